@@ -8,11 +8,6 @@ from tests.support.messages import MessagesServer
 from tests.support.parts import require
 
 
-def pytest_itemcollected(item):
-    """These race real processes, so each gets a second try. A RERUN in the summary deserves a look."""
-    item.add_marker(pytest.mark.flaky(reruns=1))
-
-
 @pytest.fixture(scope="session")
 def kafka():
     """Shared, so a test that stops it leaves it running."""
