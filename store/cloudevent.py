@@ -63,10 +63,10 @@ def to_cloudevent(stored: StoredEvent) -> dict[str, Any]:
     return event
 
 
-def to_message(stored: StoredEvent) -> bytes:
+def to_message(stored: StoredEvent, max_payload_bytes: int = MAX_PAYLOAD_BYTES) -> bytes:
     """The CloudEvent as one line of JSON. A large payload is left behind, and `dataref` is the API's path to it."""
     event = to_cloudevent(stored)
-    if len(stored.state) > MAX_PAYLOAD_BYTES and len(orjson.dumps(event["data"])) > MAX_PAYLOAD_BYTES:
+    if len(stored.state) > max_payload_bytes and len(orjson.dumps(event["data"])) > max_payload_bytes:
         del event["data"]
         kind = kind_of(str(stored.originator_id))
         event["dataref"] = f"/v1/{kind}s/{event['subject']}/events/{stored.originator_version}"
