@@ -143,11 +143,17 @@ class Jobs:
             self._conversations.give_up_if_late(tx, stream)
         if not isinstance(state, Mission):
             return 0
-        held = len(state.leases)
-        while events := jobs.timer_due(state, as_of, renewals, is_dead):
-            tx.cause = codec.event_id(stream, state.version)
-            state = change(tx, stream, lambda _: events)
-        return held - len(state.leases)
+
+        def record(events: list[Event]) -> Mission:
+            tx.cause = codec.event_id(stream, tx.stream(stream).version)
+            return change(tx, stream, lambda _: events)
+
+        lapsed = jobs.lapsed(state, as_of, renewals, is_dead)
+        for job in lapsed:
+            state = record(jobs.expire(state, job, as_of))
+        while events := jobs.timer_due(state, as_of):
+            state = record(events)
+        return len(lapsed)
 
 
 def _saved(tx: Tx, ticket: Ticket, checkpoint: Any) -> list[Event]:

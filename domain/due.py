@@ -66,7 +66,7 @@ def parallel_limit(mission: Mission) -> int:
 
 
 def _is_taken(mission: Mission, lane: Lane) -> bool:
-    return lane.kind in mission.leases or lane.kind in mission.open_approvals.values()
+    return lane.kind in mission.leases or bool(mission.open_approvals_of(lane.kind))
 
 
 def evaluation_owed(mission: Mission) -> bool:

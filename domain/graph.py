@@ -91,6 +91,7 @@ class Graph(Struct, frozen=True, gc=False):
     ready: dict[Worker, int] = {}
     alarms: Alarms | None = None  # the first is always live; others are dropped when they come to the top
     blocked: Map[int, None] = Map()
+    listeners: Map[str, Map[int, None]] = Map()  # signal -> the tasks that have ever been blocked on it
     recent: tuple[int, ...] = ()
     open: int = 0
     running: int = 0
@@ -116,12 +117,17 @@ class Graph(Struct, frozen=True, gc=False):
         rung = {alarm.task for alarm in up_to(self.alarms, now) if self.tasks[alarm.task].wakes_at == alarm.at}
         return [self.tasks[number] for number in sorted(rung)]
 
+    def awaiting(self, signal: str) -> list[Task]:
+        listeners = map(self.tasks.__getitem__, self.listeners.get(signal, ()))
+        return [task for task in listeners if task.status == "blocked" and task.signal == signal]
+
     def put(self, task: Task) -> "Graph":
         """Store the task, and keep every index and count in step with it."""
         number, status = task.number, task.status
         old = self.tasks.get(number)
         was = old.status if old else None
-        ready, alarms, blocked, recent = self.ready, self.alarms, self.blocked, self.recent
+        ready, alarms, recent = self.ready, self.alarms, self.recent
+        blocked, listeners = self.blocked, self.listeners
         if _is_ready(task) != (old is not None and _is_ready(old)):
             ready = dict(ready)
             if bits := ready.pop(task.worker, 0) ^ (1 << number):
@@ -131,6 +137,8 @@ class Graph(Struct, frozen=True, gc=False):
             blocked = blocked.delete(number)
         if status == "blocked":
             blocked = blocked.set(number, None)
+            if task.signal:
+                listeners = listeners.set(task.signal, listeners.get(task.signal, Map()).set(number, None))
             if wakes_at := task.wakes_at:
                 alarms = merge(alarms, Alarms(wakes_at, number))
         while alarms and tasks[alarms.task].wakes_at != alarms.at:
@@ -145,6 +153,7 @@ class Graph(Struct, frozen=True, gc=False):
             ready,
             alarms,
             blocked,
+            listeners,
             recent,
             self.open + (status in OPEN) - (was in OPEN),
             self.running + (status == "running") - (was == "running"),

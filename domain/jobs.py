@@ -169,20 +169,22 @@ def _set_aside(
             return [e.JobReleased(job=job, reason=outcome.reason, tokens_short=outcome.tokens_short)]
 
 
-def timer_due(
-    mission: Mission,
-    now: datetime,
-    renewals: due.Renewals,
-    is_dead: Callable[[str], bool] = lambda holder: False,
-) -> list[Event]:
-    """The events of one timer that has run out. Ask again until there are none."""
-    for lease in mission.leases.values():
-        if due.lease_ends(lease, renewals) <= now or is_dead(lease.holder):
-            if lease.interrupted:
-                return [e.JobReleased(job=lease.job, reason="interrupted")]
-            limit = mission.graph.tasks[lease.task].spec.timeout_s if lease.task else JOB_TIMEOUT_S
-            late = f"timed out after {limit:g} s" if lease.deadline <= now else "its lease expired"
-            return _fail(mission, lease, late)
+def lapsed(mission: Mission, now: datetime, renewals: due.Renewals, is_dead: Callable[[str], bool]) -> list[str]:
+    """The jobs whose leases have run out."""
+    leases = mission.leases.values()
+    return [lease.job for lease in leases if due.lease_ends(lease, renewals) <= now or is_dead(lease.holder)]
+
+
+def expire(mission: Mission, job: str, now: datetime) -> list[Event]:
+    lease = mission.leases[job]
+    if lease.interrupted:
+        return [e.JobReleased(job=job, reason="interrupted")]
+    limit = mission.graph.tasks[lease.task].spec.timeout_s if lease.task else JOB_TIMEOUT_S
+    return _fail(mission, lease, f"timed out after {limit:g} s" if lease.deadline <= now else "its lease expired")
+
+
+def timer_due(mission: Mission, now: datetime) -> list[Event]:
+    """The events of one timer, other than a lease, that has run out. Ask again until there are none."""
     if woken := mission.graph.woken_by(now):
         return [e.TaskWoken(task=task.number, key=task.key) for task in woken]
     if (nudge_at := due.nudge_time(mission)) and nudge_at <= now:

@@ -62,6 +62,7 @@ class Basis(NamedTuple):
 class Approval(Struct, frozen=True):
     request: ApprovalRequested
     requested_at: datetime
+    version: int  # of the event that last changed it
     status: ApprovalStatus = "pending"
     decision: ApprovalDecided | None = None
     decided_at: datetime | None = None
@@ -77,7 +78,6 @@ class AcceptedAmendment(NamedTuple):
 class Alert(NamedTuple):
     """An event that may need an operator."""
 
-    version: int
     at: datetime
     event: Event
 
@@ -121,7 +121,8 @@ class Mission(Struct, frozen=True, kw_only=True, gc=False):
     steering: tuple[Directive, ...] = ()
     signals: Map[str, Any] = Map()
     approvals: Map[str, Approval] = Map()
-    open_approvals: Map[str, str] = Map()  # approval -> job
+    open_approvals: Map[str, None] = Map()
+    asked: Map[str, tuple[str, ...]] = Map()  # job -> its approvals, oldest first
 
     leases: Map[str, Lease] = Map()
     granted: Map[str, str] = Map()  # every lease hash ever given -> its job
@@ -146,7 +147,7 @@ class Mission(Struct, frozen=True, kw_only=True, gc=False):
 
     advances: int = 0  # rises when the graph advances or a person steps in, which ends every streak
     same_iterations: int = 0
-    alerts: tuple[Alert, ...] = ()
+    alerts: Map[int, Alert] = Map()  # by version
 
     budget: int | None
     metered: bool
@@ -215,6 +216,9 @@ class Mission(Struct, frozen=True, kw_only=True, gc=False):
                 if lease.kind == kind:
                     return lease
         return None
+
+    def open_approvals_of(self, job: str) -> list[str]:
+        return [approval for approval in self.asked.get(job, ()) if approval in self.open_approvals]
 
     def must_be_active(self) -> None:
         if self.ending:

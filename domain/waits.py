@@ -33,8 +33,7 @@ def payload_hash(payload: Any) -> str:
 
 def approvals_of(mission: Mission, job: str) -> dict[str, Approval]:
     """A job's approvals by call id, oldest first."""
-    own = [approval for approval in mission.approvals.values() if approval.request.job == job]
-    own.sort(key=lambda approval: int(approval.request.approval.rpartition("-")[2]))
+    own = [mission.approvals[approval] for approval in mission.asked.get(job, ())]
     return {approval.request.call: approval for approval in own}
 
 

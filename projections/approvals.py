@@ -1,12 +1,10 @@
 """Approvals across missions."""
 
-from typing import Any
-
 import sqlalchemy as sql
 
 from missionlog.client.models import ApprovalView, Page
 from missionlog.domain.mission import Approval, Mission
-from missionlog.projections.view import View, metadata, microseconds, newest_first, next_cursor
+from missionlog.projections.view import Row, View, metadata, microseconds, newest_first, next_cursor
 from missionlog.store.database import Database
 from missionlog.store.repository import Repository
 from missionlog.store.streams import Stream, mission_stream
@@ -25,7 +23,7 @@ table = sql.Table(
 )
 
 
-def rows(stream: Stream) -> list[dict[str, Any]]:
+def rows(stream: Stream, since: int) -> list[Row]:
     mission = stream.state
     if not isinstance(mission, Mission):
         return []
@@ -38,6 +36,7 @@ def rows(stream: Stream) -> list[dict[str, Any]]:
             "requested_at": microseconds(approval.requested_at),
         }
         for name, approval in mission.approvals.items()
+        if approval.version > since
     ]
 
 

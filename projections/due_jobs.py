@@ -2,14 +2,14 @@
 
 from collections.abc import Collection
 from datetime import datetime
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import sqlalchemy as sql
 
 from missionlog.commands import jobs
 from missionlog.domain.conversation import Conversation
 from missionlog.domain.mission import Mission
-from missionlog.projections.view import View, metadata, microseconds, moment
+from missionlog.projections.view import Row, View, metadata, microseconds, moment
 from missionlog.store.database import Database
 from missionlog.store.streams import Stream
 from missionlog.store.tables import Id
@@ -36,19 +36,19 @@ class Owed(NamedTuple):
     due_at: datetime
 
 
-def rows(stream: Stream) -> list[dict[str, Any]]:
+def rows(stream: Stream, since: int) -> list[Row]:
     """As of the stream's last event and not of the clock, so that a rebuild gives the same rows."""
     state = stream.state
     if isinstance(state, Mission) and not state.settled:
-        since = state.updated_at
+        then = state.updated_at
     elif isinstance(state, Conversation) and state.waiting:
-        since = state.waiting[0].since
+        then = state.waiting[0].since
     else:
         return []
-    owed = {EXTERNAL if lane.by == "external" else lane.kind: since for lane in jobs.lanes_due(state, since)}
+    owed = {EXTERNAL if lane.by == "external" else lane.kind: then for lane in jobs.lanes_due(state, then)}
     if state.leases:
-        owed[RUNNING] = since
-    if alarm := jobs.next_alarm(state, since, {}):
+        owed[RUNNING] = then
+    if alarm := jobs.next_alarm(state, then, {}):
         owed[TIMER] = alarm
     return [
         {"stream": stream.id, "kind": kind, "version": stream.version, "due_at": microseconds(at)}
@@ -56,7 +56,7 @@ def rows(stream: Stream) -> list[dict[str, Any]]:
     ]
 
 
-VIEW = View(table, rows)
+VIEW = View(table, rows, loses_rows=True)
 
 
 async def everything(database: Database) -> list[Owed]:

@@ -1,13 +1,11 @@
 """The operator's inbox: stall warnings, and each time that a mission began to wait for a person."""
 
-from typing import Any
-
 import sqlalchemy as sql
 
 from missionlog.client.models import Notification, Page
 from missionlog.domain import feed
 from missionlog.domain.mission import Mission
-from missionlog.projections.view import View, metadata, microseconds, newest_first, next_cursor
+from missionlog.projections.view import Row, View, metadata, microseconds, newest_first, next_cursor
 from missionlog.store.database import Database
 from missionlog.store.streams import Stream
 from missionlog.store.tables import Id
@@ -24,14 +22,14 @@ table = sql.Table(
 )
 
 
-def rows(stream: Stream) -> list[dict[str, Any]]:
+def rows(stream: Stream, since: int) -> list[Row]:
     mission = stream.state
     if not isinstance(mission, Mission):
         return []
     found = []
-    for alert in mission.alerts:
-        if notice := feed.notice(alert.event):
-            name = f"{mission.id}.{alert.version:010d}"
+    for version, alert in mission.alerts.items():
+        if version > since and (notice := feed.notice(alert.event)):
+            name = f"{mission.id}.{version:010d}"
             row = Notification(
                 id=name, mission_id=mission.id, mission_title=mission.title, time=alert.at, **notice._asdict()
             )

@@ -11,7 +11,7 @@ import sqlalchemy as sql
 from missionlog.client.models import DaySpend, MissionRow, Page, Stats
 from missionlog.domain.lifecycle import result_of
 from missionlog.domain.mission import ACTIVE_STATUSES, Mission
-from missionlog.projections.view import View, metadata, microseconds, moment, newest_first, next_cursor
+from missionlog.projections.view import Row, View, metadata, microseconds, moment, newest_first, next_cursor
 from missionlog.store import codec
 from missionlog.store.database import Database
 from missionlog.store.streams import Stream
@@ -38,7 +38,7 @@ table = sql.Table(
 )
 
 
-def rows(stream: Stream) -> list[dict[str, Any]]:
+def rows(stream: Stream, since: int) -> list[Row]:
     mission = stream.state
     if not isinstance(mission, Mission):
         return []

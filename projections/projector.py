@@ -2,13 +2,12 @@
 
 import asyncio
 import logging
-from collections.abc import Sequence
-from typing import Any
+from collections.abc import Iterable, Mapping
 
 import sqlalchemy as sql
 
 from missionlog.projections import approvals, due_jobs, inbox, mission_list
-from missionlog.projections.view import VIEWS_VERSION, View, metadata
+from missionlog.projections.view import VIEWS_VERSION, Row, View, metadata
 from missionlog.store.database import Database
 from missionlog.store.follower import Follower
 from missionlog.store.repository import Repository
@@ -71,20 +70,24 @@ class Projector:
             moved = sql.update(cursors).where((cursors.c.name == CURSOR) & (cursors.c.position == start))
             if not connection.execute(moved.values(position=changes.position)).rowcount:
                 return connection.scalar(_POSITION) or 0  # another process was quicker
-            write_rows(connection, list(streams.values()))
+            for view in VIEWS:
+                self._write(connection, view, _changed_rows(view, streams.values(), changes.before))
             return changes.position
 
         self.position = await self._database.transaction(write)
 
+    def _write(self, connection: sql.Connection, view: View, changed: dict[str, list[Row]]) -> None:
+        if view.loses_rows and changed:
+            connection.execute(sql.delete(view.table).where(view.table.c.stream.in_(changed)))
+        if rows := [row for of_stream in changed.values() for row in of_stream]:
+            connection.execute(self._database.upsert(view.table), rows)
 
-def write_rows(connection: sql.Connection, streams: Sequence[Stream], views: Sequence[View] = VIEWS) -> None:
-    for start in range(0, len(streams), 1000):
-        some = streams[start : start + 1000]
-        for view in views:
-            rows: list[dict[str, Any]] = [row for stream in some for row in view.rows(stream)]
-            # Only the due jobs ever have fewer rows for a stream than before.
-            changed = [stream.id for stream in some] if view is due_jobs.VIEW else list({row["stream"] for row in rows})
-            if changed:
-                connection.execute(sql.delete(view.table).where(view.table.c.stream.in_(changed)))
-            if rows:
-                connection.execute(sql.insert(view.table), rows)
+
+def _changed_rows(view: View, streams: Iterable[Stream], before: Mapping[str, int]) -> dict[str, list[Row]]:
+    changed = {}
+    for stream in streams:
+        try:
+            changed[stream.id] = view.rows(stream, before[stream.id])
+        except Exception:  # one mission must not hold up every workspace's lists
+            log.exception("the rows of %s in %s stay as they were", stream.id, view.table.name)
+    return changed

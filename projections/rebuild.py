@@ -42,5 +42,5 @@ def _replace_rows(database: Database, stretch: replay.Stretch, connection: sql.C
             stretch.streams[name] = fold(known, database.recorder.select_events(name, gt=known.version))
     for view in projector.VIEWS:
         connection.execute(sql.delete(view.table).where(stretch.rows_in(view.table)))
-        if rows := [row for stream in stretch.streams.values() for row in view.rows(stream)]:
+        if rows := [row for stream in stretch.streams.values() for row in view.rows(stream, 0)]:
             connection.execute(sql.insert(view.table), rows)

@@ -73,9 +73,9 @@ class StoreCheck:
 def _differing(stretch: replay.Stretch, connection: sql.Connection) -> list[tuple[str, str]]:
     """Each view and stream whose stored rows are not those that the replay gives."""
     differing = []
-    for table, rows_of in projector.VIEWS:
+    for table, rows_of, _ in projector.VIEWS:
         names = table.c.keys()
         stored: set[tuple[Any, ...]] = set(map(tuple, connection.execute(table.select().where(stretch.rows_in(table)))))
-        replayed = {itemgetter(*names)(row) for stream in stretch.streams.values() for row in rows_of(stream)}
+        replayed = {itemgetter(*names)(row) for stream in stretch.streams.values() for row in rows_of(stream, 0)}
         differing += sorted({(table.name, row[0]) for row in stored ^ replayed})
     return differing

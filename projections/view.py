@@ -15,11 +15,13 @@ VIEWS_VERSION = 1
 EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
 
 metadata = sql.MetaData()
+Row = dict[str, Any]
 
 
 class View(NamedTuple):
     table: sql.Table  # has the column `stream`, first in its primary key
-    rows: Callable[[Stream], list[dict[str, Any]]]
+    rows: Callable[[Stream, int], list[Row]]  # at least those that have changed since that version
+    loses_rows: bool = False  # then `rows` gives all that are left
 
 
 def microseconds(moment: datetime) -> int:

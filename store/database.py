@@ -126,6 +126,12 @@ class Database:
         """An INSERT that has `on_conflict_do_update` and `on_conflict_do_nothing`, in this database's dialect."""
         return getattr(sql.dialects, self.engine.dialect.name).insert(table)
 
+    def upsert(self, table: sql.Table) -> Any:
+        """An INSERT that replaces the row with the same primary key."""
+        insert = self.insert(table)
+        others = {column.name: insert.excluded[column.name] for column in table.c if not column.primary_key}
+        return insert.on_conflict_do_update(index_elements=table.primary_key, set_=others)
+
     async def blobs(self, owner: str, hashes: Sequence[str]) -> dict[str, bytes]:
         """Those that have been purged are left out."""
         found: dict[str, bytes] = {}

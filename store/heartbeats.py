@@ -10,12 +10,8 @@ from missionlog.store.tables import heartbeats
 
 
 async def renew(database: Database, expiries: Mapping[str, datetime]) -> None:
-    insert = database.insert(heartbeats)
-    upsert = insert.on_conflict_do_update(
-        index_elements=["lease_hash"], set_={"expires_at": insert.excluded.expires_at}
-    )
     rows = [{"lease_hash": lease, "expires_at": at.timestamp()} for lease, at in sorted(expiries.items())]
-    await database.execute(upsert, rows)
+    await database.execute(database.upsert(heartbeats), rows)
 
 
 async def renewals(database: Database, lease_hashes: Sequence[str]) -> dict[str, datetime]:

@@ -26,7 +26,8 @@ class Appended(NamedTuple):
 
 class Changes(NamedTuple):
     versions: dict[str, int]  # each stream's newest version in a stretch of the log
-    position: int  # the end of that stretch
+    before: dict[str, int]  # and its version before that stretch
+    position: int  # the end of the stretch
     at_head: bool
 
 
@@ -70,4 +71,5 @@ class Recorder(ApplicationRecorder):
 def changes_from(rows: Sequence[tuple[str, int, int, int]], after: int, limit: int) -> Changes:
     """`rows` hold a stream, its newest version and position, and its number of events."""
     position = max((row[2] for row in rows), default=after)
-    return Changes({row[0]: row[1] for row in rows}, position, sum(row[3] for row in rows) < limit)
+    versions, before = {row[0]: row[1] for row in rows}, {row[0]: row[1] - row[3] for row in rows}
+    return Changes(versions, before, position, sum(row[3] for row in rows) < limit)

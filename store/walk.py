@@ -45,7 +45,7 @@ def changed_since(database: Database, position: int) -> set[str]:
     """The streams that have an event after that position. This blocks."""
     changed: set[str] = set()
     while True:
-        versions, position, at_head = database.recorder.select_changes(position, 20_000)
+        versions, _, position, at_head = database.recorder.select_changes(position, 20_000)
         changed.update(versions)
         if at_head:
             return changed

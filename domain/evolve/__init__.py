@@ -20,7 +20,7 @@ def evolve(mission: Mission | None, event: Event, at: datetime) -> Mission:
         return _started(event, at)
     changes = FOLDS[type(event)](mission, event, at)
     if type(event) in ALERT_EVENTS:
-        changes["alerts"] = (*mission.alerts, Alert(mission.version + 1, at, event))
+        changes["alerts"] = mission.alerts.set(mission.version + 1, Alert(at, event))
     return replace(mission, version=mission.version + 1, updated_at=at, **changes)
 
 

@@ -82,6 +82,6 @@ def stepped_in(m: Mission) -> Changes:
 def voided(m: Mission, ids: list[str]) -> Changes:
     approvals, still_open = m.approvals, m.open_approvals
     for approval in ids:
-        approvals = approvals.set(approval, replace(approvals[approval], status="void"))
+        approvals = approvals.set(approval, replace(approvals[approval], status="void", version=m.version + 1))
         still_open = still_open.delete(approval)
     return {"approvals": approvals, "open_approvals": still_open}

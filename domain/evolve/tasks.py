@@ -69,7 +69,7 @@ def _task_ended(m: Mission, graph: Graph, job: str) -> Changes:
         "advances": m.advances + 1,
     }
     if m.open_approvals:
-        changes.update(voided(m, [approval for approval, of in m.open_approvals.items() if of == job]))
+        changes.update(voided(m, m.open_approvals_of(job)))
     return changes
 
 

@@ -26,24 +26,24 @@ def _woken(m: Mission, event: e.TaskWoken, at: datetime) -> Changes:
 @folds(e.SignalSent)
 def _signalled(m: Mission, event: e.SignalSent, at: datetime) -> Changes:
     signals, graph = m.signals.set(event.name, event.data), m.graph
-    for number in m.graph.blocked:
-        if graph.tasks[number].signal == event.name:
-            graph = graph.place(replace(graph.tasks[number], waits_for=None), signals, at)
+    for task in graph.awaiting(event.name):
+        graph = graph.place(replace(task, waits_for=None), signals, at)
     return {"signals": signals, "graph": graph}
 
 
 @folds(e.ApprovalRequested)
 def _asked(m: Mission, event: e.ApprovalRequested, at: datetime) -> Changes:
     return {
-        "approvals": m.approvals.set(event.approval, Approval(event, at)),
-        "open_approvals": m.open_approvals.set(event.approval, event.job),
+        "approvals": m.approvals.set(event.approval, Approval(event, at, m.version + 1)),
+        "open_approvals": m.open_approvals.set(event.approval, None),
+        "asked": m.asked.set(event.job, (*m.asked.get(event.job, ()), event.approval)),
     }
 
 
 @folds(e.ApprovalDecided)
 def _decided(m: Mission, event: e.ApprovalDecided, at: datetime) -> Changes:
     status = "approved" if event.approved else "denied"
-    approval = replace(m.approvals[event.approval], status=status, decision=event, decided_at=at)
+    approval = replace(m.approvals[event.approval], status=status, decision=event, decided_at=at, version=m.version + 1)
     task = m.task_of(approval.request.job)
     return {
         "approvals": m.approvals.set(event.approval, approval),

@@ -55,4 +55,4 @@ def execute(server, statement, **parameters):
 
 def view_rows(server):
     server.call(server.engine.projector.catch_up())
-    return {table.name: sorted(map(tuple, execute(server, f"SELECT * FROM {table.name}"))) for table, _ in VIEWS}
+    return {table.name: sorted(map(tuple, execute(server, f"SELECT * FROM {table.name}"))) for table, *_ in VIEWS}

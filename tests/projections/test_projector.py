@@ -1,0 +1,43 @@
+"""The views follow the log a change at a time."""
+
+import sqlalchemy as sql
+
+from missionlog.projections import mission_list, projector
+from tests.audit.histories import view_rows
+from tests.support.servers import EXTERNAL
+
+
+def start(client, goal="Go", tasks=1):
+    spec = {"goal": goal, "tasks": [{"key": f"t{n}"} for n in range(tasks)], "max_parallel": 100, **EXTERNAL}
+    return client.start(spec)
+
+
+def test_a_change_writes_only_the_rows_that_it_changes(start_server, database_url):
+    server = start_server(database_url=database_url, roles={"api"})
+    client, mission = server.client, start(server.client, tasks=20)
+    asked = [client.ask_approval(job, "mail", None) for job in client.claim("task", limit=20)]
+    view_rows(server)
+    written = []
+
+    @sql.event.listens_for(server.engine.database.engine, "before_execute")
+    def count(connection, statement, rows, row, options):
+        if isinstance(statement, sql.Insert):
+            written.extend([statement.table.name.removeprefix("missionlog_view_")] * (len(rows) or 1))
+
+    client.approve(asked[0])
+    client.stop_task(mission.id, "t1")
+    client.steer(mission.id, "Go on")
+    statuses = [approval.status for approval in client.approvals()]
+    assert sorted(statuses) == ["approved", *["pending"] * 18, "void"]
+    assert sorted(written) == ["approvals", "approvals", "due", "missions"]
+
+
+def test_a_mission_whose_rows_cannot_be_made_keeps_no_other_from_the_lists(start_server, monkeypatch, logged_errors):
+    def rows(stream, since):
+        return mission_list.rows(stream, since) if stream.state.title == "Sound" else 1 / 0
+
+    monkeypatch.setattr(projector, "VIEWS", [mission_list.VIEW._replace(rows=rows)])
+    client = start_server(roles={"api"}).client
+    broken, sound = start(client, "Broken"), start(client, "Sound")
+    assert [row.id for row in client.missions()] == [sound.id]
+    assert broken.id in logged_errors.pop().getMessage()
