@@ -14,7 +14,7 @@ from eventsourcing.postgres import PostgresApplicationRecorder, PostgresDatastor
 from psycopg.conninfo import conninfo_to_dict, make_conninfo
 from psycopg.rows import dict_row, tuple_row
 from psycopg.sql import SQL
-from sqlalchemy import create_engine
+from sqlalchemy import ExceptionContext, create_engine, event
 
 from missionlog.store.errors import Unavailable, Uncertain
 from missionlog.store.recorder import STREAMS_BETWEEN, Appended, Blobs, Changes, Recorder, Row, changes_from
@@ -32,6 +32,14 @@ CONNECTION_DEFAULTS: dict[str, str | int | None] = {
     "keepalives_interval": 5,
     "tcp_user_timeout": 20_000,
 }
+
+# What the append relies on, whatever the database's defaults are. The timeout is so that a frozen process does not keep
+# the others from the rows that it has locked.
+SET_UP_SESSION = """
+SELECT set_config('default_transaction_isolation', 'read committed', false),
+    CASE current_setting('synchronous_commit') WHEN 'off' THEN set_config('synchronous_commit', 'on', false) END,
+    set_config('idle_in_transaction_session_timeout', '15s', false)
+"""
 
 # A function, because each statement in one takes a new snapshot: the versions are read after the lock is held.
 # The advisory lock makes position order commit order, as the library's table lock does, without blocking autovacuum.
@@ -72,9 +80,17 @@ APPEND = (
 
 def connect(conninfo: str, **options: Any) -> psycopg.Connection[Any]:
     try:
-        return psycopg.connect(conninfo, autocommit=True, **options)
+        connection = psycopg.connect(conninfo, autocommit=True, **options)
+        connection.execute(SET_UP_SESSION)
     except psycopg.OperationalError as error:
         raise Unavailable(f"cannot reach PostgreSQL: {str(error).splitlines()[0]}") from error
+    return connection
+
+
+def _drop_if_read_only(context: ExceptionContext) -> None:
+    """After a failover, a new connection may reach the server that takes writes."""
+    if isinstance(context.original_exception, psycopg.errors.ReadOnlySqlTransaction):
+        context.is_disconnect = True
 
 
 def _is_dead(connection: psycopg.Connection[Any]) -> bool:
@@ -135,11 +151,10 @@ class PostgresRecorder(PostgresApplicationRecorder, Recorder):
             SQL(CREATE_APPEND).format(),
         ]
         self.engine = create_engine("postgresql+psycopg://", creator=self._connect_for_tables, pool_pre_ping=True)
+        event.listen(self.engine, "handle_error", _drop_if_read_only)
 
     def _connect_for_tables(self) -> psycopg.Connection[Any]:
         connection = connect(self.conninfo)
-        # A frozen process must not keep the others from the rows that it has locked.
-        connection.execute("SET idle_in_transaction_session_timeout = '15s'")
         connection.autocommit = False
         return connection
 
@@ -152,6 +167,7 @@ class PostgresRecorder(PostgresApplicationRecorder, Recorder):
                 cursor.execute(APPEND, [self._name, list(read), list(read.values()), *columns, *stored_blobs])
             except psycopg.Error as error:
                 failure = Uncertain if connection.broken else Unavailable
+                connection.close()  # as in `_drop_if_read_only`
                 raise failure(f"PostgreSQL did not take the commit: {error}") from error
             stale, head = cursor.fetchall()[0]
         return Appended(stale or (), head or 0)

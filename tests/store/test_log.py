@@ -117,6 +117,56 @@ async def test_no_follower_skips_an_append_that_held_its_transaction_open(postgr
     database.close()
 
 
+@pytest.mark.parametrize("isolation", ["repeatable read", "serializable"])
+async def test_an_append_sees_what_was_committed_while_it_waited_whatever_the_databases_isolation(postgres, isolation):
+    url = with_setting(postgres, "default_transaction_isolation", isolation)
+    database = Database(url)
+    with psycopg.connect(url) as slow:
+        slow.execute("SELECT missionlog_append('', '{a}', '{0}', '{a}', '{1}', '{Noted}', '{a1}', '{}', '{}', '{}')")
+        later = asyncio.create_task(database.append({"a": 0, "b": 0}, rows("b", 1), {}))
+        while not slow.execute("SELECT count(*) FROM pg_locks WHERE NOT granted").fetchone()[0]:
+            await asyncio.sleep(0.01)
+    assert list((await later).stale) == ["a"]
+    assert await database.query(sql.text("SHOW transaction_isolation")) == [("read committed",)]
+    database.close()
+
+
+@pytest.mark.parametrize(("given", "used"), [("off", "on"), ("local", "local"), ("remote_apply", "remote_apply")])
+def test_a_commit_waits_for_the_disk_whatever_the_databases_default(postgres, given, used):
+    database = Database(with_setting(postgres, "synchronous_commit", given))
+    assert database.recorder._select("SHOW synchronous_commit") == [(used,)]
+    database.close()
+
+
+async def test_a_connection_to_a_server_that_has_become_read_only_is_given_up(postgres):
+    """After a failover, the same URL may lead to the new primary."""
+    url = postgres.new_database()
+    Database(url).close()
+    with psycopg.connect(url, autocommit=True) as admin:
+        database = Database(url)
+        admin.execute(f"ALTER DATABASE {admin.info.dbname} SET default_transaction_read_only = on")
+        database.engine.dispose()
+        writes = [
+            lambda: database.append({"a": 0}, rows("a", 1), {}),
+            lambda: heartbeats.renew(database, {"lease": datetime.now(UTC)}),
+        ]
+        for write in writes:
+            with pytest.raises(Unavailable, match="read-only"):
+                await write()
+        admin.execute(f"ALTER DATABASE {admin.info.dbname} RESET default_transaction_read_only")
+    for write in writes:
+        await write()
+    assert await everything(database) == ["a1"]
+    database.close()
+
+
+def with_setting(postgres, name, value):
+    url = postgres.new_database()
+    with psycopg.connect(url, autocommit=True) as connection:
+        connection.execute(f"ALTER DATABASE {connection.info.dbname} SET {name} = '{value}'")
+    return url
+
+
 @pytest.mark.parametrize(
     "url",
     [f"postgresql://me:s3cret@127.0.0.1:{free_port()}/db", "postgresql://me:s3cret@[/db"],
