@@ -13,6 +13,7 @@ from missionlog.client import bodies as b
 from missionlog.client import models as m
 from missionlog.commands import requests
 from missionlog.commands.batch import Tx
+from missionlog.commands.consequences import read_mission
 from missionlog.commands.jobs import Ticket, hash_lease
 from missionlog.consumers.exchange import Offer
 from missionlog.domain import context, jobs, waits
@@ -21,6 +22,7 @@ from missionlog.domain.outcomes import Call as ToolCall
 from missionlog.domain.outcomes import Cycle, Failed, NeedsApproval, Outcome
 from missionlog.projections.briefing import briefing
 from missionlog.store import heartbeats
+from missionlog.store.streams import subject_of
 
 T = TypeVar("T")
 router = APIRouter(prefix="/jobs", tags=["jobs"])
@@ -70,12 +72,15 @@ async def heartbeat(call: Anyone, job_id: str, body: b.Heartbeat) -> m.Heartbeat
     def report(tx: Tx) -> None:
         services.jobs.report(tx, ticket, usage=body.usage, cycle=cycle, checkpoint=body.checkpoint)
 
-    if body.usage or cycle or body.checkpoint is not None:
-        await requests.submit(services.writer, call.request, report)
-    mission = await call.mission(job_id.partition(".")[0])
-    lease = jobs.held_lease(mission, ticket.job, ticket.lease_hash)
-    if not lease.interrupted:
+    mission = await call.mission(subject_of(ticket.stream))
+    lease = mission.leases.get(ticket.job)
+    if lease and lease.hash == ticket.lease_hash and not lease.interrupted:
         await heartbeats.renew(services.database, {lease.hash: services.writer.clock() + timedelta(0, lease.lease_s)})
+    if body.usage or cycle or body.checkpoint is not None:  # last, or a 503 could follow usage that was counted
+        mission = await requests.submit_and_read(
+            services.writer, call.request, report, lambda tx, _: read_mission(tx, ticket.stream)
+        )
+    lease = jobs.held_lease(mission, ticket.job, ticket.lease_hash)
     return m.HeartbeatAnswer(interrupt=lease.interrupted, directives=context.directives(mission, lease))
 
 
@@ -116,7 +121,7 @@ async def _finish(
         call.services.jobs.finish(tx, ticket, outcome, body.usage, by_host_admin=call.actor.is_host_admin)
 
     await _end_job(call, http, finish)
-    return m.JobEnded(id=job_id, mission_id=job_id.partition(".")[0])
+    return m.JobEnded(id=job_id, mission_id=subject_of(ticket.stream))
 
 
 async def _end_job(call: Call, http: Request, command: Callable[[Tx], T]) -> T:

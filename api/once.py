@@ -6,8 +6,7 @@ from typing import TypeVar
 import sqlalchemy as sql
 from pydantic import BaseModel
 
-from missionlog.commands.requests import Request
-from missionlog.domain.errors import Invalid
+from missionlog.commands.requests import Request, must_be_a_retry
 from missionlog.store.database import Database
 from missionlog.store.endpoints import receipts
 
@@ -27,8 +26,7 @@ async def once(database: Database, request: Request, model: type[M], change: Cal
             connection.execute(sql.update(receipts).where(receipts.c.key == name), {"answer": answer.model_dump_json()})
             return answer
         receipt = connection.execute(sql.select(receipts).where(receipts.c.key == name)).one()
-        if receipt.fingerprint != fingerprint:
-            raise Invalid("this Idempotency-Key was already used with another body; use a new key")
+        must_be_a_retry(receipt.fingerprint, fingerprint)
         return model.model_validate_json(receipt.answer)
 
     return await database.transaction(write)

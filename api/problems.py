@@ -53,7 +53,7 @@ def handle_errors(app: FastAPI) -> None:
     @app.exception_handler(Unavailable)
     async def unavailable(_: Request, error: Unavailable) -> Response:
         log.warning("%s", error)  # the cause names hosts, which are not for every tenant to see
-        return problem(503, "the database is not available, and nothing was changed; try again", {"Retry-After": "1"})
+        return problem(503, "the database is not available; try again", {"Retry-After": "1"})
 
     @app.exception_handler(Undecodable)
     async def undecodable(_: Request, error: Undecodable) -> Response:

@@ -16,7 +16,7 @@ from missionlog.domain.workspace import Workspace
 from missionlog.projections import mission_list
 from missionlog.projections.history import sliced
 from missionlog.store import endpoints
-from missionlog.store.streams import account_stream, conversation_stream, kind_of, subject_of, workspace_stream
+from missionlog.store.streams import Stream, account_stream, conversation_stream, kind_of, subject_of, workspace_stream
 
 router = APIRouter(tags=["workspace"])
 
@@ -92,7 +92,10 @@ async def remove_agent(call: Admin, name: PathName) -> m.Identified:
 
 @router.get("/credits")
 async def get_credits(call: Reader, workspace: OptionalName = None) -> m.Balance:
-    stream = await call.services.repository.get(account_stream(_chosen(call, workspace)))
+    return _balance(await call.services.repository.get(account_stream(_chosen(call, workspace))))
+
+
+def _balance(stream: Stream) -> m.Balance:
     account: Account = stream.state or Account()
     return m.Balance(
         metered=stream.version > 0,
@@ -105,8 +108,8 @@ async def get_credits(call: Reader, workspace: OptionalName = None) -> m.Balance
 
 @router.post("/credits")
 async def grant_credits(call: Admin, body: b.NewCredits) -> m.Balance:
-    await call.services.workspaces.grant_credits(call.request, body.amount, body.workspace or call.workspace)
-    return await get_credits(call, body.workspace)
+    workspace = body.workspace or call.workspace
+    return _balance(await call.services.workspaces.grant_credits(call.request, body.amount, workspace))
 
 
 @router.get("/stats")

@@ -6,13 +6,15 @@ from datetime import datetime
 from typing import Any, TypeVar
 
 from missionlog.domain.access import PLATFORM
-from missionlog.domain.errors import Refusal
+from missionlog.domain.errors import Invalid, Refusal
 from missionlog.domain.event import Event
 from missionlog.store import codec
 from missionlog.store.recorder import Row
 from missionlog.store.streams import EVOLVE, Stream, kind_of
 
 T = TypeVar("T")
+
+MAX_COMMAND_BYTES = 512 * 2**20  # PostgreSQL hangs up on a statement of 1 GB
 
 
 class NotLoaded(Exception):
@@ -38,6 +40,7 @@ class Batch:
         self.changed: dict[str, Stream] = {}
         self.rows: list[Row] = []
         self.blobs: dict[tuple[str, str], bytes | None] = {}
+        self.size = 0  # in bytes
 
     def decide(self, command: Callable[["Tx"], T], actor: str = PLATFORM, correlation: str = "") -> T:
         """Run one command. If it raises, the batch is as it was."""
@@ -51,6 +54,9 @@ class Batch:
         return answer
 
     def _take(self, tx: "Tx") -> None:
+        if tx.size > MAX_COMMAND_BYTES:
+            raise Invalid(f"what one command stores is limited to {MAX_COMMAND_BYTES // 2**20} MiB")
+        self.size += tx.size
         self.changed.update(tx.changed)
         self.rows += tx.rows
         self.blobs.update(tx.blobs)
@@ -59,7 +65,7 @@ class Batch:
 class Tx:
     """One command's view of the streams. A command may be decided several times, so it has no side effects."""
 
-    __slots__ = ("_batch", "actor", "blobs", "cause", "changed", "correlation", "now", "rows")
+    __slots__ = ("_batch", "actor", "blobs", "cause", "changed", "correlation", "now", "rows", "size")
 
     def __init__(self, batch: Batch, actor: str, correlation: str) -> None:
         self._batch = batch
@@ -70,6 +76,7 @@ class Tx:
         self.changed: dict[str, Stream] = {}
         self.rows: list[Row] = []
         self.blobs: dict[tuple[str, str], bytes | None] = {}
+        self.size = 0
 
     def stream(self, stream_id: str, *, probably_new: bool = False) -> Stream:
         """With `probably_new`, one that is not in memory is taken to be empty, and the append checks the guess."""
@@ -97,6 +104,7 @@ class Tx:
             state, head, size, self.cause = evolve(state, event, now), codec.hash_of(stored), size + len(stored), own_id
             self.rows.append((stream_id, version, type(event).__name__, stored))
         self.changed[stream_id] = Stream(stream_id, version, state, head, correlation, size)
+        self.size += size - stream.size
         return state
 
     @contextmanager
@@ -113,6 +121,7 @@ class Tx:
     def save_blob(self, owner: str, content: bytes) -> str:
         sha = codec.hash_of(content)
         self.blobs[owner, sha] = content
+        self.size += len(content)
         return sha
 
     def delete_blob(self, owner: str, sha: str) -> None:

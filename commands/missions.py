@@ -116,12 +116,12 @@ class Missions:
 
     async def answer(self, request: Request, command: Callable[[Tx], Mission]) -> Mission:
         request.actor.must("operate")
-        if request.key is None:
-            return await requests.submit(self.writer, request, command)
-        mission_id = await requests.submit(self.writer, request, lambda tx: command(tx).id)
-        stream = await self.writer.repository.get(mission_stream(request.actor.workspace, mission_id))
-        mission: Mission = stream.state
-        return mission
+        return await requests.submit_and_read(
+            self.writer,
+            request,
+            lambda tx: command(tx).id,
+            lambda tx, mission_id: read_mission(tx, mission_stream(request.actor.workspace, mission_id)),
+        )
 
     async def apply(
         self, request: Request, mission_id: str, rule: Callable[[Mission, datetime], Sequence[Event]]

@@ -15,6 +15,7 @@ from missionlog.domain.receipt import RequestRecorded
 from missionlog.store.streams import request_stream
 
 T = TypeVar("T")
+Shown = TypeVar("Shown")
 _REFUSALS = {kind.status: kind for kind in errors.Refusal.__subclasses__()}
 
 
@@ -42,10 +43,17 @@ class Request:
 
 def submit(writer: Writer, request: Request, command: Callable[[Tx], T]) -> asyncio.Future[T]:
     """With a key, the command's answer is stored, so it must be plain JSON and hold no secret."""
+    return submit_and_read(writer, request, command, lambda _, answer: answer)
+
+
+def submit_and_read(
+    writer: Writer, request: Request, command: Callable[[Tx], T], read: Callable[[Tx, T], Shown]
+) -> asyncio.Future[Shown]:
+    """`read` looks at what the command, or its first try, has left. A read after the commit could meet an outage."""
     for key in (request.retry_key, request.key):
         if key:
             command = _once(request.actor.workspace, key, command)
-    return writer.submit(command, request.actor.name, request.correlation)
+    return writer.submit(lambda tx: read(tx, command(tx)), request.actor.name, request.correlation)
 
 
 def _once(workspace: str, key: Key, command: Callable[[Tx], T]) -> Callable[[Tx], T]:
@@ -63,10 +71,14 @@ def _once(workspace: str, key: Key, command: Callable[[Tx], T]) -> Callable[[Tx]
             if answer != []:  # a claim that found nothing may be tried again
                 tx.emit(stream, [RequestRecorded(fingerprint=key.fingerprint, answer=answer)])
             return answer
-        if receipt.fingerprint != key.fingerprint:
-            raise errors.Invalid("this Idempotency-Key was already used with another body; use a new key")
+        must_be_a_retry(receipt.fingerprint, key.fingerprint)
         if receipt.refused:
             raise _REFUSALS[receipt.refused[0]](receipt.refused[1])
         return receipt.answer
 
     return decide
+
+
+def must_be_a_retry(first_fingerprint: str, fingerprint: str) -> None:
+    if fingerprint != first_fingerprint:
+        raise errors.Invalid("this Idempotency-Key was already used with another body; use a new key")

@@ -93,13 +93,14 @@ class Workspaces:
         request.actor.must("administer")
         await self._change(request, request.actor.workspace, lambda state: w.remove_agent(state, name))
 
-    async def grant_credits(self, request: Request, amount: Decimal, workspace: str) -> None:
+    async def grant_credits(self, request: Request, amount: Decimal, workspace: str) -> Stream:
         request.actor.must_be_host_admin("grant credits")
+        ledger = account_stream(workspace)
 
         def command(tx: Tx) -> None:
-            tx.emit(account_stream(workspace), [CreditsGranted(amount=amount)])
+            tx.emit(ledger, [CreditsGranted(amount=amount)])
 
-        await requests.submit(self._writer, request, command)
+        return await requests.submit_and_read(self._writer, request, command, lambda tx, _: tx.stream(ledger))
 
     async def _change(self, request: Request, workspace: str, rule: Callable[[w.Workspace], list[Event]]) -> None:
         stream = workspace_stream(workspace)

@@ -1,6 +1,7 @@
 """Group commit: one writer a process decides all waiting commands, and appends their events at once."""
 
 import asyncio
+import logging
 from collections import deque
 from collections.abc import Callable, Iterable
 from datetime import datetime
@@ -19,8 +20,10 @@ T = TypeVar("T")
 Clock = Callable[[], datetime]
 
 MAX_COMMANDS = 256
-MAX_ROWS = 20_000
+MAX_BATCH_BYTES = 16 * 2**20  # a batch takes no more commands once it holds this much
 RETRY_S = 0.2
+
+log = logging.getLogger(__name__)
 
 
 class Claimer(Protocol):
@@ -72,22 +75,24 @@ class Writer:
     async def run(self) -> None:
         try:
             while True:
-                await self._work.wait()
+                if not self._queue:
+                    await self._work.wait()
                 self._work.clear()
                 await self._write_one_batch()
-                if self._queue:
-                    self._work.set()
-        finally:
+        except asyncio.CancelledError:
             for load in self._loads:
                 load.cancel()
+            raise
 
     async def _write_one_batch(self) -> None:
         batch = Batch(self._committed, self.clock())
         decided = self._decide(batch)
-        start_jobs = self.claimer.claim(batch) if self.claimer else None
         try:
+            start_jobs = self.claimer.claim(batch) if self.claimer else None
             appended = await self._append(batch)
-        except Unavailable as error:
+        except Exception as error:  # whatever it is, no command is left without an answer
+            if not isinstance(error, Unavailable):
+                log.exception("a commit broke")
             for command, _, _ in decided:
                 command.settle(None, error)
             await asyncio.sleep(RETRY_S)
@@ -117,7 +122,7 @@ class Writer:
     def _decide(self, batch: Batch) -> list[tuple[Command, Any, Exception | None]]:
         decided: list[tuple[Command, Any, Exception | None]] = []
         waiting: dict[str, list[Command]] = {}
-        while self._queue and len(decided) < MAX_COMMANDS and len(batch.rows) < MAX_ROWS:
+        while self._queue and len(decided) < MAX_COMMANDS and batch.size < MAX_BATCH_BYTES:
             command = self._queue.popleft()
             try:
                 decided.append((command, batch.decide(command.decide, command.actor, command.correlation), None))
@@ -176,10 +181,13 @@ class Writer:
             try:
                 loaded = await self.repository.refresh(stream_ids)
                 break
-            except Unavailable as error:
+            except Exception as error:
                 while waiting:
                     for command in waiting.popitem()[1]:
                         command.settle(None, error)
+                if not isinstance(error, Unavailable):
+                    log.exception("loading streams broke")
+                    return  # the next command for one of them tries again
                 await asyncio.sleep(RETRY_S)
         for name, version in stale_at.items():
             # Stale with nothing newer: the database has lost events that we cached, as after a restore.

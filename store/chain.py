@@ -40,5 +40,5 @@ class Chain:
 def apply(state: Any, record: codec.Record) -> Any:
     try:
         return EVOLVE[kind_of(record.stream)](state, record.event, record.time)
-    except (LookupError, AssertionError, ValueError, TypeError, ArithmeticError) as error:
+    except (LookupError, AssertionError, AttributeError, ValueError, TypeError, ArithmeticError) as error:
         raise Undecodable(f"event {record.id} does not fit the events before it: {error!r}") from error

@@ -94,6 +94,44 @@ async def test_a_commit_whose_answer_was_lost_takes_effect_once(engine, landed):
     assert [event.topic for event in await stored(engine, mission)].count("MissionSteered") == 1
 
 
+@pytest.mark.parametrize("part", ["append", "claim", "load"])
+async def test_a_fault_that_nobody_foresaw_is_the_answer_and_no_command_hangs(engine, part, logged_errors):
+    mission = await engine.missions.start(request(), WAITING)
+    engine.repository.forget(mission_stream("default", mission.id))
+
+    def broken(*_):
+        raise MemoryError
+
+    with pytest.MonkeyPatch.context() as patch:
+        owner, name = {
+            "append": (engine.database, "append"),
+            "claim": (engine.dispatcher, "claim"),
+            "load": (engine.database.recorder, "select_after"),
+        }[part]
+        patch.setattr(owner, name, broken)
+        with pytest.raises(MemoryError):
+            await asyncio.wait_for(engine.missions.steer(request(), mission.id, "lost"), 20)
+    after = await engine.missions.steer(request(), mission.id, "kept")
+    assert [said.text for said in after.steering] == ["kept"]
+    assert {record.exc_info[0] for record in logged_errors} == {MemoryError}
+    logged_errors.clear()
+
+
+async def test_a_commit_stays_far_below_what_postgresql_takes_in_one_statement(engine, monkeypatch):
+    """Past 1 GB it hangs up, which would look like an outage and be tried again for ever."""
+    monkeypatch.setattr("missionlog.commands.writer.MAX_BATCH_BYTES", 25_000)
+    monkeypatch.setattr("missionlog.commands.batch.MAX_COMMAND_BYTES", 50_000)
+    mission = await engine.missions.start(request(), WAITING)
+    commits = count_commits(engine)
+    await asyncio.gather(*(engine.missions.steer(request(), mission.id, "x" * 10_000) for _ in range(9)))
+    assert [len(batch.rows) for batch in commits] == [3, 3, 3]
+    with pytest.raises(Invalid, match="limited to"):
+        await engine.missions.steer(request(), mission.id, "x" * 50_000)
+    with pytest.raises(Invalid, match="limited to"):
+        await engine.writer.submit(lambda tx: tx.save_blob("owner", b"x" * 50_001))
+    assert len(commits) == 3
+
+
 async def test_a_full_disk_refuses_commands_loses_nothing_and_passes(home, logged_errors):
     async with Engine(Settings()) as engine:
         mission = await engine.missions.start(request(), WAITING)
