@@ -4,6 +4,7 @@ import json
 
 from playwright.sync_api import expect
 
+from missionlog.store.tables import parked
 from tests.dashboard import scenes
 from tests.dashboard.using import badge, button, form, go, group, heading, link, section, send_form
 from tests.support.messages import answer, plan
@@ -170,3 +171,38 @@ def test_a_role_sees_only_the_buttons_that_it_may_use(server, visit):
         expect(auditor.get_by_role("button")).to_have_count(2)  # the theme, and signing out
     go(auditor, f"token={server.client.make_token('worker').token}")
     expect(auditor.get_by_role("alert")).to_contain_text("role worker cannot read missions")
+
+
+def test_a_command_whose_answer_was_lost_takes_effect_once_however_often_it_is_sent(server, visit):
+    def lose_the_answer(route):
+        route.fetch()
+        route.abort()
+
+    page = visit(expected=["ERR_FAILED"])
+    button(page, "Start a mission").click()
+    page.route("**/v1/missions?", lose_the_answer, times=1)
+    form(page).get_by_label("Goal", exact=True).fill("Write the guide")
+    form(page).get_by_label("Show me the plan").check()
+    button(form(page), "Launch").click()
+    expect(form(page).get_by_role("alert")).to_have_text("The server cannot be reached.")
+    send_form(page, "Launch")
+    assert len(list(server.client.missions())) == 1
+    button(page, "New mission").click()
+    form(page).get_by_label("Show me the plan").check()
+    send_form(page, "Launch", Goal="Write the guide")
+    assert len(list(server.client.missions())) == 2
+
+
+def test_parked_missions_are_paged_and_one_is_tried_again(server, visit):
+    rows = [
+        {"stream": f"mission/default/m{n:02}", "workspace": "default", "error": "It broke", "parked_at": 0}
+        for n in range(12)
+    ]
+    server.call(server.engine.database.execute(parked.insert(), rows))
+    waiting = section(visit(page="center"), "Waiting for a person")
+    expect(button(waiting, "Retry")).to_have_count(10)
+    button(waiting, "Show more").click()
+    expect(button(waiting, "Retry")).to_have_count(12)
+    button(waiting, "Retry").last.click()
+    expect(button(waiting, "Retry")).to_have_count(11)
+    assert "m11" not in {each.id for each in server.client.parked()}

@@ -15,13 +15,13 @@ export class ApiError extends Error {
 
 export const path = (...parts) => parts.map(encodeURIComponent).join("/");
 
-export async function request(method, where, { query = {}, body, signal } = {}) {
+export async function request(method, where, { query = {}, body, headers, signal } = {}) {
   const { token } = session.get();
   const response = await fetch(`v1/${where}?${encoded(query)}`, {
     method,
     signal,
     cache: "no-store",
-    headers: { Authorization: `Bearer ${token}`, "Content-Type": "application/json" },
+    headers: { Authorization: `Bearer ${token}`, "Content-Type": "application/json", ...headers },
     body: JSON.stringify(body),
   }).catch(() => {
     throw new ApiError("The server cannot be reached.");
@@ -49,6 +49,14 @@ export async function getPages(where, query, most = Infinity, reviver = undefine
   return { items: pages.flat(), more: Boolean(cursor) };
 }
 
+// A command whose answer was lost may have taken effect. Sent again as it was, it keeps its key, and so acts once.
+const unanswered = new Map();
+
 export async function send(where, body = {}, method = "POST") {
-  return (await request(method, where, { body })).json();
+  const command = JSON.stringify([method, where, body]);
+  if (!unanswered.has(command)) unanswered.set(command, crypto.getRandomValues(new Uint32Array(4)).join("-"));
+  const headers = { "Idempotency-Key": unanswered.get(command) };
+  const answer = await (await request(method, where, { body, headers })).json();
+  unanswered.clear(); // after another command, the same one again is a new wish: pause, resume, pause
+  return answer;
 }
