@@ -16,7 +16,7 @@ from missionlog.commands import keys, purges
 from missionlog.commands.forks import Forks
 from missionlog.domain.errors import Invalid, NotFound
 from missionlog.domain.moments import moment_of, with_plus
-from missionlog.projections import detail, history, search
+from missionlog.projections import detail, paging, search
 from missionlog.store import codec
 from missionlog.store.checkpoint import write_checkpoint
 from missionlog.store.export import write_export
@@ -52,7 +52,7 @@ async def search_events(
 ) -> Response:
     """The workspace's events, oldest first. A page may be short or empty: go on until `next_cursor` is null."""
     wanted = search.Filter(types, actor, since, until)
-    return _page(await search.page(call.services.database, call.workspace, wanted, history.offset_of(cursor), limit))
+    return _page(await search.page(call.services.database, call.workspace, wanted, paging.offset_of(cursor), limit))
 
 
 @router.get("/missions/{mission_id}/events/{version}/causes", response_model=m.Page[m.CloudEvent])
@@ -106,7 +106,7 @@ async def get_checkpoint(call: Admin) -> Response:
 @router.get("/keys")
 async def list_keys(call: Anyone, cursor: Cursor = None, limit: Limit = 100) -> m.Page[PublicKey]:
     """Every key that has signed for this store. The one that this server signs with is first."""
-    chosen, following = history.sliced(await _keys(call), cursor, limit)
+    chosen, following = paging.sliced(await _keys(call), cursor, limit)
     return m.Page(items=list(chosen), next_cursor=following)
 
 

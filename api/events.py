@@ -12,11 +12,12 @@ from missionlog.api.subscription import Subscription
 from missionlog.client.models import CloudEvent, Page
 from missionlog.domain.conversation import MissionLinked
 from missionlog.domain.errors import Invalid, NotFound
-from missionlog.projections.history import offset_of
+from missionlog.projections.history import stored_page
+from missionlog.projections.paging import offset_of
 from missionlog.store import codec
 from missionlog.store.cloudevent import event_names, to_cloudevent
-from missionlog.store.positions import first_position
 from missionlog.store.streams import conversation_stream, workspace_stream
+from missionlog.store.walk import first_position
 
 Version = Annotated[int, Path(ge=1, lt=2**53)]
 Payload = dict[str, Any]
@@ -30,9 +31,8 @@ async def list_mission_events(
 ) -> Response:
     await call.mission(mission_id)
     after = offset_of(cursor) or after
-    stored = await call.services.repository.stored(call.stream(mission_id), after, limit + 1)
-    following = str(after + limit) if len(stored) > limit else None
-    page = {"items": [to_cloudevent(each) for each in stored[:limit]], "next_cursor": following}
+    stored, following = await stored_page(call.services.repository, call.stream(mission_id), after, limit)
+    page = {"items": [to_cloudevent(each) for each in stored], "next_cursor": following}
     return Response(orjson.dumps(page), media_type="application/json")
 
 
@@ -72,7 +72,7 @@ async def stream_events(
     last_event_id: Annotated[int | None, Header(ge=0, description="Takes the place of `after`")] = None,
 ) -> Response:
     """Server-sent events, one CloudEvent a message. A conversation comes with the events of its missions."""
-    services, names = call.services, event_names(name for each in types for name in each.split(","))
+    services, names = call.services, event_names(types)
     head = await services.database.head()
     position = next(given for given in (last_event_id, after, head) if given is not None)
     if position > head:

@@ -10,7 +10,7 @@ from missionlog.domain.errors import NotFound
 from missionlog.domain.mission import Status
 from missionlog.domain.moments import moment_of
 from missionlog.domain.spec import MissionSpec
-from missionlog.projections import detail, history, mission_list
+from missionlog.projections import detail, history, mission_list, paging
 
 router = APIRouter(tags=["missions"])
 
@@ -54,7 +54,7 @@ async def get_mission(
 async def list_tasks(call: Reader, mission_id: str, cursor: Cursor = None, limit: Limit = 200) -> m.Page[m.TaskView]:
     """Every task of every iteration, in the order of planning."""
     mission = await call.mission(mission_id)
-    numbers, following = history.sliced(range(1, len(mission.graph.tasks) + 1), cursor, limit)
+    numbers, following = paging.sliced(range(1, len(mission.graph.tasks) + 1), cursor, limit)
     return m.Page(items=[detail.show_task(mission, mission.graph.tasks[n]) for n in numbers], next_cursor=following)
 
 
@@ -64,7 +64,7 @@ async def get_feed(
 ) -> m.Page[m.FeedItem]:
     """What happened, in words, oldest first."""
     await call.mission(mission_id)
-    start = history.offset_of(cursor) or after
+    start = paging.offset_of(cursor) or after
     return await history.feed(call.services.repository, call.stream(mission_id), start, limit)
 
 

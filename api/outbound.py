@@ -13,7 +13,7 @@ from missionlog.client import endpoints as m
 from missionlog.client.models import Identified, Page
 from missionlog.consumers import channels, webhooks
 from missionlog.domain.errors import NotFound
-from missionlog.projections.history import offset_of, sliced
+from missionlog.projections.paging import offset_of, sliced
 from missionlog.store import deliveries, endpoints
 from missionlog.store.cloudevent import TYPE_PREFIX, event_names
 from missionlog.store.endpoints import Endpoint, Kind

@@ -6,7 +6,7 @@ from missionlog.api.calls import After, Call, Cursor, Limit, Operator, OptionalN
 from missionlog.client import bodies as b
 from missionlog.client import models as m
 from missionlog.domain.mission import ApprovalStatus
-from missionlog.projections import approvals, history, inbox
+from missionlog.projections import approvals, history, inbox, paging
 from missionlog.store.streams import conversation_stream
 
 router = APIRouter(tags=["people"])
@@ -54,7 +54,7 @@ async def list_messages(
 ) -> m.Page[m.Message]:
     """Oldest first."""
     stream = conversation_stream(call.workspace, name)
-    return await history.messages(call.services.repository, stream, history.offset_of(cursor) or after, limit)
+    return await history.messages(call.services.repository, stream, paging.offset_of(cursor) or after, limit)
 
 
 @router.get("/notifications")

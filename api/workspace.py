@@ -14,7 +14,7 @@ from missionlog.domain.errors import Invalid, NotFound
 from missionlog.domain.spec import Profile
 from missionlog.domain.workspace import Workspace
 from missionlog.projections import mission_list
-from missionlog.projections.history import sliced
+from missionlog.projections.paging import sliced
 from missionlog.store import endpoints
 from missionlog.store.streams import Stream, account_stream, conversation_stream, kind_of, subject_of, workspace_stream
 

@@ -4,7 +4,8 @@ import sqlalchemy as sql
 
 from missionlog.client.models import ApprovalView, Page
 from missionlog.domain.mission import Approval, Mission
-from missionlog.projections.view import Row, View, metadata, microseconds, newest_first, next_cursor
+from missionlog.projections.paging import newest_first, next_cursor
+from missionlog.projections.view import Row, View, metadata, microseconds
 from missionlog.store.database import Database
 from missionlog.store.repository import Repository
 from missionlog.store.streams import Stream, mission_stream

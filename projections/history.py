@@ -2,45 +2,34 @@
 
 from collections.abc import Sequence
 from itertools import accumulate
-from typing import TypeVar
+
+from eventsourcing.persistence import StoredEvent
 
 from missionlog.client import models as m
 from missionlog.domain import events as e
 from missionlog.domain.conversation import MessagePosted
-from missionlog.domain.errors import Invalid
 from missionlog.domain.feed import feed_line, notice
 from missionlog.domain.mission import Mission
 from missionlog.domain.session import session_of
+from missionlog.projections.paging import offset_of, sliced
 from missionlog.store import codec
 from missionlog.store.database import Database
 from missionlog.store.repository import Repository
 from missionlog.store.sessions import read_session, sessions_of
 
-T = TypeVar("T")
 PAGE_BYTES = 16 * 2**20
 
 
-def offset_of(cursor: str | None) -> int:
-    if cursor is not None and not (cursor.isascii() and cursor.isdecimal() and len(cursor) < 18):
-        raise Invalid("cursor: pass the `next_cursor` of the page before")
-    return int(cursor or 0)
-
-
-def sliced(items: Sequence[T], cursor: str | None, limit: int) -> tuple[Sequence[T], str | None]:
-    start = offset_of(cursor)
-    return items[start : start + limit], str(start + limit) if start + limit < len(items) else None
-
-
-async def _records(
+async def stored_page(
     repository: Repository, stream: str, after: int, limit: int
-) -> tuple[list[codec.Record], str | None]:
+) -> tuple[Sequence[StoredEvent], str | None]:
     stored = await repository.stored(stream, after, limit + 1)
-    return [codec.decode(each) for each in stored[:limit]], str(after + limit) if len(stored) > limit else None
+    return stored[:limit], str(after + limit) if len(stored) > limit else None
 
 
 async def feed(repository: Repository, stream: str, after: int, limit: int) -> m.Page[m.FeedItem]:
     """`limit` counts events, and not all of them make a line."""
-    records, cursor = await _records(repository, stream, after, limit)
+    stored, cursor = await stored_page(repository, stream, after, limit)
     items = [
         m.FeedItem(
             version=record.version,
@@ -51,17 +40,17 @@ async def feed(repository: Repository, stream: str, after: int, limit: int) -> m
             task=record.event.key if isinstance(record.event, e.TaskEvent | e.StallWarned) else None,
             priority=told.priority if (told := notice(record.event)) else "normal",
         )
-        for record in records
+        for record in map(codec.decode, stored)
         if (line := feed_line(record.event))
     ]
     return m.Page(items=items, next_cursor=cursor)
 
 
 async def messages(repository: Repository, stream: str, after: int, limit: int) -> m.Page[m.Message]:
-    records, cursor = await _records(repository, stream, after, limit)
+    stored, cursor = await stored_page(repository, stream, after, limit)
     items = [
         m.Message(version=record.version, time=record.time, actor=record.actor, **vars(record.event))
-        for record in records
+        for record in map(codec.decode, stored)
         if isinstance(record.event, MessagePosted)
     ]
     return m.Page(items=items, next_cursor=cursor)

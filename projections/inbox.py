@@ -5,7 +5,8 @@ import sqlalchemy as sql
 from missionlog.client.models import Notification, Page
 from missionlog.domain import feed
 from missionlog.domain.mission import Mission
-from missionlog.projections.view import Row, View, metadata, microseconds, newest_first, next_cursor
+from missionlog.projections.paging import newest_first, next_cursor
+from missionlog.projections.view import Row, View, metadata, microseconds
 from missionlog.store.database import Database
 from missionlog.store.streams import Stream
 from missionlog.store.tables import Id

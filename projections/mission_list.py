@@ -11,7 +11,8 @@ import sqlalchemy as sql
 from missionlog.client.models import DaySpend, MissionRow, Page, Stats
 from missionlog.domain.lifecycle import result_of
 from missionlog.domain.mission import ACTIVE_STATUSES, Mission
-from missionlog.projections.view import Row, View, metadata, microseconds, moment, newest_first, next_cursor
+from missionlog.projections.paging import newest_first, next_cursor
+from missionlog.projections.view import Row, View, metadata, microseconds, moment
 from missionlog.store import codec
 from missionlog.store.database import Database
 from missionlog.store.streams import Stream

@@ -64,7 +64,7 @@ class Projector:
         versions = {stream: version for stream, version in changes.versions.items() if has_jobs(stream)}
         streams, faults = await self._repository.at_least(versions)
         for stream_id, fault in faults.items():
-            log.error("the views of %s stay as they were: %s", stream_id, fault)
+            log.error("the views of %s stay as they were until a rebuild: %s", stream_id, fault)
 
         def write(connection: sql.Connection) -> int:
             moved = sql.update(cursors).where((cursors.c.name == CURSOR) & (cursors.c.position == start))
@@ -89,5 +89,5 @@ def _changed_rows(view: View, streams: Iterable[Stream], before: Mapping[str, in
         try:
             changed[stream.id] = view.rows(stream, before[stream.id])
         except Exception:  # one mission must not hold up every workspace's lists
-            log.exception("the rows of %s in %s stay as they were", stream.id, view.table.name)
+            log.exception("the rows of %s in %s stay as they were until a rebuild", stream.id, view.table.name)
     return changed

@@ -39,7 +39,7 @@ def _is_shown(stream: str, workspace: str) -> bool:
 
 async def page(database: Database, workspace: str, wanted: Filter, after: int, limit: int) -> Found:
     """Oldest first. A page looks at a fixed stretch of the log, so it can be short or empty and not be the last."""
-    names, head = list(event_names(name for given in wanted.types for name in given.split(","))), await database.head()
+    names, head = list(event_names(wanted.types)), await database.head()
     sieve = Sieve(
         database, [f"{kind}/{workspace}" for kind in PUBLIC_KINDS], names, wanted.actor, wanted.since, wanted.until
     )

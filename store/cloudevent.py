@@ -32,8 +32,8 @@ PUBLIC_EVENTS = {
 
 
 def event_names(types: Iterable[str]) -> frozenset[str]:
-    """A subscriber's filter, given with or without the prefix. A misspelt name would match nothing for ever."""
-    names = frozenset(each.strip().removeprefix(TYPE_PREFIX) for each in types)
+    """A subscriber's filter, with or without the prefix and commas. A misspelt name would match nothing for ever."""
+    names = frozenset(name.strip().removeprefix(TYPE_PREFIX) for each in types for name in each.split(","))
     if unknown := names - PUBLIC_EVENTS.keys():
         raise Invalid(f"no event is called {min(unknown)[:100]!r}; /asyncapi.json lists them")
     return names

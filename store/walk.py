@@ -24,6 +24,12 @@ def position_in(database: Database) -> sql.ColumnClause[int]:
     return sql.column("rowid" if database.engine.dialect.name == "sqlite" else "notification_id", sql.BigInteger)
 
 
+async def first_position(database: Database, stream: str) -> int | None:
+    first = (events.c.originator_id == stream) & (events.c.originator_version == 1)
+    rows = await database.query(sql.select(position_in(database)).select_from(events).where(first))
+    return rows[0][0] if rows else None
+
+
 def _before(end: str | None) -> sql.ColumnElement[bool]:
     return sql.true() if end is None else events.c.originator_id < end
 
