@@ -4,17 +4,18 @@ from collections.abc import AsyncIterator
 from typing import Annotated, Any
 
 import orjson
-from fastapi import APIRouter, Path, Query, Response
+from fastapi import Path, Query, Response
 from fastapi.responses import StreamingResponse
-from pydantic import AwareDatetime, BeforeValidator
+from pydantic import BeforeValidator
 
-from missionlog.api.calls import Admin, Anyone, Call, Cursor, Limit, Operator, Reader, Words
+from missionlog.api.calls import Admin, Anyone, Call, Cursor, Limit, Operator, Reader, Words, token_router
 from missionlog.client import bodies
 from missionlog.client import models as m
 from missionlog.client.audit import Fork, PublicKey
 from missionlog.commands import keys, purges
 from missionlog.commands.forks import Forks
 from missionlog.domain.errors import Invalid, NotFound
+from missionlog.domain.fields import Time
 from missionlog.domain.moments import moment_of, with_plus
 from missionlog.projections import detail, paging, search
 from missionlog.store import codec
@@ -22,13 +23,13 @@ from missionlog.store.checkpoint import write_checkpoint
 from missionlog.store.export import write_export
 from missionlog.store.keys import public_half
 
-router = APIRouter(tags=["audit"])
+router = token_router(tags=["audit"])
 
 JSON_LINES = "application/x-ndjson"
 _A_FILE: dict[str, Any] = {"response_class": StreamingResponse, "responses": {200: {"content": {JSON_LINES: {}}}}}
 
 
-Time = Annotated[Annotated[AwareDatetime, BeforeValidator(with_plus)] | None, Query(description="Inclusive")]
+Bound = Annotated[Annotated[Time, BeforeValidator(with_plus)] | None, Query(description="Inclusive")]
 
 
 def _page(found: search.Found) -> Response:
@@ -45,8 +46,8 @@ async def search_events(
     call: Reader,
     types: Annotated[list[str], Query(alias="type", default_factory=list, max_length=100)],
     actor: Words = None,
-    since: Time = None,
-    until: Time = None,
+    since: Bound = None,
+    until: Bound = None,
     cursor: Cursor = None,
     limit: Limit = 100,
 ) -> Response:

@@ -2,16 +2,18 @@
 
 import asyncio
 import hmac
-from collections.abc import Awaitable, Callable
+from collections.abc import Awaitable, Callable, Coroutine
 from contextlib import suppress
 from dataclasses import dataclass
+from functools import partial
 from hashlib import sha256
 from pathlib import Path
-from typing import Annotated, NamedTuple
+from typing import Annotated, Any, NamedTuple
 
 import fastapi
 import orjson
 from fastapi import Depends, Query
+from fastapi.routing import APIRoute
 from fastapi.security import HTTPBearer
 
 from missionlog.commands.conversations import Conversations
@@ -23,7 +25,8 @@ from missionlog.commands.writer import Writer
 from missionlog.consumers.exchange import Exchange
 from missionlog.domain.access import PLATFORM, Actor, Power
 from missionlog.domain.errors import Invalid, NotFound, Unauthenticated
-from missionlog.domain.fields import MAX_JSON_VALUES, MAX_OBJECT_KEYS, NAME, PRINTABLE
+from missionlog.domain.fields import MAX_OBJECT_KEYS, NAME, PRINTABLE
+from missionlog.domain.limits import refuse_huge
 from missionlog.domain.mission import Mission
 from missionlog.projections.projector import Projector
 from missionlog.store.database import Database
@@ -75,41 +78,43 @@ class Call(NamedTuple):
         return mission
 
 
+class _TokenFirst(APIRoute):
+    """FastAPI parses a body before it asks any dependency, and so would do that work for anybody."""
+
+    def get_route_handler(self) -> Callable[[fastapi.Request], Coroutine[Any, Any, fastapi.Response]]:
+        handle = super().get_route_handler()
+
+        async def authenticated(http: fastapi.Request) -> fastapi.Response:
+            scheme, _, token = http.headers.get("Authorization", "").partition(" ")
+            if scheme.lower() != "bearer" or not (token := token.strip()):
+                raise Unauthenticated("send a token, as `Authorization: Bearer TOKEN`")
+            http.scope["auth"] = token, await http.app.state.services.workspaces.authenticate(token)
+            return await handle(http)
+
+        return authenticated
+
+
+token_router = partial(fastapi.APIRouter, route_class=_TokenFirst)
+
+
 class Authorised(HTTPBearer):
-    """The one dependency of a route. With no power named, any valid token passes."""
+    """The one dependency of a route of a `token_router`. With no power named, any valid token passes."""
 
     def __init__(self, power: Power | None) -> None:
         super().__init__(scheme_name="token")
         self.power = power
 
     async def __call__(self, http: fastapi.Request) -> Call:  # type: ignore[override]
-        services: Services = http.app.state.services
-        scheme, _, token = http.headers.get("Authorization", "").partition(" ")
-        if scheme.lower() != "bearer" or not (token := token.strip()):
-            raise Unauthenticated("send a token, as `Authorization: Bearer TOKEN`")
-        actor = await services.workspaces.authenticate(token)
+        token, actor = http.scope["auth"]
         if self.power:
             actor.must(self.power)
         if len(await http.body()) > MAX_OBJECT_KEYS:
             with suppress(ValueError, RecursionError):  # FastAPI explains a body that is not JSON
-                _refuse_huge(await http.json())
+                refuse_huge(await http.json())
         if (person := http.headers.get("On-Behalf-Of")) is not None:
             actor = actor._replace(name=_person(person))
         key = http.headers.get("Idempotency-Key") if http.method == "POST" else None
-        return Call(Request(actor, await key_of(http, token, key) if key else None), services, token)
-
-
-def _refuse_huge(body: object) -> None:
-    """Before validation, which would make an error of each unknown key, and an object of each value."""
-    unseen, values = [body], 0
-    while unseen:
-        if isinstance(part := unseen.pop(), dict | list):
-            values += len(part)
-            if isinstance(part, dict) and len(part) > MAX_OBJECT_KEYS:
-                raise Invalid(f"a JSON object is limited to {MAX_OBJECT_KEYS:,} keys")
-            if values > MAX_JSON_VALUES:
-                raise Invalid(f"a request is limited to {MAX_JSON_VALUES:,} JSON values")
-            unseen += part.values() if isinstance(part, dict) else part
+        return Call(Request(actor, await key_of(http, token, key) if key else None), http.app.state.services, token)
 
 
 def _person(header: str) -> str:

@@ -3,10 +3,10 @@
 from typing import Annotated, Any
 
 import orjson
-from fastapi import APIRouter, Header, Path, Query, Request, Response
+from fastapi import Header, Path, Query, Request, Response
 
 from missionlog.api.broadcast import Broadcast
-from missionlog.api.calls import After, Call, Cursor, Limit, OptionalName, PathName, Reader
+from missionlog.api.calls import After, Call, Cursor, Limit, OptionalName, PathName, Reader, token_router
 from missionlog.api.stretches import Selection
 from missionlog.api.subscription import Subscription
 from missionlog.client.models import CloudEvent, Page
@@ -22,7 +22,7 @@ from missionlog.store.walk import first_position
 Version = Annotated[int, Path(ge=1, lt=2**53)]
 Payload = dict[str, Any]
 
-router = APIRouter(tags=["events"])
+router = token_router(tags=["events"])
 
 
 @router.get("/missions/{mission_id}/events", response_model=Page[CloudEvent])

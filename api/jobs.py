@@ -6,9 +6,9 @@ from datetime import timedelta
 from typing import TypeVar
 
 import orjson
-from fastapi import APIRouter, Request
+from fastapi import Request
 
-from missionlog.api.calls import Anyone, Call, key_of
+from missionlog.api.calls import Anyone, Call, key_of, token_router
 from missionlog.client import bodies as b
 from missionlog.client import models as m
 from missionlog.commands import requests
@@ -25,7 +25,7 @@ from missionlog.store import heartbeats
 from missionlog.store.streams import subject_of
 
 T = TypeVar("T")
-router = APIRouter(prefix="/jobs", tags=["jobs"])
+router = token_router(prefix="/jobs", tags=["jobs"])
 _KINDS: dict[str, b.ExternalKind] = {"plan": "plan", "task": "task", "evaluation": "evaluation"}
 
 

@@ -2,9 +2,9 @@
 
 from typing import Annotated, Literal
 
-from fastapi import APIRouter, Query
+from fastapi import Query
 
-from missionlog.api.calls import After, Cursor, Limit, Operator, OptionalName, Reader, Words
+from missionlog.api.calls import After, Cursor, Limit, Operator, OptionalName, Reader, Words, token_router
 from missionlog.client import models as m
 from missionlog.domain.errors import NotFound
 from missionlog.domain.mission import Status
@@ -12,7 +12,7 @@ from missionlog.domain.moments import moment_of
 from missionlog.domain.spec import MissionSpec
 from missionlog.projections import detail, history, mission_list, paging
 
-router = APIRouter(tags=["missions"])
+router = token_router(tags=["missions"])
 
 
 @router.post("/missions", status_code=201)

@@ -5,9 +5,8 @@ from collections.abc import Callable, Sequence
 from typing import TypeVar
 
 import sqlalchemy as sql
-from fastapi import APIRouter
 
-from missionlog.api.calls import Admin, Call, Cursor, Limit, OptionalName, PathName, Reader
+from missionlog.api.calls import Admin, Call, Cursor, Limit, OptionalName, PathName, Reader, token_router
 from missionlog.api.once import once
 from missionlog.client import endpoints as m
 from missionlog.client.models import Identified, Page
@@ -20,7 +19,7 @@ from missionlog.store.endpoints import Endpoint, Kind
 from missionlog.store.streams import mission_stream
 
 V = TypeVar("V", bound=m.Backlog)
-router = APIRouter(tags=["webhooks and channels"])
+router = token_router(tags=["webhooks and channels"])
 
 
 @router.post("/webhooks", status_code=201)

@@ -1,15 +1,13 @@
 """Where a mission meets people: approvals, chat, and the operator's inbox."""
 
-from fastapi import APIRouter
-
-from missionlog.api.calls import After, Call, Cursor, Limit, Operator, OptionalName, PathName, Reader
+from missionlog.api.calls import After, Call, Cursor, Limit, Operator, OptionalName, PathName, Reader, token_router
 from missionlog.client import bodies as b
 from missionlog.client import models as m
 from missionlog.domain.mission import ApprovalStatus
 from missionlog.projections import approvals, history, inbox, paging
 from missionlog.store.streams import conversation_stream
 
-router = APIRouter(tags=["people"])
+router = token_router(tags=["people"])
 
 
 @router.get("/approvals")

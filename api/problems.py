@@ -13,8 +13,6 @@ from missionlog.domain.errors import Refusal, explain
 from missionlog.domain.fields import MAX_JSON_DEPTH
 from missionlog.store.errors import Unavailable, Undecodable
 
-MAX_BODY_BYTES = 16 * 2**20
-
 log = logging.getLogger(__name__)
 
 
@@ -47,7 +45,8 @@ def handle_errors(app: FastAPI) -> None:
         if error.status_code == 413:
             return too_large()
         if error.status_code == 400:  # how FastAPI reports a body that its JSON parser gave up on
-            return problem(422, f"the body must be JSON in UTF-8, nested at most {MAX_JSON_DEPTH} deep")
+            limits = f"nesting limited to {MAX_JSON_DEPTH} levels and integers limited to 64 bits"
+            return problem(422, f"the body must be JSON in UTF-8, with {limits}")
         return problem(error.status_code, error.detail, error.headers)
 
     @app.exception_handler(Unavailable)

@@ -1,14 +1,12 @@
 """Commands on a mission. Each answers with the mission."""
 
-from fastapi import APIRouter
-
-from missionlog.api.calls import Operator, PathName
+from missionlog.api.calls import Operator, PathName, token_router
 from missionlog.client import bodies as b
 from missionlog.client.models import MissionView
 from missionlog.domain.spec import TaskSpec
 from missionlog.projections.detail import show
 
-router = APIRouter(prefix="/missions/{mission_id}", tags=["steering"])
+router = token_router(prefix="/missions/{mission_id}", tags=["steering"])
 
 
 @router.post("/pause")

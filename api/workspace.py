@@ -3,9 +3,20 @@
 from datetime import UTC, datetime, timedelta
 from typing import Annotated
 
-from fastapi import APIRouter, Query
+from fastapi import Query
 
-from missionlog.api.calls import Admin, Anyone, Call, Cursor, Limit, Operator, OptionalName, PathName, Reader
+from missionlog.api.calls import (
+    Admin,
+    Anyone,
+    Call,
+    Cursor,
+    Limit,
+    Operator,
+    OptionalName,
+    PathName,
+    Reader,
+    token_router,
+)
 from missionlog.client import bodies as b
 from missionlog.client import models as m
 from missionlog.consumers import parking
@@ -18,7 +29,7 @@ from missionlog.projections.paging import sliced
 from missionlog.store import endpoints
 from missionlog.store.streams import Stream, account_stream, conversation_stream, kind_of, subject_of, workspace_stream
 
-router = APIRouter(tags=["workspace"])
+router = token_router(tags=["workspace"])
 
 
 def _chosen(call: Call, workspace: str | None) -> str:

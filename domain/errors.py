@@ -3,8 +3,21 @@
 from collections.abc import Iterable, Mapping, Sequence
 from typing import TYPE_CHECKING, Any, ClassVar
 
+from missionlog.domain.fields import NAME, PRINTABLE, TASK_KEY, VARIABLE
+
 if TYPE_CHECKING:
     from missionlog.domain.event import Event
+
+# In place of Pydantic's words, by the type of its error or the pattern that was not matched.
+_PLAINER = {
+    "extra_forbidden": "unknown field",
+    **dict.fromkeys(["tuple_type", "list_type"], "must be a list, as in [a, b]"),
+    **dict.fromkeys(["model_type", "model_attributes_type", "dict_type"], "must hold fields, as in {name: value}"),
+    NAME: "a name is limited to 100 of A-Z a-z 0-9 _ . : @ + -, and starts with a letter, a digit or _",
+    PRINTABLE: "must be one line, with no control characters",
+    TASK_KEY: "a key has no / and no control characters",
+    VARIABLE: "give only a variable's name, such as HOME; its value comes from the environment",
+}
 
 
 class Refusal(Exception):
@@ -57,8 +70,8 @@ def explain(errors: Iterable[Mapping[str, Any]], most: int = 5) -> str:
         if error["type"] == "default_factory_not_called":
             continue  # an echo of an error in an earlier field
         place = ".".join(str(part) for part in error["loc"])
-        cause = "unknown field" if error["type"] == "extra_forbidden" else error["msg"]
-        cause = cause.removeprefix("Value error, ")
+        kind = error.get("ctx", {}).get("pattern", error["type"])
+        cause = _PLAINER.get(kind) or error["msg"].removeprefix("Value error, ")
         causes.append(f"{place}: {cause}" if place else cause)
     more = f"; and {len(causes) - most} more" if len(causes) > most else ""
     return "; ".join(causes[:most]) + more

@@ -5,10 +5,11 @@ import re
 from datetime import datetime
 from typing import Annotated, Any, TypeVar
 
-from pydantic import AfterValidator, AwareDatetime, BaseModel, ConfigDict, FailFast, Field
+from pydantic import AfterValidator, AwareDatetime, BaseModel, BeforeValidator, ConfigDict, FailFast, Field
 
 T = TypeVar("T")
 
+MAX_BODY_BYTES = 16 * 2**20
 MAX_TEXT_BYTES = 256 * 1024
 MAX_CRITERIA = 200
 MAX_PLAN_TASKS = 10_000
@@ -24,6 +25,8 @@ MAX_JSON_VALUES = 400_000
 # Names become parts of stream ids, paths and topics.
 NAME = r"^[A-Za-z0-9_][A-Za-z0-9_.:@+-]{0,99}$"
 PRINTABLE = r"^[^\x00-\x1f]*$"
+TASK_KEY = r"^[^\x00-\x1f/]*$"
+VARIABLE = r"^[A-Za-z_][A-Za-z0-9_]*$"
 
 
 class Value(BaseModel):
@@ -62,6 +65,13 @@ def storable_json(value: Any, depth: int = 1) -> Any:
     return value
 
 
+def not_a_number(moment: Any) -> Any:
+    """Pydantic would take `60` or `2030` for a Unix time, which is long past."""
+    if isinstance(moment, int | float) or (isinstance(moment, str) and re.fullmatch(r"[-+]?[0-9.]+", moment)):
+        raise ValueError("give a time with its zone, such as 2030-01-31T12:00:00Z")
+    return moment
+
+
 def within_calendar(moment: datetime) -> datetime:
     if not 1970 <= moment.year <= 9000:
         raise ValueError("a time must lie between the years 1970 and 9000")
@@ -78,12 +88,13 @@ Prose = Annotated[Text, AfterValidator(not_blank)]
 Argument = Annotated[Prose, AfterValidator(without_nul)]
 Name = Annotated[str, Field(pattern=NAME)]
 Line = Annotated[str, Field(pattern=PRINTABLE, min_length=1, max_length=500)]
-TaskKey = Annotated[str, Field(pattern=r"^[^\x00-\x1f/]*$", min_length=1, max_length=200)]
-Variable = Annotated[str, Field(pattern=r"^[A-Za-z_][A-Za-z0-9_]*$", max_length=200)]
+TaskKey = Annotated[str, Field(pattern=TASK_KEY, min_length=1, max_length=200)]
+Variable = Annotated[str, Field(pattern=VARIABLE, max_length=200)]
 Json = Annotated[Any, AfterValidator(storable_json)]
 JsonObject = Annotated[dict[str, Any], AfterValidator(storable_json)]
 Seconds = Annotated[float, Field(gt=0, le=MAX_SECONDS)]
-Moment = Annotated[AwareDatetime, AfterValidator(within_calendar)]
+Time = Annotated[AwareDatetime, BeforeValidator(not_a_number)]
+Moment = Annotated[Time, AfterValidator(within_calendar)]
 Tokens = Annotated[int, Field(ge=0, le=MAX_REPORTED_TOKENS)]
 # Only the first bad item is explained. An error for each of a million would take gigabytes.
 Items = Annotated[tuple[T, ...], FailFast()]

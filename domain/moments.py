@@ -2,11 +2,12 @@
 
 from datetime import datetime
 
-from pydantic import AwareDatetime, TypeAdapter, ValidationError
+from pydantic import TypeAdapter, ValidationError
 
 from missionlog.domain.errors import Invalid
+from missionlog.domain.fields import Time
 
-_TIME = TypeAdapter(AwareDatetime)
+_TIME = TypeAdapter(Time)
 
 
 def moment_of(at: str, last_version: int, field: str = "at") -> int | datetime:

@@ -1,5 +1,7 @@
 """Every route against every role, and against a second workspace. One that ROUTES lacks fails the first test."""
 
+from collections import defaultdict
+
 import pytest
 from fastapi.routing import iter_route_contexts
 
@@ -24,6 +26,14 @@ def test_no_route_answers_without_a_valid_token(server):
     tenant = Tenant(server)
     for token in ("wrong", "ml~tenant~" + "0" * 64):
         assert {tenant.request(server.connect(token), route)[0] for route in ROUTES} == {401}
+
+
+def test_no_body_is_parsed_for_a_caller_without_a_token(server):
+    http = server.connect("wrong").http
+    for method, template in map(str.split, ROUTES):
+        url = template.format_map(defaultdict(lambda: "1"))
+        answer = http.request(method, url, content=b"[not JSON", headers={"Content-Type": "application/json"})
+        assert answer.status_code == 401, template
 
 
 @pytest.mark.parametrize("role", sorted(EVERYONE - HOST))

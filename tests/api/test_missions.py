@@ -189,3 +189,13 @@ def test_a_row_counts_the_artifacts_of_a_task_that_reported_after_the_cancel(ser
     server.client.cancel(mission.id)
     server.client.complete(job, {"artifacts": [{"name": "a.md", "content": "x"}]})
     assert [row.artifacts for row in server.client.missions()] == [{"text": 1}]
+
+
+def test_a_bare_number_is_never_taken_for_a_time_in_1970(server):
+    client, mission = server.client, server.client.start(MISSION)
+    refusals = [
+        *(refusal(client.add_task, mission.id, {"key": "a", "not_before": at}) for at in (60, 1.5, "2030")),
+        *(refusal(client.send, "GET", "/events", query={bound: "2030"}) for bound in ("since", "until")),
+        refusal(client.mission, mission.id, at="1.5"),
+    ]
+    assert all(refused.status == 422 and "with its zone" in str(refused) for refused in refusals)

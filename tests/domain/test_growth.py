@@ -1,6 +1,7 @@
 """Work grows in step with a mission's size, whatever its shape. It is counted in lines of Python, and never timed."""
 
 import sys
+from datetime import timedelta
 from decimal import Decimal
 
 import pytest
@@ -64,7 +65,7 @@ def a_signal_each(count):
 def a_time_each(count):
     story = planned(count)
     for n in range(1, count + 1):
-        story.finish(story.claim("task"), Wait(reason="later", until=story.world.now.timestamp() + n))
+        story.finish(story.claim("task"), Wait(reason="later", until=story.world.now + timedelta(seconds=n)))
     for _ in range(count):
         story.wait(1)
     work_off(story)
