@@ -1,23 +1,22 @@
 """Reaching the broker: the topics, the clients, and the thread that each client runs on."""
 
 import asyncio
+import ssl
 import threading
-from collections.abc import Callable, Mapping
+import time
+from collections.abc import Callable, Iterable, Mapping
 from concurrent.futures import Future
-from contextlib import closing, suppress
+from contextlib import suppress
 from dataclasses import dataclass, field
 from typing import Any
 
-from kafka import KafkaAdminClient
 from kafka.errors import KafkaError, TopicAlreadyExistsError
-from kafka.net.compat import KafkaNetClient
+from kafka.net import KafkaNetClient, NetworkSelector
 
-from missionlog.store.cloudevent import RELAYED_KINDS
 from missionlog.store.errors import Unavailable
 
+CONNECT_S = 5.0
 CLOSE_S = 2
-# The library's own backoff grows to half a minute, which a restarted broker would then be left idle for.
-CONNECTING = {"client_id": "missionlog", "bootstrap_timeout_ms": 5000, "reconnect_backoff_max_ms": 1000}
 
 
 @dataclass(frozen=True)
@@ -33,37 +32,51 @@ class Broker:
         return f"{self.prefix}.{kind}s"
 
     def connect(self, client_type: Any, **options: Any) -> Any:
-        """When a constructor cannot reach the broker, the library leaves its thread and sockets open."""
         opened = []
 
         def network(**config: Any) -> Any:
-            opened.append(KafkaNetClient(**config))
-            return opened[-1]
+            opened.append(client := KafkaNetClient(net=_Selector(**config), **config))
+            # The clients take this option and drop it. A lost topic would come back with the broker's defaults.
+            client.cluster.config["allow_auto_create_topics"] = False
+            return client
 
-        servers = [server.strip() for server in self.servers.split(",")]
         try:
             return client_type(
-                bootstrap_servers=servers, kafka_client=network, **CONNECTING, **self.security, **options
+                bootstrap_servers=[server.strip() for server in self.servers.split(",")],
+                kafka_client=network,
+                client_id="missionlog",
+                bootstrap_timeout_ms=CONNECT_S * 1000,
+                reconnect_backoff_max_ms=1000,  # or a restarted broker is left idle for up to half a minute
+                **self.security,
+                **options,
             )
         except BaseException as error:
-            for each in opened:
+            for each in opened:  # a constructor that fails leaves its thread and sockets open
                 each.close()
             # A broker hangs up as it refuses a password, and the library often loses the refusal.
             if isinstance(error, KafkaError) and str(self.security["security_protocol"]).startswith("SASL"):
                 raise KafkaError(f"{error}; if the broker is up, check the SASL user name and password") from error
             raise
 
-    def create_topics(self) -> None:
+    def create_topics(self, admin: Any, kinds: Iterable[str]) -> None:
         """Only those that are missing, so that an account which may not create any can use ones made for it."""
-        topics = [self.topic(kind) for kind in RELAYED_KINDS]
+        topics = [self.topic(kind) for kind in kinds]
         shape = {"num_partitions": self.partitions, "replication_factor": self.replicas or -1}
-        with closing(self.connect(KafkaAdminClient)) as admin:
-            for topic in sorted(set(topics) - set(admin.list_topics())):
-                # Balances are folded from the first event, so retention must not take that away.
-                kept = {"retention.ms": "-1"} if topic == self.topic("account") else {}
-                with suppress(TopicAlreadyExistsError):  # another process was quicker
-                    admin.create_topics({topic: {**shape, "configs": kept}})
-            admin.wait_for_topics(topics)
+        for topic in sorted(set(topics) - set(admin.list_topics())):
+            # Balances are folded from the first event, so retention must not take that away.
+            kept = {"retention.ms": "-1"} if topic == self.topic("account") else {}
+            with suppress(TopicAlreadyExistsError):  # another process was quicker
+                admin.create_topics({topic: {**shape, "configs": kept}})
+        admin.wait_for_topics(topics)
+
+
+class _Selector(NetworkSelector):  # type: ignore[misc]
+    """None of the library's timeouts covers a TLS handshake, so a silent peer would hold a client for ever."""
+
+    def wait_read(self, fileobj: object, timeout_at: float | None = None) -> Any:
+        if isinstance(fileobj, ssl.SSLSocket) and fileobj.version() is None:
+            timeout_at = time.monotonic() + CONNECT_S
+        return super().wait_read(fileobj, timeout_at)
 
 
 async def on_own_thread(work: Callable[[threading.Event], None], name: str) -> None:

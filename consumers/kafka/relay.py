@@ -4,31 +4,25 @@ import asyncio
 import logging
 import threading
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from contextlib import closing, suppress
 from functools import partial
 
 import sqlalchemy as sql
 from eventsourcing.persistence import Notification
-from kafka import KafkaProducer
-from kafka.errors import KafkaError, KafkaTimeoutError
 
-from missionlog.consumers.kafka.broker import CLOSE_S, Broker, on_own_thread
-from missionlog.store.cloudevent import RELAYED_KINDS, to_message
+from missionlog.consumers.kafka.broker import Broker, on_own_thread
+from missionlog.consumers.kafka.producer import LOOK_UP_S, Producer
 from missionlog.store.database import Database
 from missionlog.store.errors import Unavailable
 from missionlog.store.follower import Follower
 from missionlog.store.leadership import Leadership
-from missionlog.store.streams import kind_of, subject_of
 from missionlog.store.tables import cursors
 
 EVENTS_A_BATCH = 2000
 # A request costs every consumer far more than a record does, so a busy log is sent in fewer, fuller batches.
 BATCH_EVERY_S = 0.02
 SAVE_EVERY_S = 0.25  # what was sent since then is sent again after a crash
-ACKNOWLEDGE_S = 30
-LOOK_UP_S = 0.1  # how often a waiting thread sees whether it should stop
-HEADERS = [("content-type", b"application/cloudevents+json; charset=UTF-8")]
 
 log = logging.getLogger(__name__)
 
@@ -74,8 +68,7 @@ class Relay:
         return position
 
     def _relay(self, loop: asyncio.AbstractEventLoop, position: int, stop: threading.Event) -> None:
-        self._broker.create_topics()
-        with closing(_Producer(self._broker)) as producer:
+        with closing(Producer(self._broker)) as producer:
             while not stop.is_set():
                 if events := asyncio.run_coroutine_threadsafe(self._after(position), loop).result():
                     began = time.monotonic()
@@ -90,51 +83,3 @@ class Relay:
         except TimeoutError:
             return []
         return await self._database.read(position, EVENTS_A_BATCH)
-
-
-class _Producer:
-    def __init__(self, broker: Broker) -> None:
-        self._topics = {kind: broker.topic(kind) for kind in RELAYED_KINDS}
-        self._producer = broker.connect(
-            KafkaProducer,
-            acks="all",
-            enable_idempotence=True,  # a retry neither repeats nor overtakes
-            linger_ms=1000,  # `flush` says when a batch is whole
-            batch_size=512 * 1024,
-            max_block_ms=5000,
-            allow_auto_create_topics=False,
-            metrics_enabled=False,
-        )
-        # The library's `close` raises while records are unsent, and leaves this thread sending them.
-        self._sender = self._producer._sender
-        self._failure: Exception | None = None
-
-    def publish(self, events: Sequence[Notification], is_stopped: Callable[[], bool]) -> None:
-        """Returns only if the broker has acknowledged them all."""
-        sent = []
-        for stored in events:
-            stream = str(stored.originator_id)
-            if topic := self._topics.get(kind_of(stream)):
-                record = self._producer.send(topic, to_message(stored), subject_of(stream).encode(), HEADERS)
-                record.add_errback(self._send_no_more)
-                sent.append(record)
-        deadline = time.monotonic() + ACKNOWLEDGE_S
-        while not all(record.succeeded() for record in sent):
-            if self._failure:
-                raise self._failure
-            if is_stopped() or time.monotonic() > deadline:
-                raise KafkaTimeoutError("the broker has not acknowledged the records")
-            # Only the records tell: `flush` merely logs a failure, and raises for a batch that was split to fit.
-            with suppress(KafkaError):
-                self._producer.flush(LOOK_UP_S)
-
-    def _send_no_more(self, error: Exception) -> None:
-        """After some errors the library goes on with the records behind. This runs on its thread before it can."""
-        self._failure = self._failure or error
-        self._sender.force_close()
-
-    def close(self) -> None:
-        self._sender.force_close()
-        self._sender.join(CLOSE_S)
-        with suppress(KafkaError):
-            self._producer.close(timeout=0)

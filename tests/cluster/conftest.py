@@ -1,11 +1,13 @@
-from contextlib import ExitStack, suppress
+from contextlib import ExitStack, closing, suppress
 
 import pytest
+from kafka import KafkaAdminClient
 
 from tests.support import kafka as kafka_part
 from tests.support.cluster import Cluster, kafka_settings
 from tests.support.messages import MessagesServer
 from tests.support.parts import require
+from tests.support.proxies import BrokerProxy
 
 
 @pytest.fixture(scope="session")
@@ -19,7 +21,7 @@ def kafka():
 @pytest.fixture
 def own_kafka(kafka):
     if kafka.external:
-        pytest.skip(f"this stops the broker, which cannot be done to the one that {kafka_part.EXTERNAL_VARIABLE} names")
+        pytest.skip(f"this needs a broker of its own, and not the one that {kafka_part.EXTERNAL_VARIABLE} names")
     yield kafka
     with suppress(RuntimeError):  # it is running already
         kafka.start()
@@ -57,3 +59,20 @@ def make_cluster(postgres, kafka, home, model):
 def on_kafka(postgres, kafka):
     """Settings for `start_server`, whose engines then share a database and topics."""
     return {"database_url": postgres.new_database(), **kafka_settings(kafka)}
+
+
+@pytest.fixture
+def topic(on_kafka):
+    return f"{on_kafka['kafka_prefix']}.missions"
+
+
+@pytest.fixture
+def admin(kafka):
+    with KafkaAdminClient(bootstrap_servers=kafka.bootstrap) as client:
+        yield client
+
+
+@pytest.fixture
+def make_proxy(own_kafka):
+    with ExitStack() as stack:
+        yield lambda: stack.enter_context(closing(BrokerProxy(own_kafka)))

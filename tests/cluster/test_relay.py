@@ -1,9 +1,11 @@
 """What subscribers find on the topics."""
 
 import json
-import re
+import math
 import subprocess
 import sys
+import threading
+import time
 from contextlib import closing
 from decimal import Decimal
 from pathlib import Path
@@ -11,14 +13,18 @@ from pathlib import Path
 import pytest
 from cloudevents.core.bindings.kafka import KafkaMessage, from_kafka
 from cloudevents.core.formats.json import JSONFormat
-from kafka import KafkaAdminClient
-from kafka.admin import ConfigResource, ConfigResourceType
+from kafka import errors
+from kafka.admin import ConfigResource
+from kafka.future import Future
+from kafka.net import KafkaNetClient
+from kafka.protocol.producer import ProduceRequest
 
 from missionlog.store.database import Database
 from missionlog.store.tables import cursors
 from tests.support import kafka as kafka_part
 from tests.support.cluster import metrics, patiently, records_of
 from tests.support.parts import require
+from tests.support.proxies import PRODUCE
 from tests.support.servers import EXTERNAL, PATIENCE_S, eventually
 
 BILLING = Path(__file__).parents[2] / "examples" / "billing_subscriber.py"
@@ -28,11 +34,6 @@ BATCH = {"goal": "Grüße sammeln", "tasks": [{"key": "a"}], **EXTERNAL}
 @pytest.fixture
 def server(start_server, on_kafka):
     return start_server(roles={"api", "relay"}, **on_kafka)
-
-
-@pytest.fixture
-def topic(on_kafka):
-    return f"{on_kafka['kafka_prefix']}.missions"
 
 
 def relayed(server):
@@ -63,37 +64,82 @@ def test_kafkas_console_consumer_and_the_cloudevents_package_read_what_the_api_s
     assert [(e.get_id(), e.get_type(), e.get_data()) for e in read] == [(e["id"], e["type"], e["data"]) for e in events]
 
 
+def first_seen(kafka, topic):
+    events = {}
+    for event in (json.loads(record.value) for record in records_of(kafka, topic)):
+        events.setdefault(event["id"], event)
+    return list(events.values())
+
+
 def test_a_5_mb_result_travels_by_reference_and_the_relay_goes_on(server, kafka, topic):
     events = finished(server, {"summary": "Large", "citations": ["x" * 250_000] * 20})
     relayed(server)
-    heard = [json.loads(record.value) for record in records_of(kafka, topic)]
+    heard = first_seen(kafka, topic)
     assert [event["id"] for event in heard] == [event["id"] for event in events]
     [large] = [event for event in heard if event["type"] == "missionlog.TaskCompleted"]
     assert "data" not in large
     assert len(server.client.send("GET", large["dataref"].removeprefix("/v1")).content) > 5_000_000
 
 
-def test_the_relay_stops_at_a_record_that_the_broker_refuses_and_nothing_overtakes_it(
-    start_server, on_kafka, kafka, topic, caplog
-):
-    with closing(KafkaAdminClient(bootstrap_servers=kafka.bootstrap)) as admin:
-        shape = {"num_partitions": 1, "configs": {"max.message.bytes": "20000"}}
-        admin.create_topics({topic: shape}, wait_for_metadata=True)
-        server = start_server(roles={"api", "relay"}, **on_kafka)
-        mission = server.client.start(BATCH)
-        job = server.claim("task", mission)
-        relayed(server)
-        position = metrics(server)["log_position"]
-        server.client.complete(job, {"summary": "x" * 30_000})
-        server.wait(mission)
-        eventually(lambda: len(re.findall("the relay cannot use Kafka.*MessageSizeTooLarge", caplog.text)) >= 3)
-        assert json.loads(records_of(kafka, topic)[-1].value)["type"] == "missionlog.TaskStarted"
-        assert metrics(server)["log_position"] - metrics(server)["relay_lag_events"] == position
-
-        admin.alter_configs([ConfigResource(ConfigResourceType.TOPIC, topic, {"max.message.bytes": "1048588"})])
+@pytest.mark.parametrize("set_while_relaying", [False, True])
+def test_what_is_over_the_topics_own_limit_travels_by_reference(server, kafka, admin, topic, set_while_relaying):
+    limit = 20_000
+    mission = server.client.start(BATCH)
     relayed(server)
-    first_seen = dict.fromkeys(json.loads(record.value)["id"] for record in records_of(kafka, topic))
-    assert list(first_seen) == [event.id for event in server.client.events(mission.id)]
+    admin.alter_configs([ConfigResource("topic", topic, {"max.message.bytes": str(limit)})])
+    patiently(lambda: str(limit) in str(admin.describe_configs([ConfigResource("topic", topic)])))
+    if not set_while_relaying:
+        server.restart()
+    sizes = [10 * limit, 1, *range(limit - 1200, limit, 50), 1]
+    for size in sizes:
+        server.client.steer(mission.id, "x" * size)
+    relayed(server)
+
+    heard = first_seen(kafka, topic)
+    assert [event["id"] for event in heard] == [event.id for event in server.client.events(mission.id)]
+    steers = heard[-len(sizes) :]
+    assert ["data" in steers[number] for number in (0, 1, 2, -2, -1)] == [False, True, True, False, True]
+    fetched = [e.get("data") or server.client.send("GET", e["dataref"].removeprefix("/v1")).json() for e in steers]
+    assert [len(data["text"]) for data in fetched] == sizes
+
+
+@pytest.mark.parametrize(
+    "error",
+    [
+        errors.NotLeaderForPartitionError,  # the library sends the batch again
+        errors.OutOfOrderSequenceNumberError,  # it drops the batch, and goes on with the next
+        errors.TopicAuthorizationFailedError,  # it gives up
+    ],
+)
+def test_nothing_overtakes_a_batch_that_fails(start_server, on_kafka, kafka, topic, monkeypatch, error):
+    api = start_server(roles={"api"}, **on_kafka)
+    mission = api.client.start(BATCH)
+    for _ in range(8):  # four batches
+        api.client.steer(mission.id, "x" * 200_000)
+    send, answers = KafkaNetClient.send, [Future()]
+
+    def fail_the_first_batch(network, node, request, **options):
+        if isinstance(request, ProduceRequest) and answers:
+            time.sleep(0.2)  # for the others to line up behind it
+            return answers.pop().failure(error())
+        return send(network, node, request, **options)
+
+    monkeypatch.setattr(KafkaNetClient, "send", fail_the_first_batch)
+    start_server(roles={"relay"}, **on_kafka)
+    relayed(api)
+    assert not answers
+    assert [event["id"] for event in first_seen(kafka, topic)] == [event.id for event in api.client.events(mission.id)]
+
+
+def test_a_relay_that_stops_with_records_unsent_leaves_no_thread_to_send_them(start_server, on_kafka, make_proxy):
+    proxy, before = make_proxy(), set(threading.enumerate())
+    server = start_server(roles={"api", "relay"}, **on_kafka | {"kafka": proxy.bootstrap})
+    proxy.delays[PRODUCE] = math.inf
+    server.client.start(BATCH)
+    eventually(lambda: proxy.held)
+    [sender] = [thread for thread in set(threading.enumerate()) - before if "network-thread" in thread.name]
+    server.stop()
+    eventually(lambda: not sender.is_alive())
 
 
 def test_the_billing_example_reaches_each_workspaces_totals_though_every_event_comes_twice(server, on_kafka, kafka):

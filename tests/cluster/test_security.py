@@ -1,6 +1,8 @@
 """TLS and SASL, against a broker's real SASL_SSL listener."""
 
 import os
+import socket
+import threading
 from datetime import UTC, datetime, timedelta
 from ipaddress import ip_address
 
@@ -8,9 +10,13 @@ import pytest
 from cryptography import x509
 from cryptography.hazmat.primitives import hashes, serialization
 from cryptography.hazmat.primitives.asymmetric import ec
+from kafka import KafkaAdminClient, KafkaConsumer, KafkaProducer
+from kafka.errors import KafkaTimeoutError
 from pydantic import ValidationError
 
+from missionlog.app.cluster import broker_of
 from missionlog.app.settings import Settings
+from missionlog.consumers.kafka import broker
 from tests.support import kafka as kafka_part
 from tests.support.cluster import Cluster, metrics
 from tests.support.parts import require
@@ -74,6 +80,18 @@ def test_missions_run_over_sasl_ssl_and_a_wrong_password_or_certificate_is_named
         refused[1].expect("CERTIFICATE_VERIFY_FAILED")
         assert not any(metrics(each)["consumer_assignments_total"] for each in refused)
         assert not any("horse" in each.out + each.err for each in (api, worker, *refused))
+
+
+@pytest.mark.timeout(PATIENCE_S)
+@pytest.mark.parametrize("protocol", ["PLAINTEXT", "SSL"])
+@pytest.mark.parametrize("client", [KafkaAdminClient, KafkaConsumer, KafkaProducer])
+def test_a_peer_that_accepts_and_says_nothing_is_given_up_on_and_no_thread_is_left(monkeypatch, client, protocol):
+    monkeypatch.setattr(broker, "CONNECT_S", 0.1, raising=False)
+    before = set(threading.enumerate())
+    with socket.create_server(("127.0.0.1", 0)) as silent, pytest.raises(KafkaTimeoutError):
+        settings = Settings(kafka=f"127.0.0.1:{silent.getsockname()[1]}", kafka_security_protocol=protocol)
+        broker_of(settings).connect(client)
+    assert not [thread for thread in set(threading.enumerate()) - before if thread.name.startswith("kafka")]
 
 
 @pytest.mark.parametrize(

@@ -18,9 +18,9 @@ from missionlog.projections.soundness import StoreCheck
 from missionlog.store.database import Database
 from tests.support import messages
 from tests.support.cluster import EVERY_ROLE, SESSION_S, Cluster, patiently
-from tests.support.commit_cutter import CommitCutter
 from tests.support.ports import free_port
 from tests.support.postgres import Postgres
+from tests.support.proxies import CommitCutter
 from tests.support.servers import PATIENCE_S
 
 LEASE_S = 4

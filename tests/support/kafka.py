@@ -187,6 +187,7 @@ class Kafka:
             "transaction.state.log.min.isr": 1,
             "transaction.state.log.num.partitions": 1,
             "group.initial.rebalance.delay.ms": 0,
+            "group.min.session.timeout.ms": 1000,  # for tests that wait out several sessions
             # The cleaner's usual buffer would take a quarter of the heap.
             "log.cleaner.dedupe.buffer.size": 8 * 2**20,
             # After a kill, the new broker is kept out until the old one's session has run out.

@@ -1,0 +1,87 @@
+"""Putting events on their topics, so that none overtakes an earlier one of its stream."""
+
+import time
+from collections.abc import Callable, Sequence
+from contextlib import closing, suppress
+
+from eventsourcing.persistence import Notification
+from kafka import KafkaAdminClient, KafkaProducer
+from kafka.admin import ConfigResource
+from kafka.errors import KafkaError, KafkaTimeoutError
+
+from missionlog.consumers.kafka.broker import Broker
+from missionlog.store.cloudevent import RELAYED_KINDS, to_message
+from missionlog.store.streams import kind_of, subject_of
+
+BATCH_BYTES = 512 * 1024
+FRAMING_BYTES = 512  # more than a key, the headers and a batch's own fields take
+ACKNOWLEDGE_S = 30
+LOOK_UP_S = 0.1  # how often a waiting thread sees whether it should stop
+HEADERS = [("content-type", b"application/cloudevents+json; charset=UTF-8")]
+
+
+class Producer:
+    """It is of no more use after a failure. A new one goes on from the last event that was acknowledged."""
+
+    def __init__(self, broker: Broker) -> None:
+        self._broker = broker
+        with closing(broker.connect(KafkaAdminClient)) as admin:
+            broker.create_topics(admin, RELAYED_KINDS)
+            self._limits = {kind: _size_limit(admin, broker.topic(kind)) for kind in RELAYED_KINDS}
+        self._client = broker.connect(
+            _Client,
+            acks="all",
+            enable_idempotence=True,  # a retry neither repeats nor overtakes
+            linger_ms=1000,  # `flush` says when a batch is whole
+            batch_size=min(BATCH_BYTES, *self._limits.values()),
+            max_block_ms=5000,
+            metrics_enabled=False,
+        )
+        self._failure: Exception | None = None
+
+    def publish(self, events: Sequence[Notification], is_stopped: Callable[[], bool]) -> None:
+        """Returns only if the broker has acknowledged them all."""
+        sent = []
+        for stored in events:
+            stream = str(stored.originator_id)
+            if (kind := kind_of(stream)) in self._limits and not self._failure:
+                message = self._message(stored, kind)
+                record = self._client.send(self._broker.topic(kind), message, subject_of(stream).encode(), HEADERS)
+                sent.append(record.add_errback(self._send_no_more))
+        deadline = time.monotonic() + ACKNOWLEDGE_S
+        while self._failure or not all(record.succeeded() for record in sent):
+            if self._failure:
+                raise self._failure
+            if is_stopped() or time.monotonic() > deadline:
+                raise KafkaTimeoutError("the broker has not acknowledged the records")
+            self._client.flush(LOOK_UP_S)
+
+    def close(self) -> None:
+        """Drops what is unsent."""
+        self._client.close(timeout=0)
+
+    def _message(self, stored: Notification, kind: str) -> bytes:
+        message = to_message(stored)
+        # A credit event is a few hundred bytes, and the API has no path to one.
+        if len(message) + FRAMING_BYTES > self._limits[kind] and kind != "account":
+            return to_message(stored, max_payload_bytes=0)
+        return message
+
+    def _send_no_more(self, error: Exception) -> None:
+        """After some errors the library goes on with the records behind. This runs on its thread before it can."""
+        self._failure = self._failure or error
+        self.close()
+
+
+class _Client(KafkaProducer):  # type: ignore[misc]
+    def flush(self, timeout: float | None = None) -> None:
+        """`close` calls this first, and would leave its thread sending if it raised. The records tell of failures."""
+        with suppress(KafkaError):
+            super().flush(timeout)
+
+
+def _size_limit(admin: KafkaAdminClient, topic: str) -> int:
+    """An account that may not describe the topic is told nothing, and then the limit is taken to be no obstacle."""
+    name = "max.message.bytes"
+    told = admin.describe_configs([ConfigResource("topic", topic, [name])], config_filter="all")["topic"][topic]
+    return int(told[name]["value"]) if name in told else BATCH_BYTES
