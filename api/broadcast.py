@@ -86,13 +86,19 @@ class Broadcast:
         """The stretch that goes on from a position, which must be short of `self.position`."""
         if self._window and position >= self._window[0].after:
             return self._window[bisect_right(self._window, position, key=attrgetter("end"))]
-        start = position - position % EVENTS_A_READ
-        if (page := self._history.get(start)) and page.end > position:
+        start = position - position % EVENTS_A_READ  # so that subscribers at different positions share pages
+        stop = min(start + EVENTS_A_READ, self.position)
+        page = await self._page(start, stop)
+        return page if page.end > position else await self._page(position, stop)
+
+    async def _page(self, after: int, stop: int) -> Stretch:
+        """It can end short of `stop`: its events are large, or it was read when the log was shorter."""
+        if page := self._history.get(after):
             return page
         async with self._reading_history:
-            if (page := self._history.get(start)) is None or page.end <= position:
-                end = min(start + EVENTS_A_READ, self.position)
-                page = self._history[start] = Stretch(start, end, await self._database.read(start, EVENTS_A_READ, end))
+            if (page := self._history.get(after)) is None:
+                events, end = await self._database.read(after, EVENTS_A_READ, stop)
+                page = self._history[after] = Stretch(after, end, events)
             return page
 
     async def _read(self) -> None:
@@ -100,16 +106,16 @@ class Broadcast:
             head, size = await self._follower.beyond(self.position), 0
             try:
                 while self.position < head and size <= WINDOW_BYTES // 2:
-                    size += self._add(await self._database.read(self.position, EVENTS_A_READ, head), head)
+                    size += self._add(*await self._database.read(self.position, EVENTS_A_READ, head))
             except Unavailable:
                 await asyncio.sleep(0.5)
             self._wake()
             if self.position >= head:
                 await asyncio.sleep(PAUSE_S + PAUSE_A_SUBSCRIBER_S * self.subscribers)
 
-    def _add(self, events: Sequence[Notification], head: int) -> int:
+    def _add(self, events: Sequence[Notification], end: int) -> int:
         self.revocations.update(workspace_of(str(e.originator_id)) for e in events if e.topic == TokenRevoked.__name__)
-        stretch = Stretch(self.position, events[-1].id if len(events) == EVENTS_A_READ else head, events)
+        stretch = Stretch(self.position, end, events)
         self._window.append(stretch)
         self._window_size += stretch.size
         while self._window_size > WINDOW_BYTES and len(self._window) > 1:

@@ -83,9 +83,7 @@ class Notifier:
         moving = [each for each in behind if each.position == start]
         wanted = [_NOTICE_NAMES if each.kind == "channel" else each.types for each in moving]
         names = sorted(set().union(*wanted)) if all(wanted) else []
-        events = await self._database.read(start, EVENTS_A_READ, end, names)
-        if len(events) == EVENTS_A_READ:
-            end = events[-1].id
+        events, end = await self._database.read(start, EVENTS_A_READ, end, names)
         await deliveries.enqueue(self._database, start, end, await self._owed(moving, events))
         return end < head
 
@@ -141,7 +139,7 @@ class Notifier:
         database = self._database
         while due := await deliveries.due(database, endpoint, self._clock().timestamp(), DELIVERIES_A_READ):
             for delivery in due:
-                [stored] = await database.read(delivery.position - 1, 1)
+                [stored], _ = await database.read(delivery.position - 1, 1)
                 if error := await _attempt(send, stored):
                     log.warning("%s %s of %s: %s", endpoint.kind, endpoint.name, endpoint.workspace, error)
                     await deliveries.record_failure(database, endpoint, delivery, error, self._clock().timestamp())

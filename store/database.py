@@ -9,11 +9,11 @@ from pathlib import Path
 from typing import Any, TypeVar
 
 import sqlalchemy as sql
-from eventsourcing.persistence import Notification, PersistenceError
+from eventsourcing.persistence import PersistenceError
 
 from missionlog.store import tables
 from missionlog.store.errors import Unavailable, Undecodable
-from missionlog.store.recorder import Appended, Blobs, Changes, Recorder, Row
+from missionlog.store.recorder import Appended, Blobs, Changes, Page, Recorder, Row, fewer
 
 T = TypeVar("T")
 READ_THREADS = 6
@@ -25,6 +25,7 @@ def _as_unavailable() -> Iterator[None]:
         yield
     except (PersistenceError, sqlite3.DatabaseError, sql.exc.DBAPIError, sql.exc.TimeoutError) as error:
         cause = str(getattr(error, "orig", error)).partition("\n")[0]  # without SQLAlchemy's echo of the data
+        cause = cause.replace("disk I/O error", "disk I/O error, as when the disk is full")  # SQLite's, on opening
         raise Unavailable(f"the database is not available: {cause}") from error
 
 
@@ -83,14 +84,23 @@ class Database:
     async def head(self) -> int:
         return await self.run(self.recorder.max_notification_id) or 0
 
-    async def read(
-        self, after: int, limit: int, stop: int | None = None, topics: Sequence[str] = ()
-    ) -> Sequence[Notification]:
-        """Stored events of all streams, in commit order. `topics` are event names."""
-        return await self.run(self.recorder.select_notifications, after + 1, limit, stop, topics)
+    async def read(self, after: int, limit: int, stop: int | None = None, topics: Sequence[str] = ()) -> Page:
+        """Stored events of all streams, in commit order, from a stretch like that of `changes`. `topics` are names."""
+
+        def select() -> Page:
+            reach = self._changes(after, limit)
+            end = stop if stop is not None and (reach.at_head or stop < reach.position) else reach.position
+            return Page(self.recorder.select_notifications(after + 1, limit, end, topics), end)
+
+        return await self.run(select)
 
     async def changes(self, after: int, limit: int = 20_000) -> Changes:
-        return await self.run(self.recorder.select_changes, after, limit)
+        """What the next `limit` events have changed, or fewer of them if they are large."""
+        return await self.run(self._changes, after, limit)
+
+    def _changes(self, after: int, limit: int) -> Changes:
+        changes = self.recorder.select_changes(after, limit)
+        return self._changes(after, lower) if (lower := fewer(limit, changes.size)) else changes
 
     async def streams(self, prefix: str) -> list[str]:
         """The ids under a prefix that ends in a slash, in the order in which the streams began."""

@@ -17,7 +17,16 @@ from psycopg.sql import SQL
 from sqlalchemy import ExceptionContext, create_engine, event
 
 from missionlog.store.errors import Unavailable, Uncertain
-from missionlog.store.recorder import STREAMS_BETWEEN, Appended, Blobs, Changes, Recorder, Row, changes_from
+from missionlog.store.recorder import (
+    CHANGES_AFTER,
+    STREAMS_BETWEEN,
+    Appended,
+    Blobs,
+    Changes,
+    Recorder,
+    Row,
+    changes_from,
+)
 from missionlog.store.tables import EVENTS
 from missionlog.store.tables import blobs as blob_table
 
@@ -183,13 +192,7 @@ class PostgresRecorder(PostgresApplicationRecorder, Recorder):
         return [StoredEvent(*row) for row in rows]
 
     def select_changes(self, after: int, limit: int) -> Changes:
-        rows = self._select(
-            "SELECT originator_id, max(originator_version), max(notification_id), count(*) FROM (SELECT originator_id, "
-            f"originator_version, notification_id FROM {EVENTS} WHERE notification_id > %s "
-            "ORDER BY notification_id LIMIT %s) AS stretch GROUP BY 1 ORDER BY 3",
-            after,
-            limit,
-        )
+        rows = self._select(CHANGES_AFTER.format(position="notification_id", value="%s"), after, limit)
         return changes_from(rows, after, limit)
 
     def select_streams(self, start: str, end: str) -> list[str]:

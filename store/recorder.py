@@ -5,7 +5,7 @@ from collections.abc import Callable, Mapping, Sequence
 from contextlib import AbstractContextManager
 from typing import NamedTuple
 
-from eventsourcing.persistence import ApplicationRecorder, StoredEvent
+from eventsourcing.persistence import ApplicationRecorder, Notification, StoredEvent
 from sqlalchemy import Engine
 
 from missionlog.store.tables import EVENTS
@@ -13,6 +13,13 @@ from missionlog.store.tables import EVENTS
 Row = tuple[str, int, str, bytes]  # stream, version, event name, stored bytes
 Blobs = Mapping[tuple[str, str], bytes | None]  # (owner, hash) -> content, or None to delete it
 
+READ_BYTES = 16 * 2**20  # a read of more than one event stays within this
+
+CHANGES_AFTER = (
+    "SELECT originator_id, max(originator_version), max(place), count(*), sum(size) FROM (SELECT originator_id, "
+    f"originator_version, {{position}} AS place, length(state) AS size FROM {EVENTS} WHERE {{position}} > {{value}} "
+    "ORDER BY {position} LIMIT {value}) AS stretch GROUP BY 1 ORDER BY 3"
+)
 STREAMS_BETWEEN = (
     f"SELECT originator_id FROM {EVENTS} WHERE originator_id >= {{value}} AND originator_id < {{value}} "
     "AND originator_version = 1 ORDER BY {position}"
@@ -29,6 +36,12 @@ class Changes(NamedTuple):
     before: dict[str, int]  # and its version before that stretch
     position: int  # the end of the stretch
     at_head: bool
+    size: int  # in stored bytes
+
+
+class Page(NamedTuple):
+    events: Sequence[Notification]
+    end: int  # it leaves out nothing that was asked for up to this position
 
 
 class Recorder(ApplicationRecorder):
@@ -68,8 +81,13 @@ class Recorder(ApplicationRecorder):
     def close(self) -> None: ...
 
 
-def changes_from(rows: Sequence[tuple[str, int, int, int]], after: int, limit: int) -> Changes:
-    """`rows` hold a stream, its newest version and position, and its number of events."""
+def changes_from(rows: Sequence[tuple[str, int, int, int, int]], after: int, limit: int) -> Changes:
+    """`rows` hold a stream, its newest version and position, and the number and size of its events."""
     position = max((row[2] for row in rows), default=after)
     versions, before = {row[0]: row[1] for row in rows}, {row[0]: row[1] - row[3] for row in rows}
-    return Changes(versions, before, position, sum(row[3] for row in rows) < limit)
+    return Changes(versions, before, position, sum(row[3] for row in rows) < limit, sum(row[4] for row in rows))
+
+
+def fewer(limit: int, size: int) -> int | None:
+    """A lower limit to try, if the events within this one are too large to be read at once."""
+    return max(1, min(limit // 2, limit * READ_BYTES // size)) if limit > 1 and size > READ_BYTES else None

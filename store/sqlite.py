@@ -14,7 +14,16 @@ from filelock import FileLock
 from sqlalchemy import URL, create_engine
 
 from missionlog.store.errors import Unavailable
-from missionlog.store.recorder import STREAMS_BETWEEN, Appended, Blobs, Changes, Recorder, Row, changes_from
+from missionlog.store.recorder import (
+    CHANGES_AFTER,
+    STREAMS_BETWEEN,
+    Appended,
+    Blobs,
+    Changes,
+    Recorder,
+    Row,
+    changes_from,
+)
 from missionlog.store.tables import EVENTS
 from missionlog.store.tables import blobs as blob_table
 
@@ -68,13 +77,7 @@ class SQLiteRecorder(SQLiteApplicationRecorder, Recorder):
         return [StoredEvent(*row) for row in rows]
 
     def select_changes(self, after: int, limit: int) -> Changes:
-        rows = self._select(
-            "SELECT originator_id, max(originator_version), max(position), count(*) FROM (SELECT originator_id, "
-            f"originator_version, rowid AS position FROM {EVENTS} WHERE rowid > ? ORDER BY rowid LIMIT ?) "
-            "GROUP BY 1 ORDER BY 3",
-            after,
-            limit,
-        )
+        rows = self._select(CHANGES_AFTER.format(position="rowid", value="?"), after, limit)
         return changes_from(rows, after, limit)
 
     def select_streams(self, start: str, end: str) -> list[str]:

@@ -1,11 +1,13 @@
 """Reading the whole log stream by stream, in memory that does not grow with it."""
 
 from collections.abc import AsyncIterator, Sequence
+from typing import Any
 
 import sqlalchemy as sql
 from eventsourcing.persistence import StoredEvent
 
 from missionlog.store.database import Database
+from missionlog.store.recorder import fewer
 from missionlog.store.tables import EVENTS, Id
 
 EVENTS_A_PAGE = 2_000
@@ -41,17 +43,25 @@ async def count(database: Database, end: str | None = None) -> int:
 
 async def pages(database: Database, end: str | None = None) -> AsyncIterator[Sequence[StoredEvent]]:
     """The events of the streams whose ids lie before `end`, by id and then by version."""
-    query, after = sql.select(events).where(_before(end)).order_by(*_KEY).limit(EVENTS_A_PAGE), ("", 0)
-    while rows := await database.query(query.where(sql.tuple_(*_KEY) > after)):
+    query, after = sql.select(events).where(_before(end)).order_by(*_KEY), ("", 0)
+    while rows := await _first_rows(database, query.where(sql.tuple_(*_KEY) > after), EVENTS_A_PAGE):
         yield [StoredEvent(*row) for row in rows]
         after = rows[-1][:2]
+
+
+async def _first_rows(database: Database, query: sql.Select[Any], limit: int) -> Sequence[Any]:
+    sizes = query.with_only_columns(sql.func.length(events.c.state).label("size")).limit(limit).subquery()
+    [[size]] = await database.query(sql.select(sql.func.sum(sizes.c.size)))
+    lower = fewer(limit, size or 0)
+    return await (_first_rows(database, query, lower) if lower else database.query(query.limit(limit)))
 
 
 def changed_since(database: Database, position: int) -> set[str]:
     """The streams that have an event after that position. This blocks."""
     changed: set[str] = set()
     while True:
-        versions, _, position, at_head = database.recorder.select_changes(position, 20_000)
-        changed.update(versions)
-        if at_head:
+        changes = database.recorder.select_changes(position, 20_000)
+        changed.update(changes.versions)
+        if changes.at_head:
             return changed
+        position = changes.position

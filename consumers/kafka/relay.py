@@ -82,4 +82,4 @@ class Relay:
                 await self._follower.beyond(position)
         except TimeoutError:
             return []
-        return await self._database.read(position, EVENTS_A_BATCH)
+        return (await self._database.read(position, EVENTS_A_BATCH)).events

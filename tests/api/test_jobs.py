@@ -90,7 +90,7 @@ def test_no_lease_or_token_reaches_the_log(server):
     worker = server.connect(made.token)
     [job] = worker.claim("task")
     worker.complete(job)
-    stored = b"".join(event.state for event in server.call(server.engine.database.read(0, 1000)))
+    stored = b"".join(event.state for event in server.call(server.engine.database.read(0, 1000)).events)
     assert b"TaskCompleted" in stored
     assert not any(secret.encode() in stored for secret in (job.lease, made.token[-32:], server.token))
 

@@ -53,7 +53,7 @@ def test_real_events_match_their_schemas(start_server):
     server.client.save_agent({"name": "other"})
     server.client.cancel(server.client.say("here", "/mission Tidy up\nRubric:\n- It is tidy").mission_id)
     server.run(**SPEC, metadata={"large": "x" * 300_000})
-    log = server.call(server.engine.database.read(0, 10_000))
+    log = server.call(server.engine.database.read(0, 10_000)).events
     events = [json.loads(to_message(stored)) for stored in log if stored.topic in PUBLIC_EVENTS]
     assert len({event["type"] for event in events}) >= 15 and any("dataref" in event for event in events)
 

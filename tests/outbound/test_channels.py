@@ -60,7 +60,7 @@ def test_a_failed_notice_is_kept_and_no_secret_is_shown(start_receiver, server, 
     shown += eventually(lambda: list(client.channel_failures("team")))[0].error
     shown += client.send("GET", "/channels").text + caplog.text
     shown += str(refusal(client.save_channel, "other", "nothing://hunter2"))
-    shown += "".join(stored.state.decode() for stored in server.call(server.engine.database.read(0, 1000)))
+    shown += "".join(stored.state.decode() for stored in server.call(server.engine.database.read(0, 1000)).events)
     assert "hunter2" not in shown and "s3cret" not in shown
 
     client.send("PUT", "/channels/team", {"url": url_of(working)})

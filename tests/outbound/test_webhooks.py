@@ -34,7 +34,7 @@ def test_other_peoples_clients_verify_and_read_every_event_in_order(receiver, st
     with pytest.raises(WebhookVerificationError):
         Webhook(webhook.secret).verify(post.body + b" ", post.headers)
 
-    log = b"".join(stored.state for stored in server.call(server.engine.database.read(0, 1000))).decode()
+    log = b"".join(stored.state for stored in server.call(server.engine.database.read(0, 1000)).events).decode()
     assert webhook.secret not in log + caplog.text + server.client.send("GET", "/webhooks").text
     assert receiver.url not in log + caplog.text
 

@@ -41,7 +41,7 @@ def rows(stream, *versions):
 
 
 async def everything(database):
-    return [event.state.decode() for event in await database.read(0, 1000)]
+    return [event.state.decode() for event in (await database.read(0, 1000)).events]
 
 
 async def test_an_append_writes_several_streams_and_their_blobs_at_once(database):
