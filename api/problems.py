@@ -21,8 +21,8 @@ def problem(status: int, detail: str, headers: Mapping[str, str] | None = None, 
     return Response(json.dumps(document), status, headers, "application/problem+json")
 
 
-def too_large() -> Response:
-    return problem(413, "a request is limited to 16 MiB")
+def too_large(headers: Mapping[str, str] | None = None) -> Response:
+    return problem(413, "a request is limited to 16 MiB", headers)
 
 
 def handle_errors(app: FastAPI) -> None:
@@ -43,7 +43,7 @@ def handle_errors(app: FastAPI) -> None:
     @app.exception_handler(HTTPException)
     async def http_error(_: Request, error: HTTPException) -> Response:
         if error.status_code == 413:
-            return too_large()
+            return too_large({"Connection": "close"})  # it gave no length, and the rest might be read for ever
         if error.status_code == 400:  # how FastAPI reports a body that its JSON parser gave up on
             limits = f"nesting limited to {MAX_JSON_DEPTH} levels and integers limited to 64 bits"
             return problem(422, f"the body must be JSON in UTF-8, with {limits}")

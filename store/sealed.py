@@ -22,6 +22,7 @@ from missionlog.store.keys import public_half
 
 FORMAT = 1
 MAX_LINE_BYTES = 256 * 2**20
+MAX_FIRST_LINE_BYTES = 2**20  # so that a large file of another kind is refused unparsed
 _HASHED = b',"linehash":"%s"}'
 _HASHED_BYTES = len(_HASHED % (b"0" * 64))
 _SIGNED = re.compile(rb',"signature":"([0-9a-f]{128})"\}')
@@ -117,11 +118,12 @@ class SealedReader:
 
     def _next(self) -> tuple[bytes, Line]:
         self.number += 1
-        text = self._file.readline(MAX_LINE_BYTES)
+        limit = MAX_LINE_BYTES if self.number > 1 else MAX_FIRST_LINE_BYTES
+        text = self._file.readline(limit)
         if not text:
             raise self.broken("the file ends before its signature, so it was cut" if self.number > 1 else "it is empty")
-        if len(text) == MAX_LINE_BYTES:
-            raise self.broken("a line is limited to 256 MiB")
+        if len(text) == limit:
+            raise self.broken(f"this line is limited to {limit // 2**20} MiB: damaged, or not {self._what}")
         text = (text.removeprefix(BOM_UTF8) if self.number == 1 else text).rstrip(b"\r\n")
         try:
             line = orjson.loads(text)
