@@ -46,12 +46,19 @@ class Exchange:
             return
         if mission.ending:
             for kind in KINDS:
-                if queue := self._queues.get((mission.workspace, mission.spec.queue, kind)):
+                name = (mission.workspace, mission.spec.queue, kind)
+                if (queue := self._queues.get(name)) is not None:
                     queue.discard(stream.id)
+                    if not queue:  # or a queue for each mission would add up
+                        del self._queues[name]
             return
         for kind in self._enqueue(stream.id, mission, self._writer.clock()):
-            for name, queue_name in ((None, mission.spec.queue), (mission.id, None), (mission.id, mission.spec.queue)):
-                for offered in self._polls.get((mission.workspace, kind, name, queue_name), ()):
+            for mission_id, queue_name in (
+                (None, mission.spec.queue),
+                (mission.id, None),
+                (mission.id, mission.spec.queue),
+            ):
+                for offered in self._polls.get((mission.workspace, kind, mission_id, queue_name), ()):
                     offered.set()
 
     def _enqueue(self, stream_id: str, mission: Mission, now: datetime) -> list[JobKind]:

@@ -5,7 +5,7 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 
 from missionlog.store import repository
-from tests.support.servers import EXTERNAL, PATIENCE_S, refusal
+from tests.support.servers import EXTERNAL, PATIENCE_S, eventually, refusal
 
 MISSION = {"goal": "Write the report", "rubric": "The report exists", "evaluate_on": "idle", **EXTERNAL}
 SATISFIED = {"verdict": "satisfied", "criteria": [{"id": "c1", "met": True, "evidence": ["a"]}]}
@@ -240,3 +240,11 @@ def test_claims_reach_more_missions_than_the_cache_holds(start_server, monkeypat
     while waiting:
         for job in server.client.claim("task", limit=1000, wait_s=PATIENCE_S) or pytest.fail("a job was lost"):
             waiting.remove(job.mission_id)
+
+
+def test_a_queue_is_forgotten_when_its_last_mission_has_ended(server):
+    spec = {"goal": "Go", "tasks": [{"key": "a"}], "queue": "own", **EXTERNAL}
+    cancelled, _ = server.client.start(spec), server.client.start(spec)
+    server.client.cancel(cancelled.id)
+    server.client.complete(server.claim("task", queue="own"))
+    eventually(lambda: not server.engine.exchange._queues)
