@@ -10,8 +10,14 @@ from tests.support.kafka import Kafka
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--quick", action="store_true", help="70 missions and 7 faults, not 1,000 and 35")
+    parser.add_argument("--sqlite", action="store_true", help="two processes on SQLite, with kills and a full disk")
     parser.add_argument("--seed", type=int, default=1)
     options = parser.parse_args()
     size = {"missions": 70, "faults": 7} if options.quick else {"missions": 1000, "faults": 35}
-    with Kafka() as kafka, tempfile.TemporaryDirectory() as home:
-        print(json.dumps(faults.run(kafka, home, seed=options.seed, **size)))
+    with tempfile.TemporaryDirectory() as home:
+        if options.sqlite:
+            figures, _ = faults.run_on_sqlite(home, seed=options.seed, **size)
+        else:
+            with Kafka() as kafka:
+                figures, _ = faults.run_on_cluster(kafka, home, seed=options.seed, **size)
+    print(json.dumps(figures))

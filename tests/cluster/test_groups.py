@@ -84,6 +84,7 @@ def test_what_a_leaving_member_had_only_queued_passes_to_the_one_that_stays(api,
 
 
 def test_a_first_assignment_is_whole_though_the_topics_metadata_comes_late(start_worker, make_proxy, caplog):
+    start_worker(volume="other").stop()  # a broker's first group is slow to start, which would hide the race
     caplog.set_level(logging.INFO, "missionlog")
     proxy = make_proxy()
     proxy.delays = dict.fromkeys([METADATA, SYNC_GROUP], LONGER_THAN_A_POLL_S)

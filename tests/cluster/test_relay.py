@@ -6,14 +6,14 @@ import subprocess
 import sys
 import threading
 import time
-from contextlib import closing
+from contextlib import closing, suppress
 from decimal import Decimal
 from pathlib import Path
 
 import pytest
 from cloudevents.core.bindings.kafka import KafkaMessage, from_kafka
 from cloudevents.core.formats.json import JSONFormat
-from kafka import errors
+from kafka import KafkaProducer, errors
 from kafka.admin import ConfigResource
 from kafka.future import Future
 from kafka.net import KafkaNetClient
@@ -116,7 +116,7 @@ def test_nothing_overtakes_a_batch_that_fails(start_server, on_kafka, kafka, top
     mission = api.client.start(BATCH)
     for _ in range(8):  # four batches
         api.client.steer(mission.id, "x" * 200_000)
-    send, answers = KafkaNetClient.send, [Future()]
+    send, flush, answers = KafkaNetClient.send, KafkaProducer.flush, [Future()]
 
     def fail_the_first_batch(network, node, request, **options):
         if isinstance(request, ProduceRequest) and answers:
@@ -124,7 +124,13 @@ def test_nothing_overtakes_a_batch_that_fails(start_server, on_kafka, kafka, top
             return answers.pop().failure(error())
         return send(network, node, request, **options)
 
+    def be_slow_to_notice(producer, timeout):
+        with suppress(errors.KafkaTimeoutError):
+            flush(producer, timeout)
+        time.sleep(0.5 if timeout else 0)
+
     monkeypatch.setattr(KafkaNetClient, "send", fail_the_first_batch)
+    monkeypatch.setattr(KafkaProducer, "flush", be_slow_to_notice)
     start_server(roles={"relay"}, **on_kafka)
     relayed(api)
     assert not answers

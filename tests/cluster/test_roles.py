@@ -51,7 +51,7 @@ def test_200_missions_finish_and_the_topic_equals_the_log_in_calm_and_through_cr
     for _ in range(quarter):
         api.client.start(SPEC)
 
-    own_kafka.stop(kill=True)
+    own_kafka.stop(immediate=True)
     for _ in range(quarter):
         last = api.client.start(SPEC)
     assert api.client.pause(last.id).status == api.client.mission(last.id).status == "paused"
@@ -88,7 +88,7 @@ def test_sigterm_hands_a_job_to_the_other_worker_at_once_and_a_cancel_stops_it_w
     [second] = eventually(lambda: pids.read_text().split()[1:])
     assert not is_running(int(first))
 
-    own_kafka.stop(kill=True)
+    own_kafka.stop(immediate=True)
     api.client.cancel(mission.id, cascade=True)
     eventually(lambda: not is_running(int(second)))
     assert api.client.wait(mission.id, timeout_s=PATIENCE_S).status == "cancelled"

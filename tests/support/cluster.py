@@ -1,10 +1,12 @@
-"""Roles as real `missionlog serve` processes, on one PostgreSQL database and one set of Kafka topics."""
+"""Roles as real `missionlog serve` processes, on one database and one set of Kafka topics."""
 
 import json
 import secrets
+import sqlite3
 from collections import defaultdict
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, closing
+from pathlib import Path
 
 import httpx2
 import psycopg
@@ -58,13 +60,30 @@ def records_of(kafka, topic):
         return records
 
 
+def duplicates_in(heard):
+    return len(heard) - len({event["id"] for _, event in heard})
+
+
+def assert_heard_equals_log(heard, log):
+    """Less duplicates, and in order for each subject."""
+    first_seen = defaultdict(dict)
+    for key, event in heard:
+        assert first_seen[key].setdefault(event["id"], event) == event
+    assert first_seen.keys() == log.keys()
+    for subject, stored in log.items():
+        told = [(e["id"], e["type"], int(e["sequence"]), e["data"]) for e in first_seen[subject].values()]
+        assert told == [(e["id"], f"missionlog.{e['type']}", n, e["data"]) for n, e in enumerate(stored, start=1)]
+
+
 class Cluster(ExitStack):
-    """Keywords are settings. Leaving the block kills every process."""
+    """With no URL it is on SQLite, and Kafka may be None. Keywords are settings. Leaving the block kills all."""
 
     def __init__(self, database_url, kafka, home, env=None, **settings):
         super().__init__()
         self.database_url, self.kafka = database_url, kafka
-        self.settings = {"home": home, "database_url": database_url, **kafka_settings(kafka), **settings}
+        self.database = database_url or Path(home, "missionlog.db")
+        on_kafka = kafka_settings(kafka) if kafka else {}
+        self.settings = {"home": home, "database_url": database_url or "", **on_kafka, **settings}
         self.env = {f"MISSIONLOG_{name.upper()}": str(value) for name, value in self.settings.items()} | (env or {})
         self.processes = defaultdict(list)
 
@@ -80,10 +99,8 @@ class Cluster(ExitStack):
             return list(threads.map(serve, roles))
 
     def living(self, role):
-        return [each for each in self.processes[role] if each.process.poll() is None]
-
-    def topic(self, name="missions"):
-        return f"{self.settings['kafka_prefix']}.{name}"
+        started = [each for roles, group in self.processes.items() if role in roles.split(",") for each in group]
+        return [each for each in started if each.process.poll() is None]
 
     def wait_for_groups(self, *roles):
         """Until every process of these roles has been given partitions."""
@@ -95,27 +112,22 @@ class Cluster(ExitStack):
         entries = [json.loads(line) if line.startswith("{") else {"level": "error", "event": line} for line in lines]
         return [e for e in entries if e["level"] == "error" and not e.get("logger", "").startswith("kafka")]
 
-    def log(self):
-        """Each mission's events as they are stored, read with nothing of missionlog's."""
-        events = defaultdict(list)
-        with psycopg.connect(self.database_url) as connection:
+    def log(self, kind="mission"):
+        """Each subject's events as they are stored, read with nothing of missionlog's."""
+        events, connect = defaultdict(list), psycopg.connect if self.database_url else sqlite3.connect
+        with closing(connect(self.database)) as connection:
             for stream, state in connection.execute(
-                "SELECT originator_id, state FROM missionlog_events WHERE originator_id LIKE 'mission/%' "
-                "ORDER BY notification_id"
+                f"SELECT originator_id, state FROM missionlog_events WHERE originator_id LIKE '{kind}/%' "
+                "ORDER BY originator_version"
             ):
                 events[stream.rpartition("/")[2]].append(json.loads(state))
-        return events
+        return dict(events)
+
+    def heard(self, server, kind="mission"):
+        """The key and the event of each record, once the relay has caught up."""
+        patiently(lambda: metrics(server).get("relay_lag_events") == 0)
+        records = records_of(self.kafka, f"{self.settings['kafka_prefix']}.{kind}s")
+        return [(record.key.decode(), json.loads(record.value)) for record in records]
 
     def assert_topic_equals_log(self, server):
-        """Once the relay has caught up, and less duplicates. Gives how many of those there were."""
-        patiently(lambda: metrics(server).get("relay_lag_events") == 0)
-        records, on_topic = records_of(self.kafka, self.topic()), defaultdict(dict)
-        for record in records:
-            event = json.loads(record.value)
-            assert on_topic[record.key.decode()].setdefault(event["id"], event) == event
-        log = self.log()
-        assert on_topic.keys() == log.keys()
-        for mission, stored in log.items():
-            heard = [(e["id"], e["type"], int(e["sequence"]), e["data"]) for e in on_topic[mission].values()]
-            assert heard == [(e["id"], f"missionlog.{e['type']}", n, e["data"]) for n, e in enumerate(stored, start=1)]
-        return len(records) - sum(map(len, log.values()))
+        assert_heard_equals_log(self.heard(server), self.log())

@@ -1,30 +1,31 @@
-"""Missions on a real cluster while its parts fail. The seed fixes the faults and their order, though not the timing."""
+"""Missions on real processes while their parts fail. The seed fixes the faults and their order, but not the timing."""
 
-import asyncio
 import random
+import resource
 import signal
 import threading
 import time
 from collections import Counter
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import closing
+from contextlib import closing, contextmanager
 from functools import partial
-from itertools import islice
+from itertools import count, islice
 
 from missionlog.client import ApiError, Client
 from missionlog.client.missions import is_at_rest
 from missionlog.client.transport import Unreachable
-from missionlog.projections.soundness import StoreCheck
-from missionlog.store.database import Database
 from tests.support import messages
-from tests.support.cluster import EVERY_ROLE, SESSION_S, Cluster, patiently
+from tests.support.cluster import EVERY_ROLE, SESSION_S, Cluster, metrics, patiently
 from tests.support.ports import free_port
 from tests.support.postgres import Postgres
+from tests.support.promises import PROMISES, Evidence
 from tests.support.proxies import CommitCutter
 from tests.support.servers import PATIENCE_S
 
 LEASE_S = 4
 FREEZE_S = SESSION_S + 1  # outlasts a lease, a leader's term and a place in a group
+CUTS = 6
+FULL_DISK_BYTES = 16 * 1024  # less than a store has, and more than a process logs
 SHARE_OF_BAD_REPLIES = 0.08
 SPEC = {"rubric": "It is done", "sandbox": False, "evaluate_on": "idle", "eval_interval_s": 0}
 BAD_REPLIES = {
@@ -36,75 +37,158 @@ BAD_REPLIES = {
 
 
 class Storm:
-    def __init__(self, cluster, postgres, cutter, model, seed):
-        self._cluster, self._postgres, self._cutter = cluster, postgres, cutter
-        self._random, self._api_port, self._thaws = random.Random(seed), free_port(), []
-        self.injected = Counter()
-        [api] = cluster.start("api", port=self._api_port)
-        cluster.start(*(role for role in EVERY_ROLE if role != "api"))
-        self.client = cluster.enter_context(Client(api.url, api.token))
+    """Starts the processes, each given as its roles, with an unreliable model. A subclass says what else fails."""
+
+    def __init__(self, cluster, model, seed, processes):
+        self._cluster, self._seed, self._random = cluster, seed, random.Random(seed)
+        self._api_port, self._thaws, self._gate = free_port(), [], None
+        self._injected = Counter()
+        with ThreadPoolExecutor() as threads:
+            list(threads.map(self._start, processes))
+        [api] = cluster.living("api")
+        self._client = cluster.enter_context(Client(api.url, api.token))
+        self._client.grant_credits("1000000")
         model.scripts["planner"] = messages.plan("first", messages.task("second", depends_on=["first"]))
+        model.scripts["worker"] = lambda request: messages.finish().held(self._gate)
         for role, script in model.scripts.items():
             model.scripts[role] = partial(self._unreliably, random.Random(f"{seed} {role}"), script)
+
+    def _faults(self, number):
+        """The faults of this round, by name. Each is a context manager, inside which missions are started."""
+        raise NotImplementedError
+
+    def run(self, missions, faults):
+        """Raises unless every promise was kept. Gives the figures, and the evidence."""
+        acknowledged = {}
+        with ThreadPoolExecutor(4) as people:
+            for share, (name, fault) in enumerate(islice(self._in_random_order(), faults)):
+                with fault():
+                    commands = people.map(self._start_and_steer, range(share, missions, faults))
+                    time.sleep(self._random.uniform(0.05, 0.6))
+                self._injected[name] += 1
+                acknowledged.update(commands)
+        assert len(acknowledged) == missions, "two starts were given one mission"
+        for thaw in self._thaws:
+            thaw.join()
+        deadline = time.monotonic() + 3 * PATIENCE_S
+        for mission in acknowledged:
+            _until_answered(self._client.wait, mission, is_at_rest, deadline - time.monotonic())
+        patiently(lambda: not any(self._client.mission(row.id).jobs_running for row in self._client.missions("active")))
+        evidence = Evidence.gather(self._cluster, self._client, acknowledged)
+        for promise in PROMISES:
+            promise(evidence)
+        return {"seed": self._seed, **evidence.figures(), "faults": dict(self._injected)}, evidence
+
+    def _in_random_order(self):
+        """Every kind once, and then again."""
+        for number in count():
+            faults = list(self._faults(number).items())
+            yield from self._random.sample(faults, len(faults))
+
+    def _start_and_steer(self, number):
+        spec, advice = {"goal": f"Mission {number}", **SPEC}, f"Advice for mission {number}."
+        mission = _until_answered(self._client.start, spec, key=f"start-{number}")
+        try:
+            _until_answered(self._client.send, "POST", f"/missions/{mission.id}/steer", {"text": advice}, key=advice)
+        except ApiError as refusal:
+            assert refusal.status == 409  # it has ended already
+            return mission.id, []
+        return mission.id, [advice]
 
     def _unreliably(self, chance, script, request):
         if chance.random() >= SHARE_OF_BAD_REPLIES:
             return script
         name = chance.choice(list(BAD_REPLIES))
-        self.injected[f"model: {name}"] += 1
+        self._injected[f"model: {name}"] += 1
         return BAD_REPLIES[name]
 
-    def _faults(self):
-        """Every kind once, in a random order, and then again."""
-        roles = sorted(set(EVERY_ROLE))
-        while True:
-            faults = {
-                "worker killed": partial(self._kill, "worker"),
-                "worker frozen": partial(self._freeze, "worker"),
-                "process killed": partial(self._kill, self._random.choice(roles)),
-                "process frozen": partial(self._freeze, self._random.choice(roles)),
-                "PostgreSQL crashed": partial(self._postgres.restart, immediate=True),
-                "broker crashed": partial(self._cluster.kafka.restart, kill=True),
-                "commits cut": self._cut_commits,
-            }
-            yield from self._random.sample(list(faults.items()), len(faults))
+    def _start(self, roles):
+        self._cluster.start(roles, port=self._api_port if "api" in roles else 0)
 
-    def _kill(self, role):
-        self._random.choice(self._cluster.living(role)).kill()
-        self._cluster.start(role, port=self._api_port if role == "api" else 0)
+    def _kill(self, process):
+        process.kill()
+        self._start(next(roles for roles, started in self._cluster.processes.items() if process in started))
 
-    def _freeze(self, role):
-        process = self._random.choice(self._cluster.living(role))
+    def _freeze(self, process):
         process.signal(signal.SIGSTOP)
         self._thaws.append(threading.Timer(FREEZE_S, process.signal, [signal.SIGCONT]))
         self._thaws[-1].start()
 
+    @contextmanager
+    def _to_a_busy_worker(self, harm):
+        """The model holds its replies back meanwhile, so that the worker is sure to be in the middle of a task."""
+        gate = self._gate = messages.Gate()
+        yield
+        gate.arrived.wait(PATIENCE_S)
+        workers = self._cluster.living("worker")
+        harm(patiently(lambda: [each for each in workers if metrics(each)["slots_busy:worker"]])[0])
+        self._gate = None
+        gate.release()
+
+    @contextmanager
+    def _to_one(self, role, harm):
+        yield
+        harm(self._random.choice(self._cluster.living(role)))
+
+
+class ClusterStorm(Storm):
+    def __init__(self, cluster, model, seed, postgres, cutter):
+        super().__init__(cluster, model, seed, EVERY_ROLE)
+        self._postgres, self._cutter = postgres, cutter
+
+    def _faults(self, number):
+        others = sorted(set(EVERY_ROLE) - {"worker"})
+        is_crash = number % 2 == 0
+        stopped = "crashed" if is_crash else "restarted"
+        return {
+            "busy worker killed": partial(self._to_a_busy_worker, self._kill),
+            "busy worker frozen": partial(self._to_a_busy_worker, self._freeze),
+            "other process killed": partial(self._to_one, self._random.choice(others), self._kill),
+            "other process frozen": partial(self._to_one, self._random.choice(others), self._freeze),
+            f"PostgreSQL {stopped}": partial(self._restart, self._postgres, is_crash),
+            f"broker {stopped}": partial(self._restart, self._cluster.kafka, is_crash),
+            f"{CUTS} commits cut": self._cut_commits,
+        }
+
+    @contextmanager
+    def _restart(self, service, is_crash):
+        yield
+        service.restart(immediate=is_crash)
+
+    @contextmanager
     def _cut_commits(self):
-        self._cutter.owed += 6
+        self._cutter.owed += CUTS
+        yield
+        patiently(lambda: self._cutter.cut == self._cutter.owed)
 
-    def blow(self, missions, faults):
-        """Each fault falls among a share of the missions. Gives what the API acknowledged."""
-        acknowledged = []
-        with ThreadPoolExecutor(4) as people:
-            for share, (name, fault) in enumerate(islice(self._faults(), faults)):
-                commands = people.map(self._start_and_steer, range(share, missions, faults))
-                time.sleep(self._random.uniform(0.05, 0.6))
-                fault()
-                self.injected[name] += 1
-                acknowledged += commands
-        for thaw in self._thaws:
-            thaw.join()
-        return acknowledged
 
-    def _start_and_steer(self, number):
-        spec, advice = {"goal": f"Mission {number}", **SPEC}, f"Advice for mission {number}."
-        mission = _until_answered(self.client.start, spec, key=f"start-{number}")
-        try:
-            _until_answered(self.client.send, "POST", f"/missions/{mission.id}/steer", {"text": advice}, key=advice)
-        except ApiError as refusal:
-            assert refusal.status == 409  # it has ended already
-            return mission.id, None
-        return mission.id, advice
+class SQLiteStorm(Storm):
+    """Two processes that were started at once on a new data directory."""
+
+    def __init__(self, cluster, model, seed):
+        super().__init__(cluster, model, seed, ["api,projections,planner,worker", "worker,evaluator"])
+
+    def _faults(self, number):
+        return {
+            "busy worker killed": partial(self._to_a_busy_worker, self._kill),
+            "API killed": partial(self._to_one, "api", self._kill),
+            "disk full": self._fill_disk,
+        }
+
+    @contextmanager
+    def _fill_disk(self):
+        """The kernel refuses these processes any write past the start of a file, until a command has met that."""
+        yield
+        limit = resource.getrlimit(resource.RLIMIT_FSIZE)
+        self._limit_files((FULL_DISK_BYTES, limit[1]))
+        refused = self._client.http.post("/missions", json={"goal": "No room", **SPEC})
+        assert refused.status_code == 503, refused.text
+        time.sleep(self._random.uniform(0.3, 1))
+        self._limit_files(limit)
+
+    def _limit_files(self, limit):
+        for each in self._cluster.living("worker"):
+            resource.prlimit(each.process.pid, resource.RLIMIT_FSIZE, limit)
 
 
 def _until_answered(call, *arguments, **keywords):
@@ -121,47 +205,20 @@ def _until_answered(call, *arguments, **keywords):
     return patiently(answer)
 
 
-async def _faults_in_store(url):
-    """In the hash chains, the blobs, and the views against a fresh replay."""
-    with closing(Database(url)) as database:
-        return [fault async for fault in StoreCheck(database).faults()]
-
-
-def _check(cluster, client, acknowledged):
-    """Raises unless every promise was kept. Gives the figures."""
-    ended = {}
-    for mission_id, _ in acknowledged:
-        mission = ended[mission_id] = _until_answered(client.wait, mission_id, is_at_rest, 3 * PATIENCE_S)
-        assert mission.settled or mission.pause_reason, mission
-    duplicates = cluster.assert_topic_equals_log(cluster.living("api")[0])
-
-    log = cluster.log()
-    assert sorted(log) == sorted(mission_id for mission_id, _ in acknowledged), "a start was lost or made twice"
-    for mission_id, advice in acknowledged:
-        events = log[mission_id]
-        steered = [event["data"]["text"] for event in events if event["type"] == "MissionSteered"]
-        assert steered == ([advice] if advice else []), (mission_id, steered)
-        accepted = Counter(
-            (event["type"], event["data"].get("task"))
-            for event in events
-            if event["type"] in ("TaskCompleted", "MissionEnded", "MissionSettled")
-        )
-        assert set(accepted.values()) <= {1}, (mission_id, accepted)
-    assert {row.id: row.status for row in client.missions()} == {name: each.status for name, each in ended.items()}
-    assert not (unsound := asyncio.run(_faults_in_store(cluster.database_url))), unsound[:3]
-    assert not list(client.parked())
-    assert not (errors := cluster.logged_errors()), errors[:3]
-    return {
-        "missions": dict(Counter(mission.status for mission in ended.values())),
-        "events": sum(map(len, log.values())),
-        "duplicates_on_topic": duplicates,
-    }
-
-
-def run(kafka, home, *, missions, faults, seed):
+def run_on_cluster(kafka, home, *, missions, faults, seed):
     with Postgres() as postgres, closing(CommitCutter(postgres.port)) as cutter, messages.MessagesServer() as model:
         url = postgres.new_database().replace(f":{postgres.port}/", f":{cutter.port}/")
         with Cluster(url, kafka, home, model.env, lease_s=LEASE_S) as cluster:
-            storm = Storm(cluster, postgres, cutter, model, seed)
-            figures = _check(cluster, storm.client, storm.blow(missions, faults))
-            return {"seed": seed, **figures, "faults": dict(storm.injected), "connections_cut": cutter.cut}
+            return ClusterStorm(cluster, model, seed, postgres, cutter).run(missions, faults)
+
+
+def run_on_sqlite(home, *, missions, faults, seed):
+    with (
+        messages.MessagesServer() as model,
+        Cluster(None, None, home, model.env, lease_s=LEASE_S, sweep_s=0) as cluster,
+    ):
+        return SQLiteStorm(cluster, model, seed).run(missions, faults)
+
+
+def missing_file_limits():
+    return None if hasattr(resource, "prlimit") else "Filling another process's disk needs Linux."

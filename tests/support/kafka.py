@@ -16,6 +16,7 @@ from filelock import FileLock
 from platformdirs import user_cache_path
 
 from tests.support.ports import free_port
+from tests.support.service import Service, run
 
 EXTERNAL_VARIABLE = "MISSIONLOG_TEST_KAFKA"
 POM = Path(__file__).with_name("kafka-pom.xml")
@@ -61,21 +62,13 @@ def _fetch_jars() -> Path:
             with tempfile.TemporaryDirectory(dir=jars.parent) as scratch:
                 shutil.copy(POM, Path(scratch, "pom.xml"))
                 copy_jars = ["dependency:copy-dependencies", "-DincludeScope=runtime"]
-                _run(["mvn", "--batch-mode", "--quiet", *copy_jars], cwd=scratch)
+                run(["mvn", "--batch-mode", "--quiet", *copy_jars], cwd=scratch)
                 Path(scratch, "target", "dependency").rename(jars)
     return jars
 
 
-def _run(argv: list[str], cwd: str | Path) -> None:
-    result = subprocess.run(argv, cwd=cwd, capture_output=True, text=True)
-    if result.returncode != 0:
-        raise RuntimeError(f"{argv[0]} failed:\n{result.stdout[-3000:]}{result.stderr[-3000:]}")
-
-
-class Kafka:
-    """Serves on 127.0.0.1 inside a `with` block. The ports and the data survive a restart.
-
-    `properties` add to or replace the broker's settings. `listeners` maps the name of each extra
+class Kafka(Service):
+    """`properties` add to or replace the broker's settings. `listeners` maps the name of each extra
     listener to its security protocol, and `addresses[name]` says where it listens.
 
     When MISSIONLOG_TEST_KAFKA names bootstrap servers, nothing is started and `external` is true.
@@ -96,30 +89,17 @@ class Kafka:
         self.bootstrap = external_servers or self.addresses["PLAINTEXT"]
 
     def __enter__(self) -> Self:
-        if self.external:
-            return self
-        self._home = Path(tempfile.mkdtemp(prefix="missionlog-kafka-"))
-        self._settings = self._home / "server.properties"
-        self._log = self._home / "server.log"
-        try:
-            self._format_storage()
-            self.start()
-        except BaseException:
-            self.__exit__()
-            raise
-        return self
+        return self if self.external else super().__enter__()
 
     def __exit__(self, *_: object) -> None:
         if not self.external:
-            self.stop(kill=True)
-            shutil.rmtree(self._home, ignore_errors=True)
+            super().__exit__()
 
     def java(self, main_class: str, *arguments: str) -> list[str]:
         """The command line that runs a class from Kafka's jars, such as its console consumer."""
         return ["java", *JVM_FLAGS, "-cp", str(_fetch_jars() / "*"), main_class, *arguments]
 
     def start(self) -> None:
-        """Returns once the broker serves clients."""
         self._require_own_broker()
         if self._process and self._process.poll() is None:
             raise RuntimeError("The broker is already running.")
@@ -135,37 +115,33 @@ class Kafka:
         # An open port would not show that the controller has let the broker in.
         while "Kafka Server started" not in (output := self._log.read_text(errors="replace")):
             if self._process.poll() is not None or time.monotonic() > deadline:
-                self.stop(kill=True)
+                self.stop(immediate=True)
                 raise RuntimeError(f"Kafka did not start:\n{output[-4000:]}")
             time.sleep(0.05)
 
-    def stop(self, kill: bool = False) -> None:
-        """A kill is a crash: the next start has to recover the logs."""
+    def stop(self, immediate: bool = False) -> None:
         self._require_own_broker()
         process, self._process = self._process, None
         if process is None:
             return
         try:
-            if not kill:
+            if not immediate:
                 process.terminate()
                 process.wait(STOP_SECONDS)
         finally:
             process.kill()
             process.wait()
 
-    def restart(self, kill: bool = False) -> None:
-        self.stop(kill)
-        self.start()
-
     def _require_own_broker(self) -> None:
         if self.external:
             raise RuntimeError(f"The broker that {EXTERNAL_VARIABLE} names cannot be controlled from here.")
 
-    def _format_storage(self) -> None:
+    def _prepare(self) -> None:
+        self._settings = self._home / "server.properties"
         self._settings.write_text("".join(f"{key}={value}\n" for key, value in self._properties().items()))
         cluster_id = base64.urlsafe_b64encode(uuid.uuid4().bytes).decode().rstrip("=")
         options = ["--standalone", f"--cluster-id={cluster_id}", f"--config={self._settings}"]
-        _run(self.java("kafka.tools.StorageTool", "format", *options), cwd=self._home)
+        run(self.java("kafka.tools.StorageTool", "format", *options), cwd=self._home)
 
     def _properties(self) -> dict[str, object]:
         listeners = ",".join(f"{name}://{address}" for name, address in self.addresses.items())
@@ -173,7 +149,7 @@ class Kafka:
         return {
             "node.id": 1,
             "process.roles": "broker,controller",
-            "log.dirs": self._home / "data",
+            "log.dirs": self._data,
             "listeners": listeners,
             "advertised.listeners": listeners,
             "listener.security.protocol.map": protocols,

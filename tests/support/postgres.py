@@ -5,14 +5,13 @@ import pwd
 import secrets
 import shutil
 import subprocess
-import tempfile
 from collections.abc import Iterator
 from pathlib import Path
-from typing import Self
 
 import psycopg
 
 from tests.support.ports import free_port
+from tests.support.service import Service, run
 
 USER = "postgres"
 
@@ -45,9 +44,7 @@ def _candidate_directories() -> Iterator[Path]:
     yield from sorted(debian_versions, key=lambda path: float(path.parent.name), reverse=True)
 
 
-class Postgres:
-    """Serves on 127.0.0.1 inside a `with` block. The port and the data survive a restart."""
-
+class Postgres(Service):
     def __init__(self) -> None:
         binaries = _find_binaries()
         if binaries is None:
@@ -58,24 +55,6 @@ class Postgres:
         self.port = free_port()
         self.password = secrets.token_hex(16)
 
-    def __enter__(self) -> Self:
-        self._home = Path(tempfile.mkdtemp(prefix="missionlog-postgres-"))
-        self._data = self._home / "data"
-        self._log = self._home / "server.log"
-        try:
-            self._create_cluster()
-            self.start()
-        except BaseException:
-            self.__exit__()
-            raise
-        return self
-
-    def __exit__(self, *_: object) -> None:
-        try:
-            self.stop(immediate=True)
-        finally:
-            shutil.rmtree(self._home, ignore_errors=True)
-
     def new_database(self) -> str:
         """Creates an empty database and returns its URL."""
         name = f"test_{secrets.token_hex(6)}"
@@ -84,23 +63,17 @@ class Postgres:
         return self._url(name)
 
     def start(self) -> None:
-        """Returns once the server accepts connections."""
         self._run("pg_ctl", "start", "--wait", f"--pgdata={self._data}", f"--log={self._log}")
 
     def stop(self, immediate: bool = False) -> None:
-        """An immediate stop is a crash: the next start has to recover from the write-ahead log."""
         if (self._data / "postmaster.pid").exists():
             mode = "immediate" if immediate else "fast"
             self._run("pg_ctl", "stop", "--wait", f"--pgdata={self._data}", f"--mode={mode}")
 
-    def restart(self, immediate: bool = False) -> None:
-        self.stop(immediate)
-        self.start()
-
     def _url(self, database: str) -> str:
         return f"postgresql://{USER}:{self.password}@127.0.0.1:{self.port}/{database}"
 
-    def _create_cluster(self) -> None:
+    def _prepare(self) -> None:
         password_file = self._home / "password"
         password_file.write_text(self.password)
         if self._account:
@@ -126,17 +99,13 @@ class Postgres:
 
     def _run(self, program: str, *arguments: str) -> None:
         account = self._account
-        result = subprocess.run(
+        run(
             [self._binaries / program, *arguments],
+            self._log,
             cwd=self._home,
             # On macOS the server will not start without a valid locale.
             env={**os.environ, "LC_ALL": "C"},
             user=account.pw_uid if account else None,
             group=account.pw_gid if account else None,
             extra_groups=[] if account else None,
-            capture_output=True,
-            text=True,
         )
-        if result.returncode != 0:
-            log = self._log.read_text(errors="replace")[-2000:] if self._log.exists() else ""
-            raise RuntimeError(f"{program} failed:\n{result.stdout}{result.stderr}{log}")
