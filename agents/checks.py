@@ -8,11 +8,11 @@ from missionlog.agents.git import GitError
 from missionlog.agents.host import Host
 from missionlog.agents.job import Job
 from missionlog.agents.output import excerpt
-from missionlog.agents.process import CANNOT_START, Ran
+from missionlog.agents.process import Ran
+from missionlog.agents.reaper import CANNOT_START
 from missionlog.agents.worktrees import Worktrees
 from missionlog.domain.outcomes import Checked, CheckResult, Failed, NeedsApproval, Outcome
 from missionlog.domain.rubric import RunCheck, UnchangedCheck
-from missionlog.domain.session import Entry
 
 COMMAND_TIMEOUT_S = 1800.0
 FAILED_CHARS = 8_000
@@ -39,7 +39,7 @@ class Checker:
     async def _at_commit(self, job: Job, commit: str, commands: dict[str, str], denied: dict[str, str]) -> Checked:
         worktrees = Worktrees(self._host.config.home, job.mission)
         await to_thread(worktrees.remove_all)  # nothing is open, so any that remain belong to tasks that have ended
-        await publish_best(job, worktrees)
+        await worktrees.publish_best(job)
         async with worktrees.lent(job, commit):
             return await self._check(job, commands, denied)
 
@@ -78,7 +78,7 @@ async def run_for_evidence(host: Host, job: Job, command: str, *, keep_stdout: b
     try:
         if job.directory.exists():
             await to_thread(unchanged.remove_bytecode, job.directory)
-    except OSError as error:
+    except (OSError, RecursionError) as error:
         return Ran(CANNOT_START, f"it was not run, as cached bytecode could not be removed: {error}")
     left = (job.lease.deadline - job.now()).total_seconds() - _REPORTING_S
     timeout_s = max(1, min(COMMAND_TIMEOUT_S, left))
@@ -88,11 +88,3 @@ async def run_for_evidence(host: Host, job: Job, command: str, *, keep_stdout: b
 def describe(command: str, ran: Ran, limit: int) -> str:
     ending = "ran out of time" if ran.timed_out else f"exited with status {ran.exit_code}"
     return f"`{excerpt(command, 500)}` {ending}\n{excerpt(ran.output.strip(), limit)}".strip()
-
-
-async def publish_best(job: Job, worktrees: Worktrees) -> None:
-    assert job.mission.best
-    try:
-        await to_thread(worktrees.move_branch, job.mission.best.commit)
-    except GitError as error:
-        await job.record(Entry("note", {"text": f"the branch was not moved to {job.mission.best.commit}: {error}"}))

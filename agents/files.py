@@ -6,16 +6,16 @@ import secrets
 import signal
 import stat
 import subprocess
-import sys
 import threading
 from contextlib import suppress
+from itertools import islice
 from pathlib import Path
 
-from missionlog.agents import git
+from missionlog.agents import programs, repositories
 from missionlog.agents.confined import FileError, Root, explained
-from missionlog.agents.repositories import is_bare
+from missionlog.agents.disarm import is_bare
+from missionlog.agents.finder import MAX_FILE_BYTES, lines_of
 
-MAX_FILE_BYTES = 16 * 2**20
 READ_LINES = 2_000
 READ_CHARS = 50_000
 LINE_CHARS = 2_000
@@ -24,8 +24,8 @@ _changing = threading.Lock()  # tasks that run side by side must not lose each o
 
 
 class Files:
-    def __init__(self, root: Path, hidden: Path | None = None) -> None:
-        self._root = Root(root, hidden)
+    def __init__(self, root: Path, data: Path) -> None:
+        self._root, self._data = Root(root, hidden=data), data
 
     def text(self, path: str) -> str:
         """The whole file, with no line numbers."""
@@ -36,25 +36,27 @@ class Files:
         """Numbered lines, from line `offset`."""
         if offset < 1 or (limit is not None and limit < 1):
             raise FileError("offset and limit count lines, and start at 1")
-        text = self.text(path)
-        if not text:
+        with explained(path):
+            content = self._content(self._root.locate(path))
+        if not content:
             return "[the file is empty]"
-        lines = text.replace("\r\n", "\n").removesuffix("\n").split("\n")
-        if offset > len(lines):
-            raise FileError(f"{path} has only {len(lines)} lines")
+        count = content.count(b"\n") + (not content.endswith(b"\n"))
+        if offset > count:
+            raise FileError(f"{path} has only {count} lines")
         shown, size = [], 0
-        for number, line in enumerate(lines[offset - 1 : offset - 1 + (limit or READ_LINES)], offset):
+        for number, line in islice(lines_of(content), offset - 1, min(count, offset - 1 + (limit or READ_LINES))):
             cut = f" [… {len(line) - LINE_CHARS:,} characters omitted]" if len(line) > LINE_CHARS else ""
             shown.append(f"{number}\t{line[:LINE_CHARS]}{cut}")
             if (size := size + len(shown[-1])) > READ_CHARS:
                 break
-        if (following := offset + len(shown)) <= len(lines):
-            shown.append(f"[… lines {following} to {len(lines)} omitted: read on with offset={following}]")
+        if (following := offset + len(shown)) <= count:
+            shown.append(f"[… lines {following} to {count} omitted: read on with offset={following}]")
         return "\n".join(shown)
 
     def write(self, path: str, content: str) -> str:
+        place = self._changeable(path)
         with explained(path), _changing:
-            place, new = self._changeable(path), content.encode()
+            new = content.encode()
             with suppress(FileNotFoundError), self._root.open(place) as old:
                 new = _with_crlf(new) if _uses_crlf(old.read(MAX_FILE_BYTES)) else new
             self._replace(place, new)
@@ -64,8 +66,8 @@ class Files:
         """Works on bytes, so the rest of a file in another encoding is left as it is."""
         if not old or old == new:
             raise FileError("the old text must not be empty, and must differ from the new text")
+        place = self._changeable(path)
         with explained(path), _changing:
-            place = self._changeable(path)
             content, before, after = self._content(place), old.encode(), new.encode()
             # `read` shows no carriage returns, so the model's text has none.
             if _uses_crlf(content) or before not in content:
@@ -92,7 +94,7 @@ class Files:
         root = self._root
         asked = {"root": root.path, "hidden": root.hidden, "path": path, "glob": glob, "pattern": pattern}
         found = subprocess.run(
-            [sys.executable, "-P", "-m", "missionlog.agents.finder"],  # -P: import nothing from the current directory
+            [programs.PYTHON, "-P", "-m", "missionlog.agents.finder"],  # -P: import nothing from the current directory
             input=json.dumps(asked | {"timeout_s": FIND_TIMEOUT_S}, default=str),
             capture_output=True,
             encoding="utf-8",
@@ -115,14 +117,18 @@ class Files:
         return content
 
     def _changeable(self, path: str) -> Path:
-        place = self._root.locate(path)
+        with explained(path):
+            place = self._root.locate(path)
+        root = self._root.path
         if ".git" in (step.lower() for step in (*Path(path).parts, *place.parts)):
             raise FileError(f"{path} is inside .git, which cannot be changed")
-        hooks = git.hooks_directory(self._root.path)
-        if hooks and hooks != self._root.path and (self._root.path / place).is_relative_to(hooks):
+        hooks = repositories.hooks_directory(root, self._data)
+        if hooks and hooks != root and (root / place).is_relative_to(hooks):
             raise FileError(f"{path} is among the repository's git hooks, which cannot be changed")
-        if any(is_bare(self._root.path / folder) for folder in place.parents):
-            raise FileError(f"{path} is inside a bare git repository, which cannot be changed")
+        if any(is_bare(root / step.parent, adding=step.name) for step in (place, *place.parents[:-1])):
+            raise FileError(f"{path} is, or would be, inside a bare git repository, which cannot be changed")
+        if any((root / place).is_relative_to(own) for own in programs.installed_in(root)):
+            raise FileError(f"{path} is in the installation that missionlog runs from, which cannot be changed")
         if place.name == "HEAD":
             raise FileError("a file named HEAD cannot be written, as it can make a directory a git repository")
         return place

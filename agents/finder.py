@@ -7,6 +7,7 @@ import signal
 import sys
 from collections.abc import Iterator
 from contextlib import suppress
+from io import BytesIO
 from itertools import islice
 from pathlib import Path
 
@@ -17,9 +18,15 @@ from missionlog.agents.confined import FileError, Root, explained
 MAX_LINES = 500
 MAX_CHARS = 30_000
 MATCH_CHARS = 300
-MAX_SEARCHED_BYTES = 16 * 2**20
+MAX_FILE_BYTES = 16 * 2**20
 GLOB_FLAGS = globs.GLOBSTAR | globs.DOTGLOB | globs.BRACE
 _NOT_ENTERED = {".git", ".venv", "node_modules", "__pycache__", ".mypy_cache", ".pytest_cache", ".ruff_cache"}
+
+
+def lines_of(content: bytes) -> Iterator[tuple[int, str]]:
+    """Numbered, and one at a time: a list of millions of short lines is many times the size of their file."""
+    for number, line in enumerate(BytesIO(content), 1):
+        yield number, line.decode(errors="replace").removesuffix("\n").removesuffix("\r")
 
 
 def _walk(root: Root, place: Path, *, deep: bool) -> Iterator[tuple[Path, bool]]:
@@ -55,17 +62,17 @@ def _searched(root: Root, place: Path, glob: str | None, pattern: re.Pattern[str
     for path in _matching(root, place, glob):
         try:
             with root.open(path) as file:
-                content = file.read(MAX_SEARCHED_BYTES + 1)
+                content = file.read(MAX_FILE_BYTES + 1)
         except (OSError, FileError):  # a link, a FIFO, or gone since it was listed
             continue
         if b"\0" in content:
             continue
-        for number, line in enumerate(content.decode(errors="replace").replace("\r\n", "\n").split("\n"), 1):
+        for number, line in lines_of(content):
             if found := pattern.search(line):
                 start = max(0, found.start() - MATCH_CHARS // 2) if len(line) > MATCH_CHARS else 0
                 end = start + MATCH_CHARS
                 yield f"{path}:{number}: {'…' * (start > 0)}{line[start:end]}{'…' * (end < len(line))}"
-        if len(content) > MAX_SEARCHED_BYTES:
+        if len(content) > MAX_FILE_BYTES:
             yield f"[{path}: only its first 16 MiB were searched]"
 
 

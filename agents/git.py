@@ -9,17 +9,23 @@ import subprocess
 from collections.abc import Iterable, Mapping
 from contextlib import suppress
 from pathlib import Path
-from tempfile import TemporaryDirectory
+from tempfile import NamedTemporaryFile, TemporaryDirectory
+
+from missionlog.agents import programs
 
 TIMEOUT_S = 600
+MAX_SNAPSHOT_BYTES = 2**30  # of the files that differ from the index
+MAX_DIFF_BYTES = 64 * 2**20
 _SETTINGS = {
     "core.hooksPath": os.devnull,
     "core.fsmonitor": "false",
     "core.splitIndex": "false",
     "core.quotePath": "false",
+    "core.bigFileThreshold": "16m",  # a larger file is streamed, and a diff only names it
     "submodule.recurse": "false",
 }
-_FILTER_OFF = {"clean": "", "smudge": "", "process": "", "required": "false"}
+# These have names of the repository's choosing, and git has no one switch for them all.
+_SWITCHES = {"filter": {"clean": "", "smudge": "", "process": "", "required": "false"}, "hook": {"enabled": "false"}}
 _IDENTITY = {
     f"GIT_{role}_{field}": value
     for role in ("AUTHOR", "COMMITTER")
@@ -34,24 +40,32 @@ class GitError(Exception):
 def run(
     directory: Path, *args: str, stdin: bytes = b"", env: Mapping[str, str] = {}, ok: tuple[int, ...] = (0,)
 ) -> bytes:
-    # Filters have names of the repository's choosing, and git has no one switch for them all.
-    listed = _call(directory, ("config", "-z", "--name-only", "--get-regexp", r"^filter\."), b"", {}, (0, 1))
-    filters = {key.rpartition(".")[0] for key in names(listed)}
-    settings = _SETTINGS | {f"{name}.{key}": off for name in filters for key, off in _FILTER_OFF.items()}
-    overrides = {"GIT_CONFIG_COUNT": str(len(settings))}
+    query = ("config", "-z", "--name-only", "--get-regexp", r"^((filter|hook)\..*\.|missionlog\.overrides$)")
+    keys = names(_call(directory, query, b"", _overriding({"missionlog.overrides": "work"}), (0, 1)))
+    if "missionlog.overrides" not in keys:
+        raise GitError("git 2.31 or later is needed, as an older one cannot be kept from running a repository's hooks")
+    named = {key.rpartition(".")[0] for key in keys}
+    off = {f"{name}.{key}": value for name in named for key, value in _SWITCHES.get(name.split(".")[0], {}).items()}
+    return _call(directory, args, stdin, {**_overriding(_SETTINGS | off), **env}, ok)
+
+
+def _overriding(settings: Mapping[str, str]) -> dict[str, str]:
+    env = {"GIT_CONFIG_COUNT": str(len(settings))}
     for number, (key, value) in enumerate(settings.items()):
-        overrides |= {f"GIT_CONFIG_KEY_{number}": key, f"GIT_CONFIG_VALUE_{number}": value}
-    return _call(directory, args, stdin, {**overrides, **env}, ok)
+        env |= {f"GIT_CONFIG_KEY_{number}": key, f"GIT_CONFIG_VALUE_{number}": value}
+    return env
 
 
 def _call(directory: Path, args: tuple[str, ...], stdin: bytes, env: Mapping[str, str], ok: tuple[int, ...]) -> bytes:
-    inherited = {name: os.environ[name] for name in ("PATH", "HOME", "XDG_CONFIG_HOME") if name in os.environ}
+    if not (program := programs.find("git")):
+        raise GitError(f"git is not installed in any of {programs.SYSTEM_PATH}")
+    inherited = {name: os.environ[name] for name in ("HOME", "XDG_CONFIG_HOME") if name in os.environ}
     no_transport = {"GIT_ALLOW_PROTOCOL": ""}  # a partial clone would fetch, with the commands that it configures
     try:
         done = subprocess.run(
-            ["git", "-C", str(directory), *args],
+            [program, "-C", str(directory), *args],
             input=stdin,
-            env={**inherited, **no_transport, **env},
+            env={"PATH": programs.SYSTEM_PATH, **inherited, **no_transport, **env},
             capture_output=True,
             timeout=TIMEOUT_S,
             start_new_session=True,
@@ -88,10 +102,10 @@ def top_level(directory: Path) -> Path | None:
 
 
 def hooks_directory(directory: Path) -> Path | None:
-    """Where `core.hooksPath` puts the hooks, which may be among the working files."""
+    """Where the hooks really are: `core.hooksPath` or a link can put them among the working files."""
     with suppress(GitError):
-        if (hooks := setting_path(directory, "core.hooksPath")) and (top := top_level(directory)):
-            return Path(os.path.realpath(top / hooks))
+        hooks = os.fsdecode(_call(directory, ("rev-parse", "--git-path", "hooks"), b"", {}, (0,))).removesuffix("\n")
+        return Path(os.path.realpath(directory / hooks))
     return None
 
 
@@ -106,7 +120,8 @@ def add_worktree(repo: Path, path: Path, branch: str | None, start: str = "HEAD"
 
 def remove_worktree(repo: Path, path: Path) -> None:
     """Also one that a crash left half made or half removed."""
-    shutil.rmtree(path, ignore_errors=True)
+    # Not `shutil.rmtree`, which a deep tree breaks.
+    subprocess.run(["rm", "-rf", "--", path], env={"PATH": programs.SYSTEM_PATH}, stderr=subprocess.DEVNULL)
     with suppress(GitError):  # it was not registered
         run(repo, "worktree", "remove", "--force", "--force", "--", str(path))
 
@@ -117,20 +132,46 @@ def snapshot(directory: Path) -> str:
         env = {"GIT_INDEX_FILE": f"{scratch}/index"}
         with suppress(FileNotFoundError):  # a new repository has none
             shutil.copy2(directory / line(directory, "rev-parse", "--git-path", "index"), env["GIT_INDEX_FILE"])
+            # Git reads a file as new as its index unless its size differs, and it keeps only 32 bits of a size.
+            since = int(os.path.getmtime(env["GIT_INDEX_FILE"]))
+            tracked = _stats(directory, run(directory, "ls-files", "-z", env=env))
+            _must_be_small({path: s for path, s in tracked.items() if s.st_size >= 2**32 and s.st_mtime >= since})
         # Not `git add`: that runs `git status` in each submodule, under the submodule's own settings.
         differing = ("diff-files", "-z", "--name-only", "--relative", "--ignore-submodules=dirty")
         gone = run(directory, *differing, "--diff-filter=D", env=env)
         run(directory, "update-index", "--force-remove", "-z", "--stdin", stdin=gone, env=env)
         new = run(directory, "ls-files", "-z", "--others", "--exclude-standard", env=env)
         changed = run(directory, *differing, env=env)
+        _must_be_small(_stats(directory, changed + new))
         run(directory, "update-index", "--add", "--remove", "--replace", "-z", "--stdin", stdin=changed + new, env=env)
         return line(directory, "write-tree", env=env)
+
+
+def _stats(directory: Path, listed: bytes) -> dict[str, os.stat_result]:
+    found = {}
+    for path in names(listed):
+        with suppress(OSError):
+            found[path] = os.lstat(f"{directory}/{path}")
+    return found
+
+
+def _must_be_small(files: Mapping[str, os.stat_result]) -> None:
+    """Git would copy them all into the user's repository."""
+    if sum(file.st_size for file in files.values()) > MAX_SNAPSHOT_BYTES:
+        largest = max(files, key=lambda path: files[path].st_size)
+        raise GitError(
+            f"the new and changed files hold over 1 GiB, most in {largest!r}; remove it, or ignore it in git"
+        )
 
 
 def diff_since(directory: Path, tree: str) -> str:
     """A patch from a `snapshot` to the files as they are now."""
     options = ("-p", "-M", "--relative", "--no-ext-diff", "--no-textconv", "--no-color")
-    return run(directory, "diff-tree", *options, tree, snapshot(directory)).decode(errors="replace")
+    with NamedTemporaryFile() as patch:
+        run(directory, "diff-tree", *options, f"--output={patch.name}", tree, snapshot(directory))
+        if os.path.getsize(patch.name) > MAX_DIFF_BYTES:
+            raise GitError("it would be larger than 64 MiB; `git status` shows what has changed")
+        return patch.read().decode(errors="replace")
 
 
 def commit_tree(repo: Path, tree: str, parent: str, message: str) -> str:

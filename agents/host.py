@@ -7,12 +7,12 @@ from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
 
-from missionlog.agents import process, sandbox
+from missionlog.agents import process, programs, repositories, sandbox
 from missionlog.agents.files import Files
 from missionlog.agents.job import Job
 from missionlog.agents.output import Mask
 from missionlog.agents.process import Ran
-from missionlog.agents.repositories import Repositories
+from missionlog.agents.reaper import CANNOT_START
 from missionlog.domain.mission import Mission
 from missionlog.domain.spec import Sandbox
 
@@ -39,6 +39,7 @@ def plain_environment() -> dict[str, str]:
 class Host:
     def __init__(self, config: HostConfig) -> None:
         self.config = config
+        repositories.recover(config.home)
 
     async def needs_approval(self, mission: Mission) -> bool:
         """The mission's commands must be confined and cannot be, so a person decides on each."""
@@ -46,7 +47,7 @@ class Host:
 
     def files(self, job: Job) -> Files:
         """The file tools, kept out of the data directory even where that lies inside the working directory."""
-        return Files(job.directory, hidden=self.config.home)
+        return Files(job.directory, data=self.config.home)
 
     def mask(self, job: Job) -> Mask:
         """For anything else that is recorded and may hold a variable that the task names."""
@@ -73,7 +74,7 @@ class Host:
         try:
             directory.mkdir(parents=True, exist_ok=True)
         except OSError as error:
-            return Ran(process.CANNOT_START, f"the working directory cannot be made: {error}")
+            return Ran(CANNOT_START, f"the working directory cannot be made: {error}")
         variables = plain_environment() | (_task_variables(job) if as_task else {}) | dict(env)
         run = partial(
             process.run,
@@ -87,19 +88,16 @@ class Host:
         if not job.mission.is_sandboxed or await self.needs_approval(job.mission):
             return await run(shell, env=variables)
 
-        repositories = await asyncio.to_thread(Repositories, directory, skipped=data)
-        opened = job.mission.spec.sandbox or Sandbox()
-        confined = await asyncio.to_thread(
-            sandbox.confine, directory, opened, data=data, shared=shared, read_only=repositories.read_only()
-        )
+        watch = await asyncio.to_thread(repositories.Watch, directory, data)
         try:
-            ran = await run([*confined, *shell], env=variables | {"TMPDIR": "/tmp"})
+            read_only = await asyncio.to_thread(watch.read_only) + programs.installed_in(directory.resolve())
+            opened = job.mission.spec.sandbox or Sandbox()
+            confined = await asyncio.to_thread(
+                sandbox.confine, directory, opened, data=data, shared=shared, read_only=read_only
+            )
+            return await run([*confined, *shell], env=variables | {"TMPDIR": "/tmp"}, afterwards=watch.afterwards)
         finally:
-            disarmed = await asyncio.to_thread(repositories.disarm_new)
-        notes = [
-            f"\n[a sandboxed command cannot leave a git repository: renamed to {str(path)!r}]" for path in disarmed[:10]
-        ]
-        return ran._replace(output=ran.output + "".join(notes))
+            await asyncio.to_thread(watch.end)
 
 
 def _task_variables(job: Job) -> dict[str, str]:

@@ -8,6 +8,8 @@ from tempfile import TemporaryDirectory
 from typing import TypedDict
 
 from missionlog.agents import git
+from missionlog.agents.confined import FileError, open_regular
+from missionlog.agents.disarm import MAX_RULES_BYTES
 
 
 class Ignores(TypedDict):
@@ -30,7 +32,7 @@ def copy_rules(directory: Path, paths: Iterable[str]) -> Ignores | None:
     places = {folder / ".gitignore" for path in paths for folder in (prefix / path).parents}
     return Ignores(
         prefix=str(prefix),
-        general="\n".join(map(_text, general)),
+        general="\n".join(_text(Path(os.path.realpath(path))) for path in general),
         files={str(place): text for place in places if (text := _text(top / place))},
     )
 
@@ -52,7 +54,7 @@ def ignored(rules: Ignores | None, paths: Iterable[str]) -> set[str]:
 
 
 def _text(path: Path) -> str:
-    with suppress(OSError):
-        if path.is_file():
-            return os.fsdecode(path.read_bytes())
+    """Like git, it follows no .gitignore that is a link."""
+    with suppress(OSError, FileError), open_regular(path) as file:
+        return os.fsdecode(file.read(MAX_RULES_BYTES))
     return ""

@@ -55,6 +55,17 @@ class Job(Claimed):
         self.claimed: Mission = state  # as it was at the claim
         self.mission: Mission = state  # as it was at the last `record`
         self.worktree: Path | None = None  # where an experiment works, instead of the mission's directory
+        self.afterwards: Callable[[], Awaitable[None]] | None = None  # what follows from its outcome, once recorded
+
+    async def finish(self, outcome: Outcome) -> None:
+        await super().finish(outcome)
+        if self.afterwards:
+            await self.afterwards()
+
+    async def latest(self) -> Mission:
+        """The mission with all that any process has recorded."""
+        mission: Mission = (await _patiently(lambda: self._writer.repository.get(self.ticket.stream))).state
+        return mission
 
     @property
     def task(self) -> Task:

@@ -21,9 +21,16 @@ class Excerpt:
         self._head += text[:room]
         self._tail = (self._tail + text[room:])[-self._tail_limit :]
 
+    @property
+    def _omitted(self) -> int:
+        return self._length - len(self._head) - len(self._tail)
+
     def __str__(self) -> str:
-        omitted = self._length - len(self._head) - len(self._tail)
-        return self._head + (f"\n[… {omitted:,} characters omitted …]\n" if omitted else "") + self._tail
+        return self._head + (f"\n[… {self._omitted:,} characters omitted …]\n" if self._omitted else "") + self._tail
+
+    def ending(self) -> str:
+        """For a program to read: the last whole words, with no mark among them."""
+        return re.sub(r"^\S*", "", self._tail) if self._omitted else self._head + self._tail
 
 
 def excerpt(text: str, limit: int) -> str:

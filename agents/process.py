@@ -2,18 +2,18 @@
 
 import asyncio
 import codecs
-import sys
+import shlex
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
 from copy import copy
 from pathlib import Path
 from typing import NamedTuple, cast
 
+from missionlog.agents import programs
 from missionlog.agents.output import Excerpt, Mask
+from missionlog.agents.reaper import CANNOT_START
 
 OUTPUT_CHARS = 30_000
-CANNOT_START = 126  # as a shell reports it
-_REAPER = (sys.executable, "-I", "-S", str(Path(__file__).with_name("reaper.py")))
 _GRACE_S = 5
 
 
@@ -21,7 +21,7 @@ class Ran(NamedTuple):
     exit_code: int
     output: str  # standard output and error, interleaved
     timed_out: bool = False
-    stdout: str = ""  # standard output alone, where `keep_stdout` asked for it
+    stdout: str = ""  # the end of standard output alone, where `keep_stdout` asked for it
 
 
 class _Pipe:
@@ -69,15 +69,18 @@ async def run(
     timeout_s: float | None = None,
     on_output: Callable[[str], None] | None = None,
     keep_stdout: bool = False,
+    afterwards: Sequence[str] = (),
 ) -> Ran:
-    """Every descendant has ended by the time this returns or is cancelled."""
+    """Every descendant has ended by the time this returns or is cancelled.
+
+    The program `afterwards` runs once they have, even if the engine has been killed.
+    """
     listener = _Listener(mask, on_output, keep_stdout)
     try:
         # Its own session keeps a Ctrl-C at the terminal from reaching it: that only pauses a mission.
         transport, _ = await asyncio.get_running_loop().subprocess_exec(
             lambda: listener,
-            *_REAPER,
-            *argv,
+            *programs.script("reaper.py", "command", shlex.join(afterwards), *argv),
             cwd=cwd,
             env=env,
             stderr=asyncio.subprocess.PIPE if keep_stdout else asyncio.subprocess.STDOUT,
@@ -98,7 +101,7 @@ async def run(
             if listener.exited.is_set():  # closing sooner would kill the reaper before it has done its work
                 transport.close()
     code = transport.get_returncode()
-    return Ran(CANNOT_START if code is None else code, str(listener.output), timed_out, str(listener.stdout))
+    return Ran(CANNOT_START if code is None else code, str(listener.output), timed_out, listener.stdout.ending())
 
 
 async def _within(seconds: float | None, event: asyncio.Event) -> bool:

@@ -2,6 +2,10 @@
 
 It ends them when the command exits, or when its own standard input closes. The engine holds the other end of
 that pipe, so the kernel closes it even if the engine is killed. It starts once for each command, so it imports little.
+
+    reaper.py command|server AFTERWARDS PROGRAM [ARGUMENT...]
+
+A `server` reads that standard input, and a `command` has none. AFTERWARDS is a shell command, or empty.
 """
 
 import ctypes
@@ -12,10 +16,13 @@ import sys
 from contextlib import suppress
 
 PR_SET_CHILD_SUBREAPER = 36
+CANNOT_START = 126  # as a shell reports it
+SERVER_GRACE_MS = 500  # to exit by itself, once its input has closed
 
 
-def main(argv: list[str]) -> int:
-    if not os.read(0, 1):  # until the engine says go, it may yet kill this process, which would orphan the command
+def main(kind: str, afterwards: str, *argv: str) -> int:
+    # Until the engine says go, it may yet kill this process, which would orphan the command.
+    if kind == "command" and not os.read(0, 1):
         return 1
     if sys.platform == "linux":  # orphans come to this process, so a daemon with its own session is found too
         ctypes.CDLL(None).prctl(PR_SET_CHILD_SUBREAPER, 1, 0, 0, 0)
@@ -24,26 +31,37 @@ def main(argv: list[str]) -> int:
     signal.set_wakeup_fd(wake)
     for number in (signal.SIGCHLD, signal.SIGTERM):
         signal.signal(number, lambda *_: None)
-    command = os.posix_spawn(
-        argv[0],
-        argv,
-        os.environ,
-        file_actions=[(os.POSIX_SPAWN_OPEN, 0, os.devnull, os.O_RDONLY, 0)],
-        setpgroup=0,
-        setsigdef=(signal.SIGPIPE, signal.SIGXFSZ),  # Python ignores these, and a child would inherit that
-    )
     try:
-        return _wait(command, woken)
+        command = os.posix_spawnp(
+            argv[0],
+            argv,
+            os.environ,
+            file_actions=[(os.POSIX_SPAWN_OPEN, 0, os.devnull, os.O_RDONLY, 0)] if kind == "command" else [],
+            setpgroup=0,
+            setsigdef=(signal.SIGPIPE, signal.SIGXFSZ),  # Python ignores these, and a child would inherit that
+        )
+    except OSError as error:
+        print(f"it could not be started: {error}", file=sys.stderr)
+        return CANNOT_START
+    try:
+        return _wait(command, woken, 0 if kind == "command" else SERVER_GRACE_MS)
     finally:
         _kill_descendants(command)
+        if afterwards:
+            os.system(afterwards)
 
 
-def _wait(command: int, woken: int) -> int:
-    while 0 not in select.select([0, woken], [], [])[0] and signal.SIGTERM not in os.read(woken, 4096):
+def _wait(command: int, woken: int, grace_ms: int) -> int:
+    watched = select.poll()
+    watched.register(0, select.POLLHUP)
+    watched.register(woken, select.POLLIN)
+    while 0 not in dict(watched.poll()) and signal.SIGTERM not in os.read(woken, 4096):
         while (ended := os.waitpid(-1, os.WNOHANG))[0]:
             if ended[0] == command:
                 code = os.waitstatus_to_exitcode(ended[1])
                 return code if code >= 0 else 128 - code
+    watched.unregister(0)
+    watched.poll(grace_ms)
     return 128 + signal.SIGKILL
 
 
@@ -69,4 +87,4 @@ def _children() -> list[int]:
 
 
 if __name__ == "__main__":
-    sys.exit(main(sys.argv[1:]))
+    sys.exit(main(*sys.argv[1:]))

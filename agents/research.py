@@ -5,6 +5,7 @@ import math
 import re
 from asyncio import to_thread
 from contextlib import suppress
+from functools import partial
 
 from missionlog.agents import checks, consent, git, unchanged
 from missionlog.agents.host import Host
@@ -39,6 +40,7 @@ class Baseline:
 
     async def __call__(self, job: Job) -> Outcome:
         worktrees = Worktrees(self._host.config.home, job.mission)
+        job.afterwards = partial(_tidy, job, worktrees)
         try:
             commit = await to_thread(git.line, worktrees.repo, "rev-parse", "--verify", "HEAD")
             return await _measure(self._host, job, worktrees, Measurement(commit=commit))
@@ -56,6 +58,7 @@ class Experiments:
         if not job.mission.spec.research:
             return await self._inner(job)
         worktrees = Worktrees(self._host.config.home, job.mission)
+        job.afterwards = partial(_tidy, job, worktrees)
         try:
             return await self._experiment(job, worktrees)
         except git.GitError as error:
@@ -83,7 +86,7 @@ class Experiments:
     async def _work(self, job: Job, worktrees: Worktrees) -> Outcome:
         """The worktree stays while the task waits. Otherwise it is saved, so another attempt goes on from there."""
         assert job.mission.best
-        await checks.publish_best(job, worktrees)
+        await worktrees.publish_best(job)
         job.worktree = await to_thread(worktrees.for_experiment, job.id, job.mission.best.commit)
         outcome = await self._inner(job)
         if not isinstance(outcome, Done | Failed):
@@ -94,6 +97,14 @@ class Experiments:
             return outcome
         parent = await to_thread(worktrees.base, job.id)
         return outcome.model_copy(update={"measurement": Measurement(commit=commit, parent=parent)})
+
+
+async def _tidy(job: Job, worktrees: Worktrees) -> None:
+    """The mission may be cancelled at any moment, and then no later job would do this."""
+    await worktrees.publish_best(job)
+    mission = await job.latest()
+    if mission.ending and not mission.leases:
+        await to_thread(worktrees.remove_all)
 
 
 async def _unmeasured(job: Job) -> Done | None:

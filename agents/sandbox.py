@@ -1,14 +1,13 @@
 """The bubblewrap command line that confines a command. It starts from nothing, and opens what is listed."""
 
 import os
-import shutil
 import stat
 import subprocess
 from collections.abc import Iterator, Sequence
 from functools import cache
 from pathlib import Path
 
-from missionlog.agents import toolchains
+from missionlog.agents import programs, toolchains
 from missionlog.agents.toolchains import is_within
 from missionlog.domain.spec import Sandbox
 
@@ -64,8 +63,7 @@ def confine(
 
 @cache
 def _bubblewrap() -> str | None:
-    """Looked for among the system's programs only: a command may be able to write to a directory on PATH."""
-    return shutil.which("bwrap", path="/usr/bin:/bin:/usr/local/bin:/run/current-system/sw/bin")
+    return programs.find("bwrap")
 
 
 def _start() -> list[str]:
@@ -73,13 +71,13 @@ def _start() -> list[str]:
 
 
 def _granted(names: Sequence[str], directory: Path) -> list[Path]:
-    """A name that leads through a link in the working directory is dropped, as a command may have made that link."""
-    paths = [directory / os.path.expanduser(name) for name in names]
+    """A name that leads into the working directory is dropped, as a command may make a link there at any moment."""
+    paths = [Path(os.path.normpath(directory / os.path.expanduser(name))) for name in names]
     inside = [directory.resolve()]
     return [
         path
         for path in paths
-        if os.path.exists(path) and not any(is_within(link, inside) for link in _links_along(path))
+        if os.path.exists(path) and not any(is_within(step, inside) for step in (path, *_links_along(path)))
     ]
 
 

@@ -6,6 +6,7 @@ A directory on PATH opens the parts of its installation, not all that lies besid
 
 import os
 from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from pathlib import Path
 
 _PROGRAM_DIRECTORIES = ("bin", "sbin", "shims")
@@ -20,11 +21,11 @@ def needed(search_path: str, directory: Path, writable: Sequence[Path], system: 
     for entry in dict.fromkeys([*entries, directory / ".venv/bin", directory / "venv/bin"]):
         if not os.path.isdir(entry) or not os.access(entry, os.R_OK) or Path.home().is_relative_to(entry.resolve()):
             continue
-        if any(is_within(step.resolve(), writable) for step in (entry, *entry.parents)):
-            programs = [link for link in entry.glob("python*") if os.path.realpath(link).count("/bin/python")]
+        if _passes_through(entry, writable):
+            programs = [python for python in _pythons_behind(entry) if not _passes_through(python, writable)]
         else:
             found += [entry, *_installation(entry)]
-            programs = [] if is_within(entry.resolve(), system) else list(entry.iterdir())
+            programs = [] if is_within(entry.resolve(), system) else list(filter(Path.is_symlink, entry.iterdir()))
         for link in filter(_leads_to_program, programs):
             found += [link, link.resolve().parent, *_installation(link.resolve().parent)]
     return list(dict.fromkeys(found))
@@ -34,9 +35,21 @@ def is_within(path: Path, places: Sequence[Path]) -> bool:
     return any(path.is_relative_to(place) for place in places)
 
 
+def _passes_through(path: Path, places: Sequence[Path]) -> bool:
+    return any(is_within(Path(os.path.realpath(step)), places) for step in (path, *path.parents))
+
+
+def _pythons_behind(entry: Path) -> Iterator[Path]:
+    """Each link is read once, and never mounted itself: a command may point it elsewhere at any moment."""
+    for link in entry.glob("python*"):
+        with suppress(OSError):
+            target = Path(os.path.normpath(entry / link.readlink()))
+            if "/bin/python" in os.path.realpath(target):
+                yield target
+
+
 def _leads_to_program(link: Path) -> bool:
-    is_program = link.is_symlink() and os.path.isfile(link) and os.access(link, os.X_OK)
-    return is_program and link.resolve().parent.name in _PROGRAM_DIRECTORIES
+    return os.path.isfile(link) and os.access(link, os.X_OK) and link.resolve().parent.name in _PROGRAM_DIRECTORIES
 
 
 def _installation(programs: Path) -> Iterator[Path]:

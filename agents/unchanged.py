@@ -1,12 +1,14 @@
 """The `unchanged` check: the files that match a glob at a mission's start, and how they differ later."""
 
 import hashlib
+import math
 import os
 import re
 from collections.abc import Iterable, Iterator, Sequence
+from contextlib import suppress
 from itertools import takewhile
 from pathlib import Path, PurePosixPath
-from typing import TypedDict
+from typing import NotRequired, TypedDict
 
 from wcmatch import glob as globs
 
@@ -28,6 +30,7 @@ class Start(TypedDict):
     rules: ignores.Ignores | None
     files: dict[str, dict[str, str]]  # glob -> path -> fingerprint
     aside: list[str]  # paths that matched, and were ignored
+    sizes: NotRequired[dict[str, int]]  # so that a file that has grown, perhaps without end, need not be read
 
 
 def globs_of(rubric: Iterable[Criterion]) -> list[str]:
@@ -54,7 +57,8 @@ def take(directory: Path, guarded: Sequence[str], skipped: Path) -> Start:
     tracked = git.names(git.run(directory, "ls-files", "-z")) if rules else []
     aside = ignores.ignored(rules, set().union(*found.values()).difference(tracked))
     files = {glob: {path: _fingerprint(directory / path) for path in paths - aside} for glob, paths in found.items()}
-    return Start(rules=rules, files=files, aside=sorted(filter(_is_importable_bytecode, aside)))
+    sizes = {path: _size(directory / path) for paths in files.values() for path in paths}
+    return Start(rules=rules, files=files, aside=sorted(filter(_is_importable_bytecode, aside)), sizes=sizes)
 
 
 def differences(directory: Path, glob: str, start: Start, skipped: Path) -> list[str]:
@@ -62,7 +66,12 @@ def differences(directory: Path, glob: str, start: Start, skipped: Path) -> list
     now = set(matching(glob, _files_near(directory, glob, skipped)))
     new = now.difference(before, start["aside"])
     added = new - ignores.ignored(start["rules"], (path for path in new if not _is_importable_bytecode(path)))
-    changed = [path for path in now.intersection(before) if _fingerprint(directory / path) != before[path]]
+    sizes = start.get("sizes", {})
+    changed = [
+        path
+        for path in now.intersection(before)
+        if _size(directory / path) > sizes.get(path, math.inf) or _fingerprint(directory / path) != before[path]
+    ]
     kinds = {"changed": changed, "added": added, "removed": before.keys() - now}
     return [f"{kind}: {path}" for kind, paths in kinds.items() for path in sorted(paths)]
 
@@ -120,6 +129,12 @@ def _files_near(directory: Path, glob: str, skipped: Path) -> Iterator[str]:
                     pending.append(place)
                 else:
                     yield "/".join(place)
+
+
+def _size(path: Path) -> int:
+    with suppress(OSError):
+        return path.lstat().st_size
+    return 0
 
 
 def _fingerprint(path: Path) -> str:

@@ -1,5 +1,6 @@
 """A research mission's place in the user's repository: its worktrees, its refs and its branch."""
 
+import logging
 from asyncio import to_thread
 from collections.abc import AsyncIterator, Iterator
 from contextlib import asynccontextmanager, contextmanager
@@ -12,9 +13,11 @@ from missionlog.agents.job import Job
 from missionlog.domain import research
 from missionlog.domain.mission import Mission
 
+log = logging.getLogger(__name__)
+
 
 class Worktrees:
-    """All but `lent` block."""
+    """The methods that are not coroutines block."""
 
     def __init__(self, home: Path, mission: Mission) -> None:
         assert mission.spec.research
@@ -30,6 +33,16 @@ class Worktrees:
             yield
         finally:
             await to_thread(self.remove, job.id)
+
+    async def publish_best(self, job: Job) -> None:
+        """Move the branch to the best commit. It looks again afterwards, as another job may have been faster."""
+        published = None
+        while (best := (await job.latest()).best) and best.commit != published:
+            published = best.commit
+            try:
+                await to_thread(self._move_branch, published)
+            except git.GitError as error:
+                log.warning("%s was not moved to %s: %s", research.branch_of(self._mission), published, error)
 
     def _fresh(self, job: str, commit: str) -> Path:
         self.remove(job)
@@ -66,7 +79,7 @@ class Worktrees:
         for job in {path.stem.removeprefix(prefix) for path in self._folder.glob(f"{prefix}*")}:
             self.remove(job)
 
-    def move_branch(self, commit: str) -> None:
+    def _move_branch(self, commit: str) -> None:
         """Git refuses while somebody has the branch checked out, so their files never change under them."""
         branch = research.branch_of(self._mission)
         with self._locked():

@@ -1,13 +1,11 @@
 import importlib.util
 import marshal
-import os
 import sys
 
 import pytest
 
-from missionlog.agents import checks, sandbox, unchanged
+from missionlog.agents import checks, sandbox
 from tests.support.hosts import (
-    git,
     has_ended,
     next_approvals,
     path_with_this_python,
@@ -17,7 +15,7 @@ from tests.support.hosts import (
 )
 from tests.support.servers import refusal
 
-PROJECT = {".gitignore": "*.log\n*.pyc\nout/\n", "tests/test_it.py": "def test_it(): pass\n", "tests/old.log": ""}
+PROJECT = {".gitignore": "*.log\n*.pyc\n", "tests/test_it.py": "def test_it(): pass\n", "tests/old.log": ""}
 
 
 @pytest.fixture
@@ -109,39 +107,3 @@ def test_a_mission_that_could_not_work_on_this_disk_is_refused(server, project, 
         refused = refusal(server.client.start, spec | fields)
         assert refused.status == 422 and cause in str(refused)
     assert not list(server.client.missions())
-
-
-@pytest.mark.parametrize(
-    ("command", "found"),
-    [
-        ("echo >> tests/test_it.py", ["changed: tests/test_it.py"]),
-        ("rm tests/test_it.py", ["removed: tests/test_it.py"]),
-        ("touch tests/test_it.py elsewhere.py", []),
-        ("echo >> tests/old.log; touch tests/new.log; mkdir tests/out; touch tests/out/a", []),
-        ("echo conftest.py >> .gitignore; touch tests/conftest.py", ["added: tests/conftest.py"]),
-        ("echo '*' > tests/.gitignore", ["added: tests/.gitignore"]),
-        ("touch tests/json.pyc", ["added: tests/json.pyc"]),
-        ("mkdir tests/__pycache__; touch tests/__pycache__/a.py", ["added: tests/__pycache__/a.py"]),
-        ("ln -s .. tests/up", ["added: tests/up"]),
-        ("mv tests other; ln -s other tests", ["removed: tests/test_it.py"]),
-        ("rm tests/test_it.py; mkfifo tests/test_it.py", ["changed: tests/test_it.py"]),
-    ],
-)
-def test_what_counts_as_a_change(project, home, command, found):
-    start = unchanged.take(project, ["tests/**"], home)
-    assert os.system(f"cd {project} && {command}") == 0
-    assert unchanged.differences(project, "tests/**", start, home) == found
-
-
-def test_the_rules_of_an_outer_checkout_apply_and_a_tracked_file_is_guarded_despite_them(project, home):
-    git(project, "add", "--force", "tests/old.log")
-    start = unchanged.take(project / "tests", ["**"], home)
-    write(project / "tests", {"old.log": "edited", "new.log": ""})
-    assert unchanged.differences(project / "tests", "**", start, home) == ["changed: old.log"]
-
-
-def test_a_directory_that_git_does_not_track_is_guarded_whole(project, tmp_path, home):
-    for directory in (project / "out", tmp_path / "plain"):
-        start = unchanged.take(write(directory, {"tests/a.py": ""}), ["./tests/"], home)
-        write(directory, {"tests/new.log": ""})
-        assert unchanged.differences(directory, "./tests/", start, home) == ["added: tests/new.log"]

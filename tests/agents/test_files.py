@@ -17,7 +17,7 @@ def root(tmp_path):
 
 @pytest.fixture
 def files(root):
-    return Files(root, hidden=root / "data")
+    return Files(root, root / "data")
 
 
 def test_reading_numbers_lines_and_marks_what_it_leaves_out(files, root):
@@ -54,7 +54,7 @@ def test_line_ends_and_other_encodings_survive(files, root):
 def test_edits_to_one_file_at_the_same_time_are_all_kept(root):
     write(root, {"shared": "".join(f"<{number}>" for number in range(20))})
     with ThreadPoolExecutor(8) as pool:
-        list(pool.map(lambda number: Files(root).edit("shared", f"<{number}>", "x"), range(20)))
+        list(pool.map(lambda number: Files(root, root / "data").edit("shared", f"<{number}>", "x"), range(20)))
     assert (root / "shared").read_text() == "x" * 20
 
 
@@ -113,15 +113,15 @@ def test_a_link_that_stays_inside_is_followed(files, root):
     assert (root / "alias").is_symlink() and (root / "src/b.py").read_text() == "3\n"
 
 
-@pytest.mark.parametrize(
-    "path", [".git/config", "alias/config", "src/.git", ".GIT/hooks/x", ".hooks/x", "src/HEAD", "bare/config"]
-)
-def test_nothing_that_git_would_run_can_be_written(files, root, path):
+def test_nothing_that_git_would_run_can_be_written(files, root):
     git(repository(root, {}), "config", "core.hooksPath", ".hooks")
     git(root, "init", "--bare", "bare")
     (root / "alias").symlink_to(".git")
-    with pytest.raises(FileError, match="git"):
-        files.write(path, "planted")
+    write(root, {"half/HEAD": "ref: refs/heads/main\n", "half/objects/a": ""})
+    in_a_repository = [".git/config", "alias/config", ".GIT/hooks/x", ".hooks/x", "bare/config"]
+    for path in [*in_a_repository, "src/.git", "src/HEAD", "half/refs/a", "half/commondir"]:
+        with pytest.raises(FileError, match="git"):
+            files.write(path, "planted")
 
 
 def test_bad_input_is_explained_and_a_fifo_does_not_block(files, root):

@@ -1,8 +1,10 @@
+import os
 import shutil
 
 import pytest
 
 from missionlog.agents import git as platform
+from missionlog.agents import programs
 from tests.support.hosts import git, repository, write
 
 
@@ -63,6 +65,8 @@ def test_nothing_that_a_repository_configures_is_run(repo, tmp_path):
             f"filter.{name}.smudge",
         ):
             git(place, "config", key, planted)
+        git(place, "config", f"hook.{name}.command", planted)  # from git 2.54, whatever core.hooksPath says
+        git(place, "config", f"hook.{name}.event", "reference-transaction")
 
     tree = platform.snapshot(repo)
     write(repo, {"a.txt": "new\n", "inner/c.txt": "new\n"})
@@ -75,6 +79,33 @@ def test_nothing_that_a_repository_configures_is_run(repo, tmp_path):
 
     git(repo, "status")
     assert (tmp_path / "ran").exists(), "plain git does run them"
+
+
+def test_a_program_that_a_worker_puts_on_the_engines_path_is_not_run(repo, tmp_path, monkeypatch):
+    write(repo / ".venv/bin", dict.fromkeys(["git", "rm"], f"#!/bin/sh\n: > {tmp_path}/ran\n"))
+    monkeypatch.setenv("PATH", f"{repo}/.venv/bin:{os.environ['PATH']}")
+    platform.add_worktree(repo, tmp_path / "tree", None)
+    platform.remove_worktree(repo, tmp_path / "tree")
+    assert not (tmp_path / "ran").exists()
+    git(repo, "status")
+    assert (tmp_path / "ran").exists(), "a plain call does run it"
+
+
+def test_a_git_that_is_missing_or_too_old_to_be_made_safe_is_named(repo, tmp_path, monkeypatch):
+    older = f'#!/bin/sh\nunset GIT_CONFIG_COUNT\nexec {programs.find("git")} "$@"\n'
+    monkeypatch.setattr(programs, "SYSTEM_PATH", str(tmp_path))
+    with pytest.raises(platform.GitError, match="not installed"):
+        platform.snapshot(repo)
+    write(tmp_path, {"git": older})
+    with pytest.raises(platform.GitError, match=r"2\.31 or later"):
+        platform.snapshot(repo)
+
+
+def test_a_worktree_is_removed_however_deep_its_files(repo, tmp_path):
+    platform.add_worktree(repo, tmp_path / "tree", None)
+    assert os.system(f"mkdir -p {tmp_path}/tree/{'d/' * 1050}") == 0
+    platform.remove_worktree(repo, tmp_path / "tree")
+    assert not (tmp_path / "tree").exists()
 
 
 def test_a_failure_names_its_cause(repo, tmp_path):

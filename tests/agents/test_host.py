@@ -1,10 +1,6 @@
 """What holds for every command, in the sandbox and out of it."""
 
 import asyncio
-import fcntl
-import subprocess
-import sys
-from pathlib import Path
 
 import pytest
 from hypothesis import given
@@ -13,7 +9,8 @@ from hypothesis import strategies as st
 from missionlog.agents import process, sandbox
 from missionlog.agents.host import Host, HostConfig
 from missionlog.agents.output import Mask
-from tests.support.hosts import job_in, path_with_this_python, write
+from missionlog.agents.reaper import CANNOT_START
+from tests.support.hosts import engine_running, is_held, job_in, path_with_this_python, write
 from tests.support.parts import require
 from tests.support.servers import eventually
 
@@ -44,15 +41,6 @@ def run(home, tmp_path, sandboxed):
         return Host(HostConfig(home, "here")).run(job_in(tmp_path, sandboxed=sandboxed, env=names), command, **options)
 
     return run
-
-
-def daemon_lives(directory):
-    with (directory / "lock").open() as lock:
-        try:
-            fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
-        except BlockingIOError:
-            return True
-    return False
 
 
 async def test_a_command_gives_its_status_and_both_streams_and_reads_no_input(run, tmp_path):
@@ -89,6 +77,12 @@ async def test_long_output_keeps_its_head_and_tail_and_marks_the_rest(run):
     assert f"{5_000_011 - process.OUTPUT_CHARS:,} characters omitted" in ran.output
 
 
+async def test_what_a_program_reads_of_long_output_has_no_mark_or_half_number_in_it(run):
+    for padding, ending in [(process.OUTPUT_CHARS * 2 // 3 - 3, []), (100, ["0.125"])]:
+        ran = await run(f"yes '' | head -c 50000; echo 0.125; yes '' | head -c {padding}", keep_stdout=True)
+        assert ran.stdout.split() == ending
+
+
 async def test_endless_output_ends_at_the_timeout(run):
     ran = await run("yes", timeout_s=0.3)
     assert ran.timed_out and ran.exit_code and len(ran.output) < process.OUTPUT_CHARS + 100
@@ -97,38 +91,28 @@ async def test_endless_output_ends_at_the_timeout(run):
 async def test_a_daemon_that_holds_the_pipe_ends_with_its_command(run, tmp_path):
     write(tmp_path, {"daemon.py": DAEMON})
     assert (await run("python daemon.py; echo done"))[:2] == (0, "done\n")
-    assert not daemon_lives(tmp_path)
+    assert not is_held(tmp_path / "lock")
 
 
 async def test_cancelling_ends_the_whole_tree(run, tmp_path):
     write(tmp_path, {"daemon.py": DAEMON})
     running = asyncio.create_task(run("trap '' TERM; python daemon.py; sleep 600"))
     await asyncio.to_thread(eventually, (tmp_path / "locked").exists)
-    assert daemon_lives(tmp_path)
+    assert is_held(tmp_path / "lock")
     running.cancel()
     await asyncio.wait([running])
-    assert running.cancelled() and not daemon_lives(tmp_path)
+    assert running.cancelled() and not is_held(tmp_path / "lock")
 
 
 def test_killing_the_engine_ends_the_whole_tree(home, tmp_path, sandboxed):
     write(tmp_path, {"daemon.py": DAEMON})
-    program = f"""
-import asyncio, pathlib
-from missionlog.agents.host import Host, HostConfig
-from tests.support.hosts import job_in
-job = job_in(pathlib.Path({str(tmp_path)!r}), sandboxed={sandboxed})
-asyncio.run(Host(HostConfig(pathlib.Path({str(home)!r}), "here")).run(job, "python daemon.py; sleep 600"))
-"""
-    with subprocess.Popen([sys.executable, "-c", program], cwd=Path(__file__).parents[2]) as engine:
-        try:
-            eventually((tmp_path / "locked").exists)
-            assert daemon_lives(tmp_path)
-        finally:
-            engine.kill()
-    eventually(lambda: not daemon_lives(tmp_path))
+    with engine_running("python daemon.py; sleep 600", tmp_path, home, sandboxed=sandboxed):
+        eventually((tmp_path / "locked").exists)
+        assert is_held(tmp_path / "lock")
+    eventually(lambda: not is_held(tmp_path / "lock"))
 
 
 @pytest.mark.parametrize("command", ["echo \0", ": " + "x" * 3_000_000], ids=["NUL", "too long"])
 async def test_a_command_that_cannot_start_says_why(run, command):
     ran = await run(command)
-    assert ran.exit_code == process.CANNOT_START and "could not be started" in ran.output
+    assert ran.exit_code == CANNOT_START and "could not be started" in ran.output

@@ -2,13 +2,17 @@ import json
 import os
 import shutil
 import subprocess
+from itertools import chain, repeat
 from pathlib import Path
+from types import SimpleNamespace
 
 import pytest
 import yaml
 
 from missionlog.agents import sandbox
+from missionlog.agents.model.text import prompt
 from missionlog.agents.research import last_number
+from missionlog.agents.worktrees import Worktrees
 from tests.support.hosts import (
     git,
     has_ended,
@@ -18,7 +22,7 @@ from tests.support.hosts import (
     start_sandboxed,
     write,
 )
-from tests.support.messages import MessagesServer, by_turn, call, finish, plan
+from tests.support.messages import Gate, by_turn, call, calls, finish, plan
 from tests.support.parts import require
 from tests.support.servers import eventually
 
@@ -42,6 +46,15 @@ def research(repo, *commands, score="sh score.sh", **more):
         "max_iterations": 1,
         **more,
     }
+
+
+@pytest.fixture
+def with_model(api, start_server, monkeypatch):
+    """A server with the usual executors, whose model is the scripted one."""
+    require(sandbox.unavailable())
+    for name, value in api.env.items():
+        monkeypatch.setenv(name, value)
+    return start_server()
 
 
 def worktrees(repo):
@@ -115,6 +128,33 @@ def test_a_cascade_removes_the_worktree(server, repo, tmp_path):
     assert not worktrees(repo)
 
 
+@pytest.mark.parametrize(("command", "value"), [("echo 2 > value", "2"), ("echo 0 > value", "1")], ids=["kept", "not"])
+def test_the_branch_holds_the_best_commit_though_no_job_follows(server, repo, tmp_path, command, value):
+    held = f"touch {tmp_path}/began; until test -e {tmp_path}/go; do sleep 0.02; done; {command}"
+    mission = server.client.start(research(repo, held))
+    eventually((tmp_path / "began").exists)
+    server.client.pause(mission.id)
+    (tmp_path / "go").touch()
+    server.wait(mission, lambda mission: mission.research.experiments)
+    found = server.wait(server.client.cancel(mission.id)).research
+    server.stop()
+    assert git(repo, "rev-parse", found.branch) == found.best.commit
+    assert git(repo, "show", f"{found.branch}:value") == value
+
+
+async def test_a_slow_job_does_not_leave_the_branch_at_an_earlier_best(repo, home):
+    earlier = git(repo, "rev-parse", "HEAD")
+    later = git(repo, "commit-tree", "HEAD^{tree}", "-m", "Better")
+    bests = chain([earlier], repeat(later))
+
+    async def latest():
+        return SimpleNamespace(best=SimpleNamespace(commit=next(bests)))
+
+    mission = SimpleNamespace(id="m", spec=SimpleNamespace(research=SimpleNamespace(repo=repo)))
+    await Worktrees(home, mission).publish_best(SimpleNamespace(latest=latest))
+    assert git(repo, "rev-parse", "missionlog/m") == later
+
+
 def test_a_sandboxed_experiment_cannot_reach_the_users_checkout(server, repo):
     require(sandbox.unavailable())
     spec = research(repo, f"git log && echo 2 > value; echo 9 > {repo}/value; git branch planted; true")
@@ -122,23 +162,40 @@ def test_a_sandboxed_experiment_cannot_reach_the_users_checkout(server, repo):
     assert (repo / "value").read_text() == "1\n" and not git(repo, "branch", "--list", "planted")
 
 
-def test_a_models_experiment_keeps_its_worktree_through_a_wait(start_server, repo, monkeypatch):
-    require(sandbox.unavailable())
-    worker = by_turn(
+def test_a_models_experiment_keeps_its_worktree_through_a_wait(api, with_model, repo):
+    api.scripts["worker"] = by_turn(
         call("write_file", path="bonus", content="5"),
         call("wait", reason="For the data", signal="go"),
         call("shell", command="cp bonus value"),
         finish("Raised it"),
     )
-    with MessagesServer(planner=plan("raise"), worker=worker) as api:
-        for name, value in api.env.items():
-            monkeypatch.setenv(name, value)
-        server = start_server()
-        mission = server.client.start(research(repo))
-        server.wait(mission, lambda mission: mission.tasks and mission.tasks[0].status == "blocked")
-        server.client.signal(mission.id, "go")
-        mission = server.wait(mission)
+    mission = with_model.client.start(research(repo))
+    with_model.wait(mission, lambda mission: mission.tasks and mission.tasks[0].status == "blocked")
+    mission = with_model.wait(with_model.client.signal(mission.id, "go"))
     assert mission.status == "satisfied" and git(repo, "show", f"{mission.research.branch}:value") == "5"
+
+
+def test_an_experiment_that_would_wait_after_a_cancel_leaves_no_worktree(api, with_model, repo):
+    api.scripts["worker"] = call("wait", reason="For the data", signal="go").held(gate := Gate())
+    mission = with_model.client.start(research(repo))
+    eventually(gate.arrived.is_set)
+    with_model.client.cancel(mission.id)
+    gate.release()
+    with_model.wait(mission)
+    with_model.stop()
+    assert not worktrees(repo)
+
+
+def test_the_planner_and_the_workers_are_told_of_the_experiment_and_of_what_was_measured(api, with_model, repo):
+    api.scripts["planner"] = [plan("0"), plan("7")]
+    api.scripts["worker"] = lambda request: calls(call("write_file", path="value", content=request.task), finish())
+    mission = with_model.run(**research(repo, max_iterations=2))
+    assert (mission.status, mission.research.best.score) == ("satisfied", 7)
+    for role, guide in [("planner", "planner_research"), ("worker", "worker_experiment")]:
+        first, second = (request.text for request in api.of(role))
+        assert prompt(guide) in first and prompt(guide) in second
+        assert '"direction": "maximize", "score_command": "sh score.sh", "baseline": 1.0' in first
+        assert "its score 0 does not beat 1" in second
 
 
 def test_with_no_sandbox_measuring_needs_approval_and_does_not_repeat_the_experiment(server, repo, monkeypatch):

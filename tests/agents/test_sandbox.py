@@ -1,39 +1,19 @@
 """The sandbox, tried on canary files and listeners that each test sets up."""
 
+import os
 import socket
+import subprocess
 import sys
+from types import SimpleNamespace
 
 import pytest
 
-from missionlog.agents import git as platform_git
 from missionlog.agents import sandbox
-from missionlog.agents.host import Host, HostConfig
-from tests.support.hosts import git, job_in, path_with_this_python, repository, write
-from tests.support.parts import require
+from missionlog.agents.confined import FileError
+from missionlog.agents.files import Files
+from tests.support.hosts import write
 
 TOOL = '#!/bin/sh\ncat "$(dirname "$(readlink -f "$0")")/../lib/greeting"\n'
-
-
-@pytest.fixture(autouse=True)
-def user(tmp_path, monkeypatch):
-    """A home directory with a secret in it."""
-    require(sandbox.unavailable())
-    monkeypatch.setenv("PATH", path_with_this_python())
-    monkeypatch.setenv("HOME", str(tmp_path / "user"))
-    return write(tmp_path / "user", {".ssh/key": "canary", "project/main.py": ""})
-
-
-@pytest.fixture
-def project(user):
-    return user / "project"
-
-
-@pytest.fixture
-def run(home, project):
-    def run(command, opened=None, directory=project, data=home, sandboxed=True):
-        return Host(HostConfig(data, "here")).run(job_in(directory, sandboxed=sandboxed, sandbox=opened), command)
-
-    return run
 
 
 @pytest.mark.parametrize("path", ["~/.ssh/key", "../.ssh/key", "link/key"])
@@ -48,6 +28,18 @@ async def test_the_data_directory_is_hidden_from_a_mission_that_works_inside_it(
     write(home, {"token": "canary", "work/other/notes": "canary"})
     ran = await run("cat ../../token ../other/notes; echo mine > notes", directory=home / "work/own")
     assert ran.exit_code == 0 and "canary" not in ran.output
+
+
+async def test_the_data_directory_is_hidden_inside_a_place_that_is_opened(run, user):
+    data = write(user / "shared", {"notes": "readable ", "data/token": "canary"}) / "data"
+    ran = await run("cat ~/shared/notes ~/shared/data/token", {"read": ["~/shared"]}, data=data)
+    assert ran.output.startswith("readable ") and "canary" not in ran.output
+
+
+async def test_another_process_and_its_environment_are_out_of_reach(run):
+    with subprocess.Popen(["cat"], stdin=subprocess.PIPE, env={"PATH": os.defpath, "TOKEN": "canary"}) as other:
+        assert "canary" in (await run(f"cat /proc/{other.pid}/environ", sandboxed=False)).output
+        assert "canary" not in (await run(f"cat /proc/{other.pid}/environ")).output
 
 
 async def test_the_data_directory_is_hidden_inside_the_working_directory_and_cannot_be_moved(run, project):
@@ -107,30 +99,35 @@ async def test_a_link_that_one_command_leaves_opens_nothing_to_the_next(run, use
     assert ran.exit_code and "canary" not in ran.output
 
 
-async def test_git_can_be_read_but_its_hooks_and_settings_cannot_be_changed(run, project):
-    repository(project, {".hooks/pre-commit": "#!/bin/sh\n"})
-    repository(project / "vendor/library", {"a": ""})
-    git(project, "config", "core.hooksPath", ".hooks")
-    targets = [".git/config", ".git/hooks/pre-commit", ".hooks/pre-commit", "vendor/library/.git/config"]
-    ran = await run(f"for f in {' '.join(targets)}; do echo planted >> $f; done; mv .git old; git log --format=%s")
-    assert ran.output.count("Read-only") == 4 and ran.output.endswith("Start\n")
-    assert not any("planted" in (project / name).read_text() for name in targets if (project / name).exists())
+@pytest.mark.parametrize("name", [".venv/bin/python", "out"])
+async def test_a_link_that_is_changed_while_a_sandbox_is_set_up_opens_nothing(run, user, project, monkeypatch, name):
+    write(user / "python", {"bin/python3": "#!/bin/sh\necho runs\n"})
+    await run("mkdir -p .venv/bin out; ln -s ~/python/bin/python3 .venv/bin/python")
+    assert (await run(".venv/bin/python")).output == "runs\n"
+    mounts = sandbox._mounts
+
+    def swap_then_mount(*arguments, **keywords):
+        (project / name).rename(project / "moved")
+        (project / name).symlink_to(user / ".ssh")
+        return mounts(*arguments, **keywords)
+
+    monkeypatch.setattr(sandbox, "_mounts", swap_then_mount)
+    assert "No such file" in (await run("cat ~/.ssh/key", {"write": ["out"]})).output
 
 
-@pytest.mark.parametrize("options", [".", "inner", "--bare ."])
-async def test_a_repository_that_a_command_makes_is_disarmed(run, project, options):
-    ran = await run(f"mkdir inner; git init -q {options} && git -C inner config core.fsmonitor planted")
-    assert ran.exit_code == 0 and "renamed to" in ran.output
-    for folder in (project, *filter(lambda path: path.is_dir(), project.iterdir())):
-        assert platform_git.setting_path(folder, "core.fsmonitor") is None
-
-
-async def test_a_worktree_sees_its_history_and_a_forged_one_does_not(run, user, project):
-    main = repository(user / "main", {"secret": "canary"})
-    platform_git.add_worktree(main, user / "tree", "work")
-    assert (await run("git log --format=%s", directory=user / "tree")).output == "Start\n"
-    (project / ".git").write_text((user / "tree/.git").read_text())
-    assert "canary" not in (await run("git show HEAD:secret")).output
+@pytest.mark.parametrize("part", ["its Python", "its code"])
+async def test_missionlog_itself_cannot_be_changed_where_it_is_installed_in_the_working_directory(
+    run, project, home, monkeypatch, part
+):
+    installed = write(project / "tools/installed", {"__init__.py": "canary"})
+    if part == "its Python":
+        monkeypatch.setattr(sys, "prefix", str(installed))
+    else:
+        monkeypatch.setitem(sys.modules, "missionlog.more", SimpleNamespace(__file__=f"{installed}/__init__.py"))
+    await run("echo planted > tools/installed/__init__.py; mv tools other; echo mine > tools/beside")
+    with pytest.raises(FileError, match="missionlog runs from"):
+        Files(project, home).write("tools/installed/planted.pth", "import planted")
+    assert (installed / "__init__.py").read_text() == "canary" and (project / "tools/beside").exists()
 
 
 def test_with_no_bubblewrap_the_remedy_is_named(monkeypatch):

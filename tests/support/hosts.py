@@ -1,8 +1,10 @@
 """For tests of what touches the machine: small projects, git repositories, and commands run with no engine."""
 
+import fcntl
 import os
 import subprocess
 import sys
+from contextlib import contextmanager
 from pathlib import Path
 from types import SimpleNamespace
 
@@ -35,6 +37,33 @@ def job_in(directory, *, sandboxed, sandbox=None, env=()):
     mission = SimpleNamespace(is_sandboxed=sandboxed, spec=MissionSpec(goal="Run it", sandbox=sandbox))
     task = SimpleNamespace(spec=TaskSpec(key="task", env=env))
     return SimpleNamespace(directory=directory, mission=mission, lease=SimpleNamespace(task=1), task=task)
+
+
+@contextmanager
+def engine_running(command, directory, home, *, sandboxed):
+    """A process that runs the command as an engine would. It gets SIGKILL at the end."""
+    program = f"""
+import asyncio, pathlib
+from missionlog.agents.host import Host, HostConfig
+from tests.support.hosts import job_in
+job = job_in(pathlib.Path({str(directory)!r}), sandboxed={sandboxed})
+asyncio.run(Host(HostConfig(pathlib.Path({str(home)!r}), "here")).run(job, {command!r}))
+"""
+    with subprocess.Popen([sys.executable, "-c", program], cwd=Path(__file__).parents[2]) as engine:
+        try:
+            yield engine
+        finally:
+            engine.kill()
+
+
+def is_held(lock):
+    """Whether a process that has locked the file still lives."""
+    with lock.open("a") as file:
+        try:
+            fcntl.flock(file, fcntl.LOCK_EX | fcntl.LOCK_NB)
+        except BlockingIOError:
+            return True
+    return False
 
 
 def write(directory, files):

@@ -3,15 +3,6 @@ import pytest
 from missionlog.agents.host import Host, HostConfig
 from missionlog.agents.model.config import ModelConfig
 from missionlog.agents.model.executors import model_executors
-from tests.support.messages import MessagesServer
-
-
-@pytest.fixture
-def api():
-    """A request that the real API would refuse fails the test, unless the test clears `refused`."""
-    with MessagesServer() as api:
-        yield api
-    assert not api.refused
 
 
 @pytest.fixture
