@@ -8,6 +8,7 @@ from anthropic import transform_schema
 from pydantic import BaseModel, ValidationError
 
 from missionlog.agents.model.chat import CUT_OFF, Chat, kept, opening, refusal_of, reply_entry, result_entry, text_of
+from missionlog.agents.model.errors import Overflow, Rejected
 from missionlog.agents.model.records import OpenRecord, Records
 from missionlog.agents.model.stream import Block
 from missionlog.agents.model.text import paragraphs, prompt, section, storable
@@ -59,7 +60,13 @@ async def converse(chat: Chat, system: str, question: str, records: Records, sch
                 raise NoAnswer(f"no answer came in {MAX_TURNS} turns")
         for call in chat.unanswered():
             await chat.add(_opened(chat, records, call))
-        reply = await chat.call(schema)
+        try:
+            reply = await chat.call(schema)
+        except (Overflow, Rejected):
+            if not chat.replies:
+                raise
+            # Were the job to fail or wait instead, it would go on with this same conversation for ever.
+            raise NoAnswer("the provider took no more of the conversation, so read less before you answer") from None
         await chat.add(reply_entry(reply), usage=reply.usage)
 
 

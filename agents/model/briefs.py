@@ -7,6 +7,8 @@ from missionlog.agents.model.records import Records
 from missionlog.agents.model.text import as_data, paragraphs, quoted, section
 from missionlog.domain.context import Context
 
+_PURGED = "[the content has been purged]"
+
 
 def objective(context: Context) -> str:
     """The goal and the rubric, word for word."""
@@ -64,7 +66,10 @@ def result_shown(result: Context | None) -> Context:
     """The summary comes last, as a record that is cut keeps its end."""
     if result is None:
         return {}
-    artifacts = [{name: artifact[name] for name in ("name", "type", "content")} for artifact in result["artifacts"]]
+    artifacts = [
+        {"name": each["name"], "type": each["type"], "content": _PURGED if each["content"] is None else each["content"]}
+        for each in result["artifacts"]
+    ]
     return _given(
         {
             "metrics": result["metrics"],

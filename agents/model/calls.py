@@ -1,7 +1,6 @@
 """Answering a reply's tool calls: approval first, then the recorded intent, then the effect, then its result."""
 
 import asyncio
-from contextlib import suppress
 from datetime import datetime, timedelta
 from typing import Any
 
@@ -22,6 +21,7 @@ from missionlog.domain.outcomes import Call, Cycle, NeedsApproval, Wait
 from missionlog.domain.session import Entry
 from missionlog.domain.wording import brief
 
+MAX_SAVED_CHARS = 64 * 2**20  # in one session, all of which is held in memory
 _ENDINGS = ("finish", "give_up")
 
 
@@ -103,11 +103,7 @@ class Calls:
             case t.Shell():
                 return await self._shell(tool), {}
             case t.SaveArtifact():
-                content = tool.content or ""
-                if tool.path is not None:
-                    content = await asyncio.to_thread(self._host.files(self._job).text, tool.path)
-                artifact = {"name": tool.name, "type": tool.type, "content": self._masked(content)}
-                return f"Saved {tool.name} ({len(content):,} characters).", {"artifact": artifact}
+                return await self._save(tool)
             case t.ReportProgress():
                 return "Noted.", {"progress": tool.percent}
             case t.Finish():
@@ -118,9 +114,17 @@ class Calls:
                 return "The task is given up.", {"gave_up": tool.reason}
         return await asyncio.to_thread(self._on_files, tool), {}
 
+    async def _save(self, tool: t.SaveArtifact) -> tuple[str, Block]:
+        content = tool.content or ""
+        if tool.path is not None:
+            content = await asyncio.to_thread(self._host.files(self._job).text, tool.path)
+        saved = sum(len(entry.data["artifact"]["content"]) for entry in self._chat.entries if "artifact" in entry.data)
+        if saved + len(content) > MAX_SAVED_CHARS:
+            raise ToolError(f"A task can save {MAX_SAVED_CHARS:,} characters in all. Name the file in your summary.")
+        artifact = {"name": tool.name, "type": tool.type, "content": self._masked(content)}
+        return f"Saved {tool.name} ({len(content):,} characters).", {"artifact": artifact}
+
     def _on_files(self, tool: t.Tool) -> str:
-        with suppress(OSError):  # the tool will say what is wrong
-            self._job.directory.mkdir(parents=True, exist_ok=True)
         files = self._host.files(self._job)
         methods: dict[type[t.Tool], Any] = {
             t.ReadFile: files.read,

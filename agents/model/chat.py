@@ -1,11 +1,12 @@
 """A conversation with a model, kept in the job's session. What is sent is derived from what was recorded."""
 
 from collections.abc import Sequence
+from itertools import dropwhile
 from typing import Any
 
 from missionlog.agents.job import Job
 from missionlog.agents.model.gateway import Gateway, Reply, Request, size_of
-from missionlog.agents.model.stream import CHARS_A_TOKEN, Block
+from missionlog.agents.model.stream import CHARS_A_TOKEN, THINKING, Block
 from missionlog.domain.outcomes import Cycle, Usage
 from missionlog.domain.session import Entry
 
@@ -19,7 +20,7 @@ class Chat:
     def __init__(self, job: Job, gateway: Gateway, model: str, session: list[Entry], thread: str | None = None) -> None:
         self.job, self.gateway, self.model, self._thread = job, gateway, model, thread
         self.session = session
-        self.entries: list[Entry] = []  # of this thread, since the last purge
+        self.entries: list[Entry] = []  # of this thread, since the last that the store has lost
         self.context: list[Entry] = []  # those since the last opening prompt, which are what the model sees
         for entry in session:
             self._take(entry)
@@ -121,9 +122,9 @@ def result_entry(call: Block, content: str, is_error: bool = False, **more: Any)
 
 
 def kept(reply: Block) -> list[Block]:
-    """What goes back to the model. Thinking that led to nothing is no message."""
-    said = any(block["type"] not in ("thinking", "redacted_thinking") for block in reply["content"])
-    return reply["content"] if said and reply["stop_reason"] not in _DISCARDED else []
+    """What goes back to the model. The API takes no message that ends in thinking."""
+    content = [] if reply["stop_reason"] in _DISCARDED else reply["content"]
+    return list(dropwhile(lambda block: block["type"] in THINKING, reversed(content)))[::-1]
 
 
 def calls_in(reply: Block) -> list[Block]:

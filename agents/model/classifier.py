@@ -1,10 +1,9 @@
 """The classifier: how much work a plain chat message asks for."""
 
-from anthropic import transform_schema
 from pydantic import BaseModel
 
 from missionlog.agents.job import Classification
-from missionlog.agents.model.ask import NoAnswer, final_text, read, system_for
+from missionlog.agents.model.ask import NoAnswer, final_text, read, schema_of, system_for
 from missionlog.agents.model.chat import reply_entry
 from missionlog.agents.model.errors import Stop
 from missionlog.agents.model.gateway import Gateway, Request, charge_with_outcome
@@ -23,7 +22,7 @@ async def classify(job: Classification, gateway: Gateway) -> Classified | Failed
         job.request.profile.small_model or "",
         system_for("classifier", SizeAnswer),
         [{"role": "user", "content": gateway.storable(f"{message}\n\nGive its size.")}],
-        schema=transform_schema(SizeAnswer),
+        schema=schema_of(SizeAnswer),
     )
     try:
         reply = await gateway.call(job, request)

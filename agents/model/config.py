@@ -14,6 +14,11 @@ class ModelConfig:
     silence_s: float = 600  # a stream that says nothing for this long has failed
 
     @property
+    def key(self) -> str:
+        """One that was read from a file often ends in a newline, which no header can hold."""
+        return (self.api_key or "").strip()
+
+    @property
     def prompt_tokens(self) -> int:
         """How large a prompt may grow. It leaves room for the reply, and for sizes being estimates."""
         return max(self.context_tokens * 9 // 10 - self.max_tokens, self.context_tokens // 2)

@@ -29,6 +29,10 @@ class Overflow(Exception):
     """The prompt does not fit in the model's context."""
 
 
+class Rejected(Stop):
+    """The API objects to a message. If the conversation has replies, only a new one can go on."""
+
+
 class PassingFault(Exception):
     """The same call may well work if it is made again."""
 
@@ -52,7 +56,8 @@ def meaning_of(error: anthropic.APIError, said: str, model: str, now: datetime) 
         return Stop(Wait(reason=reason, until=now + timedelta(0, _retry_after(error))))
     else:
         cause = _REMEDIES.get(status, "the provider refuses the request").format(model=model)
-    return Stop(ProviderRefused(error=f"{cause} ({status}: {said})"))
+    stop = Rejected if status == 400 and said.startswith("messages.") else Stop  # it begins with the field's path
+    return stop(ProviderRefused(error=f"{cause} ({status}: {said})"))
 
 
 def _retry_after(error: anthropic.APIStatusError) -> float:

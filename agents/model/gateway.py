@@ -2,13 +2,14 @@
 
 import asyncio
 import json
-from collections.abc import Sequence
+from collections.abc import AsyncIterable, Sequence
 from contextlib import suppress
 from functools import cached_property
 from typing import Any, NamedTuple
 
 import anthropic
 import httpx2
+from anthropic.types import RawMessageStreamEvent
 
 from missionlog.agents.job import Classification, Job
 from missionlog.agents.model.config import ModelConfig
@@ -17,6 +18,7 @@ from missionlog.agents.model.stream import Block, Streamed
 from missionlog.agents.model.text import storable
 from missionlog.domain.outcomes import ProviderRefused, Usage
 
+API_URL = "https://api.anthropic.com"
 FRAMING_TOKENS = 1_000  # the API adds instructions of its own for tools and for an output format
 SHORTEST_SECRET = 12  # a shorter key is a local server's placeholder, such as "none", and an ordinary word
 _BREAKPOINT = {"cache_control": {"type": "ephemeral"}}
@@ -45,15 +47,14 @@ def size_of(value: Any) -> int:
 class Gateway:
     def __init__(self, config: ModelConfig) -> None:
         self.config = config
-        key = (config.api_key or "").strip()
-        self._secret = key if len(key) >= SHORTEST_SECRET else None
+        self._secret = config.key if len(config.key) >= SHORTEST_SECRET else None
 
     @cached_property
     def _client(self) -> anthropic.AsyncAnthropic:
         return anthropic.AsyncAnthropic(
             # Given no key, the SDK would look for other credentials on this machine and send them to the base URL.
-            api_key=self.config.api_key or "none",
-            base_url=self.config.base_url,
+            api_key=self.config.key or "none",
+            base_url=self.config.base_url or API_URL,  # or it would take an empty ANTHROPIC_BASE_URL for an address
             max_retries=0,  # it would sleep through any retry-after, holding the job's slot
             timeout=httpx2.Timeout(self.config.silence_s, connect=10),
         )
@@ -83,11 +84,7 @@ class Gateway:
         streamed = Streamed(request.model, self.config.max_tokens)
         try:
             async with await self._client.messages.create(**self._body(request), stream=True) as events:
-                async for event in events:
-                    streamed.take(event)
-            if streamed.stop_reason is None:
-                raise PassingFault("the stream ended before the reply did")
-            content = self._sendable(streamed.content())
+                content = await self._read(events, streamed)
         except asyncio.CancelledError:
             charge_with_outcome(job, streamed.usage())
             raise
@@ -95,19 +92,23 @@ class Gateway:
             await _charge_failure(job, streamed.usage())
             if isinstance(error, anthropic.APIError):
                 raise self._meaning_of(error, job, request.model) from None
-            if isinstance(error, json.JSONDecodeError):
-                raise PassingFault("the stream held an event that is not JSON") from None
             raise
+        assert streamed.stop_reason
         return Reply(content, streamed.stop_reason, self.storable(streamed.stop_detail), streamed.usage())
+
+    async def _read(self, events: AsyncIterable[RawMessageStreamEvent], streamed: Streamed) -> list[Block]:
+        try:
+            async for event in events:
+                streamed.take(event)
+            if streamed.stop_reason is None:
+                raise PassingFault("the stream ended before the reply did")
+            return streamed.content(self.storable)
+        except (ValueError, LookupError, TypeError, AttributeError, RecursionError):  # the SDK checks no event's shape
+            raise PassingFault("the stream held an event that is not one of the Messages API") from None
 
     def _meaning_of(self, error: anthropic.APIError, job: Job | Classification, model: str) -> Exception:
         said = self.storable(str(getattr(error, "api_message", None) or error.message))
         return meaning_of(error, said, model, job.now() if isinstance(job, Job) else job.lease.started_at)
-
-    def _sendable(self, content: list[Block]) -> list[Block]:
-        """A thinking block goes back untouched or not at all."""
-        pairs = zip(content, self.storable(content), strict=True)
-        return [clean for block, clean in pairs if block["type"] != "thinking" or block == clean]
 
     def _body(self, request: Request) -> dict[str, Any]:
         body: dict[str, Any] = {
@@ -124,8 +125,10 @@ class Gateway:
 
 
 def _misconfigured(config: ModelConfig) -> str | None:
+    if not (config.key.isascii() and config.key.isprintable()):
+        return "set ANTHROPIC_API_KEY to the key alone, with no curly quotes or line breaks"
     if not config.base_url:
-        return None if config.api_key else "set ANTHROPIC_API_KEY, or ANTHROPIC_BASE_URL for a local server"
+        return None if config.key else "set ANTHROPIC_API_KEY, or ANTHROPIC_BASE_URL for a local server"
     with suppress(httpx2.InvalidURL):
         if httpx2.URL(config.base_url).scheme in ("http", "https"):
             return None

@@ -1,4 +1,4 @@
-"""When a worker's context is full, its conversation is summed up into notes that a new one starts from."""
+"""When a worker's conversation is full or refused, it is summed up into notes that a new one starts from."""
 
 from itertools import takewhile
 
@@ -17,7 +17,10 @@ async def notes_on(chat: Chat, task: str) -> str:
     if notes is None:
         reply = await _ask_for_notes(chat, task)
         notes = text_of(reply.content) or "No notes could be written. Look at the files to see how far you have come."
-        said = {"text": "The context is full, so it is summed up and a new one begins.", "handover": notes}
+        said = {
+            "text": "The conversation can go no further, so it is summed up and a new one begins.",
+            "handover": notes,
+        }
         await chat.add(Entry("note", said), usage=reply.usage)
     return clipped(notes, chat.gateway.config.page_chars)
 

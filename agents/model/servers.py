@@ -2,15 +2,15 @@
 
 import asyncio
 import os
-import re
 from collections.abc import Awaitable, Callable, Mapping
-from hashlib import sha256
-from importlib.util import find_spec
+from importlib import import_module
 from tempfile import TemporaryDirectory, TemporaryFile
-from typing import TYPE_CHECKING, NamedTuple, Self, TypeVar
+from typing import TYPE_CHECKING, Self, TypeVar
 
+from missionlog.agents import programs
 from missionlog.agents.host import plain_environment, variables_named
 from missionlog.agents.model.errors import Stop
+from missionlog.agents.model.remote_tools import RemoteTool, fault_in, offered
 from missionlog.agents.model.stream import Block
 from missionlog.agents.model.text import as_data
 from missionlog.agents.model.tools import ToolError
@@ -24,13 +24,6 @@ if TYPE_CHECKING:
     from mcp.types import Tool
 
 T = TypeVar("T")
-LONGEST_NAME = 64
-
-
-class RemoteTool(NamedTuple):
-    server: str
-    name: str  # as its server knows it
-    definition: Block
 
 
 class Servers:
@@ -39,29 +32,31 @@ class Servers:
         self._links: dict[str, _Link] = {}
 
     async def __aenter__(self) -> Self:
-        if self._servers and not find_spec("mcp"):
-            raise Stop(ProviderRefused(error="the agent has MCP servers, which need missionlog's `mcp` extra"))
+        try:
+            if self._servers:  # it is slow to import, which must neither stop the loop nor use up a server's time
+                await asyncio.to_thread(import_module, "mcp")
+        except ModuleNotFoundError:
+            error = "the agent has MCP servers, which need missionlog's `mcp` extra"
+            raise Stop(ProviderRefused(error=error)) from None
         return self
 
     async def __aexit__(self, *_: object) -> None:
         await asyncio.gather(*(link.close() for link in self._links.values()))
 
     async def tools(self, is_wanted: Callable[[str], bool]) -> tuple[list[RemoteTool], list[str]]:
-        """The tools on offer, and a sentence on each server that could not be asked."""
-        tools, faults = {}, []
+        """The tools on offer, and a sentence on each server or tool that had to be left out."""
+        tools: dict[str, RemoteTool] = {}
+        faults = []
         for server in self._servers:
             try:
-                for tool in await self._use(server, _list_tools):
-                    name = _tool_name(server, tool.name)
-                    definition = {
-                        "name": name,
-                        "description": tool.description or "",
-                        "input_schema": _sendable(tool.input_schema),
-                    }
-                    tools[name] = RemoteTool(server, tool.name, definition)
+                listed = await self._use(server, _list_tools)
             except ToolError as error:
                 faults.append(f"Some tools are missing. {error}")
-        return [tool for name, tool in tools.items() if is_wanted(name)], faults
+            else:
+                tools |= {tool.definition["name"]: tool for tool in (offered(server, each) for each in listed)}
+        wanted = {name: fault_in(tool) for name, tool in tools.items() if is_wanted(name)}
+        faults += [f"The tool {name} is missing, as {fault}." for name, fault in wanted.items() if fault]
+        return [tools[name] for name, fault in wanted.items() if not fault], faults
 
     async def call(self, server: str, tool: str, arguments: Block) -> str:
         result = await self._use(server, lambda client: client.call_tool(tool, arguments))
@@ -86,6 +81,8 @@ class Servers:
             async with asyncio.timeout(spec.timeout_s):
                 return await action(await asyncio.shield(link.client))
         except Exception as error:  # the server is another's program, and may fail in any way
+            if _is_an_answer(error) and link.client.exception() is None:
+                raise ToolError(f"The MCP server {server} answered: {self._mask(server).text(str(error))}") from None
             await link.close()
             del self._links[server]
             cause = f"no answer came in {spec.timeout_s:g} s" if isinstance(error, TimeoutError) else _cause(error)
@@ -103,13 +100,17 @@ class _Link:
         self._task = asyncio.create_task(self._hold(spec))
 
     async def _hold(self, spec: McpServer) -> None:
+        import mcp
+
         # The server is not sandboxed, so it starts in an empty directory, not in one where a model can plant code.
         with TemporaryDirectory() as empty, TemporaryFile("a+", errors="replace") as stderr:
             try:
-                mcp = await asyncio.to_thread(__import__, "mcp")
                 env = plain_environment() | variables_named(spec.env)
-                process = mcp.StdioServerParameters(command=spec.command, args=list(spec.args), env=env, cwd=empty)
-                async with mcp.Client(mcp.stdio_client(process, errlog=stderr)) as client:
+                # The SDK alone would leave a server's children behind, and a hung server when the engine is killed.
+                command, *args = programs.script("reaper.py", "server", "", spec.command, *spec.args)
+                process = mcp.StdioServerParameters(command=command, args=args, env=env, cwd=empty)
+                # A result that does not fit its tool's own schema still tells the model what happened.
+                async with mcp.Client(mcp.stdio_client(process, errlog=stderr), validate_tool_results=False) as client:
                     self.client.set_result(client)
                     await asyncio.Future()
             except Exception as error:
@@ -134,19 +135,12 @@ async def _list_tools(client: "Client") -> list["Tool"]:
     return tools
 
 
-def _tool_name(server: str, tool: str) -> str:
-    """A name that the API would refuse is made safe, and kept distinct by a hash."""
-    name = f"{server}__{tool}"
-    safe = re.sub(r"[^a-zA-Z0-9_-]", "_", name)
-    if safe == name and len(name) <= LONGEST_NAME:
-        return name
-    return f"{safe[: LONGEST_NAME - 9]}_{sha256(name.encode(errors='replace')).hexdigest()[:8]}"
+def _is_an_answer(error: Exception) -> bool:
+    """The server has refused one request, so it is still there, with its state."""
+    from mcp import ConnectionClosedError, MCPError
+
+    return isinstance(error, MCPError) and not isinstance(error, ConnectionClosedError)
 
 
 def _cause(error: BaseException) -> str:
     return _cause(error.exceptions[0]) if isinstance(error, BaseExceptionGroup) else str(error) or type(error).__name__
-
-
-def _sendable(schema: Block) -> Block:
-    """The API refuses a combinator at a schema's root. The server still holds its tool's input to the whole."""
-    return {word: part for word, part in schema.items() if word not in ("anyOf", "oneOf", "allOf")} | {"type": "object"}

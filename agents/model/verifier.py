@@ -5,6 +5,7 @@ from pydantic import BaseModel, Field
 from missionlog.agents.model import briefs
 from missionlog.agents.model.ask import NoAnswer, ask
 from missionlog.agents.model.chat import Chat
+from missionlog.agents.model.errors import Overflow
 from missionlog.agents.model.records import Records
 from missionlog.agents.model.text import paragraphs, section
 from missionlog.domain import tasks
@@ -38,7 +39,7 @@ async def verified(worker: Chat, context: Context, result: Result) -> Done:
         try:
             answer = await ask(chat, "verifier", question, records, ScoreAnswer)
             return Done(result=result, quality=answer.score, shortfall=answer.shortfall)
-        except NoAnswer as fault:
+        except (NoAnswer, Overflow) as fault:
             last_fault = fault
     # The verifier's fault is not the worker's, so it costs no attempt. Nor does it earn a score.
     await worker.add(Entry("note", {"text": f"The result has no score, as the verifier gave none: {last_fault}"}))

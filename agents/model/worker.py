@@ -8,7 +8,7 @@ from missionlog.agents.job import Job
 from missionlog.agents.model import briefs, handover
 from missionlog.agents.model.calls import Calls, cycle_of
 from missionlog.agents.model.chat import CUT_OFF, Chat, calls_in, kept, opening, refusal_of, reply_entry, text_of
-from missionlog.agents.model.errors import Overflow
+from missionlog.agents.model.errors import Overflow, Rejected
 from missionlog.agents.model.gateway import Gateway
 from missionlog.agents.model.records import Records
 from missionlog.agents.model.servers import Servers
@@ -63,7 +63,7 @@ class Worker:
     async def _take_turn(self) -> None:
         try:
             reply = await self._chat.call()
-        except Overflow:
+        except (Overflow, Rejected):
             if not self._chat.replies:
                 raise
             await self._start_afresh()

@@ -16,7 +16,8 @@ chooses by the length of the conversation instead, so it suits parallel tasks an
 be set at any time.
 
 Replies: `text`, `answer` (JSON), `call`, `calls`, `finish`, `plan`, `verdict`, `score` and `error`. Any of them can be
-changed: `.thinking("hm")`, `.stopping("max_tokens")`, `.cut()`, `.breaking("overloaded_error")`, `.held(gate)`.
+changed: `.thinking("hm")`, `.stopping("max_tokens")`, `.truncated()`, `.cut()`, `.breaking("overloaded_error")`,
+`.held(gate)`.
 
     gate = Gate()
     server.scripts["worker"] = finish("done").held(gate)
@@ -63,6 +64,7 @@ class Reply:
     headers: dict = field(default_factory=dict)
     is_cut: bool = False
     gate: Gate | None = None
+    garbage: bytes = b""  # is sent in the middle of the stream
 
     def thinking(self, thought="Let me think."):
         return replace(self, blocks=({"type": "thinking", "thinking": thought}, *self.blocks))
@@ -72,6 +74,12 @@ class Reply:
 
     def stopping(self, reason):
         return replace(self, stop_reason=reason)
+
+    def truncated(self):
+        """It reaches `max_tokens` half way through the input of its last call."""
+        *whole, last = self.blocks
+        half = json.dumps(last["input"])[: len(json.dumps(last["input"])) // 2]
+        return replace(self, blocks=(*whole, last | {"input": half}), stop_reason="max_tokens")
 
     def cut(self):
         """The connection closes after the content, before the stop reason."""
@@ -204,7 +212,7 @@ class MessagesServer:
         return script
 
     def _events(self, request, reply):
-        blocks = [b | {"id": f"toolu_{uuid4().hex[:24]}"} if b["type"] == "tool_use" else b for b in reply.blocks]
+        blocks = [{"id": f"toolu_{uuid4().hex[:24]}"} | b if b["type"] == "tool_use" else b for b in reply.blocks]
         blocks = rules.signed(request.body, blocks)
         with self._lock:
             request.usage = self._cache.bill(request.body) | {"output_tokens": 1}
@@ -219,6 +227,8 @@ class MessagesServer:
             reply.gate.released.wait()
         for index, block in enumerate(blocks):
             yield from rules.block_events(index, block)
+        if reply.garbage:
+            yield "message_delta", reply.garbage
         if reply.error:
             yield "error", {"error": reply.error}
         elif not reply.is_cut:
@@ -250,7 +260,8 @@ class _Handler(BaseHTTPRequestHandler):
                 self.wfile.write(json.dumps({"type": "error", "error": reply.error}).encode())
                 return
             for name, data in owner._events(request, reply):
-                self.wfile.write(f"event: {name}\ndata: {json.dumps({'type': name, **data})}\n\n".encode())
+                sent = data if isinstance(data, bytes) else json.dumps({"type": name, **data}).encode()
+                self.wfile.write(b"event: %s\ndata: %s\n\n" % (name.encode(), sent))
 
     def log_message(self, *_):
         pass

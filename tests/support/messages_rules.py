@@ -2,10 +2,12 @@
 
 import json
 import re
+from functools import cache
 from hashlib import sha256
 from itertools import accumulate
 
 from anthropic import types
+from jsonschema import Draft202012Validator, SchemaError
 
 ERROR_TYPES = {
     400: "invalid_request_error",
@@ -26,6 +28,7 @@ BLOCKS = {
     "tool_result": types.ToolResultBlockParam,
 }
 MAX_BREAKPOINTS = 4
+MAX_UNIONS = 16
 LOOKBACK_BLOCKS = 20
 MIN_CACHED_TOKENS = 1024
 
@@ -85,25 +88,46 @@ def _faults(body, context_tokens, paused):
     names = [tool["name"] for tool in body.get("tools", [])]
     if len(set(names)) < len(names) or not all(re.fullmatch(r"[a-zA-Z0-9_-]{1,128}", name) for name in names):
         yield "tools: names must be unique, and match ^[a-zA-Z0-9_-]{1,128}$"
+    for number, tool in enumerate(body.get("tools", [])):
+        if fault := _input_schema_fault(json.dumps(tool["input_schema"])):
+            yield f"tools.{number}.custom.input_schema: {fault}"
     if schema := body.get("output_config", {}).get("format", {}).get("schema"):
+        if json.dumps(schema).count('"anyOf":') > MAX_UNIONS:
+            yield "output_config.format.schema: too many parameters with union types"
         yield from _schema_faults(schema, schema.get("$defs", {}), ())
     yield from _message_faults(body["messages"], paused)
     prompt = prompt_of(body)
     for block, before in zip(prompt, _prefixes(body, prompt), strict=False):
         if block.get("type") == "thinking" and block["signature"] != _hash(before, block["thinking"]):
-            yield "Invalid `signature` in `thinking` block: it, or what came before it, was modified"
+            yield "messages.1.content.0: Invalid `signature` in `thinking` block. It, or what precedes it, was modified"
     if sum("cache_control" in block for block in [body, *prompt]) > MAX_BREAKPOINTS:
         yield f"A maximum of {MAX_BREAKPOINTS} blocks with cache_control may be provided"
     if (tokens := sum(map(tokens_in, prompt))) > context_tokens:
         yield f"prompt is too long: {tokens} tokens > {context_tokens} maximum"
 
 
+@cache
+def _input_schema_fault(text):
+    schema = json.loads(text)
+    try:
+        Draft202012Validator.check_schema(schema, format_checker=None)
+    except SchemaError:
+        return "JSON schema is invalid. It must match JSON Schema draft 2020-12"
+    if schema.get("type") != "object" or schema.keys() & {"oneOf", "allOf", "anyOf"}:
+        return "it must be an object, and does not support oneOf, allOf, or anyOf at the top level"
+    if not all(re.fullmatch(r"[a-zA-Z0-9_.-]{1,64}", name) for name in schema.get("properties", ())):
+        return "Property keys should match pattern '^[a-zA-Z0-9_.-]{1,64}$'"
+    return None
+
+
 def _message_faults(messages, paused):
-    asked = []
+    asked, ids = [], []
     for number, message in enumerate(messages):
         blocks = as_blocks(message["content"])
         if not blocks:
             yield f"messages.{number}: all messages must have non-empty content"
+        elif blocks[-1]["type"] in ("thinking", "redacted_thinking"):
+            yield f"messages.{number}: The final block in an assistant message cannot be `thinking`"
         for block in blocks:
             if unknown := block.keys() - BLOCKS[block["type"]].__annotations__.keys():
                 yield f"messages.{number}.{min(unknown)}: Extra inputs are not permitted"
@@ -111,12 +135,17 @@ def _message_faults(messages, paused):
                 yield f"messages.{number}: text content blocks must contain non-whitespace text"
             if block["type"] == "tool_use" and not isinstance(block["input"], dict):
                 yield f"messages.{number}.tool_use.input: Input should be a valid dictionary"
+            if block["type"] == "tool_use" and not 1 <= len(block["name"]) <= 200:
+                yield f"messages.{number}.tool_use.name: String should have 1 to 200 characters"
             if block.get("is_error") and not block["content"]:
                 yield f"messages.{number}.tool_result: content cannot be empty if `is_error` is true"
         answered = [block["tool_use_id"] for block in blocks if block["type"] == "tool_result"]
         if sorted(answered) != sorted(asked) or any(b["type"] != "tool_result" for b in blocks[: len(asked)]):
             yield f"messages.{number}: each `tool_use` must have one `tool_result` immediately after"
         asked = [block["id"] for block in blocks if block["type"] == "tool_use"]
+        ids += asked
+    if len(set(ids)) < len(ids):
+        yield "messages.1.content.0: `tool_use` ids must be unique"
     if messages[-1]["role"] != "user" and fingerprint(blocks[-1]) not in paused:
         yield "This model does not support assistant message prefill"
 
@@ -132,8 +161,10 @@ def _schema_faults(schema, definitions, within):
     required = [name in schema.get("required", ()) for name in schema.get("properties", {})]
     if required != sorted(required, reverse=True):  # not refused, but the model may skip it for good
         yield "output_config.format.schema: an optional property stands before a required one"
-    for word in schema.keys() & {"minimum", "maximum", "minLength", "maxLength", "maxItems"}:
+    for word in schema.keys() & {"minimum", "maximum", "minLength", "maxLength", "maxItems", "oneOf", "not"}:
         yield f"output_config.format.schema: '{word}' is not supported"
+    if "anyOf" in schema and schema.keys() & {"type", "properties"}:
+        yield "output_config.format.schema: 'anyOf' cannot stand beside 'type' or 'properties'"
     for child in [*schema.get("properties", {}).values(), *schema.get("anyOf", []), schema.get("items")]:
         if child:
             yield from _schema_faults(child, definitions, within)
@@ -169,9 +200,12 @@ def block_events(index, block):
             empty, kind, name = {"thinking": "", "signature": ""}, "thinking_delta", "thinking"
             whole = block["thinking"]
         case "tool_use":
-            empty, kind, name, whole = {"input": {}}, "input_json_delta", "partial_json", json.dumps(block["input"])
+            empty, kind, name, whole = {"input": {}}, "input_json_delta", "partial_json", block["input"]
+            whole = whole if isinstance(whole, str) else json.dumps(whole)
+        case "redacted_thinking":
+            empty, whole = {}, ""
     yield "content_block_start", {"index": index, "content_block": block | empty}
-    for part in (whole[: len(whole) // 2], whole[len(whole) // 2 :]):
+    for part in filter(None, (whole[: len(whole) // 2], whole[len(whole) // 2 :])):
         yield "content_block_delta", {"index": index, "delta": {"type": kind, name: part}}
     if signature := block.get("signature"):
         yield "content_block_delta", {"index": index, "delta": {"type": "signature_delta", "signature": signature}}

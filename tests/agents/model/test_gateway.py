@@ -1,7 +1,10 @@
+from dataclasses import replace
 from datetime import timedelta
 
 import pytest
 
+from missionlog.agents.model.config import ModelConfig
+from missionlog.agents.model.gateway import Gateway
 from tests.support.messages import Gate, by_turn, call, error, finish, plan, task, text, verdict
 from tests.support.servers import eventually
 
@@ -71,6 +74,20 @@ def test_a_base_url_that_is_no_address_is_named(start_with, spec, url):
     assert "set ANTHROPIC_BASE_URL" in start_with(base_url=url).run(**spec).pause_detail
 
 
+def test_an_empty_base_url_in_the_environment_is_not_taken_for_an_address(monkeypatch):
+    monkeypatch.setenv("ANTHROPIC_BASE_URL", "")
+    assert Gateway(ModelConfig(api_key="unused"))._client.base_url.scheme == "https"
+
+
+@pytest.mark.parametrize(
+    ("written", "pause"), [("{}\n", None), (" {}\r\n", None), ("\u201c{}\u201d", "provider"), ("a\n{}", "provider")]
+)
+def test_a_key_as_people_paste_it_works_or_is_named(api, start_with, spec, written, pause):
+    mission = start_with(api_key=written.format(api.key)).run(**spec)
+    assert mission.pause_reason == pause
+    assert "ANTHROPIC_API_KEY" in mission.pause_detail if pause else mission.status == "satisfied"
+
+
 def test_the_key_is_not_recorded_though_a_file_or_an_error_holds_it(api, server, spec, tmp_path, home):
     (tmp_path / ".env").write_text(f"KEY={api.key}")
     api.scripts["worker"] = by_turn(call("read_file", path=".env"), error(401, f"bad key {api.key}"))
@@ -104,6 +121,23 @@ def test_a_passing_fault_is_retried_and_an_outage_pauses_without_using_an_attemp
 
     mission = server.wait(server.client.resume(mission.id))
     assert (mission.status, mission.tasks[0].attempts) == ("satisfied", 1)
+
+
+def test_a_stream_that_is_not_the_apis_is_a_passing_fault(api, start_with, spec):
+    events = [
+        b"<html>",
+        b"\xff",
+        b"[]",
+        b"[" * 100_000,
+        b'{"type": "message_delta"}',
+        b'{"type": "message_delta", "delta": {}, "usage": {"output_tokens": -1}}',
+        b'{"type": "content_block_delta", "index": 9, "delta": {"type": "text_delta", "text": "a"}}',
+        b'{"type": "content_block_start", "index": 0, "content_block": {"type": "tool_use", "name": "finish"}}',
+        b'{"type": "content_block_start", "index": 9, "content_block": {"type": "text", "text": 5}}',
+    ]
+    api.scripts["worker"] = [*(replace(finish("Wrong"), garbage=event) for event in events), finish("Right")]
+    [task] = start_with(retry_delays_s=(0,) * len(events)).run(**spec).tasks
+    assert (task.attempts, task.result.summary) == (1, "Right")
 
 
 def test_a_cancelled_stream_is_charged(api, server, spec):

@@ -1,7 +1,7 @@
 import pytest
 
 from missionlog.agents import sandbox
-from tests.support.messages import Gate, Reply, by_turn, call, calls, finish, score, text, verdict
+from tests.support.messages import Gate, by_turn, call, calls, error, finish, score, text, verdict
 from tests.support.parts import require
 from tests.support.servers import eventually
 
@@ -50,6 +50,13 @@ def test_a_tool_that_the_agent_lacks_is_neither_offered_nor_run(api, server, spe
     assert api.of("worker")[0].tools == ["read_file", "finish"]
     assert "Write in French." in api.of("worker")[0].system
     assert not (tmp_path / "ran").exists()
+
+
+def test_what_a_task_saves_is_bounded_in_all(api, server, spec, monkeypatch):
+    monkeypatch.setattr("missionlog.agents.model.calls.MAX_SAVED_CHARS", 10)
+    api.scripts["worker"] = by_turn(calls(*[call("save_artifact", name="a", content="four")] * 3), finish())
+    server.run(**spec)
+    assert [result["is_error"] for result in api.of("worker")[1].results] == [False, False, True]
 
 
 def test_a_task_that_is_given_up_fails_at_once_and_its_dependants_never_start(api, server, spec):
@@ -127,61 +134,6 @@ def test_an_attempt_has_a_bound_on_its_turns(api, start_with, spec):
     assert "did not finish in 4 turns" in api.of("worker")[4].last
 
 
-@pytest.mark.parametrize("believed", [12_000, 40_000], ids=["foreseen", "refused by the provider"])
-def test_after_a_full_context_every_prompt_still_holds_the_goal_and_rubric(api, start_with, spec, tmp_path, believed):
-    api.context_tokens = 12_000
-    (tmp_path / "log").write_text("a line of the log\n" * 100)
-    steps = [calls(call("read_file", path="log"), call("report_progress", percent=n)).thinking() for n in range(20)]
-    api.scripts["worker"] = [call("save_artifact", name="early", content="kept"), *steps, finish()]
-    api.scripts["handover"] = text("The cause is in line 7.")
-    goal, criterion = 'Explain "the <crash>"\n  in naïve words', "It names the </cause> & the fix"
-    server = start_with(context_tokens=believed, max_tokens=1000)
-    mission = server.run(**spec | {"goal": goal, "rubric": criterion})
-
-    assert (mission.status, mission.result.artifacts) == ("satisfied", {"text": 1})
-    assert all(goal in request.text and criterion in request.text for request in api.of("worker"))
-    assert "a line of the log" in api.of("handover")[0].text
-    assert "The cause is in line 7." in api.of("worker")[-1].text
-    assert bool(api.refused) == (believed > api.context_tokens)
-    api.refused[:] = [message for message in api.refused if not message.startswith("prompt is too long")]
-
-
-def test_a_prompt_that_can_never_fit_fails_its_task_at_once(api, server, spec):
-    api.context_tokens = 1000
-    mission = server.run(**spec | {"rubric": None})
-    assert (mission.status, mission.tasks[0].attempts) == ("failed", 1)
-    assert "does not fit" in mission.tasks[0].error
-    api.refused.clear()
-
-
-@pytest.mark.parametrize("reason", ["max_tokens", "schema_enforcement_failed", "model_context_window_exceeded"])
-def test_the_calls_of_a_reply_that_is_cut_off_or_discarded_are_not_run(api, server, spec, tmp_path, reason):
-    api.scripts["worker"] = [call("write_file", path="half", content="hal").stopping(reason), finish()]
-    mission = server.run(**spec)
-    assert (mission.status, mission.tasks[0].attempts, mission.tokens_used) == ("satisfied", 1, api.tokens)
-    assert not (tmp_path / "half").exists()
-    assert bool(api.of("handover")) == (reason == "model_context_window_exceeded")
-
-
-def test_a_refusal_fails_the_task_without_running_its_calls(api, server, spec, tmp_path):
-    api.scripts["worker"] = call("write_file", path="a", content="a").stopping("refusal")
-    [task] = server.run(**spec | {"rubric": None}).tasks
-    assert (task.status, task.attempts, task.error) == ("failed", 1, "the model declined to answer")
-    assert not (tmp_path / "a").exists()
-
-
-def test_a_reply_in_parts_is_put_together(api, server):
-    parts = [("One, ", "max_tokens"), ("two, ", "pause_turn"), ("three.", "stop_sequence")]
-    api.scripts["worker"] = [text(words).stopping(reason) for words, reason in parts]
-    assert server.run(kind="goal", goal="Count").tasks[0].result.summary == "One, two, three."
-    assert api.of("worker")[2].body["messages"][-1]["role"] == "assistant"
-
-
-def test_empty_replies_use_up_an_attempt(api, server, spec):
-    api.scripts["worker"] = [Reply(), text(" "), Reply().thinking(), finish()]
-    assert server.run(**spec).tasks[0].attempts == 2
-
-
 def test_prose_is_a_tasks_result_only_after_a_reminder(api, server, spec):
     api.scripts["worker"] = by_turn(text("Shall I go on?"), text("The cause is a typo."))
     assert server.run(**spec).tasks[0].result.summary == "The cause is a typo."
@@ -197,6 +149,29 @@ def test_a_goal_is_one_session_whose_last_reply_is_graded(api, server):
     assert "The poem" in api.of("evaluator")[1].text
 
 
+def test_a_fork_of_a_purged_goal_begins_a_new_conversation_from_the_last_reply(api, server):
+    api.scripts["worker"] = [call("list_files").saying("PRIVATE").thinking(), text("A draft"), text("The poem")]
+    api.scripts["evaluator"] = [verdict("needs_revision", guidance="Make it rhyme"), verdict()]
+    mission = server.run(kind="goal", goal="Write a poem", max_iterations=1)
+    server.client.purge(mission.id)
+    fork = server.wait(server.client.fork(mission.id, max_iterations=2))
+    resumed = api.of("worker")[-1]
+    assert (fork.status, fork.result.summary, resumed.turn) == ("satisfied", "The poem", 0)
+    assert "A draft" in resumed.text and "Make it rhyme" in resumed.text and "PRIVATE" not in str(resumed.body)
+
+
+def test_a_task_that_goes_on_in_a_fork_of_a_purged_mission_is_told_what_is_gone(api, server, spec):
+    first = calls(call("save_artifact", name="notes", content="PRIVATE"), finish())
+    second = [call("wait", reason="a review", signal="never"), finish()]
+    api.scripts["worker"] = lambda request: first if request.task == "a" else second
+    mission = server.client.start(spec | {"tasks": [{"key": "a"}, {"key": "b", "depends_on": ["a"]}]})
+    server.wait(mission, lambda mission: mission.tasks[1].status == "blocked")
+    server.client.purge(server.wait(server.client.cancel(mission.id)).id)
+    assert server.wait(server.client.fork(mission.id)).status == "satisfied"
+    resumed = api.of("worker")[-1]
+    assert resumed.turn == 0 and "has been purged" in resumed.text and "PRIVATE" not in resumed.text
+
+
 def test_a_broken_contract_is_named_in_the_retry_and_costs_no_verifier(api, server, spec):
     api.scripts["worker"] = by_turn(finish(), calls(call("save_artifact", name="draft", content="Dear Ada"), finish()))
     [task] = server.run(**spec | {"tasks": [{"key": "draft", "workflow": "drafting"}]}).tasks
@@ -207,7 +182,8 @@ def test_a_broken_contract_is_named_in_the_retry_and_costs_no_verifier(api, serv
     assert "Dear Ada" in verifier.text
 
 
-def test_a_verifier_that_gives_no_score_leaves_the_task_unscored(api, server, spec):
-    api.scripts["verifier"] = [text("Looks fine"), score(7)]
+@pytest.mark.parametrize("replies", [[text("Looks fine"), score(7)], error(413)], ids=["unreadable", "does not fit"])
+def test_a_verifier_that_gives_no_score_leaves_the_task_unscored(api, server, spec, replies):
+    api.scripts["verifier"] = replies
     [task] = server.run(**spec | {"rubric": None}).tasks
     assert (task.status, task.attempts, task.quality) == ("completed", 1, None)
