@@ -27,7 +27,9 @@ def parse_count(written: object) -> int | None:
     if len(text) <= 60 and (match := _COUNT.fullmatch(text)):
         digits = match["whole"].replace(",", "") + (match["fraction"] or "")
         count = Decimal(digits) * _SCALES[match["unit"] or ""]
-        if 0 < count <= MAX_TOKENS and count == int(count):
+        if count > MAX_TOKENS:
+            raise ValueError(f"a budget is limited to {MAX_TOKENS:,} tokens; write 'none' for no ceiling")
+        if count > 0 and count == int(count):
             return int(count)
     raise ValueError(
         f"cannot read {str(written)[:60]!r} as a budget: "

@@ -1,7 +1,8 @@
 """A rubric is a list of criteria, some of which the platform can check by itself."""
 
 import re
-from typing import Annotated, Any, Literal, Self
+from itertools import zip_longest
+from typing import Annotated, Any, Literal, NamedTuple, Self
 
 from pydantic import (
     AfterValidator,
@@ -85,23 +86,42 @@ class Criterion(Value):
 
 
 _LIST_ITEM = re.compile(r"(?:[-*+\u2022\u2013\u2014]|[0-9]{1,3}[.)])\s+(?:\[[ xX]\]\s+)?(.+)")
+_HEADING = re.compile(r"(#{1,6})\s+")
+
+
+class _Line(NamedTuple):
+    text: str
+    depth: int  # below 0 for a heading, 0 for prose, and above for a list item
+
+
+def _line(written: str) -> _Line:
+    text = written.strip()
+    if item := _LIST_ITEM.fullmatch(text):
+        return _Line(item[1], 1 + len(written) - len(written.lstrip()))
+    if heading := _HEADING.match(text):
+        return _Line(text[heading.end() :].removesuffix(":") + ":", len(heading[1]) - 7)
+    return _Line(text, 0)
 
 
 def split_criteria(text: str) -> list[str]:
     """One criterion for each list item, or the whole text as one."""
-    lines = [line.strip() for line in text.splitlines() if line.strip()]
-    items = [_LIST_ITEM.fullmatch(line) for line in lines]
+    lines = [_line(written) for written in within_text_limit(text).splitlines() if written.strip()]
+    if all(line.depth <= 0 for line in lines):
+        return ["\n".join(filter(None, map(str.strip, text.splitlines())))] if lines else []
     criteria: list[list[str]] = []
-    lead_in = ""
-    for line, item, following in zip(lines, items, [*items[1:], None], strict=False):
-        if item:
-            criteria.append([lead_in + item[1]])
-        elif following and line.endswith(":"):
-            lead_in = line + " "  # "None of these happens:" changes what each item means
-        elif criteria:
-            criteria[-1].append(line)
+    lead_ins: list[_Line] = []  # "None of these happens:" changes what each item under it means
+    leads_in = False
+    for line, following in zip_longest(lines, lines[1:]):
+        continues = criteria and not line.depth and not leads_in
+        leads_in = bool(following) and following.depth > line.depth and line.text.rstrip("*_").endswith(":")
+        if continues and not leads_in:
+            criteria[-1].append(line.text)
+            continue
+        lead_ins = [over for over in lead_ins if over.depth < line.depth]
+        if leads_in:
+            lead_ins.append(line)
         else:
-            criteria.append([line])
+            criteria.append([" ".join(each.text for each in (*lead_ins, line))])
         if len(criteria) > MAX_CRITERIA:
             break
     return ["\n".join(parts) for parts in criteria]
@@ -111,7 +131,7 @@ def _as_list(rubric: Any) -> Any:
     if rubric is None:
         return []
     if isinstance(rubric, str):
-        rubric = split_criteria(within_text_limit(rubric))
+        rubric = split_criteria(rubric)
     if not isinstance(rubric, list | tuple):
         raise ValueError("a rubric is plain text or a list of criteria")
     if len(rubric) > MAX_CRITERIA:

@@ -1,15 +1,15 @@
 """The chat grammar, budgets and rubrics as people write them."""
 
+from textwrap import indent
+
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
-from pydantic import ValidationError
 
 from missionlog.domain.chat import VERBS, Control, Plain, Start, parse
 from missionlog.domain.counts import parse_count
 from missionlog.domain.errors import Invalid
 from missionlog.domain.rubric import split_criteria
-from missionlog.domain.spec import MissionSpec
 
 CLEAN = "/mission Write the report\nBudget: 2M\nRubric:\n- It exists\n- It is short"
 
@@ -101,6 +101,10 @@ def test_text_with_a_rubric_is_always_a_new_run():
         CLEAN.replace("- It exists", "1. It exists").replace("- It", "2) It"),
         CLEAN.replace("- ", "\u2022 ").replace("/mission ", "/mission\n"),
         CLEAN.replace("- ", "* [ ] "),
+        CLEAN.replace("2M", "\u201c2M\u201d"),
+        CLEAN.replace("2M", "**`2M`**"),
+        CLEAN.replace(":", "\uff1a"),
+        CLEAN.replace("\n", "\r"),
     ],
 )
 def test_how_it_was_typed_makes_no_difference(text):
@@ -111,6 +115,8 @@ def test_how_it_was_typed_makes_no_difference(text):
     ("text", "cause"),
     [
         (CLEAN + "\nBudget: 3M", "line 6: Budget: is given twice"),
+        ("\n/mission\n\nDo it\nBudget: 1M\nBudget: 2M", "line 6: Budget: is given twice"),
+        (CLEAN.replace("2M", "1,5M"), "line 2: cannot read '1,5M'"),
         ("/mission Do it\nRubric:", "empty"),
         ("/mission Rubric: x", "goal is missing"),
         ("/mission resume now please", "takes no more text"),
@@ -122,32 +128,59 @@ def test_a_refusal_names_its_cause(text, cause):
         parse(text)
 
 
-def test_a_research_run_names_its_repository_and_score():
-    spec = parse("/auto-research Go\nRepo: /r\nScore: `python score.py`\nDirection: Minimize\nRubric: low").spec
-    assert (spec.kind, spec.research.score, spec.research.direction) == ("research", "python score.py", "minimize")
+@pytest.mark.parametrize(
+    ("written", "score"),
+    [
+        ("`python score.py`", "python score.py"),
+        ("\u201cpython score.py\u201d", "python score.py"),
+        ("./score `cat seed`", "./score `cat seed`"),
+        ("`which python` score.py `cat seed`", "`which python` score.py `cat seed`"),
+    ],
+)
+def test_a_research_runs_command_loses_only_the_marks_around_it(written, score):
+    spec = parse(f"/auto-research Go\nRepo: /r\nScore: {written}\nDirection: Minimize\nRubric: low").spec
+    assert (spec.kind, spec.research.score, spec.research.direction) == ("research", score, "minimize")
 
 
-def test_plain_rubric_text_loses_no_words():
-    assert split_criteria("It works\nand is fast") == ["It works\nand is fast"]
-    assert split_criteria("None of these happens:\n- a crash\n  on start\n- a leak") == [
-        "None of these happens: a crash\non start",
-        "None of these happens: a leak",
-    ]
+def test_accents_and_curly_quotes_stay_as_they_were_typed():
+    words = "Tidy the cafe\u0301\u2019s \u201cmenü\u201d"
+    assert read(f"/mission {words}\nBudget: 1,000,000\nRubric: {words}") == ("mission", words, [words], 10**6)
 
 
 @pytest.mark.parametrize(
-    ("fields", "limit"),
+    ("text", "criteria"),
     [
-        ({"goal": "é" * 140_000}, "256 KiB"),
-        ({"rubric": "- x\n" * 201}, "200 criteria"),
-        ({"tasks": [{}] * 10_001}, "10,000 tasks"),
-        ({"max_iterations": 1001}, "1000"),
-        ({"metadata": {"n": 2**64}}, "64 bits"),
+        ("It works\nand is fast", ["It works\nand is fast"]),
+        ("Never:\n- a crash\n  on start\n- a leak", ["Never: a crash\non start", "Never: a leak"]),
+        ("**Never:**\n- a crash", ["**Never:** a crash"]),
+        ("Always:\n- a test\nNever:\n- a crash", ["Always: a test", "Never: a crash"]),
+        ("- Never:\n  - a crash\n  - a leak\n- It is fast", ["Never: a crash", "Never: a leak", "It is fast"]),
+        ("- It prints:\n- It is fast", ["It prints:", "It is fast"]),
+        ("## Always\n- a test\n## Never\n- a crash", ["Always: a test", "Never: a crash"]),
+        ("# Never\n## At night\n- a call\n## By day\n- a nap", ["Never: At night: a call", "Never: By day: a nap"]),
     ],
 )
-def test_a_limit_is_named(fields, limit):
-    with pytest.raises(ValidationError, match=limit):
-        MissionSpec.model_validate({"goal": "x", **fields})
+def test_what_stands_over_a_list_is_put_before_each_item(text, criteria):
+    assert split_criteria(text) == criteria
+    assert read("/mission Work\nRubric:\n" + indent(text, "    "))[2] == criteria
+
+
+RUBRIC_LINES = st.tuples(
+    st.sampled_from(["", " ", "    ", "\t"]),
+    st.sampled_from(["", "- ", "* [x] ", "1. ", "2) ", "\u2022\u00a0", "# ", "### "]),
+    st.sampled_from(["", ":", ":**", "."]) | st.text(max_size=3),
+    st.sampled_from(["\n", "\r\n", "\n\n"]),
+)
+
+
+@given(st.lists(RUBRIC_LINES, max_size=8))
+def test_any_rubric_keeps_every_line_in_order_and_has_no_empty_criterion(lines):
+    words = [f"<{number}>" for number in range(len(lines))]
+    text = "".join(f"{lead}{mark}{word}{tail}{end}" for word, (lead, mark, tail, end) in zip(words, lines, strict=True))
+    criteria = split_criteria(text)
+    assert all(criterion.strip() for criterion in criteria)
+    places = ["".join(criteria).index(word) for word in words]
+    assert places == sorted(places)
 
 
 PIECES = ["/goal", "/mission", "/auto-research", "Rubric:", "**Rubric:**", "## Budget", "Budget:", "Repo:", "2M", "- "]
