@@ -4,12 +4,13 @@ import sys
 from typing import Annotated
 
 import typer
-import yaml
 
+from missionlog.app import plain_yaml
+from missionlog.app.documents import Document
 from missionlog.cli import ids
 from missionlog.cli.connection import connect
-from missionlog.cli.documents import Document
-from missionlog.cli.terminal import AsJson, day_and_time, money, print_json, print_table, say
+from missionlog.cli.options import AsJson, Workspace
+from missionlog.cli.terminal import day_and_time, money, print_json, print_table, say
 from missionlog.client.models import Balance
 from missionlog.domain.access import Role
 from missionlog.domain.errors import Invalid
@@ -19,7 +20,6 @@ app, agents, tokens, credits = typer.Typer(), typer.Typer(), typer.Typer(), type
 app.add_typer(agents, name="agents", invoke_without_command=True)
 app.add_typer(tokens, name="tokens", invoke_without_command=True)
 app.add_typer(credits, name="credits", invoke_without_command=True)
-Workspace = Annotated[str | None, typer.Option(metavar="NAME", help="Another workspace, for the host admin.")]
 
 
 def _has_subcommand(context: typer.Context) -> bool:
@@ -50,7 +50,7 @@ def show_agent(name: str, as_json: AsJson = False) -> None:
     if as_json:
         return print_json(profile)
     fields = {"name": profile.name} | profile.model_dump(mode="json", exclude_defaults=True)
-    return say(yaml.safe_dump(fields, sort_keys=False, allow_unicode=True).rstrip("\n"))
+    return say(plain_yaml.written(fields).rstrip("\n"))
 
 
 @agents.command("apply")

@@ -9,7 +9,7 @@ import typer
 from pydantic import ValidationError
 
 from missionlog.agents.git import GitError
-from missionlog.cli import admin, audit, chat, doctor, outbound, reading, running, serve, steering
+from missionlog.cli import admin, audit, chat, doctor, events, outbound, products, reading, running, serve, steering
 from missionlog.cli.terminal import Exit, plain
 from missionlog.client import ApiError, Unreachable
 from missionlog.domain.errors import Invalid, Refusal, explain
@@ -33,7 +33,7 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     context_settings={"help_option_names": ["-h", "--help"]},
 )
-for module in (running, chat, serve, doctor, reading, steering, admin, audit, outbound):
+for module in (running, chat, serve, doctor, reading, products, events, steering, admin, audit, outbound):
     app.add_typer(module.app)
 
 

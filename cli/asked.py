@@ -6,13 +6,12 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
-from missionlog.cli.documents import Document, read_text
+from missionlog.app.documents import Document, read_text
 from missionlog.domain import chat
 from missionlog.domain.errors import Invalid
 from missionlog.domain.rubric import split_criteria
 from missionlog.domain.spec import MissionSpec
 
-_CHAT_COMMAND = re.compile(rf"\s*/({'|'.join(chat.VERBS)})(\s|$)", re.IGNORECASE)
 _SUFFIXES = (".yaml", ".yml", ".json", ".txt", ".md")
 
 
@@ -28,12 +27,12 @@ def mission_asked(
     is_file = target == "-" or os.path.exists(target)
     fields = (_from_file(target) if is_file else _from_words(target)).model_dump(exclude_unset=True)
     _resolve_paths(fields, Path(target).parent if is_file else Path())
-    if any(not text.strip() for text in (*rubric, *checks, *unchanged)):
-        raise Invalid("--check, --unchanged and --rubric must not be empty")
+    if any(not text.strip() for text in (*checks, *unchanged)):
+        raise Invalid("--check and --unchanged must not be empty")
     added = [
         *({"text": f"`{command}` passes", "check": {"run": command}} for command in checks),
         *({"text": f"{glob} is unchanged", "check": {"unchanged": glob}} for glob in unchanged),
-        *(criterion for text in rubric for criterion in split_criteria(text)),
+        *(criterion for text in rubric for criterion in criteria_asked(text)),
     ]
     if added:
         fields["rubric"] = [*fields.get("rubric", ()), *added]
@@ -43,9 +42,23 @@ def mission_asked(
     return MissionSpec.model_validate(fields)
 
 
+def criteria_asked(given: str) -> list[str]:
+    """The argument of `--rubric` is the text, or a file of it. A model must not be left to judge by a file's name."""
+    is_file = os.path.isfile(given)
+    if not is_file:
+        _must_not_look_like_a_file(given, "a criterion")
+    try:
+        criteria = split_criteria(read_text(given) if is_file else given)
+    except ValueError as error:
+        raise Invalid(f"--rubric: {error}") from None
+    if not criteria:
+        raise Invalid(f"--rubric: {given!r} holds no criterion")
+    return criteria
+
+
 def _from_file(name: str) -> MissionSpec:
     text = read_text(name)
-    if _CHAT_COMMAND.match(text):
+    if chat.is_command(text):
         try:
             return _from_chat(text)
         except Invalid as fault:
@@ -57,10 +70,9 @@ def _from_file(name: str) -> MissionSpec:
 
 
 def _from_words(words: str) -> MissionSpec:
-    if _CHAT_COMMAND.match(words):
+    if chat.is_command(words):
         return _from_chat(words)
-    if _looks_like_a_file(words.strip()):
-        raise Invalid(f"there is no file {words[:200]!r}; if it is meant as a goal, write it as a sentence")
+    _must_not_look_like_a_file(words, "a goal")
     return MissionSpec(goal=words)
 
 
@@ -69,6 +81,11 @@ def _from_chat(text: str) -> MissionSpec:
     if not isinstance(parsed, chat.Start):
         raise Invalid("this starts no mission; give commands for one to `missionlog chat`")
     return parsed.spec
+
+
+def _must_not_look_like_a_file(words: str, meaning: str) -> None:
+    if _looks_like_a_file(words.strip()):
+        raise Invalid(f"there is no file {words[:200]!r}; if it is meant as {meaning}, write it as a sentence")
 
 
 def _looks_like_a_file(words: str) -> bool:

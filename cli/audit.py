@@ -1,6 +1,5 @@
 """The commands for the record. Each imports what it needs, as every command pays for what is imported here."""
 
-import json
 import os
 import re
 import sys
@@ -10,15 +9,18 @@ from typing import Annotated
 
 import typer
 
+from missionlog.app.documents import Document
+from missionlog.app.settings import Settings
+from missionlog.cli.asked import criteria_asked
 from missionlog.cli.connection import connect
 from missionlog.cli.ids import MissionId, mission_id
-from missionlog.cli.terminal import AsJson, day_and_time, in_utc, plain, print_json, print_table, say
+from missionlog.cli.options import AsJson, At, Reason
+from missionlog.cli.terminal import day_and_time, plain, print_json, print_table, say
 from missionlog.client.audit import Fork
 from missionlog.domain.errors import Invalid
 
 app = typer.Typer()
 
-At = Annotated[str | None, typer.Option(metavar="VERSION|TIME", help="The mission as it was then.")]
 Keys = Annotated[
     list[str] | None,
     typer.Option("--key", metavar="PUBLIC_KEY", help="A key to trust, in hex or in a file, instead of the local ones."),
@@ -62,7 +64,6 @@ def verify(
 
 
 def _trusted(given: list[str] | None) -> set[str]:
-    from missionlog.app.settings import Settings
     from missionlog.store.keys import trusted_keys
 
     return set(map(_public_key, given)) if given is not None else trusted_keys(Settings().home)
@@ -102,28 +103,12 @@ def replay(
 
 
 @app.command()
-def search(
-    types: Annotated[list[str] | None, typer.Option("--type", help="An event's name, such as ApprovalDecided.")] = None,
-    actor: str | None = None,
-    since: Annotated[str | None, typer.Option(metavar="TIME", help="Such as 2030-01-31T12:00:00Z.")] = None,
-    until: Annotated[str | None, typer.Option(metavar="TIME")] = None,
-    as_json: Annotated[bool, typer.Option("--json", help="Print a CloudEvent on each line.")] = False,
-) -> None:
-    """Find events across missions, oldest first."""
-    with connect() as client:
-        for event in client.search(types or (), actor=actor, since=since, until=until):
-            if as_json:
-                print(json.dumps(event.model_dump(mode="json")))
-            else:
-                place = f"{event.subject} {int(event.sequence):<4}"
-                say(f"{in_utc(event.time)}  {place} {event.name:<20} {event.actor}")
-
-
-@app.command()
 def fork(
     mission: MissionId,
     at: At = None,
-    rubric: Annotated[str | None, typer.Option(help="Judge the same evidence by this rubric.")] = None,
+    rubric: Annotated[
+        str | None, typer.Option(metavar="TEXT|FILE", help="Judge the same evidence by this rubric.")
+    ] = None,
     budget: Annotated[str | None, typer.Option(help="Such as 2M.")] = None,
     agent: str | None = None,
     max_iterations: int | None = None,
@@ -133,10 +118,9 @@ def fork(
     as_json: AsJson = False,
 ) -> None:
     """Make a new mission that goes on from this one, now or as it was."""
-    from missionlog.cli.documents import Document
-
     settings = Document.read(changes).validate(Fork).model_dump(mode="json", exclude_unset=True) if changes else {}
-    named = {"at": at, "rubric": rubric, "budget": budget, "agent": agent, "max_iterations": max_iterations}
+    criteria = None if rubric is None else criteria_asked(rubric)
+    named = {"at": at, "rubric": criteria, "budget": budget, "agent": agent, "max_iterations": max_iterations}
     settings |= {name: value for name, value in named.items() if value is not None}
     with connect() as client:
         made = client.fork(mission_id(client, mission), **settings)
@@ -149,7 +133,7 @@ def fork(
 
 
 @app.command()
-def purge(mission: MissionId, reason: str = "", as_json: AsJson = False) -> None:
+def purge(mission: MissionId, reason: Reason = "", as_json: AsJson = False) -> None:
     """Delete an ended mission's transcripts, checkpoints and artifacts, for good."""
     with connect() as client:
         purged = client.purge(mission_id(client, mission), reason)
@@ -175,7 +159,7 @@ def keys(
         (key.public_key, day_and_time(key.added_at), day_and_time(key.retired_at) if key.retired_at else "")
         for key in found
     ]
-    return print_table(("PUBLIC KEY", "ADDED", "RETIRED"), rows, "No keys.")
+    return print_table(("Public key", "Added", "Retired"), rows, "No keys.")
 
 
 @app.command()

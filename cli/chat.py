@@ -9,8 +9,8 @@ from typing import Annotated
 import typer
 from rich.text import Text
 
+from missionlog.app.documents import read_text
 from missionlog.cli.connection import Connection, open_connection
-from missionlog.cli.documents import read_text
 from missionlog.cli.driving import driving, exit_code, is_driven, next_steps
 from missionlog.cli.questions import Later, Question, question_of
 from missionlog.cli.starting import must_have_model

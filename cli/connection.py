@@ -11,10 +11,11 @@ from pydantic import BaseModel, HttpUrl, ValidationError
 
 from missionlog.app.settings import ROLES, Role, Settings
 from missionlog.cli.adverts import advertise, advertised
-from missionlog.client import Client
+from missionlog.client import Client, Unreachable
+from missionlog.client.transport import is_loopback
 from missionlog.domain.errors import Invalid
 
-_LOOPBACK = ("127.0.0.1", "localhost", "[::1]")
+GREETING_S = 5  # for each of the client's four tries
 # Events reach Kafka through a server, as a passing command would leave the relay half way.
 _WORKING_ROLES: frozenset[Role] = ROLES - {"relay"}
 
@@ -71,24 +72,41 @@ def open_connection(*, works: bool = False) -> Iterator[Connection]:
         if server := local_server(settings):
             url, token, has_model = server.url, settings.host_token(), server.has_model
         elif settings.url:
-            url, is_here = settings.url, _host_of(settings.url) in _LOOPBACK
+            url = _address(settings.url)
+            is_here = is_loopback(url)
             if not settings.token:  # the one in the data directory is for this machine's server alone
                 raise Invalid(f"MISSIONLOG_URL is {url}, so set MISSIONLOG_TOKEN to a token of that server")
             token = settings.token.get_secret_value()
         else:
             url = stack.enter_context(_own_engine(settings, _WORKING_ROLES if works else frozenset({"api"})))
             token, has_model, is_own = settings.host_token(), settings.has_model, True
-        if not token.isprintable() or token != token.strip():
-            raise Invalid("MISSIONLOG_TOKEN has a space at its end or a control character in it")
+        if not is_own:
+            _greet(url, token, is_local_serve=server is not None)
         client = stack.enter_context(Client(url, token))
         yield Connection(settings, client, token, is_own, works, is_here, has_model)
 
 
-def _host_of(url: str) -> str | None:
+def _address(url: str) -> str:
     try:
-        return HttpUrl(url).host
+        given = HttpUrl(url)
     except ValidationError:
         raise Invalid(f"MISSIONLOG_URL: {url!r} is not an address such as http://127.0.0.1:8470") from None
+    if given.fragment is not None or given.query is not None or (given.path or "").rstrip("/").endswith("/v1"):
+        raise Invalid("MISSIONLOG_URL: give the server's address alone, with no /v1, ? or # after it")
+    return str(given).rstrip("/")
+
+
+def _greet(url: str, token: str, is_local_serve: bool) -> None:
+    """A command may rightly take minutes, so it would be as long before a silent server was found out."""
+    try:
+        with Client(url, token, timeout_s=GREETING_S) as client:
+            client.whoami()
+    except ValidationError:
+        raise Invalid(f"MISSIONLOG_URL: what answers at {url} is not missionlog") from None
+    except Unreachable as error:
+        if is_local_serve:
+            raise Invalid(f"{error}; `missionlog serve` is alive but silent, as after Ctrl-Z") from None
+        raise
 
 
 @contextmanager

@@ -2,14 +2,17 @@
 
 from collections.abc import Callable
 from contextlib import closing
+from pathlib import Path
 from typing import Literal, NamedTuple
 
 import typer
 
-from missionlog.agents import sandbox
+from missionlog.agents import git, sandbox
+from missionlog.app.prices import load_prices
 from missionlog.app.settings import Settings
 from missionlog.cli.connection import connect, local_server
-from missionlog.cli.terminal import AsJson, console, print_json, styled, table
+from missionlog.cli.options import AsJson
+from missionlog.cli.terminal import console, print_json, styled, table
 from missionlog.client import ApiError, Unreachable
 from missionlog.domain.errors import Refusal
 from missionlog.store.errors import Unavailable, Undecodable
@@ -35,7 +38,9 @@ def doctor(as_json: AsJson = False) -> None:
         "server": _server,
         "broker": _broker,
         "sandbox": _sandbox,
+        "git": _git,
         "key": _key,
+        "prices": _prices,
     }
     found = {part: check(settings) for part, check in checks.items()}
     if as_json:
@@ -54,11 +59,15 @@ def _database(settings: Settings) -> Finding:
         Database(settings.database).close()
     except Undecodable as error:
         return Finding("broken", str(error))
-    except (Unavailable, Refusal, OSError) as error:
-        if settings.database_url and not isinstance(error, OSError):
-            remedy = "Start PostgreSQL, or correct MISSIONLOG_DATABASE_URL; its user must be allowed to create tables"
-            return Finding("broken", f"{error}. {remedy}")
-        return Finding("broken", f"{error}. Make {settings.home} writable, or set MISSIONLOG_HOME to another directory")
+    except OSError as error:
+        return Finding("broken", f"{settings.home}: {error.strerror}. Set MISSIONLOG_HOME to a writable directory")
+    except (Unavailable, Refusal) as error:
+        remedy = (
+            "Start PostgreSQL, or correct MISSIONLOG_DATABASE_URL; its user must be allowed to create tables"
+            if settings.database_url
+            else f"Make {settings.database} writable, restore it from a backup, or choose another MISSIONLOG_HOME"
+        )
+        return Finding("broken", f"{error}. {remedy}")
     return Finding("ok", "PostgreSQL" if settings.database_url else f"SQLite, in {settings.database}")
 
 
@@ -68,7 +77,9 @@ def _server(settings: Settings) -> Finding:
     try:
         with connect() as client:
             return Finding("ok", f"{client.url}, as {client.whoami().name}")
-    except (ApiError, Unreachable, Refusal) as error:
+    except Refusal as error:
+        return Finding("broken", str(error))
+    except (ApiError, Unreachable) as error:
         return Finding("broken", f"{error}. Check MISSIONLOG_URL and MISSIONLOG_TOKEN")
 
 
@@ -93,6 +104,13 @@ def _sandbox(settings: Settings) -> Finding:
     return Finding("missing", why) if why else Finding("ok", "bubblewrap starts")
 
 
+def _git(settings: Settings) -> Finding:
+    try:
+        return Finding("ok", git.run(Path("/"), "version").decode().strip())
+    except git.GitError as error:
+        return Finding("missing", f"{error}. Install it for diffs, --worktree and research")
+
+
 def _key(settings: Settings) -> Finding:
     """Looking the model up proves the key, and costs no tokens."""
     if not settings.has_model:
@@ -100,16 +118,40 @@ def _key(settings: Settings) -> Finding:
     import anthropic
     import httpx2
 
-    key = settings.api_key.get_secret_value() if settings.api_key else "none"
+    from missionlog.agents.model.gateway import API_URL
+
+    key = settings.api_key.get_secret_value().strip() if settings.api_key else "none"
+    url = settings.base_url or API_URL
     try:
-        with anthropic.Anthropic(api_key=key, base_url=settings.base_url, max_retries=0, timeout=KEY_TIMEOUT_S) as api:
-            api.models.retrieve(settings.model)
+        with anthropic.Anthropic(api_key=key, base_url=url, max_retries=0, timeout=KEY_TIMEOUT_S) as api:
+            found = api.models.retrieve(settings.model)
     except (anthropic.AuthenticationError, anthropic.PermissionDeniedError):
         return Finding("broken", "the provider refuses the key. Correct ANTHROPIC_API_KEY")
     except anthropic.APIStatusError as error:
-        if settings.base_url:  # a local server need not list its models
-            return Finding("ok", f"ANTHROPIC_BASE_URL answers, but cannot confirm the key or {settings.model}")
-        return Finding("broken", f"looking up {settings.model} gave status {error.status_code}. Check MISSIONLOG_MODEL")
+        return _failed_lookup(settings, error.status_code)
     except (anthropic.APIConnectionError, httpx2.InvalidURL):
         return Finding("broken", "the provider cannot be reached. Check the network and ANTHROPIC_BASE_URL")
+    if isinstance(found, str):  # the SDK's answer when the body is not JSON
+        return Finding("broken", "what answers is not a model server. Correct ANTHROPIC_BASE_URL")
     return Finding("ok", f"the provider accepts it for {settings.model}")
+
+
+def _failed_lookup(settings: Settings, status: int) -> Finding:
+    if status == 429 or (status >= 500 and status != 501):
+        return Finding("broken", f"the provider answers {status}, so it is busy or down. Try again later")
+    if not settings.base_url:
+        return Finding("broken", f"looking up {settings.model} gave status {status}. Check MISSIONLOG_MODEL")
+    if settings.base_url.rstrip("/").endswith("/v1"):
+        return Finding("broken", "ANTHROPIC_BASE_URL ends in /v1, which the SDK adds by itself. Remove it")
+    # A local server need not list its models.
+    return Finding("ok", f"ANTHROPIC_BASE_URL answers, but cannot confirm the key or {settings.model}")
+
+
+def _prices(settings: Settings) -> Finding:
+    try:
+        prices = load_prices(settings.prices)
+    except Refusal as error:
+        return Finding("broken", str(error))
+    if unpriced := sorted({settings.model, settings.small_model} - prices.keys()):
+        return Finding("missing", f"credits will be unknown; add {', '.join(unpriced)} to a file in MISSIONLOG_PRICES")
+    return Finding("ok", f"{settings.model} and {settings.small_model} have prices")

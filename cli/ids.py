@@ -55,3 +55,7 @@ def approval_id(client: Client, given: str) -> str:
     if _WHOLE_MISSION_ID.fullmatch(given.rpartition(".")[0]):
         return given
     return unique("pending approval", given, (approval.id for approval in client.approvals(status="pending")))
+
+
+def webhook_id(client: Client, given: str, workspace: str | None) -> str:
+    return unique("webhook", given, (webhook.id for webhook in client.webhooks(workspace)))

@@ -79,12 +79,13 @@ Administer
 
 
 def main() -> None:
-    if sys.argv[1:] in ([], ["--help"], ["-h"], ["help"]):
+    arguments = [*sys.argv[2:], "--help"] if sys.argv[1:2] == ["help"] else sys.argv[1:]
+    if arguments in ([], ["--help"], ["-h"]):
         sys.stdout.write(OVERVIEW)
         return
     try:
         from missionlog.cli.application import run
 
-        run(sys.argv[1:])
+        run(arguments)
     except KeyboardInterrupt:
         sys.exit(130)

@@ -1,17 +1,17 @@
-"""Commands for those who listen: the event stream, webhooks and channels."""
+"""The commands for webhooks and channels, which differ only in how they are added and listed."""
 
-import json
 import sys
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from typing import Annotated
 
 import typer
 
-from missionlog.cli.admin import Workspace
+from missionlog.cli import ids
 from missionlog.cli.connection import connect
-from missionlog.cli.terminal import AsJson, clock, day_and_time, print_json, print_table, say
+from missionlog.cli.options import AsJson, OneMission, Types, Workspace
+from missionlog.cli.terminal import day_and_time, print_json, print_table, say
+from missionlog.client import Client
 from missionlog.client.endpoints import Failure
-from missionlog.domain import feed
 
 app = typer.Typer()
 webhook = typer.Typer(help="Send events to a URL.", no_args_is_help=True)
@@ -19,32 +19,7 @@ channel = typer.Typer(help="Tell people when a mission ends, stalls or waits.", 
 app.add_typer(webhook, name="webhook")
 app.add_typer(channel, name="channel")
 
-Types = Annotated[list[str] | None, typer.Option("--type", help="Only events of this name. Repeatable.")]
-OneMission = Annotated[str | None, typer.Option(help="Only this mission's events, by its id.")]
-WebhookId = Annotated[str, typer.Argument(metavar="ID")]
-
-
-@app.command()
-def tail(
-    mission: OneMission = None,
-    conversation: Annotated[str | None, typer.Option(help="Only this conversation and its missions.")] = None,
-    types: Types = None,
-    after: Annotated[int | None, typer.Option(min=0, help="A position; 0 is the start. Default: now.")] = None,
-    count: Annotated[int | None, typer.Option(min=1, help="Stop after this many events.")] = None,
-    as_json: Annotated[bool, typer.Option("--json", help="Print one CloudEvent a line.")] = False,
-) -> None:
-    """Print events as they happen."""
-    with connect() as client:
-        events = client.subscribe(mission_id=mission, conversation=conversation, types=types or (), after=after)
-        for number, (position, envelope, event) in enumerate(events, 1):
-            if as_json:
-                print(json.dumps(envelope.model_dump(mode="json", exclude_unset=True)), flush=True)
-            else:
-                line = feed.feed_line(event) if event else None
-                say(f"{position}  {clock(envelope.time)}  {envelope.subject}  {envelope.name}  {line or ''}".rstrip())
-            if number == count:
-                break
-        events.close()
+Endpoint = Annotated[str, typer.Argument(metavar="ID|NAME", help="A webhook's id, or a channel's name.")]
 
 
 @webhook.command("add")
@@ -58,6 +33,8 @@ def add_webhook(
 ) -> None:
     """Send events from now on to URL, and show the signing secret this once."""
     with connect() as client:
+        if mission and not workspace:  # another workspace's missions cannot be listed
+            mission = ids.mission_id(client, mission)
         made = client.add_webhook(
             url, types=types or (), mission_id=mission, allow_private=allow_private, workspace=workspace
         )
@@ -76,29 +53,7 @@ def list_webhooks(workspace: Workspace = None, as_json: AsJson = False) -> None:
         print_json(found)
     else:
         rows = [(each.id, str(each.owed), str(each.failed), each.url) for each in found]
-        print_table(("ID", "OWED", "FAILED", "URL"), rows, "There are no webhooks.")
-
-
-@webhook.command("rm")
-def remove_webhook(webhook_id: WebhookId, workspace: Workspace = None) -> None:
-    """Remove a webhook, and drop what it is owed."""
-    with connect() as client:
-        client.remove_webhook(webhook_id, workspace)
-    say(f"Removed {webhook_id}.")
-
-
-@webhook.command("failures")
-def webhook_failures(webhook_id: WebhookId, workspace: Workspace = None, as_json: AsJson = False) -> None:
-    """List the deliveries that have failed."""
-    with connect() as client:
-        _print_failures(client.webhook_failures(webhook_id, workspace), as_json)
-
-
-@webhook.command("retry")
-def retry_webhook(webhook_id: WebhookId, workspace: Workspace = None) -> None:
-    """Try every failed delivery again."""
-    with connect(works=True) as client:
-        say(f"Deliveries to try again: {client.retry_webhook(webhook_id, workspace)}.")
+        print_table(("Id", "Owed", "Failed", "URL"), rows, "There are no webhooks.")
 
 
 @channel.command("add")
@@ -122,37 +77,44 @@ def list_channels(workspace: Workspace = None, as_json: AsJson = False) -> None:
         print_json(found)
     else:
         rows = [(each.name, str(each.owed), str(each.failed), each.scheme) for each in found]
-        print_table(("NAME", "OWED", "FAILED", "SERVICE"), rows, "There are no channels.")
+        print_table(("Name", "Owed", "Failed", "Service"), rows, "There are no channels.")
 
 
-@channel.command("rm")
-def remove_channel(name: str, workspace: Workspace = None) -> None:
-    """Remove a channel, and drop what it is owed."""
-    with connect() as client:
-        client.remove_channel(name, workspace)
-    say(f"Removed {name}.")
+def _add_delivery_commands(
+    group: typer.Typer,
+    find: Callable[[Client, str, str | None], str],
+    remove: Callable[[Client, str, str | None], None],
+    failures: Callable[[Client, str, str | None], Iterable[Failure]],
+    retry: Callable[[Client, str, str | None], int],
+) -> None:
+    @group.command("rm")
+    def remove_endpoint(given: Endpoint, workspace: Workspace = None) -> None:
+        """Remove it, and drop what it is owed."""
+        with connect() as client:
+            remove(client, name := find(client, given, workspace), workspace)
+        say(f"Removed {name}.")
+
+    @group.command("failures")
+    def list_failures(given: Endpoint, workspace: Workspace = None, as_json: AsJson = False) -> None:
+        """List the deliveries that have failed."""
+        with connect() as client:
+            found = list(failures(client, find(client, given, workspace), workspace))
+        if as_json:
+            return print_json(found)
+        rows = [
+            (one.event_id, str(one.attempts), day_and_time(one.retry_at) if one.retry_at else "given up", one.error)
+            for one in found
+        ]
+        return print_table(("Event", "Attempts", "Next", "Error"), rows, "Nothing has failed.")
+
+    @group.command("retry")
+    def retry_failures(given: Endpoint, workspace: Workspace = None) -> None:
+        """Try every failed delivery again."""
+        with connect(works=True) as client:
+            say(f"Deliveries to try again: {retry(client, find(client, given, workspace), workspace)}.")
 
 
-@channel.command("failures")
-def channel_failures(name: str, workspace: Workspace = None, as_json: AsJson = False) -> None:
-    """List the notices that have failed."""
-    with connect() as client:
-        _print_failures(client.channel_failures(name, workspace), as_json)
-
-
-@channel.command("retry")
-def retry_channel(name: str, workspace: Workspace = None) -> None:
-    """Try every failed notice again."""
-    with connect(works=True) as client:
-        say(f"Deliveries to try again: {client.retry_channel(name, workspace)}.")
-
-
-def _print_failures(failures: Iterable[Failure], as_json: bool) -> None:
-    if as_json:
-        print_json(list(failures))
-        return
-    rows = [
-        (each.event_id, str(each.attempts), day_and_time(each.retry_at) if each.retry_at else "given up", each.error)
-        for each in failures
-    ]
-    print_table(("EVENT", "ATTEMPTS", "NEXT", "ERROR"), rows, "Nothing has failed.")
+_add_delivery_commands(webhook, ids.webhook_id, Client.remove_webhook, Client.webhook_failures, Client.retry_webhook)
+_add_delivery_commands(
+    channel, lambda _, name, __: name, Client.remove_channel, Client.channel_failures, Client.retry_channel
+)

@@ -1,8 +1,7 @@
 """A proposed plan as a file that a person edits."""
 
-import yaml
-
-from missionlog.cli.documents import Document
+from missionlog.app import plain_yaml
+from missionlog.app.documents import Document
 from missionlog.client.bodies import NewPlan
 from missionlog.client.models import MissionView
 from missionlog.domain.errors import Conflict
@@ -13,7 +12,7 @@ def as_yaml(mission: MissionView) -> str:
     if not mission.proposal:
         raise Conflict(f"the mission is {mission.status}, and proposes no plan; `missionlog tasks` lists its tasks")
     tasks = [task.model_dump(mode="json", exclude_defaults=True) for task in mission.proposal.tasks]
-    return yaml.safe_dump({"tasks": tasks}, sort_keys=False, allow_unicode=True)
+    return plain_yaml.written({"tasks": tasks})
 
 
 def read(name: str) -> tuple[TaskSpec, ...]:

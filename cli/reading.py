@@ -1,20 +1,17 @@
 """The commands that only look."""
 
-import json
 import sys
-from collections.abc import Iterator
 from itertools import islice
-from typing import Annotated, Any, get_args
+from typing import Annotated, get_args
 
 import typer
 
 from missionlog.cli import ids, views
 from missionlog.cli.connection import connect, open_connection
 from missionlog.cli.driving import next_steps
+from missionlog.cli.options import After, AsJson, At
 from missionlog.cli.questions import show_approval, show_proposals
 from missionlog.cli.terminal import (
-    AsJson,
-    clock,
     console,
     day_and_time,
     money,
@@ -24,14 +21,11 @@ from missionlog.cli.terminal import (
     say,
     styled,
 )
-from missionlog.client.models import TranscriptEntry
-from missionlog.domain.errors import Invalid, NotFound
+from missionlog.domain.errors import Invalid
 from missionlog.domain.mission import Status
-from missionlog.domain.wording import brief
 
 app = typer.Typer()
 STATUSES = [name for group in get_args(Status) for name in get_args(group)]
-After = Annotated[int, typer.Option(metavar="VERSION", help="Only what came after it.")]
 Limit = Annotated[int, typer.Option(min=1, help="The most to list.")]
 
 
@@ -70,7 +64,9 @@ def ls(
             )
             for row in missions
         ]
-        print_table(("Id", "Status", "Iter.", "Tokens", "Title"), rows, "No missions. Start one with `missionlog run`.")
+        is_narrowed = any(each is not None for each in (words, active, status, agent, owner))
+        if_empty = "No mission fits." if is_narrowed else "No missions. Start one with `missionlog run`."
+        print_table(("Id", "Status", "Iter.", "Tokens", "Title"), rows, if_empty)
     if has_more:
         print(f"There are more than these {limit}; raise --limit to see them.", file=sys.stderr)
 
@@ -78,7 +74,7 @@ def ls(
 @app.command()
 def show(
     mission: ids.LatestMission = None,
-    at: Annotated[str | None, typer.Option(metavar="VERSION|TIME", help="As in 12 or 2030-01-31T12:00Z.")] = None,
+    at: At = None,
     as_json: AsJson = False,
 ) -> None:
     """Show a mission, now or as it was."""
@@ -128,80 +124,6 @@ def feed(mission: ids.LatestMission = None, after: After = 0, as_json: AsJson = 
     if as_json:
         return print_json(items)
     return print_prose(console(), *map(views.feed_line, items))
-
-
-@app.command()
-def events(mission: ids.LatestMission = None, after: After = 0, as_json: AsJson = False) -> None:
-    """List a mission's events. With --json they are CloudEvents, with their data."""
-    with connect() as client:
-        found = list(client.events(ids.latest_mission(client, mission), after))
-    if as_json:
-        return print_json([event.model_dump(mode="json", exclude_unset=True) for event in found])
-    rows = [(str(int(event.sequence)), clock(event.time), event.name, event.actor) for event in found]
-    return print_table(("Version", "Time", "Event", "Actor"), rows, "No events after that version.")
-
-
-@app.command()
-def transcript(
-    mission: ids.LatestMission = None,
-    task: Annotated[str | None, typer.Argument(metavar="TASK", help="A task's key. Default: everything.")] = None,
-    as_json: AsJson = False,
-) -> None:
-    """Show what the agents and commands said and did."""
-    with connect() as client:
-        entries = list(client.transcript(ids.latest_mission(client, mission), task))
-    if as_json:
-        return print_json(entries)
-    output, job = console(), None
-    for entry in entries:
-        if entry.job != job:
-            output.print(styled(f"── {entry.task or entry.job}, {clock(entry.time)}", "bold"))
-        job = entry.job
-        for text, style in _passages(entry):
-            output.print(styled(text.rstrip("\n"), style), soft_wrap=True)
-    return None if entries else say("Nothing has been recorded.")
-
-
-def _passages(entry: TranscriptEntry) -> Iterator[tuple[str, str]]:
-    data: dict[str, Any] | None = entry.data
-    if data is None:
-        yield f"[{entry.kind}: purged]", "dim"
-    elif entry.kind == "reply":
-        for block in data["content"]:
-            if block["type"] == "text":
-                yield block["text"], ""
-            elif block["type"] == "tool_use":
-                yield f"→ {block['name']} {json.dumps(block['input'], ensure_ascii=False)}", "cyan"
-    elif entry.kind == "tool_result":
-        yield f"← {data['content']}", "red" if data["is_error"] else "dim"
-    elif "text" in data:
-        yield data["text"], "" if entry.kind == "output" else "dim"
-
-
-@app.command()
-def artifacts(
-    mission: ids.LatestMission = None,
-    name: Annotated[str | None, typer.Argument(metavar="NAME", help="Print the newest of this name.")] = None,
-    task: Annotated[str | None, typer.Option(metavar="KEY", help="Only this task's.")] = None,
-    as_json: AsJson = False,
-) -> None:
-    """List what the tasks made, or print one."""
-    with connect() as client:
-        every = client.artifacts(ids.latest_mission(client, mission))
-        found = [each for each in every if name in (None, each.name) and task in (None, each.task)]
-    if as_json:
-        print_json(found)
-    elif name is None:
-        rows = [(str(each.iteration), each.task, each.type, f"{each.size:,}", each.name) for each in found]
-        print_table(("Iter.", "Task", "Type", "Bytes", "Name"), rows, "No artifacts.")
-    elif not found or (content := found[-1].content) is None:
-        raise NotFound(f"artifact {name!r} was purged" if found else f"there is no artifact {name!r}")
-    elif len(makers := {each.task for each in found}) > 1:
-        raise Invalid(f"several tasks made {name!r} ({brief(', '.join(sorted(makers)))}); choose one with --task")
-    elif sys.stdout.isatty():
-        say(content)
-    else:
-        sys.stdout.buffer.write(content.encode())  # a file gets it byte for byte
 
 
 @app.command()

@@ -14,8 +14,9 @@ from missionlog.cli.connection import Connection, open_connection
 from missionlog.cli.driving import is_driven, next_steps, print_dashboard, unless_too_late
 from missionlog.cli.following import Follower, catching_signals
 from missionlog.cli.notes import Notes
+from missionlog.cli.options import AsJson, Reason
 from missionlog.cli.starting import start
-from missionlog.cli.terminal import AsJson, console, print_json, print_prose, styled
+from missionlog.cli.terminal import console, print_json, print_prose, styled
 from missionlog.client.models import MissionView
 from missionlog.domain.errors import Invalid
 
@@ -24,15 +25,16 @@ Detach = Annotated[bool, typer.Option("--detach", help="Return at once, and leav
 _RECENT_EVENTS = 60
 
 
-@app.command()
+@app.command(context_settings={"allow_extra_args": True})
 def run(
+    context: typer.Context,
     target: Annotated[str, typer.Argument(metavar="GOAL_OR_FILE", help="A goal, or YAML, JSON or /mission text.")],
     check: Annotated[list[str] | None, typer.Option(metavar="COMMAND", help="It must exit 0. Repeatable.")] = None,
     unchanged: Annotated[
         list[str] | None, typer.Option(metavar="GLOB", help="Files that must stay as they are. Repeatable.")
     ] = None,
     rubric: Annotated[
-        list[str] | None, typer.Option(metavar="TEXT", help="What a model judges the work by. Repeatable.")
+        list[str] | None, typer.Option(metavar="TEXT|FILE", help="What a model judges the work by. Repeatable.")
     ] = None,
     budget: Annotated[str | None, typer.Option(metavar="COUNT", help="Tokens, such as 500k or 2M.")] = None,
     max_iterations: Annotated[int | None, typer.Option(metavar="N", help="Default: 20.")] = None,
@@ -51,6 +53,8 @@ def run(
     Exits 0 for satisfied or completed, 1 for another ending, 2 for bad input, and 3 when the mission waits for a
     person.
     """
+    if context.args:
+        raise Invalid(f"{context.args[0]!r} is a word too many; put the goal, and each command or glob, in quotes")
     if workdir is not None and worktree:
         raise Invalid("give --workdir or --worktree, not both")
     spec = mission_asked(
@@ -89,7 +93,7 @@ def run(
 @app.command()
 def resume(
     mission: ids.ActiveMission = None,
-    reason: Annotated[str, typer.Option(help="Kept in the log.")] = "",
+    reason: Reason = "",
     detach: Detach = False,
     as_json: AsJson = False,
 ) -> None:

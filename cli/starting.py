@@ -3,7 +3,7 @@
 import os
 import sys
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 from pathlib import Path
 from typing import NamedTuple
 
@@ -12,6 +12,7 @@ from missionlog.cli.connection import Connection, database_id
 from missionlog.cli.notes import Notes
 from missionlog.cli.terminal import plain
 from missionlog.cli.tickets import Ticket, take_ticket
+from missionlog.cli.worktree import Worktree
 from missionlog.client import ApiError
 from missionlog.client.models import MissionView
 from missionlog.domain import lifecycle
@@ -87,7 +88,7 @@ def _unfinished(connection: Connection, mission_id: str) -> MissionView | None:
 
 
 def _start_anew(connection: Connection, spec: MissionSpec, in_worktree: bool, ticket: Ticket) -> MissionView:
-    worktree = _Worktree(connection, spec, ticket) if in_worktree else None
+    worktree = Worktree(spec.workdir, connection.settings.home, ticket.key) if in_worktree else None
     try:
         if worktree:
             spec = spec.model_copy(update={"workdir": str(worktree.make())})
@@ -120,29 +121,3 @@ def _snapshot(directory: Path, home: Path) -> str | None:
     except git.GitError as error:
         print(plain(f"There will be no diff, as {error}"), file=sys.stderr)
         return None
-
-
-class _Worktree:
-    def __init__(self, connection: Connection, spec: MissionSpec, ticket: Ticket) -> None:
-        self._directory = Path(spec.workdir) if spec.workdir else None
-        self._repo = git.top_level(self._directory) if self._directory else None
-        self._path = connection.settings.home / "worktrees" / ticket.key
-        self._branch = f"missionlog/run-{ticket.key[:8]}"
-        self._made = self._path.with_suffix(".made")
-
-    def make(self) -> Path:
-        """Gives the working directory's counterpart in it."""
-        if not self._directory or not self._repo or not git.commit_at(self._repo, "HEAD"):
-            raise Invalid("--worktree needs a working directory in a git repository that has a commit")
-        if not self._made.exists():
-            self.remove()  # what a killed command left half made
-            git.add_worktree(self._repo, self._path, self._branch)
-            self._made.touch()
-        return self._path / self._directory.relative_to(self._repo)
-
-    def remove(self) -> None:
-        if self._repo:
-            self._made.unlink(missing_ok=True)
-            git.remove_worktree(self._repo, self._path)
-            with suppress(git.GitError):  # it was never made
-                git.run(self._repo, "branch", "--delete", "--force", self._branch)

@@ -11,7 +11,8 @@ import typer
 from missionlog.cli import ids, plans
 from missionlog.cli.connection import Connection, connect, open_connection
 from missionlog.cli.driving import is_driven, next_steps
-from missionlog.cli.terminal import AsJson, plain, print_json, say
+from missionlog.cli.options import AsJson, Reason
+from missionlog.cli.terminal import plain, print_json, say
 from missionlog.cli.views import spend
 from missionlog.client import Client
 from missionlog.client.models import ApprovalView, MissionView
@@ -20,7 +21,6 @@ from missionlog.domain.spec import TaskSpec
 
 app = typer.Typer()
 SETTLING_S = 2
-Reason = Annotated[str, typer.Option(help="Kept in the log.")]
 Key = Annotated[str, typer.Argument(metavar="TASK", help="The task's key.")]
 ApprovalId = Annotated[str, typer.Argument(metavar="APPROVAL", help="Its id, from `missionlog approvals`.")]
 

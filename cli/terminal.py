@@ -7,16 +7,13 @@ from collections.abc import Iterable, Sequence
 from datetime import UTC, datetime
 from decimal import Decimal
 from enum import IntEnum
-from typing import Annotated, Any
+from typing import Any
 from urllib.parse import urlencode
 
-import typer
 from pydantic_core import to_jsonable_python
 from rich.console import Console
 from rich.table import Table
 from rich.text import Text
-
-AsJson = Annotated[bool, typer.Option("--json", help="Print JSON.")]
 
 _COLOURS = re.compile(r"\x1b\[[0-9;]*m")
 # Control characters, and those that reorder or hide the text around them.

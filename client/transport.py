@@ -36,6 +36,10 @@ def path(*parts: str) -> str:
     return "".join("/" + quote(part, safe="").replace(".", "%2E") for part in parts)
 
 
+def is_loopback(url: str) -> bool:
+    return httpx2.URL(url).host in ("127.0.0.1", "localhost", "::1")
+
+
 def written(moment: int | datetime | str | None) -> int | str | None:
     return moment.isoformat() if isinstance(moment, datetime) else moment
 
@@ -47,7 +51,7 @@ class Transport:
         if on_behalf_of:
             headers["On-Behalf-Of"] = on_behalf_of.encode()
         # A proxy from the environment must not be handed the token of a server on this machine.
-        is_local = httpx2.URL(url).host in ("127.0.0.1", "localhost", "::1")
+        is_local = is_loopback(url)
         self.http = httpx2.Client(
             base_url=self.url + "/v1",
             headers=[(name.encode(), value) for name, value in headers.items()],
@@ -120,5 +124,7 @@ def checked(response: httpx2.Response) -> httpx2.Response:
     if response.is_success:
         return response
     response.read()
-    is_problem = response.headers.get("Content-Type", "").startswith("application/problem+json")
-    raise ApiError(response.status_code, response.json() if is_problem else {})
+    if response.headers.get("Content-Type", "").startswith("application/problem+json"):
+        raise ApiError(response.status_code, response.json())
+    answer = f"{response.url.netloc.decode()} answered {response.status_code}"
+    raise ApiError(response.status_code, {"detail": f"{answer}, so it is not missionlog, or its proxy refused"})

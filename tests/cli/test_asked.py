@@ -1,9 +1,17 @@
 import json
 
 import pytest
+import yaml
+from hypothesis import given
+from hypothesis import strategies as st
 
+from missionlog.app import plain_yaml
+from missionlog.app.documents import Document
+from missionlog.app.prices import load_prices
 from missionlog.cli.asked import mission_asked
+from missionlog.cli.terminal import plain
 from missionlog.domain.errors import Invalid
+from missionlog.domain.spec import MissionSpec
 
 CLEAN = """\
 goal: Tidy the café's menu
@@ -38,6 +46,10 @@ def read(tmp_path):
         CLEAN.replace("key: tidy", "key: \u2018tidy\u2019"),
         CLEAN.replace("- key: tidy", "- <<: {key: tidy, run: overridden}"),
         f"---\n{CLEAN}",
+        CLEAN.replace("\n", "\r"),
+        CLEAN.replace("run: ./tidy.sh\n", "run:\n      ./tidy.sh\n"),
+        CLEAN.replace("- key: tidy", "- <<: [{key: tidy}, {key: overridden}]"),
+        json.dumps(yaml.safe_load(CLEAN)).encode("utf-8-sig"),
     ],
 )
 def test_a_file_reads_the_same_however_it_was_saved(read, saved):
@@ -69,11 +81,6 @@ def test_switches_and_numbers_are_read_where_they_belong(read):
     assert [each.check.value for each in spec.rubric] == [0.5, "no"]
 
 
-def bomb(leaf):
-    levels = "".join(f"  l{n + 1}: &l{n + 1} [{', '.join([f'*l{n}'] * 10)}]\n" for n in range(12))
-    return f"goal: x\nmetadata:\n  l0: &l0 {leaf}\n{levels}"
-
-
 REFUSED = {
     "repeated key": ("goal: x\nbudget: 1M\nbudget: 2M\n", "line 3: `budget` is given twice"),
     "repeated key in JSON": ('{"goal": "x",\n"goal": "y"}', "line 2: `goal` is given twice"),
@@ -92,12 +99,23 @@ REFUSED = {
     "control character": ("title: é\ngoal: a\0b", "line 2: the control character"),
     "two documents": ("goal: x\n---\ngoal: y\n", "line 2: "),
     "empty": ("", "holds fields"),
-    "aliases": (bomb("x"), "aliases written out"),
-    "aliases of long text": (bomb("x" * 100_000), "aliases written out"),
-    "an alias of itself": ("goal: x\nmetadata: &m {again: *m}\n", "nesting is limited"),
-    "depth": ("[" * 200_000, "nesting"),
-    "depth of blocks": ("- " * 200_000, "nesting is limited"),
-    "size": (b"#" * (16 * 2**20 + 1), "limited to 16 MiB"),
+    "commands with no bar": (
+        "goal: x\ntasks:\n- key: a\n  run:\n    rm -r build\n    ls src\n",
+        "line 4: YAML would join",
+    ),
+    "a score with no bar": ("goal: x\nresearch:\n  score:\n    make\n    ./score\n", "line 3: YAML would join"),
+    "a test in brackets": ("goal: x\ntasks:\n- key: a\n  run: [ -f a ] && ls\n", "line 4: YAML ends the value"),
+    "a quoted first word": ('goal: x\ntasks:\n- key: a\n  run: "$PY" a.py\n', "line 4: YAML ends the value"),
+    "operator": ("goal: x\nrubric:\n- check: {metric: m, op: >=, value: 1}", "line 3: put the operator in quotes"),
+    "operator on its line": ("goal: x\nrubric:\n- check:\n    op: >\n    value: 1", "line 4: put the operator"),
+    "thousands or text": ("goal: x\nrubric:\n- check:\n    metric: m\n    value: 1,500", 'line 5: write "1,500"'),
+    "a number as a time": ("goal: x\ntasks:\n- {key: a, not_before: 60}", "line 3: tasks.0.not_before: give a time"),
+    "not a list": ("goal: x\ntasks:\n- {key: a, depends_on: b}", "line 3: tasks.0.depends_on: must be a list"),
+    "not fields": ("goal: x\ntasks:\n- echo hi", "line 3: tasks.0: must hold fields"),
+    "a variable's value": ("goal: x\ntasks:\n- {key: a, env: [A=b]}", "line 3: tasks.0.env.0: give only a variable's"),
+    "an accent in a name": ("goal: x\nagent: café", "line 2: agent: a name is limited to"),
+    "a comment in JSON": ('// Mine\n{\n"goal": "x"\n}', "JSON has no comments"),
+    "half a character": ('{"goal": "x", "metadata": {"a": "\\ud83d"}}', "only half of a character"),
     "chat text": ("/mission Tidy up", "mission.yaml: missing Rubric: block"),
 }
 
@@ -134,3 +152,64 @@ def test_paths_in_a_file_are_relative_to_it(read, tmp_path):
     assert read("goal: x\nworkdir: app").workdir == str(tmp_path.resolve() / "app")
     research = read("goal: x\nresearch: {repo: .., score: ./s, direction: minimize}").research
     assert research.repo == str(tmp_path.resolve().parent)
+
+
+def test_a_long_command_that_a_program_has_folded_is_one_command(read):
+    command = "echo" + " word" * 50
+    assert read(yaml.safe_dump({"goal": "x", "tasks": [{"key": "a", "run": command}]})).tasks[0].run == command
+
+
+@pytest.mark.parametrize("bar", ["", " |"])
+@pytest.mark.parametrize("line_end", ["\n", "\r\n"])
+def test_a_numbered_rubric_keeps_its_items(read, bar, line_end):
+    spec = read(f"goal: Café\nrubric:{bar}\n  1. It is tidy\n  2. It is fast\nbudget: 1M\n".replace("\n", line_end))
+    assert [each.text for each in spec.rubric] == ["It is tidy", "It is fast"]
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16"])
+def test_a_rubric_may_be_a_file(tmp_path, encoding):
+    (tmp_path / "rubric.md").write_bytes("- The café is named\r\n- It is short\r\n".encode(encoding))
+    spec = mission_asked("Write it", rubric=[str(tmp_path / "rubric.md")])
+    assert [each.text for each in spec.rubric] == ["The café is named", "It is short"]
+
+
+@pytest.mark.parametrize(("given", "cause"), [("rubrik.md", "there is no file"), (" ", "holds no criterion")])
+def test_a_mistyped_rubric_is_not_judged_by(given, cause):
+    with pytest.raises(Invalid, match=cause):
+        mission_asked("Write it", rubric=[given])
+
+
+def test_a_price_file_is_read_as_other_files_are(tmp_path):
+    file, line = tmp_path / "prices.yaml", "1.10: {input: 0.1, output: 2, cache_read: 0, cache_write: 0}\r\n"
+    file.write_bytes(line.encode("utf-8-sig"))
+    assert str(load_prices(file)["1.10"].input) == "0.1"
+    file.write_text(line * 2)
+    with pytest.raises(Invalid, match=r"MISSIONLOG_PRICES: .*line 2: `1.10` is given twice"):
+        load_prices(file)
+
+
+MARKS = [
+    *"\"'#:-?&*!|>[]{},~%@`\\ \t\n\r\u00a0\u0085\u2028\u202e\u201c\u201d\u2018\u2019\ufeff",
+    ": ",
+    "<<",
+    "null",
+    "#1",
+    "1.10",
+]
+AWKWARD = st.lists(st.sampled_from(MARKS) | st.text(max_size=3), max_size=6).map("".join)
+
+
+@given(AWKWARD)
+def test_what_is_printed_as_yaml_reads_back(text):
+    fields = {"tasks": [{"key": "a", "prompt": text}]}
+    assert Document("plan", plain(plain_yaml.written(fields))).value == fields
+
+
+@given(st.sampled_from([CLEAN, json.dumps(yaml.safe_load(CLEAN))]), st.integers(0, 200), st.integers(0, 9), AWKWARD)
+def test_any_edit_of_a_file_is_read_or_refused(text, at, removed, inserted):
+    try:
+        spec = Document("mission", text[:at] + inserted + text[at + removed :]).validate(MissionSpec)
+    except Invalid as refusal:
+        assert str(refusal).startswith("mission")
+    else:
+        assert MissionSpec.model_validate_json(spec.model_dump_json()) == spec

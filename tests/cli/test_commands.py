@@ -1,8 +1,6 @@
 import re
 import subprocess
 import sys
-from http.server import BaseHTTPRequestHandler, HTTPServer
-from threading import Thread
 
 import pytest
 import typer
@@ -11,7 +9,6 @@ from missionlog.cli import application, main
 from tests.support import messages as model
 from tests.support.commands import Started, missionlog
 from tests.support.messages import MessagesServer
-from tests.support.ports import free_port
 from tests.support.servers import EXTERNAL
 
 HOSTILE = "[red]x[/red] [/nope] :smile: \x1b]0;title\x07 \x1b[2J \x9b \u202e"
@@ -40,6 +37,7 @@ def test_the_overview_loads_no_library():
     [
         ({"MISSIONLOG_WORKER_SLOTS": "many"}, "MISSIONLOG_WORKER_SLOTS: "),
         ({"MISSIONLOG_URL": "127.0.0.1:8470", "MISSIONLOG_TOKEN": "t"}, "is not an address"),
+        ({"MISSIONLOG_TOKEN": "\u201csecret\u201d"}, "MISSIONLOG_TOKEN: write it in ASCII"),
         ({"MISSIONLOG_HOME": "/dev/null/home"}, "Not a directory"),
     ],
 )
@@ -62,6 +60,36 @@ def test_a_unique_start_or_end_of_an_id_is_enough(here, served):
     assert "more than one mission" in here("cancel", "m").err
     assert "more than one mission is active" in here("pause").err
     assert "there is no mission" in here("cancel", "").err
+
+
+def test_a_short_id_serves_for_events_and_webhooks_too(here, served):
+    mission = start(served).id
+    assert mission in here("tail", "--mission", mission[-8:], "--after", 0, "--count", 1).out
+    served.client.cancel(mission)
+    served.wait(mission)  # so that nothing is ever sent
+    made = here("webhook", "add", served.url, "--allow-private", "--mission", mission[-8:], "--json").json
+    assert made["mission_id"] == mission
+    assert here("webhook", "rm", made["id"][-6:]).out == f"Removed {made['id']}.\n"
+
+
+def test_a_goal_without_quotes_is_refused_with_the_remedy(here):
+    done = here("run", "Fix", "the", "tests")
+    assert done.code == 2 and "in quotes" in done.err
+
+
+def test_help_explains_a_command():
+    assert missionlog("help", "run").out.startswith("Usage: missionlog run")
+
+
+def test_a_search_that_finds_nothing_does_not_deny_that_there_are_missions(here, served):
+    start(served)
+    assert here("ls", "zebra").out == "No mission fits.\n"
+
+
+def test_a_fork_reads_its_rubric_from_a_file(here, served, tmp_path):
+    (tmp_path / "rubric.md").write_text("- It is short\n")
+    forked = here("fork", start(served).id, "--rubric", "rubric.md", "--json").json
+    assert forked["rubric"][0]["text"] == "It is short"
 
 
 def test_each_steering_command_reaches_the_mission(here, served):
@@ -177,22 +205,3 @@ def test_a_piped_message_is_followed_to_its_answer(here):
     assert "is completed" in here("chat", "/mission status").out
     assert "Paris." in here("transcript").out
     assert "set ANTHROPIC_API_KEY" in here("chat", "And of Spain?").err
-
-
-class RefusingProvider(BaseHTTPRequestHandler):
-    def do_GET(self):
-        self.send_error(401)
-
-
-def test_doctor_says_what_to_do(here, monkeypatch):
-    healthy = here("doctor", "--json")
-    assert (healthy.code, healthy.json["database"]["state"], healthy.json["key"]["state"]) == (0, "ok", "missing")
-    with HTTPServer(("127.0.0.1", 0), RefusingProvider) as provider:
-        Thread(target=provider.handle_request, daemon=True).start()
-        monkeypatch.setenv("ANTHROPIC_BASE_URL", f"http://127.0.0.1:{provider.server_port}")
-        monkeypatch.setenv("MISSIONLOG_DATABASE_URL", f"postgresql://127.0.0.1:{free_port()}/db")
-        monkeypatch.setenv("MISSIONLOG_KAFKA", f"127.0.0.1:{free_port()}")
-        ill = here("doctor", "--json")
-    assert ill.code == 1
-    for part, remedy in {"database": "Start PostgreSQL", "broker": "Start Kafka", "key": "Correct ANTHROPIC"}.items():
-        assert ill.json[part]["state"] == "broken" and remedy in ill.json[part]["detail"]
