@@ -1,80 +1,295 @@
-"""The manual's examples work, and its links lead somewhere."""
+"""Each of the manual's examples runs, or is listed here with the reason why it cannot. Its links lead somewhere.
 
+An example runs as it is written, but for its addresses and paths, which are replaced with the test's own. The model is
+the scripted one.
+"""
+
+import json
+import os
 import re
 import shutil
+import signal
 import subprocess
 import sys
-from pathlib import Path
+import sysconfig
+from contextlib import suppress
+from tempfile import TemporaryFile
 
 import pytest
 import yaml
+from standardwebhooks import Webhook
 
+from missionlog.agents import sandbox
 from missionlog.app.prices import load_prices
 from missionlog.app.settings import Settings
-from missionlog.domain import chat, lifecycle
+from missionlog.cli.asked import mission_asked
 from missionlog.domain.spec import MissionSpec, Profile
+from tests.outbound.conftest import Receiver
+from tests.support import messages as model
 from tests.support.commands import environment
+from tests.support.hosts import git, repository
+from tests.support.manual import BLOCK, PAGES, ROOT, blocks
 from tests.support.parts import require
-from tests.support.servers import EXTERNAL
-from tests.support.story import HOST_ADMIN
+from tests.support.ports import free_port
+from tests.support.servers import EXTERNAL, PATIENCE_S
 
-ROOT = Path(__file__).parent.parent
-PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
-BLOCK = re.compile(r"^```(\w*)\n(.*?)^```", re.MULTILINE | re.DOTALL)
-
-
-def blocks(language, matching="", pages=PAGES):
-    found = [
-        pytest.param(text, id=f"{page.stem}-{number}")
-        for page in pages
-        for number, (named, text) in enumerate(BLOCK.findall(page.read_text()))
-        if named == language and re.search(matching, text, re.MULTILINE)
-    ]
-    assert found
-    return found
+# By page, language and a pattern of the text.
+NOT_RUN_HERE = {
+    ("cluster", "sh", ""): "tests/cluster/test_manual.py runs them",
+    ("events", "python", ""): "the tests of the event stream run it",
+    ("architecture", "", "─"): "a drawing",
+    ("dashboard", "sh", "apt-get"): "it installs system packages, and then runs a part of this suite and a benchmark",
+    ("performance", "sh", "bench"): "it takes minutes and installs other engines; tests/test_bench.py runs a small one",
+}
+RUN = set()
 
 
-@pytest.mark.parametrize("text", blocks("yaml", "^goal:"))
-def test_each_mission_file_would_start(text):
-    assert lifecycle.admit(MissionSpec.model_validate(yaml.safe_load(text)), Profile(), HOST_ADMIN).goal
+def pages(name):
+    return [page for page in PAGES if name in (None, page.stem)]
 
 
-@pytest.mark.parametrize("text", blocks("yaml", "^name:"))
-def test_each_profile_can_be_saved(server, text):
-    assert server.client.agent(server.client.save_agent(yaml.safe_load(text)).name) == Profile(**yaml.safe_load(text))
+def each(language, matching="", page=None, name="text"):
+    found = blocks(language, matching, pages(page))
+    RUN.update(example.id for example in found)
+    return pytest.mark.parametrize(name, found)
 
 
-@pytest.mark.parametrize("text", blocks("yaml", "cache_read"))
+def test_every_example_runs_or_has_a_reason_not_to():
+    excused = {each.id for page, language, text in NOT_RUN_HERE for each in blocks(language, text, pages(page))}
+    assert [example.id for example in blocks(".*") if example.id not in RUN | excused] == []
+
+
+def replaced(text, replacements):
+    for old, new in replacements.items():
+        assert old in text
+        text = text.replace(old, str(new))
+    return text
+
+
+@pytest.fixture
+def shell(tmp_path):
+    """Runs a script in `tmp_path` until a command fails, and gives its output. What it leaves running is ended."""
+
+    def run(script, server=None, input="", **variables):
+        address = {"MISSIONLOG_URL": server.url, "MISSIONLOG_TOKEN": server.token} if server else {}
+        command, env = ["sh", "-ec", re.sub(r"^\$ ", "", script, flags=re.MULTILINE)], environment(address | variables)
+        with TemporaryFile("w+") as output:
+            options = {"stdin": subprocess.PIPE, "stdout": output, "stderr": output, "start_new_session": True}
+            with subprocess.Popen(command, cwd=tmp_path, env=env, **options) as process:
+                try:
+                    process.communicate(input.encode(), PATIENCE_S)
+                finally:
+                    with suppress(ProcessLookupError):
+                        os.killpg(process.pid, signal.SIGKILL)
+            output.seek(0)
+            printed = output.read()
+        assert process.returncode == 0, printed
+        return printed
+
+    return run
+
+
+@pytest.fixture
+def project(tmp_path):
+    """It has all that the examples name. Its test fails until the scripted worker has mended it."""
+    require(sandbox.unavailable())
+    files = {
+        "README.md": "one\ntwo\n",
+        "answer.py": "ANSWER = None\n",
+        "tests/test_answer.py": "import answer\ndef test_answer():\n    assert answer.ANSWER == 42\n",
+        "pytest.ini": "[pytest]\npythonpath = .\naddopts = --disable-plugin-autoload\n",
+        "lint.sh": "#!/bin/sh\n",
+        ".gitignore": "__pycache__/\nproject/\n",
+    }
+    repository(tmp_path, files)
+    repository(tmp_path / "project", {"score.py": "print(0.05)\n", "evaluate.py": "print(0.05)\n"})
+    return tmp_path
+
+
+@pytest.fixture
+def provider():
+    mend = model.call("write_file", path="answer.py", content="ANSWER = 42\n")
+    with model.MessagesServer(worker=model.by_turn(mend, model.finish(metrics={"import_s": 0.5}))) as api:
+        yield api
+
+
+@pytest.fixture
+def with_model(start_server, provider):
+    return start_server(base_url=provider.url, api_key=provider.key)
+
+
+@each("sh", r"\Amake ")
+def test_make_knows_each_target(text):
+    """Only as a dry run: these install the project, and run this suite."""
+    require(None if shutil.which("make") else "make is missing: apt-get install make")
+    for program, *arguments in (line.partition("#")[0].split() for line in text.splitlines()):
+        if program == "make":
+            subprocess.run(["make", "--dry-run", *arguments], cwd=ROOT, check=True, capture_output=True)
+        else:
+            assert os.access(ROOT / program, os.X_OK)
+
+
+@each("sh", "missionlog doctor")
+def test_doctor_finds_nothing_broken_after_an_install(shell, text):
+    """tests/test_install.py does the installing."""
+    assert re.search("database +ok", shell(replaced(text, {"pip install .": ":"})))
+
+
+@each("sh", r"\Amissionlog ls$", "getting-started")
+@each("sh", "examples/keyless", "getting-started", name="run")
+def test_the_first_mission_runs_and_can_be_looked_at(shell, tmp_path, run, text):
+    shutil.copytree(ROOT / "examples/keyless", tmp_path / "examples/keyless", ignore=shutil.ignore_patterns("out"))
+    printed = shell(run + text)
+    assert "Ended as satisfied" in printed and "at version 12" in printed
+
+
+@each("sh|console", "Fix the failing tests")
+def test_the_failing_tests_are_fixed(shell, with_model, project, text):
+    script = text.replace("/path/to/missionlog/.venv/bin", sysconfig.get_path("scripts"))
+    assert "+ANSWER = 42" in shell(script, with_model)
+
+
+@each("sh", r"\Allama-server")
+def test_a_local_model_needs_no_key(shell, project, provider, text):
+    """The scripted server stands in for llama.cpp, which needs a model's weights."""
+    provider.key = "none"
+    _, command = replaced(text, {"http://127.0.0.1:8080": provider.url}).split("\n", 1)
+    assert "Ended as satisfied" in shell(command)
+    assert provider.of("worker")[0].body["max_tokens"] == 4096
+
+
+@each("yaml", "^goal: Count", "getting-started")
+@each("sh", r"\Amissionlog run mission\.yaml$", name="run")
+def test_the_first_mission_file_is_satisfied(shell, tmp_path, run, text):
+    (tmp_path / "mission.yaml").write_text(text)
+    (tmp_path / "README.md").write_text("one\ntwo\n")
+    shell(run)
+    assert (tmp_path / "count.txt").read_text().split()[0] == "2"
+
+
+def satisfied(server, project, text):
+    (project / "mission.yaml").write_text(text)
+    spec = mission_asked(str(project / "mission.yaml"))
+    if not spec.research:
+        spec = spec.model_copy(update={"workdir": str(project)})
+    # Or the last verdict would wait for the interval after an interim one.
+    mission = server.wait(server.client.start(spec.model_copy(update={"eval_interval_s": 0})))
+    assert mission.status == "satisfied", mission.verdict
+    return mission
+
+
+@each("yaml", "^goal: (?!Count|Lower)")
+def test_each_mission_file_is_satisfied(with_model, project, monkeypatch, text):
+    monkeypatch.setenv("PATH", environment()["PATH"])
+    assert satisfied(with_model, project, text).tokens_used
+
+
+@each("yaml", "^goal: Lower", "research")
+@each("sh", r"\Agit ", "research", name="commands")
+def test_research_leaves_what_the_git_commands_show(shell, with_model, provider, project, commands, text):
+    provider.scripts["worker"] = model.by_turn(model.call("write_file", path="better", content="Yes"), model.finish())
+    (project / "project/score.py").write_text("import os\nprint(0.1 if os.path.exists('better') else 0.2)\n")
+    git(project / "project", "commit", "-am", "Score")
+    mission = satisfied(with_model, project, text)
+    assert "+Yes" in shell("cd project\n" + re.sub(r"\bID\b", mission.id, commands))
+    assert f"refs/missionlog/{mission.id}" not in shell("git -C project for-each-ref")
+
+
+@each("yaml", "^sandbox:")
+def test_a_sandbox_is_opened_as_shown(server, text):
+    opened = MissionSpec(goal="Work", **yaml.safe_load(text)).sandbox
+    mission = server.client.start({"goal": "Work", "rubric": "It is done", "sandbox": opened, **EXTERNAL})
+    assert next(server.client.events(mission.id)).data["spec"]["sandbox"] == yaml.safe_load(text)["sandbox"]
+
+
+@each("yaml", "^name:")
+def test_each_profile_can_be_applied(shell, server, tmp_path, text):
+    (tmp_path / "agent.yaml").write_text(text)
+    shell("missionlog agents apply agent.yaml", server)
+    assert Profile(**yaml.safe_load(text)) in server.client.agents()
+
+
+@each("yaml", "cache_read")
 def test_the_price_file_adds_to_the_list_prices(tmp_path, text):
     (tmp_path / "prices.yaml").write_text(text)
     assert set(load_prices(tmp_path / "prices.yaml")) > set(load_prices(None))
 
 
-@pytest.mark.parametrize("text", blocks("text", r"\A/"))
-def test_each_chat_message_starts_a_run(text):
-    assert chat.parse(text).spec.rubric
+@each("text", r"\A/")
+def test_each_chat_message_starts_a_run(start_server, project, text):
+    client = start_server(roles={"api"}).client
+    reply = client.say("general", text.replace("/srv/model", str(project / "project")))
+    assert client.mission(reply.mission_id).rubric[-1].text in text.splitlines()[-1]
 
 
-def run_against(server, *command):
-    env = environment({"MISSIONLOG_URL": server.url, "MISSIONLOG_TOKEN": server.token})
-    finished = subprocess.run(command, env=env, capture_output=True, text=True)
-    assert finished.returncode == 0, finished.stdout + finished.stderr
+@each("console", r"\A\$ missionlog chat")
+def test_each_way_to_chat_is_answered(shell, start_server, tmp_path, text):
+    """With no terminal, the first command reads its input. tests/cli/test_terminal.py gives it a terminal."""
+    server = start_server(roles={"api"})
+    (tmp_path / "request.txt").write_text("/mission pause")
+    shell(text, server, input="/mission Work\nRubric: It is done")
+    assert [mission.status for mission in server.client.missions()] == ["paused"]
+
+
+@each("console", r"\A\$ missionlog serve &")
+def test_an_external_worker_serves_a_mission(shell, tmp_path, text):
+    shutil.copytree(ROOT / "examples/external-worker", tmp_path / "examples/external-worker")
+    # A person types the second command only when the server has spoken.
+    wait = 'until ls "$MISSIONLOG_HOME"/servers/*.live >/dev/null 2>&1; do sleep 0.05; done'
+    port = free_port()
+    printed = shell(replaced(text, {"serve &": f"serve --port {port} &\n{wait}", ":8470": f":{port}"}))
+    assert re.search("4 words.*5 words.*Ended as completed", printed, re.DOTALL)
+
+
+@each("python", page="api")
+def test_each_program_runs(shell, server, tmp_path, text):
+    (tmp_path / "program.py").write_text(text)
+    shell(f"'{sys.executable}' program.py", server)
     assert list(server.client.missions())
 
 
-@pytest.mark.parametrize("text", blocks("python", pages=[ROOT / "docs/api.md"]))
-def test_each_program_runs(server, text):
-    run_against(server, sys.executable, "-c", text)
-
-
-@pytest.mark.parametrize("text", blocks("sh", r"\Acurl", pages=[ROOT / "docs/api.md"]))
-def test_each_request_is_accepted(server, text):
+@each("sh", r"\Acurl", "api")
+def test_each_request_is_accepted(shell, server, text):
     require(None if shutil.which("curl") else "curl is missing: apt-get install curl")
-    run_against(server, "sh", "-c", text)
+    assert json.loads(shell(text, server))["id"] == next(server.client.missions()).id
 
 
-@pytest.mark.parametrize("text", blocks("sh", r"\Amissionlog", pages=[ROOT / "docs/auditing.md"]))
-def test_each_auditors_command_works(server, tmp_path, text):
+@each("json", "mcpServers")
+def test_an_mcp_client_can_start_the_server(server, text):
+    [entry] = json.loads(text)["mcpServers"].values()
+    hello = {"protocolVersion": "2025-06-18", "capabilities": {}, "clientInfo": {"name": "test", "version": "1"}}
+    env = environment({"MISSIONLOG_URL": server.url, "MISSIONLOG_TOKEN": server.token})
+    pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "text": True}
+    with subprocess.Popen([entry["command"], *entry["args"]], env=env, **pipes) as mcp:
+        print(json.dumps({"jsonrpc": "2.0", "id": 1, "method": "initialize", "params": hello}), file=mcp.stdin)
+        mcp.stdin.flush()
+        assert json.loads(mcp.stdout.readline())["result"]["serverInfo"]["name"] == "missionlog"
+
+
+@pytest.fixture
+def receiver():
+    with Receiver() as started:
+        yield started
+        started.shutdown()
+
+
+@each("sh", r"\Amissionlog webhook add")
+def test_a_webhook_is_sent_what_it_asked_for(shell, server, receiver, text):
+    secret = shell(replaced(text, {"https://example.com/hook": f"{receiver.url} --allow-private"}), server).split()[-1]
+    server.run(goal="Greet", tasks=[{"key": "greet", "run": "true"}])
+    receiver.received(1)
+    assert Webhook(secret).verify(receiver.posts[0].body, receiver.posts[0].headers)["type"].endswith("MissionEnded")
+
+
+@each("sh", r"\Amissionlog channel add")
+def test_a_channel_is_told_of_the_ending(shell, server, receiver, text):
+    shell(replaced(text, {"tgram://BOT_TOKEN/CHAT_ID": f"json://127.0.0.1:{receiver.server_port}"}), server)
+    server.run(goal="Greet", tasks=[{"key": "greet", "run": "true"}], notify="team")
+    assert "completed" in str(receiver.received(1))
+
+
+@each("sh", r"\Amissionlog (?!backup)", "auditing")
+def test_each_auditors_command_works(shell, server, tmp_path, text):
     """Words in capitals stand for a mission, an export of it and the signer's key."""
     client = server.client
     client.save_agent({"name": "careful"})
@@ -85,10 +300,30 @@ def test_each_auditors_command_works(server, tmp_path, text):
     (tmp_path / "FILE").write_bytes(b"".join(client.export(mission.id)))
     (tmp_path / "settings.yaml").write_text("budget: 1M\n")
     script = re.sub(r"\bID\b", mission.id, text).replace("PUBLIC_KEY", next(client.signing_keys()).public_key)
-    run_against(server, "sh", "-ec", f"cd '{tmp_path}'\n{script}")
+    assert re.search(r"Intact|The fork is|At version", shell(script, server))
 
 
-@pytest.mark.parametrize("text", blocks("sh", "MISSIONLOG_RESULT"))
+def with_history(server, directory):
+    server.run(goal="Greet", tasks=[{"key": "greet", "run": "echo hello"}])
+    (directory / "checkpoint.jsonl").write_bytes(b"".join(server.client.checkpoint()))
+
+
+@each("sh", r"\Amissionlog backup")
+def test_a_backup_of_sqlite_is_restored(shell, server, tmp_path, text):
+    with_history(server, tmp_path)
+    (tmp_path / "new").mkdir()
+    assert "All that the checkpoint names is still there" in shell(text, NEW_HOME="new")
+
+
+@each("sh", r"\Apg_dump")
+def test_a_backup_of_postgres_is_restored(shell, start_server, postgres, tmp_path, text):
+    require(None if shutil.which("pg_dump") else "pg_dump is not on PATH: apt-get install postgresql-client")
+    with_history(start_server(database_url=(url := postgres.new_database())), tmp_path)
+    printed = shell(text, MISSIONLOG_DATABASE_URL=url, NEW_EMPTY_DATABASE_URL=postgres.new_database())
+    assert "All that the checkpoint names is still there" in printed
+
+
+@each("sh", "MISSIONLOG_RESULT")
 def test_a_shell_task_reports_as_shown(server, text):
     mission = server.run(goal="Lint", tasks=[{"key": "lint", "run": text}])
     assert (mission.tasks[0].progress, mission.tasks[0].result.metrics) == (40, {"lint_errors": 0})

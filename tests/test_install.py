@@ -14,6 +14,7 @@ from uv import find_uv_bin
 from tests.support.parts import require
 
 ROOT = Path(__file__).parent.parent
+PINS = ("--constraint", ROOT / "constraints.txt")
 GIT = ("git", "-c", "user.name=Test", "-c", "user.email=test@example.com")
 
 
@@ -35,6 +36,12 @@ def source(tmp_path):
     return copy
 
 
+def oldest_dependencies(source):
+    """They have wheels only for the Pythons of their time."""
+    is_oldest_python = sys.version_info < (3, 12)
+    return ("--resolution", "lowest-direct", "-r", source / "pyproject.toml") if is_oldest_python else PINS
+
+
 def from_wheel(source):
     run(find_uv_bin(), "build", "--quiet", "--wheel", cwd=source)
     [wheel] = source.glob("dist/*.whl")
@@ -43,23 +50,26 @@ def from_wheel(source):
     folders = {marker.parent.name for marker in source.glob("*/py.typed")}
     files = [file for folder in folders for file in (source / folder).rglob("*") if file.is_file()]
     assert {f"missionlog/{file.relative_to(source)}" for file in files} <= shipped
-    return str(wheel)
+    return (*oldest_dependencies(source), wheel)
 
 
 def from_git_url(source):
-    return f"git+{source.as_uri()}"
+    return (*PINS, f"git+{source.as_uri()}")
 
 
 @pytest.mark.parametrize("package", [from_wheel, from_git_url])
 def test_it_runs_a_mission_with_only_its_own_dependencies(source, tmp_path, package):
     venv, work = tmp_path / "venv", tmp_path / "work"
     run(find_uv_bin(), "venv", "--quiet", "--python", sys.executable, venv)
-    pins = ("--constraint", ROOT / "constraints.txt")
-    run(find_uv_bin(), "pip", "install", "--quiet", "--python", venv, *pins, package(source), cwd=tmp_path)
+    run(find_uv_bin(), "pip", "install", "--quiet", "--python", venv, *package(source), cwd=tmp_path)
     work.mkdir()
+    (work / "kept.txt").touch()
     mission = {
         "goal": "Write a greeting",
-        "rubric": [{"text": "It is there", "check": {"run": "grep hello greeting.txt"}}],
+        "rubric": [
+            {"text": "It is there", "check": {"run": "grep hello greeting.txt"}},
+            {"text": "The rest is kept", "check": {"unchanged": "kept.*"}},
+        ],
         "tasks": [{"key": "write", "run": "echo hello > greeting.txt"}],
     }
     (work / "mission.json").write_text(json.dumps(mission))

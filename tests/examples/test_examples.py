@@ -1,7 +1,5 @@
-import re
 import shutil
 import subprocess
-import sys
 from pathlib import Path
 
 from missionlog.agents import sandbox
@@ -47,22 +45,3 @@ def test_a_command_line_agent_is_told_what_still_fails(tmp_path):
     env = {"PATH": f"{tmp_path}:{environment()['PATH']}"}
     done = missionlog("run", EXAMPLES / "cli-agent/mission.yaml", "--json", cwd=tmp_path, env=env)
     assert (done.code, done.json["iteration"], done.json["result"]["summary"]) == (0, 2, "Mended it.")
-
-
-def test_the_external_worker_completes_its_tasks(server, tmp_path):
-    env = {"MISSIONLOG_URL": server.url, "MISSIONLOG_TOKEN": server.client.make_token("worker").token}
-    with subprocess.Popen([sys.executable, EXAMPLES / "external-worker/worker.py"], env=environment(env)) as worker:
-        try:
-            env["MISSIONLOG_TOKEN"] = server.token
-            done = missionlog("run", EXAMPLES / "external-worker/mission.yaml", "--json", cwd=tmp_path, env=env)
-        finally:
-            worker.kill()
-    assert [task["result"]["metrics"] for task in done.json["tasks"]] == [{"words": 4}, {"words": 5}]
-
-
-def test_the_mission_file_in_getting_started_is_satisfied(tmp_path):
-    page = (EXAMPLES.parent / "docs/getting-started.md").read_text()
-    (tmp_path / "mission.yaml").write_text(re.search(r"```yaml\n(.*?)```", page, re.DOTALL)[1])
-    (tmp_path / "README.md").write_text("one\ntwo\n")
-    assert missionlog("run", "mission.yaml", cwd=tmp_path).code == 0
-    assert (tmp_path / "count.txt").read_text().split()[0] == "2"
