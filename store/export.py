@@ -10,6 +10,7 @@ from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PrivateKey
 from eventsourcing.persistence import StoredEvent
 
 from missionlog.domain import blobs
+from missionlog.domain.fields import within_calendar
 from missionlog.domain.mission import Mission
 from missionlog.store import codec
 from missionlog.store.chain import Chain, apply
@@ -68,7 +69,7 @@ class ExportReader:
             own = session = Chain(self.file.header["stream"])
             for line in lines:
                 stored = _stored_event(line)
-                record = codec.decode(stored)
+                record = _with_sound_envelope(codec.decode(stored))
                 if record.stream == own.stream:
                     own.extend(stored)
                     self.mission = apply(self.mission, record)
@@ -104,6 +105,14 @@ class ExportReader:
 
 def _removed(sha: str) -> str:
     return f"blob {sha} was removed from the store: it is absent, and no purge accounts for that"
+
+
+def _with_sound_envelope(record: codec.Record) -> codec.Record:
+    """`codec.decode` takes these on trust, as the store holds only what the writer gave it."""
+    if not (isinstance(record.actor, str) and isinstance(record.cause, str | None) and record.time.tzinfo):
+        raise Undecodable(f"event {record.id} is damaged: its actor, cause or time is of the wrong type")
+    within_calendar(record.time)
+    return record
 
 
 def _stored_event(line: Line) -> StoredEvent:
