@@ -1,5 +1,6 @@
 """Chat: a message, what it does to the conversation's mission, and the reply, all in one commit."""
 
+from decimal import Decimal
 from typing import NamedTuple
 
 from missionlog.commands import missions, requests
@@ -10,12 +11,13 @@ from missionlog.commands.requests import Request
 from missionlog.domain import amendments, budget, chat, credits, lifecycle, replies
 from missionlog.domain import conversation as c
 from missionlog.domain.access import PLATFORM, Actor
+from missionlog.domain.account import CreditsCharged
 from missionlog.domain.errors import Conflict, Invalid, LeaseLost, Refusal
 from missionlog.domain.events import UsageCharged
 from missionlog.domain.mission import Mission
 from missionlog.domain.outcomes import Classified, Failed, Outcome, Usage
 from missionlog.domain.spec import MissionSpec
-from missionlog.store.streams import conversation_stream, mission_stream, subject_of, workspace_of
+from missionlog.store.streams import account_stream, conversation_stream, mission_stream, subject_of, workspace_of
 
 
 class Reply(NamedTuple):
@@ -60,7 +62,7 @@ class Conversations:
     def _classify(self, tx: Tx, stream: str, actor: Actor, text: str, agent: str) -> Reply:
         actor.must_be_named()
         profile = self._missions.profile(tx, actor.workspace, agent)
-        self._missions.must_have_credit(tx, actor.workspace)
+        self._missions.must_afford_a_call(tx, actor.workspace, profile)
         tx.emit(stream, [c.ClassificationRequested(text=text, sender=actor.name, role=actor.role, profile=profile)])
         return Reply("On it. The answer, or a plan to approve, will appear here.", None)
 
@@ -87,11 +89,20 @@ class Conversations:
                 reply = _steer(tx, stream, request.text) or self._start(tx, stream, sender, spec, Survey())
         except Refusal as refusal:
             reply = Reply(f"That could not be started: {refusal}.", None)
-        if usage and usage.total and reply.mission_id:
+        if usage and usage.total:
             cost = credits.price_of(usage, request.profile.small_model, self._missions.models.prices)
-            charged = UsageCharged(job="classify", usage=usage, credits=cost)
-            change(tx, mission_stream(sender.workspace, reply.mission_id), lambda _: [charged])
+            _charge_classifier(tx, sender.workspace, reply.mission_id, usage, cost)
         _say(tx, stream, reply)
+
+
+def _charge_classifier(tx: Tx, workspace: str, mission_id: str | None, usage: Usage, cost: Decimal | None) -> None:
+    """To the run that the message led to, and with none, to the workspace."""
+    if mission_id:
+        stream = mission_stream(workspace, mission_id)
+        if cost is not None or not tx.stream(stream).state.metered:  # an unknown cost would void its whole bill
+            change(tx, stream, lambda _: [UsageCharged(job="classify", usage=usage, credits=cost)])
+    elif cost and tx.stream(ledger := account_stream(workspace)).version:
+        tx.emit(ledger, [CreditsCharged(mission="", amount=cost)], PLATFORM)
 
 
 def _say(tx: Tx, stream: str, reply: Reply) -> None:

@@ -3,8 +3,9 @@
 import asyncio
 import shutil
 from collections.abc import Mapping
+from functools import partial
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, NoReturn
 
 from missionlog.commands.batch import Tx
 from missionlog.commands.consequences import begin
@@ -36,6 +37,12 @@ class Forks:
 
     async def fork(self, request: Request, now: Mission, then: Stream, changes: Mapping[str, Any]) -> Mission:
         """`now` is the parent as it is, and `then` as it was at the version to go on from."""
+        try:
+            return await self._fork(request, now, then, changes)
+        except Refusal as refusal:
+            return await self._missions.answer(request, partial(_refuse, refusal))  # unless a first try went through
+
+    async def _fork(self, request: Request, now: Mission, then: Stream, changes: Mapping[str, Any]) -> Mission:
         actor, parent = request.actor, then.state
         forks.must_be_allowed(now, actor)
         spec = forks.spec_of(parent, changes)
@@ -111,3 +118,7 @@ class Forks:
         except (OSError, RecursionError) as error:
             raise Conflict(f"the mission's directory cannot be copied: {error}") from None
         return e.Directory(volume=self._volume, path=str(copy))
+
+
+def _refuse(refusal: Refusal, tx: Tx) -> NoReturn:
+    raise refusal

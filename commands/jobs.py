@@ -14,7 +14,7 @@ from missionlog.domain.conversation import Conversation
 from missionlog.domain.errors import Invalid
 from missionlog.domain.event import Event
 from missionlog.domain.mission import Mission
-from missionlog.domain.outcomes import Artifact, Cycle, Done, Outcome, Released, Usage
+from missionlog.domain.outcomes import Artifact, Cycle, Done, Outcome, ProviderRefused, Released, Usage
 from missionlog.domain.session import Entry, EntryRecorded, session_of
 from missionlog.store import codec
 from missionlog.store.streams import session_stream
@@ -104,6 +104,11 @@ class Jobs:
             pairs = zip(entries, hashes, strict=True)
             tx.emit(session, [EntryRecorded(job=ticket.job, kind=entry.kind, sha256=sha) for entry, sha in pairs])
         return mission
+
+    def unpriced(self, mission: Mission) -> ProviderRefused | None:
+        """Asked before each model call: a later plan can bring the first model task, and a restart other prices."""
+        fault = mission.metered and credits.unpriced(mission.profile, self._prices)
+        return ProviderRefused(error=fault) if fault else None
 
     def reserve(self, tx: Tx, ticket: Ticket, worst_case: int) -> Released | None:
         """Under a strict budget, set a model call's worst case aside, or say why the job must be handed back."""

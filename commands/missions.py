@@ -14,7 +14,7 @@ from missionlog.commands.writer import Writer
 from missionlog.domain import account, amendments, budget, credits, lifecycle, planning, tasks, waits
 from missionlog.domain import events as e
 from missionlog.domain.access import Actor
-from missionlog.domain.errors import Invalid, NotFound
+from missionlog.domain.errors import Invalid, NotFound, Refusal
 from missionlog.domain.event import Event
 from missionlog.domain.mission import Mission
 from missionlog.domain.rubric import UnchangedCheck
@@ -36,6 +36,7 @@ class Survey(NamedTuple):
 
     directory: e.Directory | None = None
     baseline: bytes | None = None
+    refusal: Refusal | None = None  # left to the command, so that a retry whose first try went through is not refused
 
 
 Surveyor = Callable[[MissionSpec], Awaitable[Survey]]
@@ -56,10 +57,13 @@ class Missions:
 
     async def survey(self, actor: Actor, spec: MissionSpec) -> Survey:
         lifecycle.must_be_allowed(spec, actor)  # before the disk is looked at on anybody's word
-        if spec.notify:
-            await endpoints.must_exist(self.writer.database, actor.workspace, spec.notify)
         guards_files = any(isinstance(criterion.check, UnchangedCheck) for criterion in spec.rubric)
-        return await self._surveyor(spec) if spec.workdir or spec.research or guards_files else Survey()
+        try:
+            if spec.notify:
+                await endpoints.must_exist(self.writer.database, actor.workspace, spec.notify)
+            return await self._surveyor(spec) if spec.workdir or spec.research or guards_files else Survey()
+        except Refusal as refusal:
+            return Survey(refusal=refusal)
 
     def begin(
         self, tx: Tx, actor: Actor, spec: MissionSpec, survey: Survey, conversation: str | None = None
@@ -74,6 +78,8 @@ class Missions:
         self, tx: Tx, actor: Actor, mission_id: str, spec: MissionSpec, survey: Survey, conversation: str | None = None
     ) -> e.MissionStarted:
         """The first event of a new mission or a fork, if it may start."""
+        if survey.refusal:
+            raise survey.refusal
         profile = self.profile(tx, actor.workspace, spec.agent)
         spec = lifecycle.admit(spec, profile, actor)
         stream = mission_stream(actor.workspace, mission_id)
@@ -93,10 +99,12 @@ class Missions:
     def _is_metered(self, tx: Tx, workspace: str, spec: MissionSpec, profile: Profile) -> bool:
         metered = tx.stream(account_stream(workspace)).version > 0
         if metered and lifecycle.needs_model(spec):
-            for model in (profile.model, profile.small_model):
-                if model not in self.models.prices:
-                    raise Invalid(f"model {model!r} has no price, so a metered workspace cannot use it")
+            self._must_be_priced(profile)
         return metered
+
+    def _must_be_priced(self, profile: Profile) -> None:
+        if fault := credits.unpriced(profile, self.models.prices):
+            raise Invalid(fault)
 
     def profile(self, tx: Tx, workspace: str, agent: str) -> Profile:
         """The agent, with the default models written in, so that a mission keeps the ones it began with."""
@@ -110,8 +118,9 @@ class Missions:
         }
         return profile.model_copy(update=models)
 
-    def must_have_credit(self, tx: Tx, workspace: str) -> None:
+    def must_afford_a_call(self, tx: Tx, workspace: str, profile: Profile) -> None:
         if ledger := tx.stream(account_stream(workspace)).state:
+            self._must_be_priced(profile)
             account.must_afford(ledger, credits.FLOOR)
 
     async def answer(self, request: Request, command: Callable[[Tx], Mission]) -> Mission:

@@ -32,7 +32,10 @@ class CreditsReserved(AccountEvent):
 
 
 class CreditsCharged(AccountEvent):
-    """A task was billed or, with no task, planning and judging. It draws on the reservation first."""
+    """A task was billed or, with no task, planning and judging. It draws on the reservation first.
+
+    `mission` is empty for classifying a chat message that led to no run.
+    """
 
     mission: str
     task: int | None = None
@@ -86,7 +89,7 @@ def cover(account: Account, mission: Mission) -> list[Event]:
     if mission.ending or mission.pause or mission.proposed:
         return []
     held = account.missions.get(mission.id)
-    needed = max(mission.estimate, credits.FLOOR) - (held.covered if held else ZERO)
+    needed = max(mission.estimate - mission.estimate_dropped, credits.FLOOR) - (held.covered if held else ZERO)
     if needed <= 0:
         return []
     must_afford(account, needed)

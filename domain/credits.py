@@ -10,7 +10,7 @@ from missionlog.domain.fields import Value
 from missionlog.domain.graph import Task
 from missionlog.domain.mission import Mission
 from missionlog.domain.outcomes import Usage
-from missionlog.domain.spec import Worker
+from missionlog.domain.spec import Profile, Worker
 
 FLOOR = Decimal("0.25")
 # What an estimate takes one model task to use: about ten turns on a mostly cached prompt.
@@ -43,6 +43,15 @@ def price_of(usage: Usage, model: str | None, prices: Prices) -> Decimal | None:
         + usage.cache_write_tokens * price.cache_write
     )
     return millionths / 10_000
+
+
+def unpriced(profile: Profile, prices: Prices) -> str | None:
+    """Why a metered workspace cannot call this agent's models, if it cannot."""
+    return next((no_price(model) for model in (profile.model, profile.small_model) if model not in prices), None)
+
+
+def no_price(model: str | None) -> str:
+    return f"model {model!r} has no price, so a metered workspace cannot use it"
 
 
 def written(amount: Decimal) -> str:

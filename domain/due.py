@@ -53,7 +53,7 @@ def jobs_owed(mission: Mission) -> list[tuple[Lane, datetime | None]]:
         owed += [(Lane("task", worker), None) for worker in graph.ready]
     if evaluation_owed(mission):
         if needs_checks(mission):
-            if not _is_taken(mission, CHECKS):
+            if not _is_taken(mission, CHECKS) and not _is_winding_down(mission):
                 owed.append((CHECKS, None))
         elif not mission.checks_only:
             owed.append((Lane("evaluation", spec.evaluator), _evaluation_not_before(mission)))
@@ -67,6 +67,11 @@ def parallel_limit(mission: Mission) -> int:
 
 def _is_taken(mission: Mission, lane: Lane) -> bool:
     return lane.kind in mission.leases or bool(mission.open_approvals_of(lane.kind))
+
+
+def _is_winding_down(mission: Mission) -> bool:
+    """A stopped task is no longer open, but its commands can change files until its job is handed back."""
+    return any(lease.task and mission.graph.tasks[lease.task].worker != "external" for lease in mission.leases.values())
 
 
 def evaluation_owed(mission: Mission) -> bool:

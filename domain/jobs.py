@@ -9,6 +9,7 @@ from pydantic import ValidationError
 from missionlog.domain import due, judging, lifecycle, planning, tasks, waits
 from missionlog.domain import events as e
 from missionlog.domain import outcomes as o
+from missionlog.domain.credits import no_price
 from missionlog.domain.errors import Conflict, Invalid, LeaseLost, explain
 from missionlog.domain.event import Event
 from missionlog.domain.mission import JOB_TIMEOUT_S, Lease, Mission
@@ -81,7 +82,7 @@ def charge(mission: Mission, job: str, lease_hash: str, usage: o.Usage, credits:
     if mission.granted.get(lease_hash) != job:
         raise LeaseLost(f"that is not a lease on job {job}")
     if credits is None and mission.metered:
-        raise Invalid(f"model {usage.model!r} has no price, so a metered workspace cannot use it")
+        raise Invalid(no_price(usage.model or mission.profile.model))
     lease = mission.leases.get(job)
     late = lease is None or lease.hash != lease_hash
     return [e.UsageCharged(job=job, usage=usage, credits=credits, late=late)] if usage.total else []

@@ -157,6 +157,7 @@ class Mission(Struct, frozen=True, kw_only=True, gc=False):
     overhead: Decimal | None = Decimal(0)  # the cost of planning and judging
     cost: Decimal | None = Decimal(0)
     estimate: Decimal = Decimal(0)
+    estimate_dropped: Decimal = Decimal(0)  # the part for tasks that were stopped or skipped before they began
 
     best: Measurement | None = None
     baseline: Measurement | None = None

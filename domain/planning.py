@@ -144,6 +144,8 @@ def nudge(mission: Mission, reason: str, now: datetime, job: str | None = None) 
 
 def repeat_plan(mission: Mission, now: datetime) -> list[Event]:
     """The `repeat` planner needs no job: its plan is the given tasks again, or a goal's next reply."""
+    if not mission.first_plan and mission.spec.kind != "goal":
+        return lifecycle.end(mission, "blocked", "none of the given tasks is left to repeat", now)
     tasks = mission.first_plan or [TaskSpec(key=REPLY_KEY, title="Reply", prompt=mission.spec.goal)]
     graph = mission.graph  # a person may have added one of them again already
     tasks = [task for task in tasks if not (task.key in graph.newest and graph.named(task.key).is_open)]
@@ -155,8 +157,7 @@ def repeat_plan(mission: Mission, now: datetime) -> list[Event]:
 
 def add_task(mission: Mission, task: TaskSpec, actor: Actor) -> list[Event]:
     mission.must_be_active()
-    if mission.spec.kind == "goal":
-        raise Conflict("a goal has no task graph; steer it with a message instead")
+    _must_have_a_graph(mission)
     if task.run or task.env:
         actor.must_be_host_admin("give a `run` command or `env`")
     return plan_tasks(mission, [task], by_host_admin=actor.is_host_admin, added=True)
@@ -164,16 +165,25 @@ def add_task(mission: Mission, task: TaskSpec, actor: Actor) -> list[Event]:
 
 def launch(mission: Mission, metered: bool = False) -> list[Event]:
     _must_be_proposed(mission)
-    return [e.MissionLaunched(metered=metered)]
+    return [_launched(mission, metered, single_agent=False)]
+
+
+def _launched(mission: Mission, metered: bool, *, single_agent: bool) -> e.MissionLaunched:
+    if metered and mission.cost is None:
+        raise Invalid("it was planned by a model with no price, so a metered workspace cannot launch it; fork it")
+    return e.MissionLaunched(single_agent=single_agent, metered=metered)
 
 
 def withdraw_plan(mission: Mission) -> list[Event]:
     """The first half of an edit, or of a launch as a single agent."""
     _must_be_proposed(mission)
+    if any(task.inherited for task in mission.graph):
+        raise Conflict("the fork holds finished tasks, which a new plan would drop; add or stop tasks, and launch it")
     return [e.PlanWithdrawn()]
 
 
 def edit_plan(mission: Mission, tasks: Sequence[TaskSpec], actor: Actor) -> list[Event]:
+    _must_have_a_graph(mission)
     if not tasks:
         raise Invalid("a plan needs at least one task; to drop the proposal, cancel it")
     return plan_tasks(mission, tasks, by_host_admin=actor.is_host_admin)
@@ -182,7 +192,12 @@ def edit_plan(mission: Mission, tasks: Sequence[TaskSpec], actor: Actor) -> list
 def plan_single_agent(mission: Mission, metered: bool = False) -> list[Event]:
     worker: Worker = "external" if mission.spec.worker == "external" else "model"
     task = TaskSpec(key="agent", prompt=mission.spec.goal, worker=worker)
-    return [*plan_tasks(mission, [task]), e.MissionLaunched(single_agent=True, metered=metered)]
+    return [*plan_tasks(mission, [task]), _launched(mission, metered, single_agent=True)]
+
+
+def _must_have_a_graph(mission: Mission) -> None:
+    if mission.spec.kind == "goal":
+        raise Conflict("a goal has no task graph; steer it with a message instead")
 
 
 def _must_be_proposed(mission: Mission) -> None:

@@ -46,6 +46,8 @@ def control_reply(verb: str, mission: Mission) -> str:
     if mission.ending:
         finishing = f" {counted(mission.graph.running, 'running task')} will still finish."
         return f"{title} ended as {mission.status}." + (finishing if mission.graph.running else "")
+    if mission.proposed:
+        return f"{title} is only proposed. Nothing runs until you launch the plan."
     if verb == "pause":
         return f"Paused {title}. Running tasks finish, and nothing new starts until `/{family} resume`."
     done = "The proposed rubric is now the rubric. " if verb == "accept" else ""

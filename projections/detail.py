@@ -102,11 +102,12 @@ def show_task(mission: Mission, task: Task) -> m.TaskView:
 
 
 def _proposal(mission: Mission) -> m.Proposal:
+    to_run = [task.spec for task in mission.graph if task.is_open]
     return m.Proposal(
-        agents=len(mission.graph.tasks),
-        most_at_once=most_at_once(mission.graph, due.parallel_limit(mission)),
-        credits=mission.estimate,
-        tasks=[task.spec for task in mission.graph],
+        agents=len(to_run),
+        most_at_once=most_at_once(mission.graph, min(due.parallel_limit(mission), len(to_run))),
+        credits=mission.estimate - mission.estimate_dropped,
+        tasks=to_run,
     )
 
 

@@ -18,12 +18,24 @@ def _proposed(m: Mission, event: e.MissionProposed, at: datetime) -> Changes:
 
 @folds(e.PlanWithdrawn)
 def _withdrawn(m: Mission, event: e.PlanWithdrawn, at: datetime) -> Changes:
-    return {"proposed": False, "graph": Graph(), "estimate": Decimal(0), "has_model_task": False}
+    return {
+        "proposed": False,
+        "graph": Graph(),
+        "estimate": Decimal(0),
+        "estimate_dropped": Decimal(0),
+        "has_model_task": bool(m.fork and m.fork.has_model_task),  # its directory holds what a model wrote
+    }
 
 
 @folds(e.MissionLaunched)
 def _launched(m: Mission, event: e.MissionLaunched, at: datetime) -> Changes:
-    return {"proposed": False, "awaits_launch": False, "metered": event.metered or m.metered}
+    struck = {task.key for task in m.graph.current() if not task.is_open and not task.inherited}
+    return {
+        "proposed": False,
+        "awaits_launch": False,
+        "metered": event.metered or m.metered,
+        "first_plan": tuple(task for task in m.first_plan if task.key not in struck),
+    }
 
 
 @folds(e.IterationStarted)

@@ -7,7 +7,7 @@ from msgspec.structs import replace
 from missionlog.domain import events as e
 from missionlog.domain.credits import estimate_of
 from missionlog.domain.evolve.changes import Changes, folds, freed, leased, next_nudge, voided
-from missionlog.domain.graph import Directive, Graph
+from missionlog.domain.graph import Directive, Graph, Task
 from missionlog.domain.mission import Mission
 from missionlog.domain.stalls import extend_streak
 
@@ -100,15 +100,20 @@ def _failed(m: Mission, event: e.TaskFailed, at: datetime) -> Changes:
 
 @folds(e.TaskCancelled)
 def _cancelled(m: Mission, event: e.TaskCancelled, at: datetime) -> Changes:
-    task = replace(m.graph.tasks[event.task], status="cancelled", error=event.reason, ended_at=at)
-    return _task_ended(m, m.graph.put(task), task.job)
+    return _dropped(m, replace(m.graph.tasks[event.task], status="cancelled", error=event.reason, ended_at=at))
 
 
 @folds(e.TaskSkipped)
 def _skipped(m: Mission, event: e.TaskSkipped, at: datetime) -> Changes:
     error = f"it depends on {event.cause}, which did not complete"
-    task = replace(m.graph.tasks[event.task], status="skipped", error=error, ended_at=at)
-    return _task_ended(m, m.graph.put(task), task.job)
+    return _dropped(m, replace(m.graph.tasks[event.task], status="skipped", error=error, ended_at=at))
+
+
+def _dropped(m: Mission, task: Task) -> Changes:
+    changes = _task_ended(m, m.graph.put(task), task.job)
+    if not task.attempts:
+        changes["estimate_dropped"] = m.estimate_dropped + estimate_of([task.worker], m.start.model_task_estimate)
+    return changes
 
 
 @folds(e.TaskRedirected)

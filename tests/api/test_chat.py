@@ -1,11 +1,12 @@
 """Conversations: each verb acts on the conversation's own run, and a refused command changes nothing."""
 
 import subprocess
+from decimal import Decimal
 
 import pytest
 
 from missionlog.domain.due import Lane
-from missionlog.domain.outcomes import Plan
+from missionlog.domain.outcomes import Classified, Plan, Usage
 from tests.support.servers import eventually, refusal
 
 START = "/mission Write the report\nRubric: It exists\nBudget: 2M"
@@ -105,3 +106,22 @@ def test_a_message_that_no_classifier_answers_is_treated_as_medium(server):
     server.clock.skip(61)
     [row] = eventually(lambda: list(server.client.missions()))
     assert (row.kind, row.conversation, row.title) == ("goal", "room", "What is the capital of Peru?")
+
+
+def test_classifying_is_paid_for_even_when_no_run_comes_of_it(start_server):
+    async def classify(job):
+        job.last_usage = Usage(input_tokens=9_000)
+        return Classified(size="simple")
+
+    server = start_server(executors={Lane("classify", "model"): classify})
+    server.client.grant_credits(1)
+    say(server, "What is the capital of Peru?")
+    eventually(lambda: "could not be started" in list(server.client.messages("room"))[-1].text)
+    assert server.client.credits().charged == Decimal("0.9")
+    assert refusal(say, server, "And of Chile?").status == 402
+
+
+def test_a_metered_workspace_cannot_classify_with_a_model_that_has_no_price(server):
+    server.client.grant_credits(100)
+    server.client.save_agent({"small_model": "mystery"})
+    assert "'mystery' has no price" in str(refusal(say, server, "What is the capital of Peru?"))

@@ -1,12 +1,14 @@
 """Starting, listing and steering missions over HTTP."""
 
 import json
+import shutil
 from concurrent.futures import ThreadPoolExecutor
 from decimal import Decimal
 
 import pytest
 
 from missionlog.client.models import MissionRow
+from tests.support.hosts import repository
 from tests.support.servers import EXTERNAL, refusal
 
 MISSION = {"goal": "Write the report", "rubric": "- It exists\n- It is short", **EXTERNAL}
@@ -199,3 +201,19 @@ def test_a_bare_number_is_never_taken_for_a_time_in_1970(server):
         refusal(client.mission, mission.id, at="1.5"),
     ]
     assert all(refused.status == 422 and "with its zone" in str(refused) for refused in refusals)
+
+
+@pytest.mark.parametrize("route", ["start", "chat", "fork"])
+def test_a_retry_gets_its_first_answer_though_what_it_needed_is_gone(start_server, tmp_path, route):
+    client, project = start_server(roles={"api"}).client, repository(tmp_path / "project", {"score": "1"})
+    spec = {**MISSION, "workdir": str(project)}
+    research = f"/auto-research Go\nRepo: {project}\nScore: cat score\nDirection: maximize\nRubric: It is high"
+    where, body = {
+        "start": ("/missions", spec),
+        "chat": ("/conversations/room/messages", {"text": research}),
+        "fork": (f"/missions/{client.start(spec).id}/fork", {}),
+    }[route]
+    first = client.send("POST", where, body, key="k").json()
+    shutil.rmtree(project)
+    assert client.send("POST", where, body, key="k").json() == first
+    assert str(project) in str(refusal(client.send, "POST", where.replace("room", "hall"), body))

@@ -1,12 +1,15 @@
 from decimal import Decimal
+from functools import partial
 
 import pytest
 
 from missionlog.commands import missions
-from missionlog.domain import credits
+from missionlog.commands.consequences import change
+from missionlog.domain import credits, planning, tasks
 from missionlog.domain.errors import Invalid, LeaseLost, Unaffordable
 from missionlog.domain.outcomes import Plan, Released, Usage
-from tests.support.story import MODELS, Story, World
+from missionlog.domain.spec import TaskSpec
+from tests.support.story import HOST_ADMIN, MODELS, Story, World
 
 ONE_CREDIT = 5_000  # input tokens of the test's model
 
@@ -81,3 +84,24 @@ def test_usage_that_comes_after_the_settlement_is_still_charged():
     with pytest.raises(LeaseLost):
         story.work(late, tokens=ONE_CREDIT)
     assert ledger(story) == ("9", "0", "1")
+
+
+def test_stopping_the_tasks_that_the_balance_cannot_cover_lets_the_mission_go_on():
+    story = metered("0.6", "a")
+    story.do(planning.add_task, TaskSpec(key="b"), HOST_ADMIN)
+    story.do(planning.plan_tasks, [TaskSpec(key="c"), TaskSpec(key="d", depends_on=["c"])], added=True)
+    assert story.status == ("paused", "credits")
+    story.do(tasks.stop, "c", "")
+    story.world.commit(lambda tx: missions.resume(tx, story.stream, ""))
+    assert (story.status, ledger(story)) == ("running", ("0.1", "0.5", "0"))
+
+
+@pytest.mark.parametrize("launch", [[planning.launch], [planning.withdraw_plan, planning.plan_single_agent]])
+def test_a_proposal_of_unknown_cost_cannot_become_metered(launch):
+    story, mystery = Story(propose=True), Usage(model="mystery", input_tokens=1)
+    ticket = story.claim("plan")
+    story.world.commit(lambda tx: story.world.jobs.finish(tx, ticket, Plan(tasks=[{"key": "a"}]), mystery))
+    story.world.grant(100)
+    rules = [*launch[:-1], partial(launch[-1], metered=True)]
+    with pytest.raises(Invalid, match="no price"):
+        story.world.commit(lambda tx: change(tx, story.stream, *rules, launches=True))

@@ -2,9 +2,9 @@
 
 import pytest
 
-from missionlog.domain import lifecycle, planning
+from missionlog.domain import lifecycle, planning, tasks
 from missionlog.domain.errors import Invalid
-from missionlog.domain.outcomes import Failed, ProviderRefused, Unreadable
+from missionlog.domain.outcomes import Failed, ProviderRefused, Released, Unreadable
 from missionlog.domain.spec import TaskSpec
 from tests.support.story import HOST_ADMIN, Story
 
@@ -225,3 +225,13 @@ def test_a_goal_is_one_reply_an_iteration_judged_with_no_interval_and_no_citatio
         2,
         "Here it is",
     )
+
+
+@pytest.mark.parametrize(("worker", "due_at_once"), [("model", []), ("external", ["checks"])])
+def test_checks_wait_until_a_stopped_tasks_commands_have_ended(worker, due_at_once):
+    story = Story(rubric=[{"text": "It builds", "check": {"run": "make"}}], tasks=[{"key": "a"}], worker=worker)
+    running = story.claim("task")
+    story.do(tasks.stop, "a", "")
+    assert story.due == due_at_once
+    story.finish(running, Released(reason="interrupted"))
+    assert story.due == ["checks"]

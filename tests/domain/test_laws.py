@@ -111,7 +111,9 @@ class Missions(RuleBasedStateMachine):
         mission = story.mission
         assert not mission.pause and not mission.proposed
         assert mission.budget is None or mission.tokens_used < mission.budget, "a job started on a spent budget"
-        self.tickets.append((story, story.claim(story.due[pick % len(story.due)], lease_s=60)))
+        kind = story.due[pick % len(story.due)]
+        assert kind != "checks" or not any(lease.task for lease in mission.leases.values()), "a task could cheat them"
+        self.tickets.append((story, story.claim(kind, lease_s=60)))
         return self.tickets[-1]
 
     def answer(self, story, ticket, pick, tokens=0):
