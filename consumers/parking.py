@@ -28,28 +28,27 @@ class Parking:
         self.parked: set[str] = set()
         self._failures: TTLCache[str, int] = TTLCache(100_000, ttl=60)
         self._failed: dict[str, str] = {}
+        self._to_retry: set[str] = set()  # kept here, as an outage starts `run` again
 
     def report(self, stream: str, error: Exception) -> None:
         log.error("handling %s failed", stream, exc_info=error)
         self._failed[stream] = f"{type(error).__name__}: {error}".replace("\0", "")[:2000]
 
     async def run(self, wake: Callable[[Mapping[str, int]], Awaitable[None]]) -> None:
-        self.parked = await self._listed()
+        await self._read_table()
         while True:
             await asyncio.sleep(RETRY_S)
-            again = []
             for stream in list(self._failed):
                 self._failures[stream] = self._failures.get(stream, 0) + 1
                 if self._failures[stream] < TRIES:
-                    again.append(stream)
+                    self._to_retry.add(stream)
                 else:
                     await self._park(stream)
                 del self._failed[stream]
             if self.parked:
-                still = await self._listed()
-                again += self.parked - still
-                self.parked = still
-            await wake(dict.fromkeys(again, UNKNOWN_VERSION))
+                await self._read_table()
+            await wake(dict.fromkeys(self._to_retry, UNKNOWN_VERSION))
+            self._to_retry.clear()
 
     async def _park(self, stream: str) -> None:
         row = {"stream": stream, "workspace": workspace_of(stream), "parked_at": self._clock().timestamp()}
@@ -58,8 +57,10 @@ class Parking:
         self.parked.add(stream)
         del self._failures[stream]
 
-    async def _listed(self) -> set[str]:
-        return {stream for (stream,) in await self._database.query(sql.select(parked.c.stream))}
+    async def _read_table(self) -> None:
+        listed = {stream for (stream,) in await self._database.query(sql.select(parked.c.stream))}
+        self._to_retry |= self.parked - listed
+        self.parked = listed
 
 
 async def list_parked(database: Database, workspace: str) -> Sequence[Any]:
