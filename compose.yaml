@@ -1,7 +1,4 @@
 # PostgreSQL, Kafka, and a process for each role. See docs/cluster.md.
-#
-#   printf 'POSTGRES_PASSWORD=%s\nMISSIONLOG_TOKEN=%s\n' $(openssl rand -hex 24) $(openssl rand -hex 24) > .env
-#   docker compose up --build --wait
 name: missionlog
 
 x-settings: &settings
@@ -107,6 +104,7 @@ services:
       KAFKA_TRANSACTION_STATE_LOG_REPLICATION_FACTOR: 1
       KAFKA_TRANSACTION_STATE_LOG_MIN_ISR: 1
       KAFKA_GROUP_INITIAL_REBALANCE_DELAY_MS: 0
+      KAFKA_AUTO_CREATE_TOPICS_ENABLE: "false"  # or a subscriber that comes first makes topics with the wrong settings
       KAFKA_LOG_FLUSH_INTERVAL_MESSAGES: 1  # with no replica, only the disk keeps a record through a power cut
       KAFKA_LOG_DIRS: /var/lib/kafka/data
     volumes: ["kafka:/var/lib/kafka/data"]

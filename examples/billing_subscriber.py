@@ -10,7 +10,6 @@ workspace's `sequence` in the same transaction.
 import argparse
 import json
 from collections import defaultdict
-from contextlib import closing
 from dataclasses import dataclass, field
 from decimal import Decimal
 
@@ -61,7 +60,6 @@ def follow(consumer: KafkaConsumer, topic: str, once: bool) -> None:
     if not partitions:
         raise SystemExit(f"there is no topic {topic}; a missionlog relay creates it")
     consumer.assign(partitions)
-    consumer.seek_to_beginning()
     ends, ledgers = consumer.end_offsets(partitions), defaultdict(Ledger)
     while not once or any(consumer.position(partition) < end for partition, end in ends.items()):
         for records in consumer.poll(timeout_ms=1000).values():
@@ -78,5 +76,6 @@ if __name__ == "__main__":
     parser.add_argument("--topic", default="missionlog.accounts")
     parser.add_argument("--once", action="store_true")
     options = parser.parse_args()
-    with closing(KafkaConsumer(bootstrap_servers=options.servers.split(","), allow_auto_create_topics=False)) as kafka:
+    # The default, "latest", would also pass over records when a topic has been made again.
+    with KafkaConsumer(bootstrap_servers=options.servers, auto_offset_reset="earliest") as kafka:
         follow(kafka, options.topic, options.once)

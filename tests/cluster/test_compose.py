@@ -2,32 +2,25 @@
 
 import json
 import os
-import shutil
 import subprocess
 import sys
 import tomllib
 from concurrent.futures import ThreadPoolExecutor
-from pathlib import Path
 
 import pytest
 
 from missionlog.app.settings import ROLES
 from tests.support.commands import Serve
-from tests.support.parts import require
+from tests.support.compose import SECRETS, compose_command, environment_without_secrets
+from tests.support.manual import ROOT
 from tests.support.servers import PATIENCE_S
-
-ROOT = Path(__file__).parents[2]
-SECRETS = {"POSTGRES_PASSWORD": "p@ss/word#1", "MISSIONLOG_TOKEN": "a-token-for-this-test"}
 
 
 @pytest.fixture(scope="module")
 def compose():
-    for command in (["docker", "compose"], ["docker-compose"]):
-        if shutil.which(command[0]) and subprocess.run([*command, "version"], capture_output=True).returncode == 0:
-            arguments = [*command, "--env-file", os.devnull, "config", "--format", "json"]
-            plain = {name: value for name, value in os.environ.items() if name not in SECRETS}
-            return lambda env: subprocess.run(arguments, cwd=ROOT, env=plain | env, capture_output=True, text=True)
-    return require("Docker Compose was not found. Install `docker compose`, or `docker-compose` from conda-forge.")
+    arguments = [*compose_command(), "--env-file", os.devnull, "config", "--format", "json"]
+    plain = environment_without_secrets()
+    return lambda env: subprocess.run(arguments, cwd=ROOT, env=plain | env, capture_output=True, text=True)
 
 
 def services_of(compose, env):

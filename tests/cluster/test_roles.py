@@ -13,7 +13,7 @@ SPEC = {"goal": "Report", "rubric": "It is done", "sandbox": False, "evaluate_on
 
 
 def settled(cluster):
-    return sum(events[-1]["type"] == "MissionSettled" for events in cluster.log().values())
+    return sum(event["type"] == "MissionSettled" for events in cluster.log().values() for event in events)
 
 
 def assert_all_satisfied_once(cluster, api, count):

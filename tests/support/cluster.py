@@ -48,7 +48,7 @@ def patiently(condition, timeout_s=PATIENCE_S):
 
 def records_of(kafka, topic):
     """All that is on the topic now."""
-    with closing(KafkaConsumer(bootstrap_servers=kafka.bootstrap, allow_auto_create_topics=False)) as consumer:
+    with KafkaConsumer(bootstrap_servers=kafka.bootstrap, enable_auto_commit=False) as consumer:
         partitions = [
             TopicPartition(topic, number) for number in patiently(lambda: consumer.partitions_for_topic(topic))
         ]

@@ -30,7 +30,7 @@ SHARE_OF_BAD_REPLIES = 0.08
 SPEC = {"rubric": "It is done", "sandbox": False, "evaluate_on": "idle", "eval_interval_s": 0}
 BAD_REPLIES = {
     "429": messages.error(429, retry_after=1),
-    "529": messages.error(529),
+    "529": messages.error(529, retry_after=2),
     "cut stream": messages.text("Let me").cut(),
     "nonsense": messages.text("}{ \0 purple monkey"),
 }
