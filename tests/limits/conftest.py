@@ -2,6 +2,7 @@
 
 import os
 import resource
+import signal
 from concurrent.futures import ProcessPoolExecutor
 from multiprocessing import get_context
 
@@ -29,12 +30,13 @@ def capped(tmp_path_factory):
         with pytest.MonkeyPatch.context() as patch:
             for name, value in environment(tmp_path_factory).items():
                 patch.setenv(name, value)
-            cap(child.submit(os.getpid).result())
+            cap(pid := child.submit(os.getpid).result())
         yield lambda function, *arguments: child.submit(function, *arguments).result()
+        os.kill(pid, signal.SIGKILL)  # or one that is stuck would be waited for
 
 
 @pytest.fixture(scope="module")
 def capped_server(tmp_path_factory):
-    with Serve(env=environment(tmp_path_factory)) as server:
+    with Serve("--role", "api", env=environment(tmp_path_factory)) as server:
         cap(server.process.pid)
         yield server

@@ -17,8 +17,11 @@ LONG = "x" * (256 * KIB + 1)
 
 
 def mission(raw=None, **fields):
-    """As JSON. `raw` is written in place of a field's `...`, for what Python would not write."""
-    text = json.dumps({"goal": "Work", "rubric": "It is done", **EXTERNAL, **fields}, default=lambda _: "...")
+    """As JSON. `raw` is written in place of a field's `...`, for what Python would not write.
+
+    It needs a model, so `run` would not stay to follow one that got past a limit.
+    """
+    text = json.dumps({"goal": "Work", "rubric": "It is done", **fields}, default=lambda _: "...")
     return text.replace('"..."', raw) if raw else text
 
 
