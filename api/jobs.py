@@ -34,7 +34,12 @@ async def claim(call: Anyone, http: Request, body: b.Claim) -> m.ClaimedJobs:
     """Jobs of the queue `default`, unless a queue or a mission is named."""
     for kind in body.kinds:
         call.actor.must(kind)
-    offers = await call.services.exchange.claim(call.request, body, call.services.catch_up, http.is_disconnected)
+
+    async def has_left() -> bool:
+        await call.services.workspaces.authenticate(call.token)  # it may have been revoked while the claim waited
+        return await http.is_disconnected()
+
+    offers = await call.services.exchange.claim(call.request, body, call.services.catch_up, has_left)
     return m.ClaimedJobs(jobs=[await _show(call, offer) for offer in offers])
 
 

@@ -11,7 +11,6 @@ from missionlog.commands.conversations import Conversations
 from missionlog.domain import budget, conversation, credits, due, jobs, stalls
 from missionlog.domain import events as e
 from missionlog.domain.conversation import Conversation
-from missionlog.domain.errors import Invalid
 from missionlog.domain.event import Event
 from missionlog.domain.mission import Mission
 from missionlog.domain.outcomes import Artifact, Cycle, Done, Outcome, ProviderRefused, Released, Usage
@@ -172,10 +171,7 @@ def _with_blobs(tx: Tx, stream: str, done: Done) -> Done:
         return done
     stored = []
     for artifact in done.result.artifacts:
-        try:
-            content = (artifact.content or "").encode()
-        except UnicodeEncodeError:
-            raise Invalid(f"artifact {artifact.name!r} is not valid Unicode") from None
+        content = (artifact.content or "").encode()
         sha = tx.save_blob(stream, content)
         stored.append(Artifact(type=artifact.type, name=artifact.name, sha256=sha, size=len(content)))
     return done.model_copy(update={"result": done.result.model_copy(update={"artifacts": tuple(stored)})})

@@ -42,7 +42,7 @@ def must_be_purgeable(mission: Mission) -> None:
     if not mission.ending:
         raise Conflict(f"the mission is {mission.status}, and its jobs need their transcripts; cancel it first")
     if not mission.settled:
-        raise Conflict("the mission has ended, but a job of it has not; wait for that, or cancel it with `cascade`")
+        raise Conflict("the mission has ended, but a job of it has not; wait for that, or stop its running tasks")
 
 
 def purge(mission: Mission, count: int, reason: str) -> list[Event]:

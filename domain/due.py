@@ -44,7 +44,7 @@ def jobs_owed(mission: Mission) -> list[tuple[Lane, datetime | None]]:
     owed: list[tuple[Lane, datetime | None]] = []
     spec, graph = mission.spec, mission.graph
     if spec.research and not mission.baseline:
-        return [] if _is_taken(mission, BASELINE) else [(BASELINE, None)]
+        return [] if mission.proposed or _is_taken(mission, BASELINE) else [(BASELINE, None)]
     if mission.plan_owed and spec.planner != "repeat" and not mission.lease_of_kind("plan"):
         owed.append((Lane("plan", spec.planner), mission.retry_at.get("plan")))
     if mission.awaits_launch:
@@ -53,8 +53,8 @@ def jobs_owed(mission: Mission) -> list[tuple[Lane, datetime | None]]:
         owed += [(Lane("task", worker), None) for worker in graph.ready]
     if evaluation_owed(mission):
         if needs_checks(mission):
-            if not _is_taken(mission, CHECKS) and not _is_winding_down(mission):
-                owed.append((CHECKS, None))
+            if not _is_taken(mission, CHECKS) and not mission.has_local_task_job:
+                owed.append((CHECKS, mission.commands_over_at))
         elif not mission.checks_only:
             owed.append((Lane("evaluation", spec.evaluator), _evaluation_not_before(mission)))
     return owed
@@ -67,11 +67,6 @@ def parallel_limit(mission: Mission) -> int:
 
 def _is_taken(mission: Mission, lane: Lane) -> bool:
     return lane.kind in mission.leases or bool(mission.open_approvals_of(lane.kind))
-
-
-def _is_winding_down(mission: Mission) -> bool:
-    """A stopped task is no longer open, but its commands can change files until its job is handed back."""
-    return any(lease.task and mission.graph.tasks[lease.task].worker != "external" for lease in mission.leases.values())
 
 
 def evaluation_owed(mission: Mission) -> bool:

@@ -33,6 +33,11 @@ class Value(BaseModel):
     model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False)
 
 
+def encodable(text: str) -> str:
+    text.encode()  # JSON can carry half of a surrogate pair, and UTF-8 cannot
+    return text
+
+
 def within_text_limit(text: str) -> str:
     if len(text.encode()) > MAX_TEXT_BYTES:
         raise ValueError("text is limited to 256 KiB")
@@ -82,6 +87,7 @@ def is_name(text: str) -> bool:
     return re.fullmatch(NAME, text) is not None
 
 
+Unicode = Annotated[str, AfterValidator(encodable)]
 Text = Annotated[str, AfterValidator(within_text_limit)]
 Prose = Annotated[Text, AfterValidator(not_blank)]
 # What is handed to the operating system: a command, a path or a glob.

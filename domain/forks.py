@@ -72,7 +72,7 @@ def take_over(
         parent_hash=parent_hash,
         iteration=parent.iteration,
         tasks=tuple(_kept(parent, task) for task in parent.graph),
-        first_plan=parent.first_plan,
+        first_plan=parent.to_repeat,
         host_commands=tuple(sorted(parent.host_commands, key=repr)),
         has_model_task=has_model_task,
         reply=parent.reply,

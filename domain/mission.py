@@ -111,7 +111,8 @@ class Mission(Struct, frozen=True, kw_only=True, gc=False):
     graph: Graph
     has_model_task: bool = False
     host_commands: frozenset[tuple[str | None, str | None]] = frozenset()  # (run, variable) pairs
-    first_plan: tuple[TaskSpec, ...] = ()  # as it was launched, so with a proposal's edits
+    first_plan: tuple[TaskSpec, ...] = ()
+    struck: Map[str, None] = Map()  # the keys that were stopped or skipped before the launch
     plan_owed: bool = False
     plan_answers: int = 0
     nudges: int = 0
@@ -133,6 +134,7 @@ class Mission(Struct, frozen=True, kw_only=True, gc=False):
     revision: int = 0  # rises when a task, the rubric or the steering changes
     endings: int = 0  # tasks that ended, and declarations of completion
     judged_endings: int = 0
+    commands_over_at: datetime | None = None  # by then, the commands of a task that timed out have been killed
     checking: int | None = None  # the revision that the last checks job began at
     checked: tuple[CheckResult, ...] | None = None
     basis: Basis | None = None
@@ -142,6 +144,7 @@ class Mission(Struct, frozen=True, kw_only=True, gc=False):
     held: VerdictHeld | None = None
     verdict: VerdictRecorded | None = None
     final_verdicts: tuple[VerdictRecorded, ...] = ()
+    guidance: str = ""  # the last final verdict's, and that of the latest interim one since
     rubric_proposal: RubricProposed | None = None
     amendments: tuple[AcceptedAmendment, ...] = ()
 
@@ -199,12 +202,18 @@ class Mission(Struct, frozen=True, kw_only=True, gc=False):
         return not self.graph.open and not self.plan_owed
 
     @property
-    def guidance(self) -> str:
-        return self.verdict.guidance if self.verdict else ""
+    def to_repeat(self) -> tuple[TaskSpec, ...]:
+        """The first plan as it was launched, so with a proposal's edits."""
+        return tuple({task.key: task for task in self.first_plan if task.key not in self.struck}.values())
 
     @property
     def is_sandboxed(self) -> bool:
         return self.has_model_task and self.spec.sandbox is not False
+
+    @property
+    def has_local_task_job(self) -> bool:
+        """Also true of a stopped task until its job is handed back, as its commands run until then."""
+        return any(lease.task and self.graph.tasks[lease.task].worker != "external" for lease in self.leases.values())
 
     def task_of(self, job: str) -> Task | None:
         kind, _, number = job.partition("-")

@@ -4,7 +4,7 @@ from typing import Annotated, Literal
 
 from pydantic import Field
 
-from missionlog.domain.fields import MAX_CRITERIA, Items, Json, Line, Moment, Name, Text, Tokens, Value
+from missionlog.domain.fields import MAX_CRITERIA, Items, Json, Line, Moment, Name, Text, Tokens, Unicode, Value
 from missionlog.domain.rubric import Metric, Rubric
 from missionlog.domain.spec import Tasks
 
@@ -31,7 +31,7 @@ class Artifact(Value):
 
     type: Line = "text"
     name: Line
-    content: str | None = None
+    content: Unicode | None = None
     sha256: str | None = None
     size: Annotated[int, Field(ge=0, lt=2**63)] | None = None
 
@@ -69,9 +69,9 @@ class Plan(Value):
 
 
 class Grade(Value):
-    id: str
+    id: Text
     met: bool
-    evidence: Items[str] = ()
+    evidence: Items[Text] = ()
 
 
 class Judgement(Value):

@@ -36,6 +36,8 @@ def plan_tasks(
             raise Invalid(f"duplicate task key {task.key!r}")
         by_key[task.key] = task
         _check_task(mission, task, by_host_admin)
+    if _runs_unconfined(mission) and any(mission.spec.worker_of(task) == "model" for task in tasks):
+        raise Conflict("a command of this mission runs outside the sandbox; add its first model task when that ends")
     layers = _layers(mission, by_key)
     planned = e.TasksPlanned(
         tasks=tuple(tasks),
@@ -46,6 +48,13 @@ def plan_tasks(
         reply=reply,
     )
     return [planned, *_doomed(mission, by_key, layers)]
+
+
+def _runs_unconfined(mission: Mission) -> bool:
+    """Such a command could run what a model writes beside it."""
+    if mission.has_model_task or mission.spec.sandbox is False:
+        return False
+    return mission.has_local_task_job or "checks" in mission.leases
 
 
 def _check_task(mission: Mission, task: TaskSpec, by_host_admin: bool) -> None:
@@ -144,9 +153,10 @@ def nudge(mission: Mission, reason: str, now: datetime, job: str | None = None) 
 
 def repeat_plan(mission: Mission, now: datetime) -> list[Event]:
     """The `repeat` planner needs no job: its plan is the given tasks again, or a goal's next reply."""
-    if not mission.first_plan and mission.spec.kind != "goal":
+    given = mission.to_repeat
+    if not given and mission.spec.kind != "goal":
         return lifecycle.end(mission, "blocked", "none of the given tasks is left to repeat", now)
-    tasks = mission.first_plan or [TaskSpec(key=REPLY_KEY, title="Reply", prompt=mission.spec.goal)]
+    tasks = given or [TaskSpec(key=REPLY_KEY, title="Reply", prompt=mission.spec.goal)]
     graph = mission.graph  # a person may have added one of them again already
     tasks = [task for task in tasks if not (task.key in graph.newest and graph.named(task.key).is_open)]
     try:

@@ -82,4 +82,18 @@ def of_iterations(mission: Mission, verdict: e.VerdictRecorded) -> list[Event]:
     shown = f"{alike} iterations in a row had the same unmet criteria ({unmet}), metrics and check output"
     if alike == WARN_AT:
         return [e.StallWarned(evidence=shown)]
-    return [e.MissionPaused(reason="stalled", detail=shown)] if alike >= PAUSE_AT else []
+    if alike < PAUSE_AT:
+        return []
+    # A check's output is a result. Without one, that the same criteria are unmet says little: a goal has only one.
+    has_failing_check = any(not grade.met and grade.output is not None for grade in verdict.criteria)
+    return [e.MissionPaused(reason="stalled", detail=shown)] if has_failing_check or _same_results(mission) else []
+
+
+def _same_results(mission: Mission) -> bool:
+    """Whether the tasks have reported the same in each iteration since the one that earned the warning."""
+    results: dict[int, set[str]] = {mission.iteration - back: set() for back in range(PAUSE_AT - WARN_AT + 1)}
+    for task in mission.graph:
+        if task.iteration in results and task.result:
+            made = [digest(task.result.summary), *(artifact.sha256 or "" for artifact in task.result.artifacts)]
+            results[task.iteration].update(made)
+    return all(each == results[mission.iteration] for each in results.values())

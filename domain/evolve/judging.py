@@ -25,7 +25,11 @@ def _held(m: Mission, event: e.VerdictHeld, at: datetime) -> Changes:
 def _judged(m: Mission, event: e.VerdictRecorded, at: datetime) -> Changes:
     changes = _evaluated(m, event.job)
     changes.update(verdict=event, held=None, judged_endings=m.basis.endings if m.basis else m.endings)
+    if event.guidance and not event.final:  # the final one's has the failing checks' output, which this one lacks
+        standing = m.final_verdicts[-1].guidance if m.final_verdicts else ""
+        changes["guidance"] = "\n\n".join(filter(None, dict.fromkeys([standing, event.guidance])))
     if event.final:
+        changes["guidance"] = event.guidance
         alike = m.final_verdicts and m.final_verdicts[-1].fingerprint == event.fingerprint
         changes.update(final_verdicts=(*m.final_verdicts, event), same_iterations=m.same_iterations + 1 if alike else 1)
     return changes

@@ -3,6 +3,7 @@
 from datetime import datetime
 from decimal import Decimal
 
+from immutables import Map
 from msgspec.structs import replace
 
 from missionlog.domain import events as e
@@ -21,6 +22,7 @@ def _withdrawn(m: Mission, event: e.PlanWithdrawn, at: datetime) -> Changes:
     return {
         "proposed": False,
         "graph": Graph(),
+        "struck": Map(),
         "estimate": Decimal(0),
         "estimate_dropped": Decimal(0),
         "has_model_task": bool(m.fork and m.fork.has_model_task),  # its directory holds what a model wrote
@@ -29,13 +31,7 @@ def _withdrawn(m: Mission, event: e.PlanWithdrawn, at: datetime) -> Changes:
 
 @folds(e.MissionLaunched)
 def _launched(m: Mission, event: e.MissionLaunched, at: datetime) -> Changes:
-    struck = {task.key for task in m.graph.current() if not task.is_open and not task.inherited}
-    return {
-        "proposed": False,
-        "awaits_launch": False,
-        "metered": event.metered or m.metered,
-        "first_plan": tuple(task for task in m.first_plan if task.key not in struck),
-    }
+    return {"proposed": False, "awaits_launch": False, "metered": event.metered or m.metered}
 
 
 @folds(e.IterationStarted)

@@ -31,6 +31,7 @@ def _forked(m: Mission, event: e.MissionForked, at: datetime) -> Changes:
         "signals": Map(event.signals),
         "verdict": event.verdicts[-1] if event.verdicts else None,
         "final_verdicts": event.verdicts,
+        "guidance": event.verdicts[-1].guidance if event.verdicts else "",
         "baseline": event.baseline,
         "best": kept[-1] if kept else event.baseline,
         "experiments": event.experiments,

@@ -1,7 +1,8 @@
 """Plans, tasks and experiments."""
 
-from datetime import datetime
+from datetime import datetime, timedelta
 
+from immutables import Map
 from msgspec.structs import replace
 
 from missionlog.domain import events as e
@@ -10,6 +11,8 @@ from missionlog.domain.evolve.changes import Changes, folds, freed, leased, next
 from missionlog.domain.graph import Directive, Graph, Task
 from missionlog.domain.mission import Mission
 from missionlog.domain.stalls import extend_streak
+
+INTERRUPTED_WITHIN = timedelta(seconds=2)
 
 
 def _plan_answered(m: Mission, job: str | None) -> Changes:
@@ -34,7 +37,7 @@ def _planned(m: Mission, event: e.TasksPlanned, at: datetime) -> Changes:
         if m.iteration == 1:
             changes["first_plan"] = event.tasks
     elif m.proposed:
-        changes["first_plan"] = m.first_plan + event.tasks
+        changes.update(first_plan=m.to_repeat + event.tasks, struck=Map())
     return changes
 
 
@@ -92,10 +95,12 @@ def _completed(m: Mission, event: e.TaskCompleted, at: datetime) -> Changes:
 def _failed(m: Mission, event: e.TaskFailed, at: datetime) -> Changes:
     old = m.graph.tasks[event.task]
     task = replace(old, error=event.error, mid_attempt=False, active_s=0, rejections=old.rejections + event.rejected)
+    changes = freed(m, task.job)
+    if task.worker != "external" and at >= m.leases[task.job].deadline:
+        changes["commands_over_at"] = at + INTERRUPTED_WITHIN
     if event.retry:
-        return {"graph": m.graph.place(task, m.signals, at), **freed(m, task.job)}
-    graph = m.graph.put(replace(task, status="failed", ended_at=at))
-    return _task_ended(m, graph, task.job) | freed(m, task.job)
+        return changes | {"graph": m.graph.place(task, m.signals, at)}
+    return changes | _task_ended(m, m.graph.put(replace(task, status="failed", ended_at=at)), task.job)
 
 
 @folds(e.TaskCancelled)
@@ -111,6 +116,8 @@ def _skipped(m: Mission, event: e.TaskSkipped, at: datetime) -> Changes:
 
 def _dropped(m: Mission, task: Task) -> Changes:
     changes = _task_ended(m, m.graph.put(task), task.job)
+    if m.awaits_launch:
+        changes["struck"] = m.struck.set(task.key, None)
     if not task.attempts:
         changes["estimate_dropped"] = m.estimate_dropped + estimate_of([task.worker], m.start.model_task_estimate)
     return changes

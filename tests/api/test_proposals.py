@@ -13,14 +13,20 @@ def server(start_server):
     return start_server(roles={"api"})
 
 
-def test_a_task_that_is_stopped_before_the_launch_leaves_the_proposal_and_is_never_repeated(server):
+@pytest.mark.parametrize("forked", [False, True])
+@pytest.mark.parametrize("added", [[], ["deploy"]])
+def test_a_task_that_is_stopped_before_the_launch_leaves_the_proposal_and_is_never_repeated(server, added, forked):
     client, mission = server.client, server.client.start({**MISSION, "planner": "repeat", "propose": True})
     proposal = client.stop_task(mission.id, "deploy").proposal
     assert ([task.key for task in proposal.tasks], proposal.agents, str(proposal.credits)) == (["build"], 1, "0.25")
-    client.launch(mission.id)
-    client.complete(server.claim("task"))
+    for key in added:
+        client.add_task(mission.id, {"key": key, "prompt": "Corrected"})
+    mission = client.launch((client.fork(mission.id) if forked else mission).id)
+    for job in client.claim("task", limit=5):
+        client.complete(job)
     client.complete(server.claim("evaluation"), {"verdict": "needs_revision"})
-    assert [task.key for task in client.tasks(mission.id) if task.iteration == 2] == ["build"]
+    repeated = [(task.key, task.prompt) for task in client.tasks(mission.id) if task.iteration == 2]
+    assert repeated == [("build", ""), *((key, "Corrected") for key in added)]
 
 
 def test_with_every_task_stopped_before_the_launch_nothing_is_made_up_to_repeat(server):

@@ -1,8 +1,10 @@
 """When an evaluation is owed, what the platform makes of a verdict, and what a final one brings about."""
 
+from datetime import timedelta
+
 import pytest
 
-from missionlog.domain import lifecycle, planning, tasks
+from missionlog.domain import due, lifecycle, planning, tasks
 from missionlog.domain.errors import Invalid
 from missionlog.domain.outcomes import Failed, ProviderRefused, Released, Unreadable
 from missionlog.domain.spec import TaskSpec
@@ -235,3 +237,41 @@ def test_checks_wait_until_a_stopped_tasks_commands_have_ended(worker, due_at_on
     assert story.due == due_at_once
     story.finish(running, Released(reason="interrupted"))
     assert story.due == ["checks"]
+
+
+def test_checks_wait_for_the_commands_of_a_task_that_timed_out_to_be_killed():
+    task = {"key": "a", "timeout_s": 5, "max_attempts": 1}
+    story = Story(rubric=[{"text": "It builds", "check": {"run": "make"}}], tasks=[task])
+    story.claim("task")
+    story.wait(5)
+    assert (story.task("a").status, story.due) == ("failed", [])
+    assert due.next_alarm(story.mission, story.world.now, {}) == story.world.now + timedelta(seconds=2)
+    story.wait(2)
+    assert story.due == ["checks"]
+
+
+def test_an_interim_verdict_adds_to_the_final_ones_guidance_and_never_wipes_it():
+    story = Story().iterate(guidance="Use metric units.")
+    story.plan("a", "b", "c", "d")
+    seen = []
+    for guidance in (None, "Cite sources.", None):
+        story.work()
+        story.judge("needs_revision", guidance=guidance)
+        seen.append(story.mission.guidance)
+    assert seen == ["Use metric units.", *["Use metric units.\n\nCite sources."] * 2]
+    story.work()
+    story.judge("needs_revision", guidance="Be brief.")
+    assert story.mission.guidance == "Be brief."
+
+
+@pytest.mark.parametrize(
+    ("reply", "status"),
+    [("Draft {}", "max_iterations"), ("The same, after {} s", ("paused", "stalled"))],
+    ids=["new replies", "the same reply"],
+)
+def test_a_goal_is_paused_as_stalled_only_when_its_replies_stay_the_same(reply, status):
+    story = Story(kind="goal", max_iterations=9)
+    while story.due:
+        story.work(summary=reply.format(story.mission.iteration))
+        story.judge("needs_revision")
+    assert (story.status, len(story.events("StallWarned"))) == (status, 1)

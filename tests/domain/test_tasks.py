@@ -8,7 +8,7 @@ from missionlog.commands.consequences import change
 from missionlog.domain import budget, context, due, planning, tasks, waits
 from missionlog.domain.access import Actor
 from missionlog.domain.errors import Conflict, Forbidden, Invalid
-from missionlog.domain.outcomes import Done, Plan, Result, Unreadable, Wait
+from missionlog.domain.outcomes import Done, Plan, Released, Result, Unreadable, Wait
 from missionlog.domain.spec import TaskSpec
 from missionlog.domain.width import most_at_once
 from tests.support.story import HOST_ADMIN, Story, World
@@ -259,3 +259,23 @@ def test_a_planner_that_a_spent_budget_keeps_from_answering_is_not_nudged():
     story.do(budget.change_limits, budget=None)
     story.wait(899)
     assert story.mission.nudges == 0
+
+
+@pytest.mark.parametrize("job", ["task", "checks"])
+def test_no_model_joins_a_mission_while_a_command_of_it_runs_outside_the_sandbox(job):
+    story = Story(rubric=[{"text": "It builds", "check": {"run": "make"}}], tasks=[{"key": "a", "run": "./step"}])
+    if job == "checks":
+        story.work()
+    running = story.claim(job)
+    with pytest.raises(Conflict, match="outside the sandbox"):
+        story.do(planning.add_task, TaskSpec(key="model"), HOST_ADMIN)
+    story.finish(running, Released(reason="handed back"))
+    assert story.do(planning.add_task, TaskSpec(key="model"), HOST_ADMIN).is_sandboxed
+
+
+def test_a_proposed_research_mission_measures_nothing_until_its_launch():
+    research = {"repo": "/project", "score": "make score", "direction": "maximize"}
+    story = Story(research=research, tasks=[{"key": "a"}], propose=True)
+    assert (story.status, story.due) == ("proposed", [])
+    story.do(planning.launch)
+    assert story.due == ["baseline"]
