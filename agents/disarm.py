@@ -61,8 +61,8 @@ def marks(directory: str, skipped: str) -> Iterator[str]:
 def _is_mark(folder: str, entry: os.DirEntry[str]) -> bool:
     if entry.name in _RULES:
         with suppress(OSError):
-            found = entry.stat()
-            return not entry.is_dir() and (not stat.S_ISREG(found.st_mode) or found.st_size > MAX_RULES_BYTES)
+            found = entry.stat(follow_symlinks=False)
+            return stat.S_IFMT(found.st_mode) not in (stat.S_IFREG, stat.S_IFDIR) or found.st_size > MAX_RULES_BYTES
     if entry.name == "HEAD":
         return not entry.is_dir(follow_symlinks=False) and is_bare(folder)
     return entry.name.lower() == ".git"

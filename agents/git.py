@@ -120,8 +120,7 @@ def add_worktree(repo: Path, path: Path, branch: str | None, start: str = "HEAD"
 
 def remove_worktree(repo: Path, path: Path) -> None:
     """Also one that a crash left half made or half removed."""
-    # Not `shutil.rmtree`, which a deep tree breaks.
-    subprocess.run(["rm", "-rf", "--", path], env={"PATH": programs.SYSTEM_PATH}, stderr=subprocess.DEVNULL)
+    programs.remove_tree(path)
     with suppress(GitError):  # it was not registered
         run(repo, "worktree", "remove", "--force", "--force", "--", str(path))
 

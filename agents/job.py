@@ -13,7 +13,7 @@ from missionlog.domain import budget, context
 from missionlog.domain.conversation import ClassificationRequested
 from missionlog.domain.graph import Task
 from missionlog.domain.mission import Lease, Mission
-from missionlog.domain.outcomes import Cycle, Outcome, Released, Usage
+from missionlog.domain.outcomes import Cycle, Outcome, ProviderRefused, Released, Usage
 from missionlog.domain.session import Entry, session_of
 from missionlog.projections.briefing import briefing
 from missionlog.store.errors import Unavailable
@@ -102,9 +102,9 @@ class Job(Claimed):
             lambda tx: self._jobs.report(tx, self.ticket, usage=usage, cycle=cycle, entries=entries)
         )
 
-    async def may_call_model(self, worst_case: int) -> Released | None:
+    async def may_call_model(self, worst_case: int) -> Released | ProviderRefused | None:
         """Ask before each model call. An answer is the outcome to return instead of making it."""
-        if held := budget.must_wait(self.mission):
+        if held := self._jobs.unpriced(self.mission) or budget.must_wait(self.mission):
             return held
         if not self.mission.spec.strict_budget:
             return None

@@ -1,7 +1,9 @@
-"""The programs that the platform runs outside the sandbox, which no worker may be able to replace."""
+"""The programs and code that the platform runs outside the sandbox, which no worker may be able to replace."""
 
 import shutil
+import subprocess
 import sys
+from collections.abc import Iterable
 from pathlib import Path
 
 # Not the engine's own PATH, which often begins with a virtual environment inside the working directory.
@@ -20,10 +22,30 @@ def script(name: str, *arguments: str) -> list[str]:
     return [PYTHON, "-I", "-S", str(_SCRIPTS / name), *arguments]
 
 
+def remove_tree(path: Path) -> None:
+    """One that a command could write to. Python's own ways break on a deep tree, or follow a link to change a mode."""
+    script = 'rm -rf "$0" || { chmod -R u+rwx "$0"; rm -rf "$0"; }'
+    subprocess.run(["/bin/sh", "-c", script, path.absolute()], env={"PATH": SYSTEM_PATH}, stderr=subprocess.DEVNULL)
+
+
 def installed_in(directory: Path) -> list[Path]:
-    """The parts of `directory` that hold missionlog's own Python or code."""
+    """The parts of `directory` that hold missionlog's own Python or code, or that this Python imports from."""
     packages = [module for name, module in list(sys.modules.items()) if name.rpartition(".")[0] == "missionlog"]
-    files = [Path(package.__file__) for package in packages if package.__file__]
-    folders = [path.parent for file in files for path in (file, file.resolve())]  # an editable install is links
-    places = {path.resolve() for path in (Path(sys.prefix), Path(sys.base_prefix), *folders)}
-    return sorted(place for place in places if place.is_relative_to(directory))
+    files = [Path(package.__file__).resolve() for package in packages if package.__file__]
+    return _within(directory, [sys.prefix, sys.base_prefix, *_import_path(), *(file.parent for file in files)])
+
+
+def imported_from(directory: Path) -> list[Path]:
+    """The parts that this Python imports from, though they are the user's own, such as an editable project."""
+    own = _within(directory, [sys.prefix, sys.base_prefix])
+    others = [place for place in _within(directory, _import_path()) if not any(map(place.is_relative_to, own))]
+    return [place for place in others if not (place / "missionlog").is_dir()]
+
+
+def _import_path() -> list[str]:
+    """An empty entry is the current directory. Any other relative one only names an import hook."""
+    return [entry for entry in sys.path if not entry or Path(entry).is_absolute()]
+
+
+def _within(directory: Path, places: Iterable[str | Path]) -> list[Path]:
+    return sorted({real for place in places if (real := Path(place).resolve()).is_relative_to(directory)})

@@ -18,6 +18,7 @@ from filelock import FileLock
 
 from missionlog.agents import disarm, git, programs
 from missionlog.agents.disarm import Record, link_of
+from missionlog.store.directories import copy_directory
 
 _RECORDS = "commands"
 
@@ -31,9 +32,7 @@ class Watch:
         self._directory, self._data = directory.resolve(), data.resolve()
         key = _key(self._directory)
         with _lock(data, key):  # no other command starts meanwhile
-            _disarm_abandoned(data, key)
-            others = list(_records(data, key))
-            self._trusted = _trusted(disarm.marks(str(self._directory), str(self._data)), others)
+            self._trusted = _trusted_now(self._directory, self._data, key)
             record = Record(directory=str(self._directory), skipped=str(self._data), trusted=self._trusted)
             with ExitStack() as held:  # the file is also removed if this object is dropped, as on a cancel
                 file = held.enter_context(NamedTemporaryFile("w", dir=self._data / _RECORDS, prefix=f"{key}-"))
@@ -73,6 +72,15 @@ def hooks_directory(directory: Path, data: Path) -> Path | None:
     return git.hooks_directory(directory if own else directory.parent)
 
 
+def copy_disarmed(source: Path, target: Path, data: Path) -> None:
+    """For a fork, which must not inherit a repository that a command is just now making."""
+    with _lock(data, key := _key(source)):
+        trusted = _trusted_now(source, data, key)
+    copy_directory(source, target, skipped=data)
+    copied = {str(target.resolve() / Path(mark).relative_to(source)): link for mark, link in trusted.items()}
+    disarm.disarm(Record(directory=str(target.resolve()), skipped="", trusted=copied))
+
+
 def recover(data: Path) -> None:
     """After commands that were killed together with all that watched them, as when the power fails."""
     for key in {path.name.partition("-")[0] for path in data.glob(f"{_RECORDS}/*-*")}:
@@ -95,6 +103,12 @@ def _records(data: Path, key: str) -> Iterator[Record]:
     for path in data.glob(f"{_RECORDS}/{key}-*"):
         with suppress(FileNotFoundError, ValueError):
             yield json.loads(path.read_bytes())
+
+
+def _trusted_now(directory: Path, data: Path, key: str) -> dict[str, str]:
+    _disarm_abandoned(data, key)
+    records = list(_records(data, key))  # first, as a command may end during the walk
+    return _trusted(disarm.marks(str(directory), str(data)), records)
 
 
 def _trusted(marks: Iterable[str], records: list[Record]) -> dict[str, str]:

@@ -9,13 +9,21 @@ from pathlib import Path
 
 from missionlog.agents import programs, toolchains
 from missionlog.agents.toolchains import is_within
-from missionlog.domain.spec import Sandbox
+from missionlog.domain.spec import MissionSpec, Sandbox
 
 # Not /run, /var or /tmp: services keep their sockets there, and a read-only mount does not stop a connection.
 _SYSTEM = [Path(name) for name in ("/usr", "/bin", "/sbin", "/lib", "/lib32", "/lib64", "/etc", "/opt", "/nix/store")]
 _ISOLATION = ("--unshare-all", "--cap-drop", "ALL", "--new-session", "--die-with-parent")
 _OWN_DIRECTORIES = ("--proc", "/proc", "--dev", "/dev", "--tmpfs", "/tmp", "--dir", "/var/tmp")
 _REMEDY = "or run without a sandbox (--no-sandbox, or `sandbox: false`)"
+
+
+def is_needed(spec: MissionSpec) -> bool:
+    """Whether the mission has, or can be planned to have, a model task whose commands are confined."""
+    workers = {spec.worker_of(task) for task in spec.tasks}
+    if not spec.tasks or (spec.planner != "repeat" and spec.kind != "batch"):
+        workers.add(spec.worker)
+    return "model" in workers and spec.sandbox is not False
 
 
 @cache

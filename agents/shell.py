@@ -4,20 +4,21 @@ import asyncio
 import codecs
 from contextlib import suppress
 from pathlib import Path
-from tempfile import TemporaryDirectory
+from tempfile import mkdtemp
 
 import orjson
 from pydantic import ValidationError
 
-from missionlog.agents import consent
+from missionlog.agents import consent, programs
 from missionlog.agents.confined import FileError, open_regular
 from missionlog.agents.host import Host
 from missionlog.agents.job import Job
 from missionlog.agents.output import Excerpt, Mask, tail
 from missionlog.agents.process import Ran
 from missionlog.domain import stalls
-from missionlog.domain.errors import explain
+from missionlog.domain.errors import Invalid, explain
 from missionlog.domain.fields import storable_json
+from missionlog.domain.limits import refuse_huge
 from missionlog.domain.outcomes import Cycle, Done, Failed, NeedsApproval, Outcome, Result, Usage
 from missionlog.domain.session import Entry
 
@@ -44,22 +45,27 @@ class ShellWorker:
 
         scratch = self._host.config.home.resolve() / "scratch"
         scratch.mkdir(parents=True, exist_ok=True)
-        with TemporaryDirectory(dir=scratch, ignore_cleanup_errors=True) as name:
-            exchange = Path(name)
+        exchange = Path(mkdtemp(dir=scratch))
+        try:
             (exchange / "context.json").write_bytes(orjson.dumps(await job.context()))
             ran = await self._run(job, command, exchange)
-            result, fault = Result(), None
-            try:
-                result = await asyncio.to_thread(_take_result, job, exchange / "result.json", self._host.mask(job))
-            except FileError as error:
-                fault = f"the file named by MISSIONLOG_RESULT cannot be used: {error}"
+        finally:  # its usage counts also when it is stopped or runs out of time
+            result = await asyncio.to_thread(self._collect, job, exchange)
 
         ending = tail(ran.output.strip(), SUMMARY_CHARS)
         if ran.exit_code:
             return Failed(error=f"the command exited with status {ran.exit_code}\n{ending}".strip())
-        if fault:
-            return Failed(error=fault)
+        if isinstance(result, Failed):
+            return result
         return Done(result=result if result.summary else result.model_copy(update={"summary": ending}))
+
+    def _collect(self, job: Job, exchange: Path) -> Result | Failed:
+        try:
+            return _take_result(job, exchange / "result.json", self._host.mask(job))
+        except FileError as error:
+            return Failed(error=f"the file named by MISSIONLOG_RESULT cannot be used: {error}")
+        finally:
+            programs.remove_tree(exchange)
 
     async def _run(self, job: Job, command: str, exchange: Path) -> Ran:
         env = {
@@ -122,7 +128,8 @@ def _take_result(job: Job, path: Path, mask: Mask) -> Result:
             return Result()
         if len(content) > MAX_RESULT_BYTES:
             raise FileError("it is larger than 16 MiB")
-        fields = mask.json(storable_json(orjson.loads(content.removeprefix(codecs.BOM_UTF8))))
+        refuse_huge(parsed := orjson.loads(content.removeprefix(codecs.BOM_UTF8)))
+        fields = mask.json(storable_json(parsed))
         if not isinstance(fields, dict):
             raise FileError("it must hold a JSON object")
         if (usage := fields.pop("usage", None)) is not None:
@@ -130,6 +137,8 @@ def _take_result(job: Job, path: Path, mask: Mask) -> Result:
         return Result.model_validate(fields)
     except ValidationError as error:
         raise FileError(("usage: " if error.title == "Usage" else "") + explain(error.errors())[:2000]) from None
+    except Invalid as error:
+        raise FileError(str(error)) from None
     except ValueError as error:
         raise FileError(f"it is not valid JSON: {error}") from None
     except OSError as error:

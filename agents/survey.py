@@ -5,7 +5,7 @@ import json
 import os
 from pathlib import Path
 
-from missionlog.agents import git, unchanged
+from missionlog.agents import git, programs, sandbox, unchanged
 from missionlog.agents.host import Host
 from missionlog.commands.missions import Survey
 from missionlog.domain.errors import Invalid
@@ -32,6 +32,12 @@ class Surveyor:
                 raise Invalid(f"unchanged: {guarded[0]!r} matches nothing in a new directory; give a `workdir`")
             return Survey()
         path = self._existing("workdir", spec.workdir)
+        if sandbox.is_needed(spec) and (imported := programs.imported_from(path)):
+            raise Invalid(
+                f"workdir: missionlog's own Python imports from {imported[0]}, so a worker's code there would run "
+                "outside the sandbox; install missionlog apart from the project (`uv tool install`, or pipx), with "
+                "no PYTHONPATH, or run without a sandbox"
+            )
         if not guarded:
             return Survey(self._directory(path))
         start = unchanged.take(path, guarded, skipped=self._config.home.resolve())

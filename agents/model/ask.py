@@ -7,9 +7,10 @@ from typing import TypeVar
 from anthropic import transform_schema
 from pydantic import BaseModel, ValidationError
 
-from missionlog.agents.model.chat import CUT_OFF, Chat, kept, opening, refusal_of, reply_entry, result_entry, text_of
+from missionlog.agents.model.chat import Chat, opening, reply_entry, result_entry
 from missionlog.agents.model.errors import Overflow, Rejected
 from missionlog.agents.model.records import OpenRecord, Records
+from missionlog.agents.model.replies import CUT_OFF, refusal_of, text_of
 from missionlog.agents.model.stream import Block
 from missionlog.agents.model.text import paragraphs, prompt, section, storable
 from missionlog.agents.model.tools import ToolError
@@ -87,7 +88,7 @@ def final_text(reply: Block) -> str:
         raise NoAnswer(refusal_of(reply))
     if reason in CUT_OFF:
         raise NoAnswer(f"the answer was cut off ({reason}), so it must be shorter, or MISSIONLOG_MAX_TOKENS higher")
-    if not (text := text_of(kept(reply)).strip()):
+    if not (text := text_of(reply).strip()):
         raise NoAnswer(f"the reply holds no answer ({reason})")
     return text
 

@@ -58,6 +58,8 @@ def records_of(context: Context, config: ModelConfig) -> Records:
         records.add("agent/last-reply", context["reply"])
     for task in sorted(context["tasks"], key=lambda task: -task["iteration"]):
         asked = {name: task[name] for name in ("iteration", "title", "prompt", "run", "depends_on", "error")}
+        if task["prompt"] == context["goal"]:  # it may be long, and is shown already
+            del asked["prompt"]
         records.add(task["key"], _given(asked) | result_shown(task["result"]), status=task["status"])
     return records
 

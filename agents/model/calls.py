@@ -9,9 +9,10 @@ from pydantic import ValidationError
 from missionlog.agents.confined import FileError
 from missionlog.agents.host import Host
 from missionlog.agents.model import tools as t
-from missionlog.agents.model.chat import CUT_OFF, Chat, calls_in, kept, result_entry, text_of
+from missionlog.agents.model.chat import Chat, result_entry
 from missionlog.agents.model.errors import Stop
 from missionlog.agents.model.records import OpenRecord, Records
+from missionlog.agents.model.replies import CUT_OFF, calls_in, text_of
 from missionlog.agents.model.servers import Servers
 from missionlog.agents.model.stream import Block
 from missionlog.agents.model.text import as_data, clipped, prompt
@@ -174,7 +175,7 @@ def _intent(call: Block, **more: str) -> Entry:
 
 def cycle_of(reply: Block, results: list[Block]) -> Cycle:
     """The calls' input is given as a digest, as an event cannot be purged."""
-    said = text_of(kept(reply))
+    said = text_of(reply)
     progress = next((result["progress"] for result in reversed(results) if "progress" in result), None)
     calls = [(call["name"], call["input"]) for call in calls_in(reply)]
     names = brief(", ".join(name for name, _ in calls))

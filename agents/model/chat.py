@@ -1,17 +1,14 @@
 """A conversation with a model, kept in the job's session. What is sent is derived from what was recorded."""
 
 from collections.abc import Sequence
-from itertools import dropwhile
 from typing import Any
 
 from missionlog.agents.job import Job
 from missionlog.agents.model.gateway import Gateway, Reply, Request, size_of
-from missionlog.agents.model.stream import CHARS_A_TOKEN, THINKING, Block
+from missionlog.agents.model.replies import calls_in, kept
+from missionlog.agents.model.stream import CHARS_A_TOKEN, Block
 from missionlog.domain.outcomes import Cycle, Usage
 from missionlog.domain.session import Entry
-
-CUT_OFF = ("max_tokens", "model_context_window_exceeded")
-_DISCARDED = ("refusal", "schema_enforcement_failed")
 
 
 class Chat:
@@ -20,7 +17,7 @@ class Chat:
     def __init__(self, job: Job, gateway: Gateway, model: str, session: list[Entry], thread: str | None = None) -> None:
         self.job, self.gateway, self.model, self._thread = job, gateway, model, thread
         self.session = session
-        self.entries: list[Entry] = []  # of this thread, since the last that the store has lost
+        self.entries: list[Entry] = []  # of this thread
         self.context: list[Entry] = []  # those since the last opening prompt, which are what the model sees
         for entry in session:
             self._take(entry)
@@ -31,9 +28,7 @@ class Chat:
         return cls(job, gateway, job.mission.profile.model or "", await job.session())
 
     def _take(self, entry: Entry) -> None:
-        if entry.data is None:
-            self.entries, self.context = [], []
-        elif entry.data.get("thread") == self._thread:
+        if entry.data.get("thread") == self._thread:
             self.entries.append(entry)
             if "system" in entry.data:
                 self.context = [entry]
@@ -119,24 +114,6 @@ def result_entry(call: Block, content: str, is_error: bool = False, **more: Any)
     return Entry(
         "tool_result", {"id": call["id"], "name": call["name"], "content": content, "is_error": is_error, **more}
     )
-
-
-def kept(reply: Block) -> list[Block]:
-    """What goes back to the model. The API takes no message that ends in thinking."""
-    content = [] if reply["stop_reason"] in _DISCARDED else reply["content"]
-    return list(dropwhile(lambda block: block["type"] in THINKING, reversed(content)))[::-1]
-
-
-def calls_in(reply: Block) -> list[Block]:
-    return [block for block in kept(reply) if block["type"] == "tool_use"]
-
-
-def text_of(content: list[Block]) -> str:
-    return "".join(block["text"] for block in content if block["type"] == "text")
-
-
-def refusal_of(reply: Block) -> str:
-    return "the model declined" + (f": {reply['stop_detail']}" if "stop_detail" in reply else " to answer")
 
 
 def _blocks_of(entry: Entry) -> list[Block]:

@@ -41,5 +41,5 @@ async def _execute(role: Role, gateway: Gateway, job: Any) -> Outcome:
     except NoAnswer as fault:
         return Unreadable(error=str(fault))
     except Overflow as overflow:
-        taken = f"which is set as {gateway.config.context_tokens:,} tokens"
+        taken = f"which MISSIONLOG_CONTEXT_TOKENS gives as {gateway.config.context_tokens:,}"
         return Failed(error=f"the prompt does not fit in the model's context, {taken}: {overflow}", retry=False)

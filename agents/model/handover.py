@@ -2,13 +2,15 @@
 
 from itertools import takewhile
 
-from missionlog.agents.model.chat import Chat, calls_in, kept, text_of
+from missionlog.agents.model.chat import Chat, reply_entry
 from missionlog.agents.model.errors import Overflow
 from missionlog.agents.model.gateway import Reply, Request
+from missionlog.agents.model.replies import calls_in, text_of
 from missionlog.agents.model.text import as_data, clipped, paragraphs, prompt, quoted, section
 from missionlog.domain.session import Entry
 
 SHORTEST_CHARS = 2_000
+_NO_NOTES = "No notes could be written. Look at the files to see how far you have come."
 
 
 async def notes_on(chat: Chat, task: str) -> str:
@@ -16,7 +18,7 @@ async def notes_on(chat: Chat, task: str) -> str:
     notes = next((entry.data["handover"] for entry in since_reply if "handover" in entry.data), None)
     if notes is None:
         reply = await _ask_for_notes(chat, task)
-        notes = text_of(reply.content) or "No notes could be written. Look at the files to see how far you have come."
+        notes = text_of(reply_entry(reply).data) or _NO_NOTES
         said = {
             "text": "The conversation can go no further, so it is summed up and a new one begins.",
             "handover": notes,
@@ -53,7 +55,7 @@ def _told(entry: Entry) -> str:
             return as_data({"platform": data["text"]})
         case "reply":
             calls = [{call["name"]: call["input"]} for call in calls_in(data)]
-            return as_data({"worker": text_of(kept(data)), "calls": calls})
+            return as_data({"worker": text_of(data), "calls": calls})
         case "tool_result":
             return as_data({"tool": data["name"], "error" if data["is_error"] else "result": data["content"]})
     return ""

@@ -4,7 +4,7 @@ import sys
 
 import pytest
 
-from missionlog.agents import checks, sandbox
+from missionlog.agents import checks, programs, sandbox
 from tests.support.hosts import (
     has_ended,
     next_approvals,
@@ -69,6 +69,13 @@ def test_planted_bytecode_does_not_change_what_a_check_runs(judge, project):
     assert [grade.met for grade in mission.verdict.criteria] == [False, True]
 
 
+def test_a_tree_too_deep_to_be_cleared_of_bytecode_still_gets_a_verdict(judge, project):
+    try:
+        assert judge(f"mkdir -p {'d/' * 1050}", {"run": "false"}).status == "max_iterations"
+    finally:
+        programs.remove_tree(project / "d")  # pytest could not
+
+
 def test_a_check_that_hangs_is_unmet_and_long_output_is_cut(judge, monkeypatch):
     monkeypatch.setattr(checks, "COMMAND_TIMEOUT_S", 1)
     [grade] = judge("true", {"run": "seq 100000; sleep 600"}).verdict.criteria
@@ -85,6 +92,20 @@ def test_with_no_sandbox_each_check_needs_approval(server, project, monkeypatch)
     allowed, refused = server.wait(mission, has_ended).verdict.criteria
     assert allowed.met and not refused.met and "not that" in refused.output
     assert (project / "allowed").exists() and not (project / "refused").exists()
+
+
+def test_a_model_is_not_set_to_work_where_the_engine_imports_from(server, project, monkeypatch):
+    monkeypatch.setattr(sys, "prefix", str(project / ".venv"))
+    monkeypatch.setattr(
+        sys, "path", [*filter(None, sys.path), str(project / ".venv/lib"), "__editable__.finder.__path_hook__"]
+    )
+    monkeypatch.chdir(project)
+    spec = {"goal": "Do it", "workdir": str(project), "tasks": [{"key": "a", "wait_for": "never"}]}
+    server.client.start(spec)
+    sys.path.append(str(project / "src"))
+    assert f"imports from {project}/src" in str(refusal(server.client.start, spec))
+    server.client.start(spec | {"sandbox": False})
+    server.client.start(spec | {"tasks": [{"key": "a", "run": "true"}]})
 
 
 def test_a_mission_that_could_not_work_on_this_disk_is_refused(server, project, home):

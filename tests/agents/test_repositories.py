@@ -8,11 +8,11 @@ from pathlib import Path
 
 import pytest
 
-from missionlog.agents import disarm, sandbox
+from missionlog.agents import disarm, programs, sandbox
 from missionlog.agents import git as platform_git
 from missionlog.agents.files import Files
 from missionlog.agents.host import Host, HostConfig
-from missionlog.agents.repositories import Watch
+from missionlog.agents.repositories import Watch, copy_disarmed
 from missionlog.domain.spec import Sandbox
 from tests.support.hosts import engine_running, git, repository
 from tests.support.servers import eventually
@@ -62,7 +62,7 @@ async def test_a_deep_tree_neither_hides_a_repository_nor_stops_the_next_command
         await run(f"{PLANT}; mkdir -p {'d/' * 1050}")
         assert (await run("rm -r d")).exit_code == 0 and not armed(project)
     finally:
-        subprocess.run(["rm", "-rf", project / "d"])  # pytest could not
+        programs.remove_tree(project / "d")  # pytest could not
 
 
 @pytest.mark.parametrize("mode", ["111", "444", "555"])
@@ -107,6 +107,16 @@ async def test_what_a_running_command_has_made_is_trusted_by_no_command_or_file_
     finally:
         (project / "go").touch()
         await first
+
+
+def test_a_forks_copy_has_the_users_repositories_and_none_that_a_running_command_has_made(project, home):
+    repository(project / "mine", {"a": ""})
+    watch = Watch(project, home)
+    subprocess.run(PLANT, shell=True, cwd=project, check=True)
+    copy_disarmed(project, home / "work/fork", home)
+    assert armed(project) and not armed(home / "work/fork")
+    assert git(home / "work/fork/mine", "log", "--format=%s") == "Start"
+    watch.end()
 
 
 async def test_a_command_that_is_cancelled_at_any_step_leaves_no_record_behind(run, home):

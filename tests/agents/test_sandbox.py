@@ -1,6 +1,5 @@
 """The sandbox, tried on canary files and listeners that each test sets up."""
 
-import os
 import socket
 import subprocess
 import sys
@@ -37,9 +36,11 @@ async def test_the_data_directory_is_hidden_inside_a_place_that_is_opened(run, u
 
 
 async def test_another_process_and_its_environment_are_out_of_reach(run):
-    with subprocess.Popen(["cat"], stdin=subprocess.PIPE, env={"PATH": os.defpath, "TOKEN": "canary"}) as other:
-        assert "canary" in (await run(f"cat /proc/{other.pid}/environ", sandboxed=False)).output
-        assert "canary" not in (await run(f"cat /proc/{other.pid}/environ")).output
+    argv = ["/bin/sh", "-c", "read line", "canary"]
+    with subprocess.Popen(argv, stdin=subprocess.PIPE, env={"TOKEN": "canary"}) as other:
+        command = f"cat /proc/{other.pid}/environ /proc/{other.pid}/cmdline"
+        assert (await run(command, sandboxed=False)).output.count("canary") == 2
+        assert "canary" not in (await run(command)).output
 
 
 async def test_the_data_directory_is_hidden_inside_the_working_directory_and_cannot_be_moved(run, project):
@@ -115,13 +116,15 @@ async def test_a_link_that_is_changed_while_a_sandbox_is_set_up_opens_nothing(ru
     assert "No such file" in (await run("cat ~/.ssh/key", {"write": ["out"]})).output
 
 
-@pytest.mark.parametrize("part", ["its Python", "its code"])
+@pytest.mark.parametrize("part", ["its Python", "its code", "its path"])
 async def test_missionlog_itself_cannot_be_changed_where_it_is_installed_in_the_working_directory(
     run, project, home, monkeypatch, part
 ):
     installed = write(project / "tools/installed", {"__init__.py": "canary"})
     if part == "its Python":
         monkeypatch.setattr(sys, "prefix", str(installed))
+    elif part == "its path":
+        monkeypatch.setattr(sys, "path", [*sys.path, str(installed)])
     else:
         monkeypatch.setitem(sys.modules, "missionlog.more", SimpleNamespace(__file__=f"{installed}/__init__.py"))
     await run("echo planted > tools/installed/__init__.py; mv tools other; echo mine > tools/beside")

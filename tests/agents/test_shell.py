@@ -35,6 +35,21 @@ def test_the_result_file_may_have_a_bom_and_its_usage_counts_even_when_the_comma
     assert (failed.error, failed.attempts, failed.tokens) == ("the command exited with status 4\nwhy", 3, 30)
 
 
+@pytest.mark.parametrize("ending", ["timeout", "stop", "cascade", "shutdown"])
+def test_usage_counts_however_a_command_is_cut_short(server, tmp_path, clock, home, ending):
+    command = "test -e began && exit; " + writes_result('{"usage": {"input_tokens": 7}}') + "; touch began; sleep 600"
+    mission = server.client.start(batch(command, timeout_s=600) | {"workdir": str(tmp_path)})
+    eventually((tmp_path / "began").exists)
+    {
+        "timeout": lambda: clock.skip(601),
+        "stop": lambda: server.client.stop_task(mission.id, "t0"),
+        "cascade": lambda: server.client.cancel(mission.id, cascade=True),
+        "shutdown": server.restart,
+    }[ending]()
+    assert server.wait(mission, lambda mission: mission.settled and mission.tokens_used).tokens_used == 7
+    assert not list((home / "scratch").iterdir())
+
+
 def test_a_bad_result_file_fails_the_attempt_and_names_the_cause(server, tmp_path):
     (tmp_path / "canary").write_text('{"summary": "canary"}')
     causes = {
@@ -44,6 +59,7 @@ def test_a_bad_result_file_fails_the_attempt_and_names_the_cause(server, tmp_pat
         writes_result('{"usage": {"input_tokens": -1}}'): "usage: input_tokens",
         writes_result("[" * 100 + "]" * 100): "64 levels",
         f"ln -s {tmp_path}/canary $MISSIONLOG_RESULT": "a link",
+        "(printf '['; yes 0, | head -n 400000; echo 0]) > $MISSIONLOG_RESULT": "400,000 JSON values",
         "mkfifo $MISSIONLOG_RESULT": "not a regular file",
         "head -c 17000000 /dev/zero > $MISSIONLOG_RESULT": "larger than 16 MiB",
     }

@@ -6,7 +6,7 @@ import pytest
 from missionlog.agents.model.config import ModelConfig
 from missionlog.agents.model.gateway import Gateway
 from tests.support.messages import Gate, by_turn, call, error, finish, plan, task, text, verdict
-from tests.support.servers import eventually
+from tests.support.servers import EXTERNAL, eventually
 
 
 def test_every_token_that_is_billed_is_counted(api, server, spec):
@@ -63,6 +63,15 @@ def test_an_error_that_will_not_pass_pauses_the_mission_and_is_named(api, server
     assert cause in mission.pause_detail
 
 
+def test_a_metered_mission_makes_no_call_to_a_model_that_has_no_price(api, server):
+    server.client.grant_credits(100)
+    server.client.save_agent({"name": "local", "model": "unpriced"})
+    mission = server.client.start({"goal": "Do it", "rubric": "It is done", "agent": "local", **EXTERNAL})
+    server.client.complete(server.claim("plan", mission), {"tasks": [{"key": "a", "worker": "model"}]})
+    mission = server.wait(mission)
+    assert (mission.pause_reason, api.requests) == ("provider", []) and "'unpriced'" in mission.pause_detail
+
+
 def test_with_no_key_the_pause_says_what_to_set(api, start_with, spec):
     mission = start_with(api_key=None, base_url=None).run(**spec)
     assert mission.pause_reason == "provider"
@@ -80,7 +89,7 @@ def test_an_empty_base_url_in_the_environment_is_not_taken_for_an_address(monkey
 
 
 @pytest.mark.parametrize(
-    ("written", "pause"), [("{}\n", None), (" {}\r\n", None), ("\u201c{}\u201d", "provider"), ("a\n{}", "provider")]
+    ("written", "pause"), [(" {}\r\n", None), ("\u201c{}\u201d", "provider"), ("a\n{}", "provider")]
 )
 def test_a_key_as_people_paste_it_works_or_is_named(api, start_with, spec, written, pause):
     mission = start_with(api_key=written.format(api.key)).run(**spec)

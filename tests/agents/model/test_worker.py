@@ -146,7 +146,7 @@ def test_a_goal_is_one_session_whose_last_reply_is_graded(api, server):
     mission = server.run(kind="goal", goal="Write a poem")
     assert (mission.status, mission.iteration, mission.tasks[0].result.summary) == ("satisfied", 2, "The poem")
     assert "Make it rhyme" in api.of("worker")[1].last
-    assert "The poem" in api.of("evaluator")[1].text
+    assert "The poem" in api.of("evaluator")[1].text and api.of("evaluator")[1].text.count("Write a poem") == 1
 
 
 def test_a_fork_of_a_purged_goal_begins_a_new_conversation_from_the_last_reply(api, server):
