@@ -40,11 +40,7 @@ def _must_be_able_to_work(connection: Connection, spec: MissionSpec, actor: Acto
     spec = lifecycle.admit(spec, connection.client.agent(spec.agent), actor)
     if lifecycle.needs_model(spec):
         must_have_model(connection)
-    workers = {spec.worker_of(task) for task in spec.tasks}
-    if not spec.tasks or (spec.planner != "repeat" and spec.kind != "batch"):
-        workers.add(spec.worker)
-    needs_sandbox = "model" in workers and spec.sandbox is not False
-    if needs_sandbox and connection.is_on_this_machine and (why := sandbox.unavailable()):
+    if sandbox.is_needed(spec) and connection.is_on_this_machine and (why := sandbox.unavailable()):
         raise Invalid(why)
 
 

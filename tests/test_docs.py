@@ -35,7 +35,7 @@ from tests.support.servers import EXTERNAL, PATIENCE_S
 
 # By page, language and a pattern of the text.
 NOT_RUN_HERE = {
-    ("cluster", "sh", ""): "tests/cluster/test_manual.py runs them",
+    ("cluster", ".*", ""): "tests/cluster/test_manual.py runs them",
     ("events", "python", ""): "the tests of the event stream run it",
     ("architecture", "", "─"): "a drawing",
     ("dashboard", "sh", "apt-get"): "it installs system packages, and then runs a part of this suite and a benchmark",
