@@ -50,10 +50,11 @@ def jobs_owed(mission: Mission) -> list[tuple[Lane, datetime | None]]:
     if mission.awaits_launch:
         return owed
     if graph.ready and graph.running < parallel_limit(mission):
-        owed += [(Lane("task", worker), None) for worker in graph.ready]
+        # A command outside the sandbox could run what a model writes beside it.
+        owed += [(Lane("task", worker), None) for worker in graph.ready if worker != "model" or not mission.unconfined]
     if evaluation_owed(mission):
         if needs_checks(mission):
-            if not _is_taken(mission, CHECKS) and not mission.has_local_task_job:
+            if not _is_taken(mission, CHECKS) and not mission.jobs_touching_files:
                 owed.append((CHECKS, mission.commands_over_at))
         elif not mission.checks_only:
             owed.append((Lane("evaluation", spec.evaluator), _evaluation_not_before(mission)))

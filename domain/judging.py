@@ -10,7 +10,7 @@ from missionlog.domain.event import Event
 from missionlog.domain.mission import Basis, Mission
 from missionlog.domain.outcomes import Grade, Judgement
 from missionlog.domain.rubric import MetricCheck
-from missionlog.domain.wording import brief
+from missionlog.domain.wording import brief, counted
 
 
 def take_judgement(mission: Mission, job: str, judgement: Judgement, now: datetime) -> list[Event]:
@@ -126,7 +126,7 @@ def _take_effect(
             return [recorded, *amendments.propose(mission, amendment)]
         return [recorded, *_without(job, lifecycle.end(mission, recorded.verdict, recorded.explanation, now))]
     if mission.iteration >= mission.max_iterations:
-        reason = f"the rubric is still unmet after {mission.iteration} iterations"
+        reason = f"the rubric is still unmet after {counted(mission.iteration, 'iteration')}"
         return [recorded, *_without(job, lifecycle.end(mission, "max_iterations", reason, now))]
     if research.is_exhausted(mission):
         reason = f"the rubric is unmet, and {research.STOP_AFTER} experiments in a row brought no gain"

@@ -110,6 +110,7 @@ class Mission(Struct, frozen=True, kw_only=True, gc=False):
 
     graph: Graph
     has_model_task: bool = False
+    unconfined: frozenset[str] = frozenset()  # jobs that began before the first model task, and so outside the sandbox
     host_commands: frozenset[tuple[str | None, str | None]] = frozenset()  # (run, variable) pairs
     first_plan: tuple[TaskSpec, ...] = ()
     struck: Map[str, None] = Map()  # the keys that were stopped or skipped before the launch
@@ -211,9 +212,13 @@ class Mission(Struct, frozen=True, kw_only=True, gc=False):
         return self.has_model_task and self.spec.sandbox is not False
 
     @property
-    def has_local_task_job(self) -> bool:
-        """Also true of a stopped task until its job is handed back, as its commands run until then."""
-        return any(lease.task and self.graph.tasks[lease.task].worker != "external" for lease in self.leases.values())
+    def jobs_touching_files(self) -> list[str]:
+        """A stopped task is one of them until its job is handed back, as its commands run until then."""
+        return [
+            job
+            for job, lease in self.leases.items()
+            if lease.kind == "checks" or (lease.task and self.graph.tasks[lease.task].worker != "external")
+        ]
 
     def task_of(self, job: str) -> Task | None:
         kind, _, number = job.partition("-")

@@ -36,8 +36,6 @@ def plan_tasks(
             raise Invalid(f"duplicate task key {task.key!r}")
         by_key[task.key] = task
         _check_task(mission, task, by_host_admin)
-    if _runs_unconfined(mission) and any(mission.spec.worker_of(task) == "model" for task in tasks):
-        raise Conflict("a command of this mission runs outside the sandbox; add its first model task when that ends")
     layers = _layers(mission, by_key)
     planned = e.TasksPlanned(
         tasks=tuple(tasks),
@@ -48,13 +46,6 @@ def plan_tasks(
         reply=reply,
     )
     return [planned, *_doomed(mission, by_key, layers)]
-
-
-def _runs_unconfined(mission: Mission) -> bool:
-    """Such a command could run what a model writes beside it."""
-    if mission.has_model_task or mission.spec.sandbox is False:
-        return False
-    return mission.has_local_task_job or "checks" in mission.leases
 
 
 def _check_task(mission: Mission, task: TaskSpec, by_host_admin: bool) -> None:

@@ -57,7 +57,10 @@ def leased(
 
 def freed(m: Mission, job: str | None) -> Changes:
     """A reservation that was never answered with usage stays set aside: the call may have been paid for."""
-    return {"leases": m.leases.delete(job)} if job is not None and job in m.leases else {}
+    if job is None or job not in m.leases:
+        return {}
+    leases = m.leases.delete(job)
+    return {"leases": leases, "unconfined": m.unconfined - {job}} if job in m.unconfined else {"leases": leases}
 
 
 def set_down(m: Mission, number: int, at: datetime) -> Task:

@@ -29,6 +29,8 @@ def _planned(m: Mission, event: e.TasksPlanned, at: datetime) -> Changes:
         "estimate": m.estimate + estimate_of(workers, m.start.model_task_estimate),
         "revision": m.revision + 1,
     }
+    if not m.has_model_task and "model" in workers and m.spec.sandbox is not False:
+        changes["unconfined"] = frozenset(m.jobs_touching_files)
     if event.by_host_admin:
         given = {(task.run, name) for task in event.tasks for name in (None, *task.env)}
         changes["host_commands"] = m.host_commands | given

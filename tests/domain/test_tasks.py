@@ -262,15 +262,15 @@ def test_a_planner_that_a_spent_budget_keeps_from_answering_is_not_nudged():
 
 
 @pytest.mark.parametrize("job", ["task", "checks"])
-def test_no_model_joins_a_mission_while_a_command_of_it_runs_outside_the_sandbox(job):
+def test_no_model_task_starts_while_a_command_of_its_mission_runs_outside_the_sandbox(job):
     story = Story(rubric=[{"text": "It builds", "check": {"run": "make"}}], tasks=[{"key": "a", "run": "./step"}])
     if job == "checks":
         story.work()
     running = story.claim(job)
-    with pytest.raises(Conflict, match="outside the sandbox"):
-        story.do(planning.add_task, TaskSpec(key="model"), HOST_ADMIN)
-    story.finish(running, Released(reason="handed back"))
     assert story.do(planning.add_task, TaskSpec(key="model"), HOST_ADMIN).is_sandboxed
+    assert story.due == []
+    story.finish(running, Released(reason="handed back"))
+    assert due.MODEL_TASK in due.jobs_due(story.mission, story.world.now)
 
 
 def test_a_proposed_research_mission_measures_nothing_until_its_launch():
