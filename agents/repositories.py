@@ -17,8 +17,8 @@ from tempfile import NamedTemporaryFile
 from filelock import FileLock
 
 from missionlog.agents import disarm, git, programs
+from missionlog.agents.copying import copy_directory
 from missionlog.agents.disarm import Record, link_of
-from missionlog.store.directories import copy_directory
 
 _RECORDS = "commands"
 

@@ -13,7 +13,6 @@ from missionlog.client import bodies
 from missionlog.client import models as m
 from missionlog.client.audit import Fork, PublicKey
 from missionlog.commands import keys, purges
-from missionlog.commands.forks import Forks
 from missionlog.domain.errors import Invalid, NotFound
 from missionlog.domain.fields import Time
 from missionlog.domain.moments import moment_of, with_plus
@@ -76,8 +75,7 @@ async def fork_mission(call: Operator, mission_id: str, body: Fork = Fork()) -> 
     if then.state is None:
         raise Invalid(f"at: the mission had not started at {body.at}")
     changes = {name: getattr(body, name) for name in body.model_fields_set - {"at"}}
-    forks = Forks(services.missions, services.home, services.volume)
-    return detail.show(await forks.fork(call.request, now, then, changes))
+    return detail.show(await services.forks.fork(call.request, now, then, changes))
 
 
 @router.post("/missions/{mission_id}/purge")

@@ -17,6 +17,7 @@ from fastapi.routing import APIRoute
 from fastapi.security import HTTPBearer
 
 from missionlog.commands.conversations import Conversations
+from missionlog.commands.forks import Forks
 from missionlog.commands.jobs import Jobs
 from missionlog.commands.missions import Missions
 from missionlog.commands.requests import Key, Request
@@ -40,13 +41,13 @@ MAX_NAME_CHARS = 200
 @dataclass(frozen=True)
 class Services:
     home: Path
-    volume: str
     database: Database
     repository: Repository
     follower: Follower
     writer: Writer
     projector: Projector
     missions: Missions
+    forks: Forks
     conversations: Conversations
     workspaces: Workspaces
     jobs: Jobs

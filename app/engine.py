@@ -11,11 +11,13 @@ from typing import TYPE_CHECKING, ClassVar, Self
 
 from missionlog.agents.host import Host, HostConfig
 from missionlog.agents.job import Executor
+from missionlog.agents.repositories import copy_disarmed
 from missionlog.agents.survey import Surveyor
 from missionlog.app.executors import executors as usual_executors
 from missionlog.app.prices import load_prices
 from missionlog.app.settings import ROLES, Role, Settings
 from missionlog.commands.conversations import Conversations
+from missionlog.commands.forks import Forks
 from missionlog.commands.jobs import Jobs
 from missionlog.commands.missions import Missions, Models
 from missionlog.commands.workspaces import Workspaces
@@ -92,6 +94,7 @@ class Engine:
         self.volume = settings.volume or (socket.gethostname() if settings.database_url else "local")
         host = Host(HostConfig(home=settings.home, volume=self.volume))
         self.missions = Missions(self.writer, models, Surveyor(host))
+        self.forks = Forks(self.missions, settings.home, self.volume, copy_disarmed)
         self.conversations = Conversations(self.missions)
         self.workspaces = Workspaces(self.writer, self.token)
         self.jobs = Jobs(models.prices, self.conversations)

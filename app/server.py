@@ -40,13 +40,13 @@ def url_of(listener: socket.socket) -> str:
 def services_of(engine: Engine) -> Services:
     return Services(
         home=engine.settings.home,
-        volume=engine.volume,
         database=engine.database,
         repository=engine.repository,
         follower=engine.follower,
         writer=engine.writer,
         projector=engine.projector,
         missions=engine.missions,
+        forks=engine.forks,
         conversations=engine.conversations,
         workspaces=engine.workspaces,
         jobs=engine.jobs,

@@ -2,7 +2,7 @@
 
 import asyncio
 import shutil
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from functools import partial
 from pathlib import Path
 from typing import Any, NamedTuple, NoReturn
@@ -18,9 +18,10 @@ from missionlog.domain.event import Event
 from missionlog.domain.mission import Mission
 from missionlog.domain.session import EntryRecorded, session_of
 from missionlog.store import codec, endpoints
-from missionlog.store.directories import copy_directory
 from missionlog.store.errors import Unavailable
 from missionlog.store.streams import Stream, mission_stream, session_stream
+
+Copy = Callable[[Path, Path, Path], None]  # from, to, and the data directory, which is left out
 
 
 class Inheritance(NamedTuple):
@@ -32,8 +33,9 @@ class Inheritance(NamedTuple):
 
 
 class Forks:
-    def __init__(self, missions: Missions, home: Path, volume: str) -> None:
+    def __init__(self, missions: Missions, home: Path, volume: str, copy: Copy) -> None:
         self._missions, self._writer, self._home, self._volume = missions, missions.writer, home, volume
+        self._copy = copy
 
     async def fork(self, request: Request, now: Mission, then: Stream, changes: Mapping[str, Any]) -> Mission:
         """`now` is the parent as it is, and `then` as it was at the version to go on from."""
@@ -114,7 +116,7 @@ class Forks:
             raise Conflict(f"the mission's directory {source} is gone, so it cannot be copied")
         try:
             if source.exists():
-                copy_directory(source, copy, skipped=self._home)
+                self._copy(source, copy, self._home)
         except (OSError, RecursionError) as error:
             raise Conflict(f"the mission's directory cannot be copied: {error}") from None
         return e.Directory(volume=self._volume, path=str(copy))

@@ -19,7 +19,6 @@ from missionlog.app.settings import Settings
 from missionlog.commands import jobs, keys, purges
 from missionlog.commands.batch import Batch
 from missionlog.commands.consequences import change
-from missionlog.commands.forks import Forks
 from missionlog.commands.requests import Key, Request
 from missionlog.commands.workspaces import HOST_ADMIN
 from missionlog.domain import amendments, budget, due, lifecycle, planning, tasks, waits
@@ -139,7 +138,7 @@ async def make(home, folder):
         then = await engine.repository.as_of(
             report.stream, next(record.version for record in records if isinstance(record.event, TaskFailed))
         )
-        await Forks(engine.missions, home, engine.volume).fork(Request(HOST_ADMIN), report.mission, then, {})
+        await engine.forks.fork(Request(HOST_ADMIN), report.mission, then, {})
         await purges.purge(engine.missions, Request(HOST_ADMIN), studied.mission, "retention")
         key, shown = await keys.signing_key(engine.writer, home), {}
         for stream in await engine.database.streams("mission/"):
