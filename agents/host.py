@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
 
-from missionlog.agents import process, programs, repositories, sandbox
+from missionlog.agents import process, programs, repositories, sandbox, scratch
 from missionlog.agents.files import Files
 from missionlog.agents.job import Job
 from missionlog.agents.output import Mask
@@ -39,7 +39,12 @@ def plain_environment() -> dict[str, str]:
 class Host:
     def __init__(self, config: HostConfig) -> None:
         self.config = config
-        repositories.recover(config.home)
+        self.recover()
+
+    def recover(self) -> None:
+        """Clear up after engines that were killed. This blocks."""
+        repositories.recover(self.config.home)
+        scratch.remove_abandoned(self.config.home)
 
     async def needs_approval(self, mission: Mission) -> bool:
         """The mission's commands must be confined and cannot be, so a person decides on each."""

@@ -4,17 +4,17 @@ import asyncio
 import codecs
 from contextlib import suppress
 from pathlib import Path
-from tempfile import mkdtemp
 
 import orjson
 from pydantic import ValidationError
 
-from missionlog.agents import consent, programs
+from missionlog.agents import consent
 from missionlog.agents.confined import FileError, open_regular
 from missionlog.agents.host import Host
 from missionlog.agents.job import Job
 from missionlog.agents.output import Excerpt, Mask, tail
 from missionlog.agents.process import Ran
+from missionlog.agents.scratch import Scratch
 from missionlog.domain import stalls
 from missionlog.domain.errors import Invalid, explain
 from missionlog.domain.fields import storable_json
@@ -43,12 +43,12 @@ class ShellWorker:
         if denied:
             return Failed(error=denied["run"], retry=False)
 
-        scratch = self._host.config.home.resolve() / "scratch"
-        scratch.mkdir(parents=True, exist_ok=True)
-        exchange = Path(mkdtemp(dir=scratch))
+        if job.task.attempts > 1:  # the engine that had the last attempt may have been killed
+            await asyncio.to_thread(self._host.recover)
+        exchange = Scratch(self._host.config.home)
         try:
-            (exchange / "context.json").write_bytes(orjson.dumps(await job.context()))
-            ran = await self._run(job, command, exchange)
+            (exchange.path / "context.json").write_bytes(orjson.dumps(await job.context()))
+            ran = await self._run(job, command, exchange.path)
         finally:  # its usage counts also when it is stopped or runs out of time
             result = await asyncio.to_thread(self._collect, job, exchange)
 
@@ -59,13 +59,13 @@ class ShellWorker:
             return result
         return Done(result=result if result.summary else result.model_copy(update={"summary": ending}))
 
-    def _collect(self, job: Job, exchange: Path) -> Result | Failed:
+    def _collect(self, job: Job, exchange: Scratch) -> Result | Failed:
         try:
-            return _take_result(job, exchange / "result.json", self._host.mask(job))
+            return _take_result(job, exchange.path / "result.json", self._host.mask(job))
         except FileError as error:
             return Failed(error=f"the file named by MISSIONLOG_RESULT cannot be used: {error}")
         finally:
-            programs.remove_tree(exchange)
+            exchange.remove()
 
     async def _run(self, job: Job, command: str, exchange: Path) -> Ran:
         env = {

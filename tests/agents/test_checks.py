@@ -5,14 +5,8 @@ import sys
 import pytest
 
 from missionlog.agents import checks, programs, sandbox
-from tests.support.hosts import (
-    has_ended,
-    next_approvals,
-    path_with_this_python,
-    repository,
-    start_sandboxed,
-    write,
-)
+from tests.support.hosts import path_with_this_python, repository, write
+from tests.support.sandboxed import has_ended, next_approvals, start_sandboxed
 from tests.support.servers import refusal
 
 PROJECT = {".gitignore": "*.log\n*.pyc\n", "tests/test_it.py": "def test_it(): pass\n", "tests/old.log": ""}

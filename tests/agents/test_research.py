@@ -13,17 +13,10 @@ from missionlog.agents import sandbox
 from missionlog.agents.model.text import prompt
 from missionlog.agents.research import last_number
 from missionlog.agents.worktrees import Worktrees
-from tests.support.hosts import (
-    git,
-    has_ended,
-    next_approvals,
-    path_with_this_python,
-    repository,
-    start_sandboxed,
-    write,
-)
+from tests.support.hosts import git, path_with_this_python, repository, write
 from tests.support.messages import Gate, by_turn, call, calls, finish, plan
 from tests.support.parts import require
+from tests.support.sandboxed import has_ended, next_approvals, start_sandboxed
 from tests.support.servers import eventually
 
 EXAMPLE = Path(__file__).parents[2] / "examples/research"

@@ -3,8 +3,10 @@ import json
 import pytest
 
 from missionlog.agents import sandbox, shell
-from tests.support.hosts import has_ended, next_approvals, start_sandboxed
+from missionlog.agents.scratch import Scratch
+from tests.support.hosts import write
 from tests.support.parts import require
+from tests.support.sandboxed import has_ended, next_approvals, start_sandboxed
 from tests.support.servers import eventually
 
 
@@ -48,6 +50,18 @@ def test_usage_counts_however_a_command_is_cut_short(server, tmp_path, clock, ho
     }[ending]()
     assert server.wait(mission, lambda mission: mission.settled and mission.tokens_used).tokens_used == 7
     assert not list((home / "scratch").iterdir())
+
+
+@pytest.mark.parametrize("then", ["another engine starts", "a task is tried again"])
+def test_the_files_of_a_killed_engines_task_are_removed_and_those_in_use_are_not(server, home, then):
+    in_use = Scratch(home)
+    left = [write(folder, {"context.json": "private"}) for folder in (in_use.path, home / "scratch/unlocked")]
+    if then == "another engine starts":
+        server.restart()
+    else:
+        server.run(**batch("false", max_attempts=2))
+    assert [folder.exists() for folder in left] == [True, False]
+    in_use.remove()
 
 
 def test_a_bad_result_file_fails_the_attempt_and_names_the_cause(server, tmp_path):
