@@ -18,7 +18,8 @@ from missionlog.client import Client
 from tests.support.hosts import path_with_this_python
 from tests.support.servers import PATIENCE_S, eventually
 
-COMMAND = (sys.executable, "-m", "missionlog.cli")
+# -P keeps the current directory off the module path, as the installed script does.
+COMMAND = (sys.executable, "-P", "-m", "missionlog.cli")
 
 
 class Finished(NamedTuple):
