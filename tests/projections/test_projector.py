@@ -1,8 +1,13 @@
 """The views follow the log a change at a time."""
 
+import random
+from contextlib import suppress
+
 import sqlalchemy as sql
 
+from missionlog.client import ApiError
 from missionlog.projections import mission_list, projector
+from missionlog.projections.rebuild import rebuild
 from tests.audit.histories import view_rows
 from tests.support.servers import EXTERNAL
 
@@ -41,3 +46,26 @@ def test_a_mission_whose_rows_cannot_be_made_keeps_no_other_from_the_lists(start
     broken, sound = start(client, "Broken"), start(client, "Sound")
     assert [row.id for row in client.missions()] == [sound.id]
     assert broken.id in logged_errors.pop().getMessage()
+
+
+def test_two_projectors_that_take_turns_on_caches_of_any_age_leave_the_rows_of_a_replay(start_server, monkeypatch):
+    monkeypatch.setattr(projector, "EVENTS_A_BATCH", 3)
+    servers, choose = [start_server(roles={"api"}) for _ in range(2)], random.Random(1).choice
+    mission, asked = start(servers[0].client, tasks=12), []
+    own = {"mission_id": mission.id}
+    steps = [
+        lambda client: asked.extend(client.ask_approval(job, "mail", None) for job in client.claim("task", **own)),
+        lambda client: asked and client.approve(choose(asked)),
+        lambda client: asked and client.deny(asked[-1]),
+        lambda client: choose([client.pause, client.resume, client.resume])(mission.id),
+        lambda client: choose(range(8)) or client.stop_task(mission.id, f"t{choose(range(12))}"),
+    ]
+    for _ in range(150):
+        with suppress(ApiError):
+            choose(steps)(choose(servers).client)
+        if not choose(range(3)):
+            (server := choose(servers)).call(server.engine.projector._advance())
+    followed = view_rows(servers[0])
+    assert servers[0].call(rebuild(servers[0].engine.database)) == []
+    assert view_rows(servers[0]) == followed
+    assert {row[3] for row in followed["missionlog_view_approvals"]} >= {"approved", "denied", "void"}
