@@ -2,7 +2,8 @@
 
 import json
 import sys
-from contextlib import nullcontext
+from collections.abc import Sequence
+from contextlib import nullcontext, suppress
 from typing import Any, TypeVar
 
 from pydantic import TypeAdapter, ValidationError
@@ -34,7 +35,7 @@ def _fault(name: str, line: int | None, cause: str) -> Invalid:
 
 class Document:
     def __init__(self, name: str, text: str) -> None:
-        self._name, self._yaml = name, plain_yaml.Reader(text)
+        self._name, self._yaml, self._is_short_json = name, plain_yaml.Reader(text), False
         try:
             self.value = self._load(text)
             refuse_huge(self.value)
@@ -58,6 +59,7 @@ class Document:
             raise Invalid(f"the escape {error.object[error.start]!a} is only half of a character") from None
         except ValueError:  # Python reads no integer of thousands of digits
             raise Invalid("JSON integers are limited to 64 bits") from None
+        self._is_short_json = len(text) < 2**20
         return value
 
     def validate(self, kind: type[T]) -> T:
@@ -69,7 +71,13 @@ class Document:
             faults = error.errors(include_input=False, include_url=False)
             # A misspelt field is also a missing one, and the misspelling is the cause.
             faults.sort(key=lambda fault: fault["type"] != "extra_forbidden")
-            raise _fault(self._name, self._yaml.line_of(faults[0]["loc"]), explain(faults)) from None
+            raise _fault(self._name, self._line_of(faults[0]["loc"]), explain(faults)) from None
+
+    def _line_of(self, place: Sequence[str | int]) -> int | None:
+        if self._is_short_json:  # the JSON parser keeps no lines, and the YAML one is slow
+            with suppress(plain_yaml.Fault):
+                self._yaml.read()
+        return self._yaml.line_of(place)
 
 
 class _Repeated(Exception):

@@ -56,6 +56,12 @@ def test_a_file_reads_the_same_however_it_was_saved(read, saved):
     assert read(saved) == read(CLEAN)
 
 
+@pytest.mark.parametrize("indent", [2, "\t"])
+def test_a_fault_in_a_json_file_is_told_with_its_line(read, indent):
+    with pytest.raises(Invalid, match=r"line 6: tasks\.0\.promt: unknown field"):
+        read(json.dumps({"goal": "Ship it", "tasks": [{"key": "a", "promt": "Go"}]}, indent=indent))
+
+
 def test_json_may_have_tabs_and_escaped_emoji(read):
     assert read(json.dumps({"goal": "Ship it 🚀"}, indent="\t")).goal == "Ship it 🚀"
 
