@@ -11,10 +11,12 @@ from typing import Any
 from urllib.parse import urlencode
 
 from pydantic_core import to_jsonable_python
+from rich.cells import cell_len, set_cell_size
 from rich.console import Console
 from rich.table import Table
 from rich.text import Text
 
+MOST_ROWS_IN_STYLE = 1000  # Rich takes a third of a second for this many
 _COLOURS = re.compile(r"\x1b\[[0-9;]*m")
 # Control characters, and those that reorder or hide the text around them.
 _UNSAFE = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff\U000e0000-\U000e007f]")
@@ -73,7 +75,11 @@ def table(headings: Sequence[str], rows: Iterable[Sequence[str | Text]]) -> Tabl
 
 
 def print_table(headings: Sequence[str], rows: Sequence[Sequence[str | Text]], if_empty: str) -> None:
-    console().print(table(headings, rows) if rows else if_empty)
+    if len(rows) <= MOST_ROWS_IN_STYLE:
+        return console().print(table(headings, rows) if rows else if_empty)
+    lines = [[plain(str(cell)).replace("\n", " ") for cell in row] for row in (headings, *rows)]
+    widths = [max(map(cell_len, column)) for column in zip(*lines, strict=True)]
+    return print("\n".join("  ".join([*map(set_cell_size, line[:-1], widths), line[-1]]).rstrip() for line in lines))
 
 
 def clock(time: datetime) -> str:
