@@ -43,11 +43,12 @@ CONNECTION_DEFAULTS: dict[str, str | int | None] = {
 }
 
 # What the append relies on, whatever the database's defaults are. The timeout is so that a frozen process does not keep
-# the others from the rows that it has locked.
+# the others from the rows that it has locked. Compiling a query takes 30 ms, and reading a few streams well under one.
 SET_UP_SESSION = """
 SELECT set_config('default_transaction_isolation', 'read committed', false),
     CASE current_setting('synchronous_commit') WHEN 'off' THEN set_config('synchronous_commit', 'on', false) END,
-    set_config('idle_in_transaction_session_timeout', '15s', false)
+    set_config('idle_in_transaction_session_timeout', '15s', false),
+    set_config('jit', 'off', false)
 """
 
 # A function, because each statement in one takes a new snapshot: the versions are read after the lock is held.
