@@ -247,7 +247,10 @@ class _Handler(BaseHTTPRequestHandler):
 
     def do_POST(self):
         owner = self.server.owner
-        request = Request(json.loads(self.rfile.read(int(self.headers["content-length"]))))
+        body = self.rfile.read(length := int(self.headers["content-length"]))
+        if len(body) < length:
+            return  # the client was killed
+        request = Request(json.loads(body))
         key = self.headers.get("x-api-key") or self.headers.get("authorization", "").removeprefix("Bearer ")
         reply = owner._reply_to(request, key) if self.path == "/v1/messages" else error(404, "no such route")
         with suppress(ConnectionError):  # the client was cancelled or killed
