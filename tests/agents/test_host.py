@@ -90,7 +90,7 @@ async def test_endless_output_ends_at_the_timeout(run):
 
 async def test_a_daemon_that_holds_the_pipe_ends_with_its_command(run, tmp_path):
     write(tmp_path, {"daemon.py": DAEMON})
-    assert (await run("python daemon.py; echo done"))[:2] == (0, "done\n")
+    assert (await run("python -S daemon.py; echo done"))[:2] == (0, "done\n")
     assert not is_held(tmp_path / "lock")
 
 
