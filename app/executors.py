@@ -29,17 +29,21 @@ def executors(settings: Settings, host: Host) -> dict[Lane, Executor]:
     }
 
 
+def model_config(settings: Settings) -> ModelConfig:
+    return ModelConfig(
+        api_key=settings.api_key.get_secret_value() if settings.api_key else None,
+        base_url=settings.base_url,
+        max_tokens=settings.max_tokens,
+        context_tokens=settings.context_tokens,
+    )
+
+
 class _ModelOnDemand:
     """The SDK is slow to import, and a mission of shell tasks never needs it."""
 
     def __init__(self, settings: Settings, host: Host) -> None:
         self._host = host
-        self._config = ModelConfig(
-            api_key=settings.api_key.get_secret_value() if settings.api_key else None,
-            base_url=settings.base_url,
-            max_tokens=settings.max_tokens,
-            context_tokens=settings.context_tokens,
-        )
+        self._config = model_config(settings)
         self._executors: Mapping[Lane, Executor] = {}
 
     def executor(self, lane: Lane) -> Executor:

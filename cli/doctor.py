@@ -118,12 +118,11 @@ def _key(settings: Settings) -> Finding:
     import anthropic
     import httpx2
 
-    from missionlog.agents.model.gateway import API_URL
+    from missionlog.agents.model.gateway import client_options
+    from missionlog.app.executors import model_config
 
-    key = settings.api_key.get_secret_value().strip() if settings.api_key else "none"
-    url = settings.base_url or API_URL
     try:
-        with anthropic.Anthropic(api_key=key, base_url=url, max_retries=0, timeout=KEY_TIMEOUT_S) as api:
+        with anthropic.Anthropic(**client_options(model_config(settings)), timeout=KEY_TIMEOUT_S) as api:
             found = api.models.retrieve(settings.model)
     except (anthropic.AuthenticationError, anthropic.PermissionDeniedError):
         return Finding("broken", "the provider refuses the key. Correct ANTHROPIC_API_KEY")

@@ -6,9 +6,9 @@ from typing import Annotated
 from pydantic import Field
 
 from missionlog.client.models import Answer
-from missionlog.domain.fields import Name, Value
+from missionlog.domain.fields import PRINTABLE, Name, Value
 
-Url = Annotated[str, Field(pattern=r"^[^\x00-\x1f]*$", min_length=1, max_length=4000)]
+Url = Annotated[str, Field(pattern=PRINTABLE, min_length=1, max_length=4000)]
 
 
 class NewWebhook(Value):

@@ -89,7 +89,7 @@ def cover(account: Account, mission: Mission) -> list[Event]:
     if mission.ending or mission.pause or mission.proposed:
         return []
     held = account.missions.get(mission.id)
-    needed = max(mission.estimate - mission.estimate_dropped, credits.FLOOR) - (held.covered if held else ZERO)
+    needed = max(mission.standing_estimate, credits.FLOOR) - (held.covered if held else ZERO)
     if needed <= 0:
         return []
     must_afford(account, needed)

@@ -203,6 +203,10 @@ class Mission(Struct, frozen=True, kw_only=True, gc=False):
         return not self.graph.open and not self.plan_owed
 
     @property
+    def standing_estimate(self) -> Decimal:
+        return self.estimate - self.estimate_dropped
+
+    @property
     def to_repeat(self) -> tuple[TaskSpec, ...]:
         """The first plan as it was launched, so with a proposal's edits."""
         return tuple({task.key: task for task in self.first_plan if task.key not in self.struck}.values())

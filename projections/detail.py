@@ -106,7 +106,7 @@ def _proposal(mission: Mission) -> m.Proposal:
     return m.Proposal(
         agents=len(to_run),
         most_at_once=most_at_once(mission.graph, min(due.parallel_limit(mission), len(to_run))),
-        credits=mission.estimate - mission.estimate_dropped,
+        credits=mission.standing_estimate,
         tasks=to_run,
     )
 

@@ -51,13 +51,8 @@ class Gateway:
 
     @cached_property
     def _client(self) -> anthropic.AsyncAnthropic:
-        return anthropic.AsyncAnthropic(
-            # Given no key, the SDK would look for other credentials on this machine and send them to the base URL.
-            api_key=self.config.key or "none",
-            base_url=self.config.base_url or API_URL,  # or it would take an empty ANTHROPIC_BASE_URL for an address
-            max_retries=0,  # it would sleep through any retry-after, holding the job's slot
-            timeout=httpx2.Timeout(self.config.silence_s, connect=10),
-        )
+        timeout = httpx2.Timeout(self.config.silence_s, connect=10)
+        return anthropic.AsyncAnthropic(**client_options(self.config), timeout=timeout)
 
     def storable(self, value: Any) -> Any:
         return storable(value, self._secret)
@@ -122,6 +117,15 @@ class Gateway:
         if request.schema:
             body["output_config"] = {"format": {"type": "json_schema", "schema": request.schema}}
         return body
+
+
+def client_options(config: ModelConfig) -> dict[str, Any]:
+    return {
+        # Given no key, the SDK would look for other credentials on this machine and send them to the base URL.
+        "api_key": config.key or "none",
+        "base_url": config.base_url or API_URL,  # or it would take an empty ANTHROPIC_BASE_URL for an address
+        "max_retries": 0,  # it would sleep through any retry-after, holding the job's slot
+    }
 
 
 def _misconfigured(config: ModelConfig) -> str | None:
