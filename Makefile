@@ -4,7 +4,7 @@ UV := $(or $(shell uv --version >/dev/null 2>&1 && command -v uv),.tools/bin/uv)
 BIN := .venv/bin
 # An editable install links each file, so it is made again when a folder gains or loses one.
 SOURCES := pyproject.toml constraints.txt \
-	$(shell find agents api app cli client commands consumers domain projections store -type d ! -name __pycache__)
+	$(shell find agents api app cli client commands consumers contracts domain projections store -type d ! -name __pycache__)
 INSTALL = @$(UV) pip install --quiet --python .venv --constraint constraints.txt
 
 .PHONY: run test check bench pins

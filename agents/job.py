@@ -6,18 +6,19 @@ from datetime import datetime
 from pathlib import Path
 from typing import Any, TypeVar
 
-from missionlog.commands.batch import Tx
-from missionlog.commands.jobs import Jobs, Ticket
-from missionlog.commands.writer import RETRY_S, Writer
-from missionlog.domain import budget, context
-from missionlog.domain.conversation import ClassificationRequested
-from missionlog.domain.graph import Task
-from missionlog.domain.mission import Lease, Mission
-from missionlog.domain.outcomes import Cycle, Outcome, ProviderRefused, Released, Usage
-from missionlog.domain.session import Entry, session_of
-from missionlog.projections.briefing import briefing
+from missionlog.commands.handlers.jobs import Jobs, Ticket
+from missionlog.commands.runtime.batch import Tx
+from missionlog.commands.runtime.writer import RETRY_S, Writer
+from missionlog.domain.conversation.conversation import ClassificationRequested
+from missionlog.domain.mission import context
+from missionlog.domain.mission.outcomes import Cycle, Outcome, ProviderRefused, Released, Usage
+from missionlog.domain.mission.rules import budget
+from missionlog.domain.mission.session import Entry, session_of
+from missionlog.domain.mission.state.graph import Task
+from missionlog.domain.mission.state.mission import Lease, Mission
+from missionlog.projections.queries.briefing import briefing
 from missionlog.store.errors import Unavailable
-from missionlog.store.sessions import read_session
+from missionlog.store.log.sessions import read_session
 
 T = TypeVar("T")
 
@@ -93,8 +94,10 @@ class Job(Claimed):
         recorded = await _patiently(lambda: read_session(self._writer.database, self.ticket.stream, name))
         return [item.entry for item in recorded]
 
-    async def blob(self, sha256: str) -> bytes | None:
-        return (await _patiently(lambda: self._writer.database.blobs(self.ticket.stream, [sha256]))).get(sha256)
+    async def blob(self, sha256: str, owner: str | None = None) -> bytes | None:
+        """One of the mission's own, unless another stream is named as its owner."""
+        found = await _patiently(lambda: self._writer.database.blobs(owner or self.ticket.stream, [sha256]))
+        return found.get(sha256)
 
     async def record(self, *entries: Entry, usage: Usage | None = None, cycle: Cycle | None = None) -> None:
         """One checkpoint: all of it is durable when this returns. The usage counts even if the lease is lost."""

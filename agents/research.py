@@ -7,13 +7,15 @@ from asyncio import to_thread
 from contextlib import suppress
 from functools import partial
 
-from missionlog.agents import checks, consent, git, unchanged
-from missionlog.agents.host import Host
+from missionlog.agents.checks import checker, unchanged
+from missionlog.agents.environment import consent
+from missionlog.agents.environment.host import Host
+from missionlog.agents.files import git
+from missionlog.agents.files.worktrees import Worktrees
 from missionlog.agents.job import Executor, Job
-from missionlog.agents.worktrees import Worktrees
-from missionlog.domain.errors import Refusal
-from missionlog.domain.outcomes import Done, Failed, Measurement, NeedsApproval, Outcome
-from missionlog.domain.session import Entry
+from missionlog.domain.mission.outcomes import Done, Failed, Measurement, NeedsApproval, Outcome
+from missionlog.domain.mission.session import Entry
+from missionlog.domain.shared.errors import Refusal
 
 ERROR_CHARS = 2_000
 _NUMBER = re.compile(
@@ -145,10 +147,10 @@ async def _measure(host: Host, job: Job, worktrees: Worktrees, measured: Measure
         return measured.model_copy(update={"error": "; ".join(denied.values())})
     for name, command in commands.items():
         async with worktrees.lent(job, measured.commit):
-            ran = await checks.run_for_evidence(host, job, command, keep_stdout=True)
+            ran = await checker.run_for_evidence(host, job, command, keep_stdout=True)
         number = last_number(ran.stdout)
         if ran.exit_code or number is None:
             lacks = "" if ran.exit_code else "its standard output does not end with a finite number: "
-            return measured.model_copy(update={"error": lacks + checks.describe(command, ran, ERROR_CHARS)})
+            return measured.model_copy(update={"error": lacks + checker.describe(command, ran, ERROR_CHARS)})
         measured = measured.model_copy(update={name: number})
     return measured

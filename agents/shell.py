@@ -8,19 +8,19 @@ from pathlib import Path
 import orjson
 from pydantic import ValidationError
 
-from missionlog.agents import consent
-from missionlog.agents.confined import FileError, open_regular
-from missionlog.agents.host import Host
+from missionlog.agents.environment import consent
+from missionlog.agents.environment.host import Host
+from missionlog.agents.environment.output import Excerpt, Mask, tail
+from missionlog.agents.environment.process import Ran
+from missionlog.agents.environment.scratch import Scratch
 from missionlog.agents.job import Job
-from missionlog.agents.output import Excerpt, Mask, tail
-from missionlog.agents.process import Ran
-from missionlog.agents.scratch import Scratch
-from missionlog.domain import stalls
-from missionlog.domain.errors import Invalid, explain
-from missionlog.domain.fields import storable_json
-from missionlog.domain.limits import refuse_huge
-from missionlog.domain.outcomes import Cycle, Done, Failed, NeedsApproval, Outcome, Result, Usage
-from missionlog.domain.session import Entry
+from missionlog.agents.tools.confined import FileError, open_regular
+from missionlog.domain.mission.outcomes import Cycle, Done, Failed, NeedsApproval, Outcome, Result, Usage
+from missionlog.domain.mission.rules import stalls
+from missionlog.domain.mission.session import Entry
+from missionlog.domain.shared.errors import Invalid, explain
+from missionlog.domain.shared.fields import storable_json
+from missionlog.domain.shared.limits import refuse_huge
 
 MAX_RESULT_BYTES = 16 * 2**20
 SUMMARY_CHARS = 4_000

@@ -3,10 +3,11 @@
 from fastapi import FastAPI
 from starlette.types import Receive, Scope, Send
 
-from missionlog.api import asyncapi, audit, events, health, jobs, missions, outbound, pages, people, steering, workspace
+from missionlog.api import pages
 from missionlog.api.calls import Services
 from missionlog.api.problems import handle_errors, too_large
-from missionlog.domain.fields import MAX_BODY_BYTES
+from missionlog.api.routes import asyncapi, audit, events, health, jobs, missions, outbound, people, steering, workspace
+from missionlog.domain.shared.fields import MAX_BODY_BYTES
 
 # Routes are matched in this order, so the busiest come first.
 ROUTERS = (

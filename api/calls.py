@@ -16,24 +16,24 @@ from fastapi import Depends, Query
 from fastapi.routing import APIRoute
 from fastapi.security import HTTPBearer
 
-from missionlog.commands.conversations import Conversations
-from missionlog.commands.forks import Forks
-from missionlog.commands.jobs import Jobs
-from missionlog.commands.missions import Missions
-from missionlog.commands.requests import Key, Request
-from missionlog.commands.workspaces import Workspaces
-from missionlog.commands.writer import Writer
-from missionlog.consumers.exchange import Exchange
-from missionlog.domain.access import PLATFORM, Actor, Power
-from missionlog.domain.errors import Invalid, NotFound, Unauthenticated
-from missionlog.domain.fields import MAX_OBJECT_KEYS, NAME, PRINTABLE
-from missionlog.domain.limits import refuse_huge
-from missionlog.domain.mission import Mission
-from missionlog.projections.projector import Projector
-from missionlog.store.database import Database
-from missionlog.store.follower import Follower
-from missionlog.store.repository import Repository
-from missionlog.store.streams import mission_stream
+from missionlog.commands.handlers.conversations import Conversations
+from missionlog.commands.handlers.forks import Forks
+from missionlog.commands.handlers.jobs import Jobs
+from missionlog.commands.handlers.missions import Missions
+from missionlog.commands.handlers.workspaces import Workspaces
+from missionlog.commands.runtime.requests import Key, Request
+from missionlog.commands.runtime.writer import Writer
+from missionlog.consumers.jobs.external_queues import Exchange
+from missionlog.domain.mission.state.mission import Mission
+from missionlog.domain.shared.access import PLATFORM, Actor, Power
+from missionlog.domain.shared.errors import Invalid, NotFound, Unauthenticated
+from missionlog.domain.shared.fields import MAX_OBJECT_KEYS, NAME, PRINTABLE
+from missionlog.domain.shared.limits import refuse_huge
+from missionlog.projections.maintenance.projector import Projector
+from missionlog.store.log.database import Database
+from missionlog.store.log.follower import Follower
+from missionlog.store.log.repository import Repository
+from missionlog.store.log.streams import mission_stream
 
 MAX_NAME_CHARS = 200
 

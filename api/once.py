@@ -6,9 +6,9 @@ from typing import TypeVar
 import sqlalchemy as sql
 from pydantic import BaseModel
 
-from missionlog.commands.requests import Request, must_be_a_retry
-from missionlog.store.database import Database
-from missionlog.store.endpoints import receipts
+from missionlog.commands.runtime.requests import Request, must_be_a_retry
+from missionlog.store.log.database import Database
+from missionlog.store.tables.endpoints import receipts
 
 M = TypeVar("M", bound=BaseModel)
 

@@ -9,8 +9,8 @@ from fastapi import FastAPI, Request, Response
 from fastapi.exceptions import RequestValidationError
 from starlette.exceptions import HTTPException
 
-from missionlog.domain.errors import Refusal, explain
-from missionlog.domain.fields import MAX_JSON_DEPTH
+from missionlog.domain.shared.errors import Refusal, explain
+from missionlog.domain.shared.fields import MAX_JSON_DEPTH
 from missionlog.store.errors import Unavailable, Undecodable
 
 log = logging.getLogger(__name__)

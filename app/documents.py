@@ -9,9 +9,9 @@ from typing import Any, TypeVar
 from pydantic import TypeAdapter, ValidationError
 
 from missionlog.app import plain_yaml
-from missionlog.domain.errors import Invalid, explain
-from missionlog.domain.fields import MAX_BODY_BYTES
-from missionlog.domain.limits import refuse_huge
+from missionlog.domain.shared.errors import Invalid, explain
+from missionlog.domain.shared.fields import MAX_BODY_BYTES
+from missionlog.domain.shared.limits import refuse_huge
 
 T = TypeVar("T")
 

@@ -9,35 +9,35 @@ from datetime import UTC, datetime, timedelta
 from functools import partial
 from typing import TYPE_CHECKING, ClassVar, Self
 
-from missionlog.agents.host import Host, HostConfig
+from missionlog.agents.environment.host import Host, HostConfig
+from missionlog.agents.environment.repositories import copy_disarmed
 from missionlog.agents.job import Executor
-from missionlog.agents.repositories import copy_disarmed
-from missionlog.agents.survey import Surveyor
+from missionlog.agents.preflight import Surveyor
 from missionlog.app.executors import executors as usual_executors
 from missionlog.app.prices import load_prices
 from missionlog.app.settings import ROLES, Role, Settings
-from missionlog.commands.conversations import Conversations
-from missionlog.commands.forks import Forks
-from missionlog.commands.jobs import Jobs
-from missionlog.commands.missions import Missions, Models
-from missionlog.commands.workspaces import Workspaces
-from missionlog.commands.writer import Clock, Writer
-from missionlog.consumers.dispatcher import Dispatcher, DispatcherConfig, Pool
-from missionlog.consumers.exchange import Exchange
-from missionlog.consumers.notifier import Notifier
-from missionlog.consumers.parking import Parking
-from missionlog.consumers.presence import Presence
-from missionlog.consumers.runner import Runner
-from missionlog.consumers.sweeper import Sweeper
-from missionlog.consumers.timers import Timers
-from missionlog.consumers.wakeups import Listener, Wakeups
-from missionlog.domain.due import Lane
-from missionlog.projections import projector
-from missionlog.store import endpoints, heartbeats
-from missionlog.store.database import Database
+from missionlog.commands.handlers.conversations import Conversations
+from missionlog.commands.handlers.forks import Forks
+from missionlog.commands.handlers.jobs import Jobs
+from missionlog.commands.handlers.missions import Missions, Models
+from missionlog.commands.handlers.workspaces import Workspaces
+from missionlog.commands.runtime.writer import Clock, Writer
+from missionlog.consumers.jobs.dispatcher import Dispatcher, DispatcherConfig, Pool
+from missionlog.consumers.jobs.external_queues import Exchange
+from missionlog.consumers.jobs.parking import Parking
+from missionlog.consumers.jobs.presence import Presence
+from missionlog.consumers.jobs.runner import Runner
+from missionlog.consumers.jobs.sweeper import Sweeper
+from missionlog.consumers.jobs.timers import Timers
+from missionlog.consumers.jobs.wakeups import Listener, Wakeups
+from missionlog.consumers.notifications.notifier import Notifier
+from missionlog.domain.mission.rules.due import Lane
+from missionlog.projections.maintenance import projector
 from missionlog.store.errors import Unavailable
-from missionlog.store.follower import Follower
-from missionlog.store.repository import Repository
+from missionlog.store.log.database import Database
+from missionlog.store.log.follower import Follower
+from missionlog.store.log.repository import Repository
+from missionlog.store.tables import endpoints, heartbeats
 
 if TYPE_CHECKING:
     from missionlog.app.cluster import Cluster

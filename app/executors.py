@@ -5,15 +5,24 @@ from collections.abc import Mapping
 from importlib import import_module
 from typing import Any
 
-from missionlog.agents.checks import Checker
-from missionlog.agents.host import Host
+from missionlog.agents.checks.checker import Checker
+from missionlog.agents.environment.host import Host
 from missionlog.agents.job import Executor
-from missionlog.agents.model.config import ModelConfig
+from missionlog.agents.providers.config import ModelConfig
 from missionlog.agents.research import Baseline, Experiments
 from missionlog.agents.shell import ShellWorker
 from missionlog.app.settings import Settings
-from missionlog.domain.due import BASELINE, CHECKS, CLASSIFY, MODEL_EVALUATION, MODEL_PLAN, MODEL_TASK, SUMMARY, Lane
-from missionlog.domain.outcomes import Outcome
+from missionlog.domain.mission.outcomes import Outcome
+from missionlog.domain.mission.rules.due import (
+    BASELINE,
+    CHECKS,
+    CLASSIFY,
+    MODEL_EVALUATION,
+    MODEL_PLAN,
+    MODEL_TASK,
+    SUMMARY,
+    Lane,
+)
 
 MODEL_LANES = (MODEL_PLAN, MODEL_TASK, MODEL_EVALUATION, SUMMARY, CLASSIFY)
 
@@ -49,7 +58,7 @@ class _ModelOnDemand:
     def executor(self, lane: Lane) -> Executor:
         async def run(job: Any) -> Outcome:
             if not self._executors:
-                module = await asyncio.to_thread(import_module, "missionlog.agents.model.executors")
+                module = await asyncio.to_thread(import_module, "missionlog.agents.roles.executors")
                 self._executors = self._executors or module.model_executors(self._config, self._host)
             return await self._executors[lane](job)
 

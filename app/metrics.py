@@ -9,10 +9,10 @@ import orjson
 import sqlalchemy as sql
 
 from missionlog.app.engine import ROLE_OF_JOB, Engine
-from missionlog.commands.batch import Batch
-from missionlog.projections import due_jobs
+from missionlog.commands.runtime.batch import Batch
+from missionlog.projections.views import due_jobs
 from missionlog.store.errors import Unavailable
-from missionlog.store.tables import parked
+from missionlog.store.tables.schema import parked
 
 TOKEN_KINDS = ("input", "output", "cache_read", "cache_write")
 

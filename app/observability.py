@@ -13,7 +13,7 @@ from pydantic import SecretStr
 
 from missionlog.app.engine import Engine
 from missionlog.app.settings import Settings
-from missionlog.domain.errors import Invalid
+from missionlog.domain.shared.errors import Invalid
 
 COLLECTOR_VARIABLES = ("OTEL_EXPORTER_OTLP_ENDPOINT", "OTEL_EXPORTER_OTLP_TRACES_ENDPOINT")
 REPEAT_AFTER_S = 10

@@ -12,7 +12,7 @@ from typing import Any
 
 import yaml
 
-from missionlog.domain.fields import MAX_BODY_BYTES, MAX_JSON_DEPTH, MAX_JSON_VALUES
+from missionlog.domain.shared.fields import MAX_BODY_BYTES, MAX_JSON_DEPTH, MAX_JSON_VALUES
 
 Place = tuple[str | int, ...]
 

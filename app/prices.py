@@ -3,8 +3,8 @@
 from pathlib import Path
 
 from missionlog.app.documents import Document
-from missionlog.domain.credits import Price, Prices
-from missionlog.domain.errors import Invalid
+from missionlog.domain.billing.credits import Price, Prices
+from missionlog.domain.shared.errors import Invalid
 
 # US dollars for a million tokens. A cache write is one that lives five minutes, the only kind that is asked for.
 LIST_PRICES = {

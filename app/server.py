@@ -12,12 +12,12 @@ from typing import Any, Self, TypeVar
 import uvicorn
 import uvloop
 
-from missionlog.api import metrics
 from missionlog.api.app import create_app
 from missionlog.api.calls import Services
+from missionlog.api.routes import metrics
 from missionlog.app.engine import Engine
 from missionlog.app.metrics import Metrics
-from missionlog.domain.errors import Invalid
+from missionlog.domain.shared.errors import Invalid
 
 T = TypeVar("T")
 

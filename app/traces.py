@@ -21,10 +21,10 @@ from opentelemetry.sdk.trace.sampling import Decision
 from structlog.contextvars import bound_contextvars
 
 from missionlog.agents.job import Executor
-from missionlog.commands.batch import Batch
-from missionlog.domain.mission import Mission
-from missionlog.domain.outcomes import Failed, Outcome
-from missionlog.store.streams import kind_of, subject_of, workspace_of
+from missionlog.commands.runtime.batch import Batch
+from missionlog.domain.mission.outcomes import Failed, Outcome
+from missionlog.domain.mission.state.mission import Mission
+from missionlog.store.log.streams import kind_of, subject_of, workspace_of
 
 MAX_EVENT_NAMES = 50
 

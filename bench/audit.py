@@ -12,12 +12,12 @@ from contextlib import ExitStack, closing
 from itertools import groupby
 
 from missionlog.app.settings import Settings
-from missionlog.projections.rebuild import rebuild
-from missionlog.projections.soundness import StoreCheck
-from missionlog.store import walk
-from missionlog.store.database import Database
-from missionlog.store.repository import fold
-from missionlog.store.streams import Stream
+from missionlog.projections.maintenance.rebuild import rebuild
+from missionlog.projections.maintenance.soundness import StoreCheck
+from missionlog.store.log import walk
+from missionlog.store.log.database import Database
+from missionlog.store.log.repository import fold
+from missionlog.store.log.streams import Stream
 
 SIZES, QUICK_SIZES = (100_000, 1_000_000), (3_000, 30_000)
 

@@ -9,10 +9,10 @@ import uvloop
 from bench import standins
 from bench.engines import engine_on
 from bench.serving import new_store, print_figures
-from missionlog.commands import keys
-from missionlog.store.export import ExportReader, write_export
-from missionlog.store.keys import public_half
-from missionlog.store.streams import mission_stream
+from missionlog.commands.handlers import keys
+from missionlog.store.audit.export import ExportReader, write_export
+from missionlog.store.audit.keys import public_half
+from missionlog.store.log.streams import mission_stream
 
 TASKS = 10_000
 ROUNDS = 5

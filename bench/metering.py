@@ -11,11 +11,11 @@ from bench import standins
 from bench.engines import engine_on
 from bench.serving import new_store, print_figures
 from missionlog.app.server import quiet_garbage_collector
-from missionlog.commands.requests import Request
-from missionlog.commands.workspaces import HOST_ADMIN
-from missionlog.domain.due import SUMMARY
-from missionlog.domain.outcomes import Summary, Usage
-from missionlog.store.streams import account_stream
+from missionlog.commands.handlers.workspaces import HOST_ADMIN
+from missionlog.commands.runtime.requests import Request
+from missionlog.domain.mission.outcomes import Summary, Usage
+from missionlog.domain.mission.rules.due import SUMMARY
+from missionlog.store.log.streams import account_stream
 
 MISSIONS = 1500
 ROUNDS = 5

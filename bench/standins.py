@@ -4,12 +4,12 @@ import asyncio
 from functools import partial
 
 from bench.reference import ITERATIONS, run_step
-from missionlog.commands.requests import Request
-from missionlog.commands.workspaces import HOST_ADMIN
-from missionlog.domain.due import MODEL_EVALUATION, MODEL_PLAN, MODEL_TASK
-from missionlog.domain.mission import Mission
-from missionlog.domain.outcomes import Done, Judgement, Plan, Result
-from missionlog.domain.spec import MissionSpec
+from missionlog.commands.handlers.workspaces import HOST_ADMIN
+from missionlog.commands.runtime.requests import Request
+from missionlog.domain.mission.outcomes import Done, Judgement, Plan, Result
+from missionlog.domain.mission.rules.due import MODEL_EVALUATION, MODEL_PLAN, MODEL_TASK
+from missionlog.domain.mission.spec import MissionSpec
+from missionlog.domain.mission.state.mission import Mission
 
 SPEC = {"goal": "The reference mission", "rubric": "It is done", "evaluate_on": "idle", "eval_interval_s": 0}
 

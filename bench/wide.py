@@ -21,9 +21,9 @@ from missionlog.app.engine import Engine
 from missionlog.app.server import Background
 from missionlog.app.settings import Settings
 from missionlog.client import Client
-from missionlog.client.models import CloudEvent
-from missionlog.domain import chat
-from missionlog.domain.errors import Invalid
+from missionlog.contracts.models import CloudEvent
+from missionlog.domain.conversation import chat
+from missionlog.domain.shared.errors import Invalid
 from tests.support.messages import MessagesServer, by_turn, call, finish
 from tests.support.servers import EXTERNAL
 

@@ -8,11 +8,23 @@ from typing import Annotated
 import typer
 from pydantic import ValidationError
 
-from missionlog.agents.git import GitError
-from missionlog.cli import admin, audit, chat, doctor, events, outbound, products, reading, running, serve, steering
-from missionlog.cli.terminal import Exit, plain
+from missionlog.agents.files.git import GitError
+from missionlog.cli.commands import (
+    admin,
+    audit,
+    chat,
+    doctor,
+    events,
+    outbound,
+    outputs,
+    reading,
+    running,
+    serve,
+    steering,
+)
+from missionlog.cli.render.terminal import Exit, plain
 from missionlog.client import ApiError, Unreachable
-from missionlog.domain.errors import Invalid, Refusal, explain
+from missionlog.domain.shared.errors import Invalid, Refusal, explain
 from missionlog.store.errors import Unavailable, Undecodable
 
 EXPECTED = (
@@ -33,7 +45,7 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     context_settings={"help_option_names": ["-h", "--help"]},
 )
-for module in (running, chat, serve, doctor, reading, products, events, steering, admin, audit, outbound):
+for module in (running, chat, serve, doctor, reading, outputs, events, steering, admin, audit, outbound):
     app.add_typer(module.app)
 
 

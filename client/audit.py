@@ -2,35 +2,13 @@
 
 from collections.abc import Iterator, Sequence
 from datetime import datetime
-from typing import Annotated, Any, Literal
+from typing import Any
 
 import httpx2
-from pydantic import AwareDatetime, Field, StrictInt
 
-from missionlog.client import models as m
 from missionlog.client.transport import Transport, Unreachable, checked, path, written
-from missionlog.domain.fields import JsonObject, Line, Name
-from missionlog.domain.rubric import Rubric
-from missionlog.domain.spec import Defaults, Sandbox
-
-
-class Fork(Defaults):
-    """Only the settings that are given change. The defaults shown here do not apply."""
-
-    at: Annotated[StrictInt | str | None, Field(description="A version or a time; by default, now")] = None
-    rubric: Rubric = ()
-    agent: Name = "default"
-    planner: Literal["model", "external", "repeat"] = "model"
-    title: Line | None = None
-    metadata: JsonObject = Field(default_factory=dict)
-    sandbox: Sandbox | bool | None = None
-
-
-class PublicKey(m.Answer):
-    algorithm: Literal["Ed25519"] = "Ed25519"
-    public_key: Annotated[str, Field(description="32 bytes, in hex")]
-    added_at: AwareDatetime
-    retired_at: AwareDatetime | None
+from missionlog.contracts import models as m
+from missionlog.contracts.audit import PublicKey
 
 
 class AuditCalls(Transport):

@@ -7,12 +7,9 @@ from typing import NamedTuple
 
 import httpx2
 
-import missionlog.domain.account
-import missionlog.domain.conversation
-import missionlog.domain.workspace  # noqa: F401 (defining an event is what puts it in EVENT_TYPES)
-from missionlog.client.models import CloudEvent
 from missionlog.client.transport import ApiError, Transport, Unreachable, checked, path
-from missionlog.domain.event import EVENT_TYPES, Event
+from missionlog.contracts.models import CloudEvent
+from missionlog.domain.events import EVENT_TYPES, Event
 
 RECONNECT_PAUSES_S = (0.1, 0.2, 0.5, 1.0, 2.0)
 SILENCE_S = 45  # the server sends a keep-alive well within this

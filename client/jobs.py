@@ -3,10 +3,10 @@
 from collections.abc import Mapping
 from typing import Any
 
-from missionlog.client import models as m
-from missionlog.client.bodies import ExternalKind
 from missionlog.client.transport import Transport, path
-from missionlog.domain.outcomes import Judgement, Plan, Result, Usage
+from missionlog.contracts import models as m
+from missionlog.contracts.bodies import ExternalKind
+from missionlog.domain.mission.outcomes import Judgement, Plan, Result, Usage
 
 UsageLike = Usage | Mapping[str, Any] | None
 

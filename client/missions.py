@@ -5,9 +5,9 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from datetime import datetime
 from typing import Any, Literal
 
-from missionlog.client import models as m
 from missionlog.client.transport import Transport, path, written
-from missionlog.domain.spec import MissionSpec, TaskSpec
+from missionlog.contracts import models as m
+from missionlog.domain.mission.spec import MissionSpec, TaskSpec
 
 TaskLike = TaskSpec | Mapping[str, Any]
 

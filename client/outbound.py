@@ -2,8 +2,8 @@
 
 from collections.abc import Iterable, Iterator
 
-from missionlog.client.endpoints import ChannelView, Failure, Retried, WebhookMade, WebhookView
 from missionlog.client.transport import Transport, path
+from missionlog.contracts.endpoints import ChannelView, Failure, Retried, WebhookMade, WebhookView
 
 
 class OutboundCalls(Transport):

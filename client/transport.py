@@ -13,7 +13,7 @@ import httpx2
 from pydantic import BaseModel
 from pydantic_core import to_json
 
-from missionlog.client.models import Page
+from missionlog.contracts.models import Page
 
 M = TypeVar("M", bound=BaseModel)
 RETRY_PAUSES_S = (0.2, 0.5, 1.0)

@@ -4,10 +4,10 @@ from collections.abc import Iterator, Mapping
 from decimal import Decimal
 from typing import Any
 
-from missionlog.client import models as m
 from missionlog.client.transport import Transport, path
-from missionlog.domain.access import Role
-from missionlog.domain.spec import Profile
+from missionlog.contracts import models as m
+from missionlog.domain.mission.spec import Profile
+from missionlog.domain.shared.access import Role
 
 
 class WorkspaceCalls(Transport):

@@ -19,11 +19,11 @@ import pytest
 import yaml
 from standardwebhooks import Webhook
 
-from missionlog.agents import sandbox
+from missionlog.agents.environment import sandbox
 from missionlog.app.prices import load_prices
 from missionlog.app.settings import Settings
-from missionlog.cli.asked import mission_asked
-from missionlog.domain.spec import MissionSpec, Profile
+from missionlog.cli.run.arguments import mission_asked
+from missionlog.domain.mission.spec import MissionSpec, Profile
 from tests.outbound.conftest import Receiver
 from tests.support import messages as model
 from tests.support.commands import environment

@@ -14,11 +14,11 @@ from functools import partial
 
 import msgspec
 
+from missionlog.consumers.jobs.wakeups import Wakeups
 from missionlog.consumers.kafka.broker import Broker, on_own_thread
 from missionlog.consumers.kafka.membership import KINDS, Membership, Share
-from missionlog.consumers.wakeups import Wakeups
-from missionlog.domain.fields import NAME
-from missionlog.projections.projector import Projector
+from missionlog.domain.shared.fields import NAME
+from missionlog.projections.maintenance.projector import Projector
 from missionlog.store.errors import Unavailable
 
 RETRY_S = 0.5

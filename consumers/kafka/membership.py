@@ -15,7 +15,7 @@ from kafka.errors import KafkaError, KafkaTimeoutError
 from kafka.partitioner.default import murmur2
 
 from missionlog.consumers.kafka.broker import Broker
-from missionlog.store.streams import kind_of, subject_of
+from missionlog.store.log.streams import kind_of, subject_of
 
 KINDS = ("mission", "conversation")
 POLL_MS = 250

@@ -10,8 +10,8 @@ from kafka.admin import ConfigResource
 from kafka.errors import KafkaError, KafkaTimeoutError
 
 from missionlog.consumers.kafka.broker import Broker
-from missionlog.store.cloudevent import RELAYED_KINDS, to_message
-from missionlog.store.streams import kind_of, subject_of
+from missionlog.store.log.cloudevent import RELAYED_KINDS, to_message
+from missionlog.store.log.streams import kind_of, subject_of
 
 BATCH_BYTES = 512 * 1024
 FRAMING_BYTES = 512  # more than a key, the headers and a batch's own fields take

@@ -13,11 +13,11 @@ from eventsourcing.persistence import Notification
 
 from missionlog.consumers.kafka.broker import Broker, on_own_thread
 from missionlog.consumers.kafka.producer import LOOK_UP_S, Producer
-from missionlog.store.database import Database
 from missionlog.store.errors import Unavailable
-from missionlog.store.follower import Follower
-from missionlog.store.leadership import Leadership
-from missionlog.store.tables import cursors
+from missionlog.store.log.database import Database
+from missionlog.store.log.follower import Follower
+from missionlog.store.tables.leadership import Leadership
+from missionlog.store.tables.schema import cursors
 
 EVENTS_A_BATCH = 2000
 # A request costs every consumer far more than a record does, so a busy log is sent in fewer, fuller batches.

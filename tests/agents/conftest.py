@@ -1,7 +1,7 @@
 import pytest
 
-from missionlog.agents import sandbox
-from missionlog.agents.host import Host, HostConfig
+from missionlog.agents.environment import sandbox
+from missionlog.agents.environment.host import Host, HostConfig
 from tests.support.hosts import job_in, path_with_this_python, write
 from tests.support.messages import MessagesServer
 from tests.support.parts import require

@@ -4,7 +4,8 @@ import sys
 
 import pytest
 
-from missionlog.agents import checks, programs, sandbox
+from missionlog.agents.checks import checker
+from missionlog.agents.environment import programs, sandbox
 from tests.support.hosts import path_with_this_python, repository, write
 from tests.support.sandboxed import has_ended, next_approvals, start_sandboxed
 from tests.support.servers import refusal
@@ -71,9 +72,9 @@ def test_a_tree_too_deep_to_be_cleared_of_bytecode_still_gets_a_verdict(judge, p
 
 
 def test_a_check_that_hangs_is_unmet_and_long_output_is_cut(judge, monkeypatch):
-    monkeypatch.setattr(checks, "COMMAND_TIMEOUT_S", 1)
+    monkeypatch.setattr(checker, "COMMAND_TIMEOUT_S", 1)
     [grade] = judge("true", {"run": "seq 100000; sleep 600"}).verdict.criteria
-    assert not grade.met and "ran out of time" in grade.output and len(grade.output) < checks.FAILED_CHARS + 200
+    assert not grade.met and "ran out of time" in grade.output and len(grade.output) < checker.FAILED_CHARS + 200
 
 
 def test_with_no_sandbox_each_check_needs_approval(server, project, monkeypatch):

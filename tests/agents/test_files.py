@@ -3,9 +3,9 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
-from missionlog.agents import files as file_tools
-from missionlog.agents.confined import FileError, Root
-from missionlog.agents.files import Files
+from missionlog.agents.tools import files as file_tools
+from missionlog.agents.tools.confined import FileError, Root
+from missionlog.agents.tools.files import Files
 from tests.support.hosts import git, repository, write
 
 

@@ -3,8 +3,8 @@ import shutil
 
 import pytest
 
-from missionlog.agents import git as platform
-from missionlog.agents import programs
+from missionlog.agents.environment import programs
+from missionlog.agents.files import git as platform
 from tests.support.hosts import git, repository, write
 
 

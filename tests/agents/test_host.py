@@ -6,10 +6,10 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from missionlog.agents import process, sandbox
-from missionlog.agents.host import Host, HostConfig
-from missionlog.agents.output import Mask
-from missionlog.agents.reaper import CANNOT_START
+from missionlog.agents.environment import process, sandbox
+from missionlog.agents.environment.host import Host, HostConfig
+from missionlog.agents.environment.output import Mask
+from missionlog.agents.environment.reaper import CANNOT_START
 from tests.support.hosts import engine_running, is_held, job_in, path_with_this_python, write
 from tests.support.parts import require
 from tests.support.servers import eventually

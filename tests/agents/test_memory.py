@@ -14,8 +14,8 @@ CAPPED = f"""
 import asyncio, os, pathlib, resource, sys
 import pytest
 from missionlog.agents import git, shell, unchanged
-from missionlog.agents.confined import FileError
-from missionlog.agents.host import Host, HostConfig
+from missionlog.agents.tools.confined import FileError
+from missionlog.agents.environment.host import Host, HostConfig
 from tests.support.hosts import job_in
 
 here, home = map(pathlib.Path, sys.argv[1:3])

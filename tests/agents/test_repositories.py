@@ -8,12 +8,12 @@ from pathlib import Path
 
 import pytest
 
-from missionlog.agents import disarm, programs, sandbox
-from missionlog.agents import git as platform_git
-from missionlog.agents.files import Files
-from missionlog.agents.host import Host, HostConfig
-from missionlog.agents.repositories import Watch, copy_disarmed
-from missionlog.domain.spec import Sandbox
+from missionlog.agents.environment import disarm, programs, sandbox
+from missionlog.agents.environment.host import Host, HostConfig
+from missionlog.agents.environment.repositories import Watch, copy_disarmed
+from missionlog.agents.files import git as platform_git
+from missionlog.agents.tools.files import Files
+from missionlog.domain.mission.spec import Sandbox
 from tests.support.hosts import engine_running, git, repository
 from tests.support.servers import eventually
 

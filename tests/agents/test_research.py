@@ -9,10 +9,10 @@ from types import SimpleNamespace
 import pytest
 import yaml
 
-from missionlog.agents import sandbox
-from missionlog.agents.model.text import prompt
+from missionlog.agents.environment import sandbox
+from missionlog.agents.files.worktrees import Worktrees
 from missionlog.agents.research import last_number
-from missionlog.agents.worktrees import Worktrees
+from missionlog.agents.roles.text import prompt
 from tests.support.hosts import git, path_with_this_python, repository, write
 from tests.support.messages import Gate, by_turn, call, calls, finish, plan
 from tests.support.parts import require

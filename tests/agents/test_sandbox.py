@@ -7,9 +7,9 @@ from types import SimpleNamespace
 
 import pytest
 
-from missionlog.agents import sandbox
-from missionlog.agents.confined import FileError
-from missionlog.agents.files import Files
+from missionlog.agents.environment import sandbox
+from missionlog.agents.tools.confined import FileError
+from missionlog.agents.tools.files import Files
 from tests.support.hosts import write
 
 TOOL = '#!/bin/sh\ncat "$(dirname "$(readlink -f "$0")")/../lib/greeting"\n'

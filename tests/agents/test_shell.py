@@ -2,8 +2,9 @@ import json
 
 import pytest
 
-from missionlog.agents import sandbox, shell
-from missionlog.agents.scratch import Scratch
+from missionlog.agents import shell
+from missionlog.agents.environment import sandbox
+from missionlog.agents.environment.scratch import Scratch
 from tests.support.hosts import write
 from tests.support.parts import require
 from tests.support.sandboxed import has_ended, next_approvals, start_sandboxed

@@ -3,7 +3,7 @@ import os
 
 import pytest
 
-from missionlog.agents import unchanged
+from missionlog.agents.checks import unchanged
 from tests.support.hosts import git, repository, write
 
 

@@ -6,7 +6,7 @@ import pytest
 from fastapi.routing import iter_route_contexts
 
 from missionlog.api.app import create_app
-from missionlog.client.models import CloudEvent
+from missionlog.contracts.models import CloudEvent
 from tests.support.routes import EVERYONE, HOST, MISSION, ROUTES, SECRET, M, Tenant
 from tests.support.servers import refusal
 

@@ -5,8 +5,8 @@ from decimal import Decimal
 
 import pytest
 
-from missionlog.domain.due import Lane
-from missionlog.domain.outcomes import Classified, Plan, Usage
+from missionlog.domain.mission.outcomes import Classified, Plan, Usage
+from missionlog.domain.mission.rules.due import Lane
 from tests.support.servers import eventually, refusal
 
 START = "/mission Write the report\nRubric: It exists\nBudget: 2M"

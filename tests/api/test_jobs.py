@@ -5,7 +5,7 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
-from missionlog.store import repository
+from missionlog.store.log import repository
 from tests.support.servers import EXTERNAL, PATIENCE_S, eventually, refusal
 
 MISSION = {"goal": "Write the report", "rubric": "The report exists", "evaluate_on": "idle", **EXTERNAL}

@@ -7,7 +7,7 @@ from decimal import Decimal
 
 import pytest
 
-from missionlog.client.models import MissionRow
+from missionlog.contracts.models import MissionRow
 from tests.support.hosts import repository
 from tests.support.servers import EXTERNAL, refusal
 

@@ -2,7 +2,7 @@
 
 import sqlalchemy as sql
 
-from missionlog.projections.projector import VIEWS
+from missionlog.projections.maintenance.projector import VIEWS
 from tests.support.servers import EXTERNAL
 
 MISSION = {"goal": "Write the report", "rubric": "The report exists", "evaluate_on": "idle", **EXTERNAL}

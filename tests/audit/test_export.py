@@ -9,9 +9,9 @@ from io import BytesIO
 
 import pytest
 
-from missionlog.domain.waits import payload_hash
-from missionlog.store import keys
-from missionlog.store.export import ExportReader, write_export
+from missionlog.domain.mission.rules.waits import payload_hash
+from missionlog.store.audit import keys
+from missionlog.store.audit.export import ExportReader, write_export
 from tests.audit import independent_verifier
 from tests.audit.histories import MISSION, PAYLOAD, SECRET, execute, exported, report
 from tests.support.servers import refusal

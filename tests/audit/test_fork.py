@@ -8,10 +8,10 @@ from pathlib import Path
 
 import pytest
 
-from missionlog.domain.due import Lane
-from missionlog.domain.outcomes import Done, Result
-from missionlog.domain.session import Entry
-from missionlog.store.export import ExportReader
+from missionlog.domain.mission.outcomes import Done, Result
+from missionlog.domain.mission.rules.due import Lane
+from missionlog.domain.mission.session import Entry
+from missionlog.store.audit.export import ExportReader
 from tests.audit.histories import MISSION, SECRET, USAGE, exported, report, satisfied
 from tests.support.hosts import git, repository, write
 from tests.support.servers import EXTERNAL, refusal

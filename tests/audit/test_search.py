@@ -4,7 +4,7 @@ import json
 
 import pytest
 
-from missionlog.projections import search
+from missionlog.projections.queries import search
 from tests.audit.histories import MISSION, report
 from tests.support.servers import refusal
 

@@ -6,10 +6,10 @@ import subprocess
 
 import pytest
 
-from missionlog.projections import replay
-from missionlog.projections.rebuild import rebuild
-from missionlog.projections.soundness import StoreCheck
-from missionlog.store import walk
+from missionlog.projections.maintenance import replay
+from missionlog.projections.maintenance.rebuild import rebuild
+from missionlog.projections.maintenance.soundness import StoreCheck
+from missionlog.store.log import walk
 from tests.audit.histories import MISSION, SECRET, execute, exported, mixed_run, report, satisfied, view_rows
 from tests.support.postgres import _find_binaries
 

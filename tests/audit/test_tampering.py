@@ -13,9 +13,9 @@ from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PrivateKey
 from hypothesis import assume, given, settings
 from hypothesis import strategies as st
 
-from missionlog.store.export import ExportReader
-from missionlog.store.keys import private_key, public_half
-from missionlog.store.sealed import Broken, Sealer
+from missionlog.store.audit.export import ExportReader
+from missionlog.store.audit.keys import private_key, public_half
+from missionlog.store.audit.sealed import Broken, Sealer
 from tests.audit import independent_verifier
 from tests.audit.histories import exported, report
 from tests.support.servers import Clock, Server

@@ -8,10 +8,10 @@ from hypothesis import strategies as st
 from missionlog.app import plain_yaml
 from missionlog.app.documents import Document
 from missionlog.app.prices import load_prices
-from missionlog.cli.asked import mission_asked
-from missionlog.cli.terminal import plain
-from missionlog.domain.errors import Invalid
-from missionlog.domain.spec import MissionSpec
+from missionlog.cli.render.terminal import plain
+from missionlog.cli.run.arguments import mission_asked
+from missionlog.domain.mission.spec import MissionSpec
+from missionlog.domain.shared.errors import Invalid
 
 CLEAN = """\
 goal: Tidy the café's menu

@@ -8,9 +8,9 @@ from threading import Thread
 
 import pytest
 
-from missionlog.agents import programs, sandbox
-from missionlog.agents.model import gateway
-from missionlog.cli import connection
+from missionlog.agents.environment import programs, sandbox
+from missionlog.agents.providers import gateway
+from missionlog.cli.local import connection
 from missionlog.client import transport
 from tests.support.commands import Serve
 

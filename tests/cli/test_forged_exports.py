@@ -11,10 +11,10 @@ from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PrivateKey
 from hypothesis import given
 from hypothesis import strategies as st
 
-from missionlog.cli import timeline, verifying
-from missionlog.store import codec
-from missionlog.store.keys import public_half
-from missionlog.store.sealed import Sealer
+from missionlog.cli.render import timeline, verifying
+from missionlog.store.audit.keys import public_half
+from missionlog.store.audit.sealed import Sealer
+from missionlog.store.log import codec
 from tests.audit.histories import exported, report
 from tests.support.servers import Clock, Server
 

@@ -5,7 +5,7 @@ from pathlib import Path
 
 import pytest
 
-from missionlog.agents import sandbox
+from missionlog.agents.environment import sandbox
 from tests.support import messages as model
 from tests.support.commands import Serve, Started, missionlog
 from tests.support.messages import Gate, MessagesServer

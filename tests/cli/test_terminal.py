@@ -9,7 +9,7 @@ from contextlib import suppress
 
 import pytest
 
-from missionlog.cli.terminal import plain, print_table, styled
+from missionlog.cli.render.terminal import plain, print_table, styled
 from tests.support import messages as model
 from tests.support.commands import COMMAND, environment
 from tests.support.messages import MessagesServer
@@ -145,7 +145,7 @@ def test_a_long_table_is_laid_out_like_a_short_one_and_its_text_stays_text(capsy
     rows = [("1", styled("日本語", "red"), "[bold]a\x1b[2J"), ("22", "é", "")]
     printed = []
     for most in (2, 1):
-        monkeypatch.setattr("missionlog.cli.terminal.MOST_ROWS_IN_STYLE", most)
+        monkeypatch.setattr("missionlog.cli.render.terminal.MOST_ROWS_IN_STYLE", most)
         print_table(("N", "Name", "Note"), rows, "")
         printed.append([line.rstrip() for line in capsys.readouterr().out.splitlines()])
     assert printed[0] == printed[1]

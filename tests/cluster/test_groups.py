@@ -13,8 +13,8 @@ import pytest
 from kafka import KafkaProducer, TopicPartition
 
 from missionlog.consumers.kafka.membership import POLL_MS
-from missionlog.domain.due import Lane
-from missionlog.domain.outcomes import Done, Result
+from missionlog.domain.mission.outcomes import Done, Result
+from missionlog.domain.mission.rules.due import Lane
 from tests.support.cluster import SESSION_S, metrics, patiently
 from tests.support.proxies import FETCH, METADATA, SYNC_GROUP
 from tests.support.servers import eventually

@@ -2,8 +2,8 @@ import asyncio
 
 import pytest
 
-from missionlog.store.database import Database
-from missionlog.store.leadership import Leadership, leaders
+from missionlog.store.log.database import Database
+from missionlog.store.tables.leadership import Leadership, leaders
 
 
 @pytest.fixture

@@ -3,11 +3,11 @@ from contextlib import closing
 
 import pytest
 
-from missionlog.consumers import parking as parking_module
-from missionlog.consumers.parking import Parking, unpark
-from missionlog.store.database import Database
+from missionlog.consumers.jobs import parking as parking_module
+from missionlog.consumers.jobs.parking import Parking, unpark
 from missionlog.store.errors import Unavailable
-from missionlog.store.tables import parked
+from missionlog.store.log.database import Database
+from missionlog.store.tables.schema import parked
 from tests.support.servers import PATIENCE_S
 
 STREAM = "mission/default/m1"

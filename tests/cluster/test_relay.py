@@ -19,8 +19,8 @@ from kafka.future import Future
 from kafka.net import KafkaNetClient
 from kafka.protocol.producer import ProduceRequest
 
-from missionlog.store.database import Database
-from missionlog.store.tables import cursors
+from missionlog.store.log.database import Database
+from missionlog.store.tables.schema import cursors
 from tests.support import kafka as kafka_part
 from tests.support.cluster import metrics, patiently, records_of
 from tests.support.parts import require

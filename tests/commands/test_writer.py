@@ -13,14 +13,14 @@ from hypothesis.stateful import RuleBasedStateMachine, rule, run_state_machine_a
 from bench import standins
 from missionlog.app.engine import Engine
 from missionlog.app.settings import Settings
-from missionlog.commands.requests import Key, Request
-from missionlog.commands.workspaces import HOST_ADMIN
-from missionlog.domain.errors import Conflict, Invalid, Refusal
-from missionlog.domain.spec import MissionSpec, TaskSpec
-from missionlog.store import codec
+from missionlog.commands.handlers.workspaces import HOST_ADMIN
+from missionlog.commands.runtime.requests import Key, Request
+from missionlog.domain.mission.spec import MissionSpec, TaskSpec
+from missionlog.domain.shared.errors import Conflict, Invalid, Refusal
 from missionlog.store.errors import Unavailable, Uncertain
-from missionlog.store.repository import fold
-from missionlog.store.streams import Stream, mission_stream
+from missionlog.store.log import codec
+from missionlog.store.log.repository import fold
+from missionlog.store.log.streams import Stream, mission_stream
 from tests.support.servers import EXTERNAL
 
 WAITING = MissionSpec(goal="Wait", tasks=[{"key": "a"}], **EXTERNAL)
@@ -119,8 +119,8 @@ async def test_a_fault_that_nobody_foresaw_is_the_answer_and_no_command_hangs(en
 
 async def test_a_commit_stays_far_below_what_postgresql_takes_in_one_statement(engine, monkeypatch):
     """Past 1 GB it hangs up, which would look like an outage and be tried again for ever."""
-    monkeypatch.setattr("missionlog.commands.writer.MAX_BATCH_BYTES", 25_000)
-    monkeypatch.setattr("missionlog.commands.batch.MAX_COMMAND_BYTES", 50_000)
+    monkeypatch.setattr("missionlog.commands.runtime.writer.MAX_BATCH_BYTES", 25_000)
+    monkeypatch.setattr("missionlog.commands.runtime.batch.MAX_COMMAND_BYTES", 50_000)
     mission = await engine.missions.start(request(), WAITING)
     commits = count_commits(engine)
     await asyncio.gather(*(engine.missions.steer(request(), mission.id, "x" * 10_000) for _ in range(9)))

@@ -1,4 +1,4 @@
-from missionlog.consumers.fair_queue import PASSED_OVER_AT_MOST, FairQueue
+from missionlog.consumers.jobs.fair_queue import PASSED_OVER_AT_MOST, FairQueue
 
 
 def queue_of(*entries):

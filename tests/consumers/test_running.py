@@ -5,10 +5,10 @@ from collections import Counter
 
 import sqlalchemy as sql
 
-from missionlog.domain.due import Lane
-from missionlog.domain.outcomes import Done, Result
-from missionlog.store import repository
-from missionlog.store.tables import EVENTS
+from missionlog.domain.mission.outcomes import Done, Result
+from missionlog.domain.mission.rules.due import Lane
+from missionlog.store.log import repository
+from missionlog.store.tables.schema import EVENTS
 from tests.support.postgres import Postgres
 from tests.support.servers import eventually
 

@@ -4,7 +4,7 @@ import json
 
 from playwright.sync_api import expect
 
-from missionlog.store.tables import parked
+from missionlog.store.tables.schema import parked
 from tests.dashboard import scenes
 from tests.dashboard.using import badge, button, form, go, group, heading, link, section, send_form
 from tests.support.messages import answer, plan

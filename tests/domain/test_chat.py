@@ -6,10 +6,10 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from missionlog.domain.chat import VERBS, Control, Plain, Start, parse
-from missionlog.domain.counts import parse_count
-from missionlog.domain.errors import Invalid
-from missionlog.domain.rubric import split_criteria
+from missionlog.domain.conversation.chat import VERBS, Control, Plain, Start, parse
+from missionlog.domain.mission.rubric import split_criteria
+from missionlog.domain.shared.counts import parse_count
+from missionlog.domain.shared.errors import Invalid
 
 CLEAN = "/mission Write the report\nBudget: 2M\nRubric:\n- It exists\n- It is short"
 

@@ -3,12 +3,13 @@ from functools import partial
 
 import pytest
 
-from missionlog.commands import missions
-from missionlog.commands.consequences import change
-from missionlog.domain import credits, planning, tasks
-from missionlog.domain.errors import Invalid, LeaseLost, Unaffordable
-from missionlog.domain.outcomes import Plan, Released, Usage
-from missionlog.domain.spec import TaskSpec
+from missionlog.commands.handlers import missions
+from missionlog.commands.handlers.consequences import change
+from missionlog.domain.billing import credits
+from missionlog.domain.mission.outcomes import Plan, Released, Usage
+from missionlog.domain.mission.rules import planning, tasks
+from missionlog.domain.mission.spec import TaskSpec
+from missionlog.domain.shared.errors import Invalid, LeaseLost, Unaffordable
 from tests.support.story import HOST_ADMIN, MODELS, Story, World
 
 ONE_CREDIT = 5_000  # input tokens of the test's model

@@ -6,9 +6,9 @@ from decimal import Decimal
 
 import pytest
 
-from missionlog.domain import lifecycle, planning, tasks, waits
-from missionlog.domain.outcomes import Call, NeedsApproval, Wait
-from missionlog.domain.spec import TaskSpec
+from missionlog.domain.mission.outcomes import Call, NeedsApproval, Wait
+from missionlog.domain.mission.rules import lifecycle, planning, tasks, waits
+from missionlog.domain.mission.spec import TaskSpec
 from tests.support.story import HOST_ADMIN, Story, World
 
 FEW, MANY = 60, 240

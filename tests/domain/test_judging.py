@@ -4,10 +4,10 @@ from datetime import timedelta
 
 import pytest
 
-from missionlog.domain import due, lifecycle, planning, tasks
-from missionlog.domain.errors import Invalid
-from missionlog.domain.outcomes import Failed, ProviderRefused, Released, Unreadable
-from missionlog.domain.spec import TaskSpec
+from missionlog.domain.mission.outcomes import Failed, ProviderRefused, Released, Unreadable
+from missionlog.domain.mission.rules import due, lifecycle, planning, tasks
+from missionlog.domain.mission.spec import TaskSpec
+from missionlog.domain.shared.errors import Invalid
 from tests.support.story import HOST_ADMIN, Story
 
 RUN = {"text": "The file exists", "check": {"run": "test -f report.md"}}

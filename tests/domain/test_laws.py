@@ -9,14 +9,15 @@ from hypothesis import settings
 from hypothesis import strategies as st
 from hypothesis.stateful import RuleBasedStateMachine, initialize, invariant, precondition, rule
 
-from missionlog.commands import missions
-from missionlog.commands.consequences import change
-from missionlog.domain import amendments, budget, credits, due, lifecycle, planning, tasks, waits
-from missionlog.domain import outcomes as o
-from missionlog.domain.account import CreditsCharged
-from missionlog.domain.errors import Refusal, Unaffordable
-from missionlog.domain.spec import TaskSpec
-from missionlog.store import codec
+from missionlog.commands.handlers import missions
+from missionlog.commands.handlers.consequences import change
+from missionlog.domain.billing import credits
+from missionlog.domain.billing.account import CreditsCharged
+from missionlog.domain.mission import outcomes as o
+from missionlog.domain.mission.rules import amendments, budget, due, lifecycle, planning, tasks, waits
+from missionlog.domain.mission.spec import TaskSpec
+from missionlog.domain.shared.errors import Refusal, Unaffordable
+from missionlog.store.log import codec
 from tests.support.story import ACCOUNT, HOST_ADMIN, Story, World
 
 METRIC = {"text": "m", "check": {"metric": "errors", "value": 0}}

@@ -2,10 +2,10 @@
 
 import pytest
 
-from missionlog.domain import amendments, budget, lifecycle
-from missionlog.domain.access import Actor
-from missionlog.domain.errors import Conflict, Forbidden, Invalid
-from missionlog.domain.outcomes import Cycle, Released
+from missionlog.domain.mission.outcomes import Cycle, Released
+from missionlog.domain.mission.rules import amendments, budget, lifecycle
+from missionlog.domain.shared.access import Actor
+from missionlog.domain.shared.errors import Conflict, Forbidden, Invalid
 from tests.support.story import HOST_ADMIN, Story
 
 OWNER = Actor("olive", "default", "operator")

@@ -4,13 +4,14 @@ from datetime import timedelta
 
 import pytest
 
-from missionlog.commands.consequences import change
-from missionlog.domain import budget, context, due, planning, tasks, waits
-from missionlog.domain.access import Actor
-from missionlog.domain.errors import Conflict, Forbidden, Invalid
-from missionlog.domain.outcomes import Done, Plan, Released, Result, Unreadable, Wait
-from missionlog.domain.spec import TaskSpec
-from missionlog.domain.width import most_at_once
+from missionlog.commands.handlers.consequences import change
+from missionlog.domain.mission import context
+from missionlog.domain.mission.outcomes import Done, Plan, Released, Result, Unreadable, Wait
+from missionlog.domain.mission.rules import budget, due, planning, tasks, waits
+from missionlog.domain.mission.rules.width import most_at_once
+from missionlog.domain.mission.spec import TaskSpec
+from missionlog.domain.shared.access import Actor
+from missionlog.domain.shared.errors import Conflict, Forbidden, Invalid
 from tests.support.story import HOST_ADMIN, Story, World
 
 OPERATOR = Actor("olive", "default", "operator")

@@ -2,7 +2,7 @@ import shutil
 import subprocess
 from pathlib import Path
 
-from missionlog.agents import sandbox
+from missionlog.agents.environment import sandbox
 from tests.support import messages as model
 from tests.support.commands import environment, missionlog
 from tests.support.messages import MessagesServer

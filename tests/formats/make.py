@@ -16,22 +16,22 @@ from pathlib import Path
 
 from missionlog.app.engine import Engine
 from missionlog.app.settings import Settings
-from missionlog.commands import jobs, keys, purges
-from missionlog.commands.batch import Batch
-from missionlog.commands.consequences import change
-from missionlog.commands.requests import Key, Request
-from missionlog.commands.workspaces import HOST_ADMIN
-from missionlog.domain import amendments, budget, due, lifecycle, planning, tasks, waits
-from missionlog.domain import outcomes as o
-from missionlog.domain.errors import Invalid
-from missionlog.domain.events import TaskFailed
-from missionlog.domain.session import Entry
-from missionlog.domain.spec import Profile
-from missionlog.projections import detail
-from missionlog.store import codec
-from missionlog.store.checkpoint import write_checkpoint
-from missionlog.store.export import write_export
-from missionlog.store.streams import Stream, conversation_stream
+from missionlog.commands.handlers import jobs, keys, purges
+from missionlog.commands.handlers.consequences import change
+from missionlog.commands.handlers.workspaces import HOST_ADMIN
+from missionlog.commands.runtime.batch import Batch
+from missionlog.commands.runtime.requests import Key, Request
+from missionlog.domain.mission import outcomes as o
+from missionlog.domain.mission.events import TaskFailed
+from missionlog.domain.mission.rules import amendments, budget, due, lifecycle, planning, tasks, waits
+from missionlog.domain.mission.session import Entry
+from missionlog.domain.mission.spec import Profile
+from missionlog.domain.shared.errors import Invalid
+from missionlog.projections.queries import detail
+from missionlog.store.audit.checkpoint import write_checkpoint
+from missionlog.store.audit.export import write_export
+from missionlog.store.log import codec
+from missionlog.store.log.streams import Stream, conversation_stream
 from tests.support.story import Story, World
 
 

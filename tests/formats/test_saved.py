@@ -11,13 +11,13 @@ import pytest
 
 from missionlog.app.engine import Engine
 from missionlog.app.settings import Settings
-from missionlog.cli.verifying import verify_export, verify_store
-from missionlog.domain.event import EVENT_TYPES
-from missionlog.domain.events import MissionEvent
-from missionlog.domain.session import EntryRecorded
-from missionlog.projections import detail
+from missionlog.cli.render.verifying import verify_export, verify_store
+from missionlog.domain.mission.events import MissionEvent
+from missionlog.domain.mission.session import EntryRecorded
+from missionlog.domain.shared.event import EVENT_TYPES
+from missionlog.projections.queries import detail
+from missionlog.store.audit.export import ExportReader
 from missionlog.store.errors import Undecodable
-from missionlog.store.export import ExportReader
 from tests.support.servers import refusal
 
 SAVED = sorted(store.parent for store in Path(__file__).parent.glob("*/store.db"))

@@ -7,8 +7,8 @@ from itertools import repeat
 import pytest
 from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PrivateKey
 
-from missionlog.domain import planning
-from missionlog.store.sealed import Sealer
+from missionlog.domain.mission.rules import planning
+from missionlog.store.audit.sealed import Sealer
 from tests.limits.capped import CAP_BYTES, command
 from tests.support.servers import EXTERNAL, refusal
 

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import pytest
 
-from missionlog.consumers import notifier
+from missionlog.consumers.notifications import notifier
 from tests.support.servers import eventually
 
 

@@ -5,7 +5,7 @@ import subprocess
 
 import pytest
 
-from missionlog.consumers import addresses, webhooks
+from missionlog.consumers.notifications import addresses, webhooks
 from tests.support.servers import EXTERNAL, eventually, refusal
 
 SPEC = {"goal": "Ship it", "rubric": "It is shipped", **EXTERNAL}

@@ -11,9 +11,9 @@ from jsonschema import Draft7Validator
 from platformdirs import user_cache_path
 
 from bench.standins import EXECUTORS, SPEC
-from missionlog.api.asyncapi import document
-from missionlog.domain.event import EVENT_TYPES
-from missionlog.store.cloudevent import PUBLIC_EVENTS, to_message
+from missionlog.api.routes.asyncapi import document
+from missionlog.domain.shared.event import EVENT_TYPES
+from missionlog.store.log.cloudevent import PUBLIC_EVENTS, to_message
 from tests.support.parts import require
 
 PARSER_VERSION = "3.6.6"

@@ -2,8 +2,8 @@ import asyncio
 import logging
 import sys
 
-from missionlog.consumers import notifier
-from missionlog.projections.rebuild import rebuild
+from missionlog.consumers.notifications import notifier
+from missionlog.projections.maintenance.rebuild import rebuild
 from tests.support.servers import EXTERNAL, eventually, refusal
 
 SPEC = {"title": "The launch", "goal": "Ship it", "rubric": "It is shipped", "notify": "team", **EXTERNAL}

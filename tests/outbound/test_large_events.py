@@ -3,8 +3,8 @@
 from contextlib import closing
 from itertools import islice
 
-from missionlog.projections.rebuild import rebuild
-from missionlog.store import recorder, walk
+from missionlog.projections.maintenance.rebuild import rebuild
+from missionlog.store.log import recorder, walk
 from tests.support.servers import EXTERNAL
 
 READ_BYTES = 50_000

@@ -6,11 +6,11 @@ from pathlib import Path
 import httpx2
 import pytest
 
-from missionlog.api import broadcast, subscription
+from missionlog.api.streaming import broadcast, subscription
 from missionlog.client import Client, Unreachable
 from missionlog.client.events import typed
-from missionlog.domain import events as e
-from missionlog.domain.conversation import MessagePosted
+from missionlog.domain.conversation.conversation import MessagePosted
+from missionlog.domain.mission import events as e
 from tests.support.servers import EXTERNAL, PATIENCE_S, eventually, refusal
 
 SPEC = {"goal": "Ship it", "rubric": "It is shipped", **EXTERNAL}

@@ -4,8 +4,8 @@ import pytest
 from cloudevents.core.bindings.http import HTTPMessage, from_http_event
 from standardwebhooks import Webhook, WebhookVerificationError
 
-from missionlog.consumers import notifier
-from missionlog.store import deliveries, endpoints
+from missionlog.consumers.notifications import notifier
+from missionlog.store.tables import deliveries, endpoints
 from tests.support.servers import EXTERNAL, eventually, refusal
 
 SPEC = {"goal": "Ship it", "rubric": "It is shipped", **EXTERNAL}

@@ -6,8 +6,9 @@ from contextlib import suppress
 import sqlalchemy as sql
 
 from missionlog.client import ApiError
-from missionlog.projections import mission_list, projector
-from missionlog.projections.rebuild import rebuild
+from missionlog.projections.maintenance import projector
+from missionlog.projections.maintenance.rebuild import rebuild
+from missionlog.projections.views import mission_list
 from tests.audit.histories import view_rows
 from tests.support.servers import EXTERNAL
 

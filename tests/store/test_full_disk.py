@@ -3,7 +3,7 @@
 import shlex
 import subprocess
 
-from missionlog.agents import sandbox
+from missionlog.agents.environment import sandbox
 from tests.support.commands import COMMAND, environment
 from tests.support.parts import require
 from tests.support.servers import PATIENCE_S

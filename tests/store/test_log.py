@@ -10,11 +10,12 @@ import pytest
 import sqlalchemy as sql
 from eventsourcing.persistence import StoredEvent
 
-from missionlog.domain.events import SignalSent
-from missionlog.store import codec, heartbeats, tables
-from missionlog.store.database import Database
+from missionlog.domain.mission.events import SignalSent
 from missionlog.store.errors import Unavailable, Undecodable
-from missionlog.store.follower import Follower
+from missionlog.store.log import codec
+from missionlog.store.log.database import Database
+from missionlog.store.log.follower import Follower
+from missionlog.store.tables import heartbeats, schema
 from tests.support.ports import free_port
 
 
@@ -95,7 +96,7 @@ def test_first_starts_at_the_same_moment_do_not_collide(location):
 
 
 async def test_a_store_from_a_newer_version_is_refused(database, location):
-    await database.execute(sql.update(tables.cursors).where(tables.cursors.c.name == "format").values(position=99))
+    await database.execute(sql.update(schema.cursors).where(schema.cursors.c.name == "format").values(position=99))
     with pytest.raises(Undecodable, match="upgrade"):
         Database(location)
 

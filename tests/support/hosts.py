@@ -8,7 +8,7 @@ from contextlib import contextmanager
 from pathlib import Path
 from types import SimpleNamespace
 
-from missionlog.domain.spec import MissionSpec, TaskSpec
+from missionlog.domain.mission.spec import MissionSpec, TaskSpec
 
 
 def path_with_this_python():
@@ -27,7 +27,7 @@ def engine_running(command, directory, home, *, sandboxed):
     """A process that runs the command as an engine would. It gets SIGKILL at the end."""
     program = f"""
 import asyncio, pathlib
-from missionlog.agents.host import Host, HostConfig
+from missionlog.agents.environment.host import Host, HostConfig
 from tests.support.hosts import job_in
 job = job_in(pathlib.Path({str(directory)!r}), sandboxed={sandboxed})
 asyncio.run(Host(HostConfig(pathlib.Path({str(home)!r}), "here")).run(job, {command!r}))

@@ -6,8 +6,8 @@ from contextlib import closing
 from dataclasses import dataclass
 from decimal import Decimal
 
-from missionlog.projections.soundness import StoreCheck
-from missionlog.store.database import Database
+from missionlog.projections.maintenance.soundness import StoreCheck
+from missionlog.store.log.database import Database
 from tests.support.cluster import assert_heard_equals_log, duplicates_in
 
 CLAIMS = ("JobStarted", "TaskStarted")

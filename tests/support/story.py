@@ -6,19 +6,19 @@ from itertools import count
 from eventsourcing.persistence import StoredEvent
 
 from missionlog.app.prices import load_prices
-from missionlog.commands import jobs
-from missionlog.commands.batch import Batch
-from missionlog.commands.consequences import change
-from missionlog.commands.conversations import Conversations
-from missionlog.commands.missions import Missions, Models, Survey
-from missionlog.commands.workspaces import HOST_ADMIN
-from missionlog.domain import due, lifecycle
-from missionlog.domain.account import CreditsGranted
-from missionlog.domain.outcomes import Checked, CheckResult, Done, Failed, Judgement, Plan, Result, Usage
-from missionlog.domain.spec import MissionSpec
-from missionlog.store import codec
-from missionlog.store.repository import fold
-from missionlog.store.streams import Stream, account_stream, mission_stream
+from missionlog.commands.handlers import jobs
+from missionlog.commands.handlers.consequences import change
+from missionlog.commands.handlers.conversations import Conversations
+from missionlog.commands.handlers.missions import Missions, Models, Survey
+from missionlog.commands.handlers.workspaces import HOST_ADMIN
+from missionlog.commands.runtime.batch import Batch
+from missionlog.domain.billing.account import CreditsGranted
+from missionlog.domain.mission.outcomes import Checked, CheckResult, Done, Failed, Judgement, Plan, Result, Usage
+from missionlog.domain.mission.rules import due, lifecycle
+from missionlog.domain.mission.spec import MissionSpec
+from missionlog.store.log import codec
+from missionlog.store.log.repository import fold
+from missionlog.store.log.streams import Stream, account_stream, mission_stream
 
 MODELS = Models("claude-sonnet-5-5", "claude-haiku-4-5", load_prices(None))
 ACCOUNT = account_stream("default")

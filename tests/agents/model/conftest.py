@@ -1,8 +1,8 @@
 import pytest
 
-from missionlog.agents.host import Host, HostConfig
-from missionlog.agents.model.config import ModelConfig
-from missionlog.agents.model.executors import model_executors
+from missionlog.agents.environment.host import Host, HostConfig
+from missionlog.agents.providers.config import ModelConfig
+from missionlog.agents.roles.executors import model_executors
 
 
 @pytest.fixture

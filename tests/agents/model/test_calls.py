@@ -4,7 +4,7 @@ import sys
 
 import pytest
 
-from missionlog.agents import sandbox
+from missionlog.agents.environment import sandbox
 from tests.support.messages import Gate, by_turn, call, calls, finish, held, plan, score, verdict
 from tests.support.servers import eventually
 

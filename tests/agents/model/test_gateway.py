@@ -3,8 +3,8 @@ from datetime import timedelta
 
 import pytest
 
-from missionlog.agents.model.config import ModelConfig
-from missionlog.agents.model.gateway import Gateway
+from missionlog.agents.providers.config import ModelConfig
+from missionlog.agents.providers.gateway import Gateway
 from tests.support.messages import Gate, by_turn, call, error, finish, plan, task, text, verdict
 from tests.support.servers import EXTERNAL, eventually
 

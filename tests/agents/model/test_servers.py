@@ -84,8 +84,8 @@ def test_a_cascade_ends_a_server_that_hangs(api, server, agent_with, lock):
 def test_killing_the_engine_ends_a_server_that_hangs(agent_with, lock):
     program = f"""
 import asyncio, sys
-from missionlog.agents.model.servers import Servers
-from missionlog.domain.spec import McpServer
+from missionlog.agents.tools.mcp_servers import Servers
+from missionlog.domain.mission.spec import McpServer
 servers = Servers({{"notes": McpServer(command=sys.executable, args=[{SCRIPTED!r}])}})
 asyncio.run(servers.call("notes", "hang", {{"lock": {str(lock)!r}}}))
 """

@@ -1,6 +1,6 @@
 import pytest
 
-from missionlog.agents import sandbox
+from missionlog.agents.environment import sandbox
 from tests.support.messages import Gate, by_turn, call, calls, error, finish, score, text, verdict
 from tests.support.parts import require
 from tests.support.servers import eventually
@@ -53,7 +53,7 @@ def test_a_tool_that_the_agent_lacks_is_neither_offered_nor_run(api, server, spe
 
 
 def test_what_a_task_saves_is_bounded_in_all(api, server, spec, monkeypatch):
-    monkeypatch.setattr("missionlog.agents.model.calls.MAX_SAVED_CHARS", 10)
+    monkeypatch.setattr("missionlog.agents.tools.calls.MAX_SAVED_CHARS", 10)
     api.scripts["worker"] = by_turn(calls(*[call("save_artifact", name="a", content="four")] * 3), finish())
     server.run(**spec)
     assert [result["is_error"] for result in api.of("worker")[1].results] == [False, False, True]

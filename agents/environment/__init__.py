@@ -1,0 +1,1 @@
+"""Where commands run: the sandbox, or the bare host."""

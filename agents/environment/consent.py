@@ -1,0 +1,45 @@
+"""Where no sandbox can start, a person approves each run of each command."""
+
+from collections.abc import Mapping
+
+from missionlog.agents.environment.host import Host
+from missionlog.agents.job import Job
+from missionlog.domain.mission.outcomes import Call, NeedsApproval
+from missionlog.domain.mission.rules import waits
+from missionlog.domain.mission.session import Entry
+from missionlog.domain.mission.state.mission import Approval
+
+
+async def obtain(host: Host, job: Job, commands: Mapping[str, str]) -> NeedsApproval | dict[str, str]:
+    """The outcome to return while a decision is missing; after that, why each denied command was denied.
+
+    `commands` are keyed by a label. A decision is recorded as used before its command runs, so another attempt,
+    another iteration or a crash in between asks again.
+    """
+    if not commands or not await host.needs_approval(job.mission):
+        return {}
+    used = {entry.data.get("approval") for entry in await job.session() if entry.kind == "note"}
+    asked = waits.approvals_of(job.mission, job.id)
+    decided: dict[str, Approval] = {}
+    missing = []
+    for label, command in commands.items():
+        own = [approval for call, approval in asked.items() if call.rpartition("#")[0] == label]
+        last = own[-1] if own else None
+        if last and last.decision and last.request.approval not in used:
+            decided[label] = last
+        else:
+            call = last.request.call if last and last.status == "pending" else f"{label}#{len(own) + 1}"
+            missing.append(Call(id=call, tool="shell", payload={"command": command}))
+    if missing:
+        return NeedsApproval(calls=tuple(missing))
+    said = {label: _in_words(approval, commands[label]) for label, approval in decided.items()}
+    await job.record(
+        *(Entry("note", {"text": said[label], "approval": decided[label].request.approval}) for label in said)
+    )
+    return {label: said[label] for label, approval in decided.items() if approval.status == "denied"}
+
+
+def _in_words(approval: Approval, command: str) -> str:
+    assert approval.decision
+    reason = f": {approval.decision.reason}" if approval.decision.reason else ""
+    return f"running `{command}` without a sandbox was {approval.status} by {approval.decision.by}{reason}"

@@ -1,0 +1,127 @@
+"""The bubblewrap command line that confines a command. It starts from nothing, and opens what is listed."""
+
+import os
+import stat
+import subprocess
+from collections.abc import Iterator, Sequence
+from functools import cache
+from pathlib import Path
+
+from missionlog.agents.environment import programs, toolchains
+from missionlog.agents.environment.toolchains import is_within
+from missionlog.domain.mission.spec import MissionSpec, Sandbox
+
+# Not /run, /var or /tmp: services keep their sockets there, and a read-only mount does not stop a connection.
+_SYSTEM = [Path(name) for name in ("/usr", "/bin", "/sbin", "/lib", "/lib32", "/lib64", "/etc", "/opt", "/nix/store")]
+_ISOLATION = ("--unshare-all", "--cap-drop", "ALL", "--new-session", "--die-with-parent")
+_OWN_DIRECTORIES = ("--proc", "/proc", "--dev", "/dev", "--tmpfs", "/tmp", "--dir", "/var/tmp")
+_REMEDY = "or run without a sandbox (--no-sandbox, or `sandbox: false`)"
+
+
+def is_needed(spec: MissionSpec) -> bool:
+    """Whether the mission has, or can be planned to have, a model task whose commands are confined."""
+    workers = {spec.worker_of(task) for task in spec.tasks}
+    if not spec.tasks or (spec.planner != "repeat" and spec.kind != "batch"):
+        workers.add(spec.worker)
+    return "model" in workers and spec.sandbox is not False
+
+
+@cache
+def unavailable() -> str | None:
+    """Why no sandbox can start on this machine, and what to do about it."""
+    if not _bubblewrap():
+        return f"bubblewrap is not installed: install it (Linux only; `apt install bubblewrap`), {_REMEDY}"
+    argv = [*_start(), *_mounts(dict.fromkeys(_SYSTEM, "--ro-bind")), "/bin/sh", "-c", ":"]
+    probe = subprocess.run(argv, stdin=subprocess.DEVNULL, capture_output=True, text=True, errors="replace")
+    if probe.returncode:
+        return (
+            f"bubblewrap cannot start ({probe.stderr.strip()}): allow unprivileged user namespaces "
+            f"(see the AppArmor profile on Ubuntu, or the seccomp profile in a container), {_REMEDY}"
+        )
+    return None
+
+
+def confine(
+    directory: Path, opened: Sandbox, *, data: Path, shared: Sequence[Path] = (), read_only: Sequence[Path] = ()
+) -> list[str]:
+    """What to put before a command. `data` is hidden wherever it lies, and `shared` is writable."""
+    granted = [directory, *shared, *_granted(opened.write, directory)]
+    writable = [path.resolve() for path in granted]
+    readable = [
+        *_SYSTEM,
+        *toolchains.needed(os.environ.get("PATH", os.defpath), directory, writable, system=[Path("/usr")]),
+        *_granted(opened.read, directory),
+        *([Path("/etc/resolv.conf")] if opened.network else []),  # often a link into /run
+    ]
+    places = {path: "--ro-bind" for path in readable if not is_within(Path(os.path.realpath(path)), writable)}
+    places |= dict.fromkeys(granted, "--bind") | dict.fromkeys(read_only, "--ro-bind")
+    data, home = data.resolve(), Path.home().resolve()
+    # A directory that is a mount point cannot be renamed, which would carry what it holds out from under its cover.
+    above = {parent for covered in (data, *read_only) for parent in covered.parents if is_within(parent, writable)}
+    above = {parent for parent in above if not is_within(parent, read_only)}
+    places = dict.fromkeys(above, "--bind") | places
+    return [
+        *_start(),
+        *(["--share-net"] if opened.network else []),
+        *("--dir", str(home)),
+        *_mounts(places, hidden=[data, *_private_settings(), *([home] if is_within(home, _SYSTEM) else [])]),
+        *("--chdir", str(directory.resolve()), "--"),
+    ]
+
+
+@cache
+def _bubblewrap() -> str | None:
+    return programs.find("bwrap")
+
+
+def _start() -> list[str]:
+    return [str(_bubblewrap()), *_ISOLATION, *_OWN_DIRECTORIES]
+
+
+def _granted(names: Sequence[str], directory: Path) -> list[Path]:
+    """A name that leads into the working directory is dropped, as a command may make a link there at any moment."""
+    paths = [Path(os.path.normpath(directory / os.path.expanduser(name))) for name in names]
+    inside = [directory.resolve()]
+    return [
+        path
+        for path in paths
+        if os.path.exists(path) and not any(is_within(step, inside) for step in (path, *_links_along(path)))
+    ]
+
+
+def _mounts(places: dict[Path, str], hidden: Sequence[Path] = ()) -> list[str]:
+    """Each place at its real path, outer ones first, and the links by which it is reached."""
+    present = [path for path in places if os.path.exists(path)]
+    real = {path.resolve(): places[path] for path in present}
+    steps: dict[Path, list[str]] = {}
+    for path in sorted({*real, *filter(os.path.exists, hidden)}):
+        outer = next((steps[parent][0] for parent in path.parents if parent in steps), "--tmpfs")
+        if path not in real:
+            if outer != "--tmpfs":
+                steps[path] = ["--tmpfs", str(path)] if path.is_dir() else ["--ro-bind", os.devnull, str(path)]
+        elif not outer == real[path] == "--ro-bind":
+            steps[path] = [real[path], str(path), str(path)]
+    links = {link for path in present for link in _links_along(path) if not any(map(real.get, link.parents))}
+    steps |= {link: ["--symlink", os.readlink(link), str(link)] for link in links}
+    return [word for step in steps.values() for word in step]
+
+
+def _links_along(path: Path) -> Iterator[Path]:
+    for step in (path, *path.parents):
+        if step.is_symlink():
+            link = step.parent.resolve() / step.name
+            yield link
+            yield from _links_along(link.parent / os.readlink(link))
+
+
+@cache
+def _private_settings() -> list[Path]:
+    """What in /etc is not for everybody. Its owner could read it, and the engine may run as root."""
+    private = []
+    for parent, folders, files in os.walk("/etc"):
+        for name in (*folders, *files):
+            path = Path(parent, name)
+            if os.path.exists(path) and not path.lstat().st_mode & stat.S_IROTH:
+                private.append(path)
+        folders[:] = [name for name in folders if Path(parent, name) not in private]
+    return private

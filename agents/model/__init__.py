@@ -1,1 +1,0 @@
-"""Claude as planner, worker, evaluator, verifier, summariser and classifier."""

@@ -1,0 +1,1 @@
+"""The model as planner, worker, evaluator, verifier, summariser and classifier."""

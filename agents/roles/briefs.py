@@ -1,0 +1,86 @@
+"""The parts of a prompt that several roles share."""
+
+from collections.abc import Sequence
+
+from missionlog.agents.providers.config import ModelConfig
+from missionlog.agents.roles.records import Records
+from missionlog.agents.roles.text import as_data, paragraphs, quoted, section
+from missionlog.domain.mission.context import Context
+
+_PURGED = "[the content has been purged]"
+
+
+def objective(context: Context) -> str:
+    """The goal and the rubric, word for word."""
+    criteria = [
+        section(
+            "criterion",
+            criterion["text"] + (f"\nThe platform checks: {as_data(criterion['check'])}" if criterion["check"] else ""),
+            id=criterion["id"],
+        )
+        for criterion in context["rubric"]
+    ]
+    return paragraphs(
+        section("goal", context["goal"]),
+        section("rubric", "\n".join(criteria)),
+        section("metadata", context["metadata"] and as_data(context["metadata"])),
+    )
+
+
+def assignment(context: Context) -> str:
+    task = context["task"]
+    brief = "Achieve the goal above." if task["prompt"] == context["goal"] else task["prompt"]
+    return quoted("task", paragraphs(task["title"], brief) or task["key"], key=task["key"])
+
+
+def directives(said: Sequence[str]) -> str:
+    return "\n".join(section("directive", text) for text in said)
+
+
+def progress(context: Context) -> str:
+    return f"This is iteration {context['iteration']} of at most {context['max_iterations']}."
+
+
+def records_of(context: Context, config: ModelConfig) -> Records:
+    """What has happened so far, for the jobs that look at a whole mission. The first are the last to be left out."""
+    records = Records(config)
+    for check in context.get("checks", ()):
+        records.add(f"check/{check['id']}", check["output"], status="passed" if check["met"] else "failed")
+    if "research" in context:
+        records.add("research/measurements", context["research"])
+    if context["earlier_guidance"]:
+        records.add("evaluator/earlier-guidance", context["earlier_guidance"])
+    if context.get("verdict"):
+        shown = ("verdict", "explanation", "guidance", "criteria", "demoted")
+        records.add("evaluator/last-verdict", {name: context["verdict"][name] for name in shown})
+    summaries = [task["result"]["summary"] for task in context["tasks"] if task["result"]]
+    if context["reply"] and context["reply"] not in summaries:
+        records.add("agent/last-reply", context["reply"])
+    for task in sorted(context["tasks"], key=lambda task: -task["iteration"]):
+        asked = {name: task[name] for name in ("iteration", "title", "prompt", "run", "depends_on", "error")}
+        if task["prompt"] == context["goal"]:  # it may be long, and is shown already
+            del asked["prompt"]
+        records.add(task["key"], _given(asked) | result_shown(task["result"]), status=task["status"])
+    return records
+
+
+def result_shown(result: Context | None) -> Context:
+    """The summary comes last, as a record that is cut keeps its end."""
+    if result is None:
+        return {}
+    artifacts = [
+        {"name": each["name"], "type": each["type"], "content": _PURGED if each["content"] is None else each["content"]}
+        for each in result["artifacts"]
+    ]
+    return _given(
+        {
+            "metrics": result["metrics"],
+            "citations": result["citations"],
+            "artifacts": artifacts,
+            "summary": result["summary"],
+        }
+    )
+
+
+def _given(fields: Context) -> Context:
+    return {name: value for name, value in fields.items() if value}

@@ -1,0 +1,36 @@
+"""The classifier: how much work a plain chat message asks for."""
+
+from pydantic import BaseModel
+
+from missionlog.agents.job import Classification
+from missionlog.agents.providers.errors import Stop
+from missionlog.agents.providers.gateway import Gateway, Request, charge_with_outcome
+from missionlog.agents.roles.ask import NoAnswer, final_text, read, schema_of, system_for
+from missionlog.agents.roles.chat import reply_entry
+from missionlog.agents.roles.text import clipped, section
+from missionlog.domain.mission.outcomes import Classified, Failed, Size, Wait
+
+
+class SizeAnswer(BaseModel):
+    size: Size
+
+
+async def classify(job: Classification, gateway: Gateway) -> Classified | Failed:
+    """It has no session: a classification that is lost is not asked for again."""
+    message = section("message", clipped(job.request.text, gateway.config.page_chars))
+    request = Request(
+        job.request.profile.small_model or "",
+        system_for("classifier", SizeAnswer),
+        [{"role": "user", "content": gateway.storable(f"{message}\n\nGive its size.")}],
+        schema=schema_of(SizeAnswer),
+    )
+    try:
+        reply = await gateway.call(job, request)
+        charge_with_outcome(job, reply.usage)
+        return Classified(size=read(final_text(reply_entry(reply).data), SizeAnswer).size)
+    except NoAnswer as fault:
+        return Failed(error=str(fault))
+    except Stop as stop:
+        if isinstance(stop.outcome, Wait):  # a person is waiting for the answer
+            return Failed(error=f"it would have had to wait for {stop.outcome.reason}")
+        raise

@@ -1,0 +1,76 @@
+"""What other jobs produced, shown as data. Whatever does not fit is marked, and can be opened with a tool."""
+
+from typing import Any
+
+from pydantic import Field, ValidationError
+
+from missionlog.agents.providers.config import ModelConfig
+from missionlog.agents.providers.stream import Block
+from missionlog.agents.roles.text import as_data, clipped, section
+from missionlog.agents.tools.definitions import Tool, ToolError, explained
+
+SMALLEST_SHARE = 400
+INDEX = "records/index"  # a task's key cannot hold a slash
+
+
+class OpenRecord(Tool):
+    """Read a page of a record that was shown with a part omitted, or not shown at all."""
+
+    name: str = Field(description="The record's name")
+    offset: int = Field(default=0, ge=0, description="The character to start at")
+    find: str | None = Field(default=None, description="Start just before this text's next occurrence instead")
+
+
+class Records:
+    def __init__(self, config: ModelConfig) -> None:
+        self._room, self._page = config.records_chars, config.page_chars
+        self._texts: dict[str, str] = {}
+        self._attributes: dict[str, dict[str, str]] = {}
+
+    def add(self, name: str, value: Any, **attributes: str) -> None:
+        self._texts[name], self._attributes[name] = as_data(value), attributes
+
+    def _fit(self) -> tuple[list[str], int]:
+        """The records that are shown, and the most that one may take. Short ones leave their room to long ones."""
+        names = list(self._texts)[: max(1, self._room // SMALLEST_SHARE)]
+        room = self._room
+        for done, size in enumerate(sorted(len(self._texts[name]) for name in names)):
+            if size > (share := room // (len(names) - done)):
+                return names, share
+            room -= size
+        return names, self._room
+
+    def shown(self) -> str:
+        names, share = self._fit()
+        remedy = "; open_record reads them"
+        shown = [
+            section("record", clipped(self._texts[name], share, remedy), name=name, **self._attributes[name])
+            for name in names
+        ]
+        if left := len(self._texts) - len(names):
+            shown.append(f"[{left} more records are omitted; open_record lists them all under the name {INDEX}]")
+        return section("records", "\n".join(shown))
+
+    def tools(self) -> list[Block]:
+        names, share = self._fit()
+        is_whole = len(names) == len(self._texts) and all(len(text) <= share for text in self._texts.values())
+        return [] if is_whole else [OpenRecord.definition()]
+
+    def open(self, arguments: Block) -> str:
+        try:
+            asked = OpenRecord.model_validate(arguments)
+        except ValidationError as error:
+            raise explained(error) from None
+        if asked.name == INDEX:
+            text = "\n".join(as_data({"name": name, **more}) for name, more in self._attributes.items())
+        elif (text := self._texts.get(asked.name, "")) == "":
+            raise ToolError(f"there is no record of that name; {INDEX} lists them")
+        start = asked.offset
+        if asked.find:
+            if (found := text.find(as_data(asked.find)[1:-1], start)) < 0:
+                raise ToolError(f"that text does not occur in the record from character {start} on")
+            start = max(start, found - self._page // 4)
+        end = min(start + self._page, len(text))
+        if start >= end:
+            raise ToolError(f"the record has only {len(text)} characters")
+        return f"[characters {start} to {end} of {len(text)}]\n{text[start:end]}"

@@ -1,0 +1,32 @@
+"""The summariser: it tells the owner of an ended mission what came of it."""
+
+from missionlog.agents.job import Job
+from missionlog.agents.providers.errors import Stop
+from missionlog.agents.providers.gateway import Gateway
+from missionlog.agents.roles import briefs
+from missionlog.agents.roles.ask import NoAnswer, converse, final_text
+from missionlog.agents.roles.chat import Chat
+from missionlog.agents.roles.text import paragraphs, prompt, quoted
+from missionlog.domain.mission.outcomes import Failed, Released, Summary
+
+
+async def summarise(job: Job, gateway: Gateway) -> Summary | Failed:
+    """When it fails, the mission keeps its tasks' summaries, joined."""
+    context, ending = await job.context(), job.mission.ending
+    assert ending
+    question = paragraphs(
+        briefs.objective(context),
+        briefs.directives(context["steering"]),
+        quoted("ending", ending.reason or ending.status, status=ending.status),
+        "Write the summary.",
+    )
+    chat = await Chat.of(job, gateway)
+    try:
+        reply = await converse(chat, prompt("summariser"), question, briefs.records_of(context, gateway.config))
+        return Summary(text=final_text(reply))
+    except NoAnswer as fault:
+        return Failed(error=str(fault))
+    except Stop as stop:
+        if isinstance(stop.outcome, Released):  # nobody can raise the budget of a mission that has ended
+            return Failed(error=stop.outcome.reason)
+        raise

@@ -1,0 +1,57 @@
+"""Text on its way to or from a model."""
+
+import json
+import math
+import re
+from functools import cache
+from importlib.resources import files
+from typing import Any
+
+MAX_DEPTH = 50
+_UNSTORABLE = re.compile("[\0\ud800-\udfff]")
+
+
+@cache
+def prompt(name: str) -> str:
+    return (files("missionlog.agents") / "prompts" / f"{name}.md").read_text(encoding="utf-8").strip()
+
+
+def storable(value: Any, secret: str | None = None, depth: int = 0) -> Any:
+    """JSON that both the log and the API will take, and that does not hold the secret."""
+    if isinstance(value, str):
+        return _UNSTORABLE.sub("\ufffd", value.replace(secret, "[redacted]") if secret else value)
+    if isinstance(value, dict | list) and depth > MAX_DEPTH:
+        return "[nested too deeply]"
+    if isinstance(value, dict):
+        return {storable(name, secret): storable(child, secret, depth + 1) for name, child in value.items()}
+    if isinstance(value, list):
+        return [storable(child, secret, depth + 1) for child in value]
+    too_large = isinstance(value, int) and not -(2**63) <= value < 2**64
+    return str(value) if too_large or (isinstance(value, float) and not math.isfinite(value)) else value
+
+
+def as_data(value: Any) -> str:
+    """JSON on one line, in which nothing can pass for the tag that closes it."""
+    return json.dumps(value, ensure_ascii=False).replace("</", "<\\/")
+
+
+def section(tag: str, body: str | None, **attributes: str) -> str:
+    named = "".join(f" {name}={as_data(value)}" for name, value in attributes.items())
+    return f"<{tag}{named}>\n{body}\n</{tag}>" if body else ""
+
+
+def quoted(tag: str, body: str | None, **attributes: str) -> str:
+    """A section of prose that a model or a command wrote. It can neither end early nor speak for a person."""
+    return section(tag, body and re.sub(f"<(?=/?(?:{tag}|directive))", "&lt;", body, flags=re.I), **attributes)
+
+
+def paragraphs(*parts: str | None) -> str:
+    return "\n\n".join(filter(None, parts))
+
+
+def clipped(text: str, limit: int, remedy: str = "") -> str:
+    """Both ends, as a conclusion tends to come last, and a mark that says what is missing."""
+    if len(text) <= limit:
+        return text
+    start, end = limit // 2, len(text) - limit // 2
+    return f"{text[:start]}\n[characters {start} to {end} of {len(text)} are omitted{remedy}]\n{text[end:]}"

@@ -1,0 +1,46 @@
+"""The verifier: a small model that scores a result without having seen how it was made."""
+
+from pydantic import BaseModel, Field
+
+from missionlog.agents.providers.errors import Overflow
+from missionlog.agents.roles import briefs
+from missionlog.agents.roles.ask import NoAnswer, ask
+from missionlog.agents.roles.chat import Chat
+from missionlog.agents.roles.records import Records
+from missionlog.agents.roles.text import paragraphs, section
+from missionlog.domain.mission.context import Context
+from missionlog.domain.mission.outcomes import Done, Result
+from missionlog.domain.mission.rules import tasks
+from missionlog.domain.mission.session import Entry
+
+TRIES = 2
+
+
+class ScoreAnswer(BaseModel):
+    shortfall: str = Field(default="", description="What is missing or wrong, and what would mend it")
+    score: float = Field(ge=0, le=1)
+
+
+async def verified(worker: Chat, context: Context, result: Result) -> Done:
+    job = worker.job
+    workflow = tasks.workflow_of(job.mission, job.task)
+    if workflow is None or tasks.broken_contract(workflow, result):
+        return Done(result=result)
+    records = Records(worker.gateway.config)
+    records.add("result", briefs.result_shown(result.model_dump(mode="json")))
+    question = paragraphs(
+        section("goal", context["goal"]),
+        briefs.assignment(context),
+        briefs.directives(job.directives()),
+        f"The task's workflow is {workflow}. Score its result.",
+    )
+    for number in range(1, TRIES + 1):
+        chat = worker.aside(f"verifier-{job.task.rejections + 1}.{number}", job.mission.profile.small_model or "")
+        try:
+            answer = await ask(chat, "verifier", question, records, ScoreAnswer)
+            return Done(result=result, quality=answer.score, shortfall=answer.shortfall)
+        except (NoAnswer, Overflow) as fault:
+            last_fault = fault
+    # The verifier's fault is not the worker's, so it costs no attempt. Nor does it earn a score.
+    await worker.add(Entry("note", {"text": f"The result has no score, as the verifier gave none: {last_fault}"}))
+    return Done(result=result)

@@ -1,0 +1,107 @@
+"""The worker's loop. Each step is chosen from the session alone, so it goes on alike after a wait or a crash."""
+
+from itertools import takewhile
+
+from missionlog.agents.environment.host import Host
+from missionlog.agents.job import Job
+from missionlog.agents.providers.errors import Overflow, Rejected
+from missionlog.agents.providers.gateway import Gateway
+from missionlog.agents.providers.stream import Block
+from missionlog.agents.roles.chat import Chat, reply_entry
+from missionlog.agents.roles.prompter import Prompter
+from missionlog.agents.roles.replies import calls_in, is_idle, is_plain, is_unfinished, refusal_of, text_of
+from missionlog.agents.roles.verifier import verified
+from missionlog.agents.tools.calls import Calls, cycle_of
+from missionlog.agents.tools.mcp_servers import Servers
+from missionlog.domain.mission.context import Context
+from missionlog.domain.mission.outcomes import Artifact, Failed, Outcome, Result
+
+MAX_IDLE_REPLIES = 3
+
+
+async def work(job: Job, gateway: Gateway, host: Host) -> Outcome:
+    chat = await Chat.of(job, gateway)
+    async with Servers(job.mission.profile.mcp_servers) as servers:
+        return await Worker(chat, await job.context(), host, servers).run()
+
+
+class Worker:
+    def __init__(self, chat: Chat, context: Context, host: Host, servers: Servers) -> None:
+        self._chat, self._context = chat, context
+        self._job, self._config = chat.job, chat.gateway.config
+        self._prompter = Prompter(chat, context, servers)
+        self._calls = Calls(chat, host, servers, self._prompter.records)
+
+    async def run(self) -> Outcome:
+        chat = self._chat
+        if not chat.context:
+            await self._prompter.open()
+        while True:
+            await self._calls.answer()
+            ending = None if self._prompter.unheard() else self._ending()
+            if isinstance(ending, Result):
+                done = await verified(chat, self._context, ending)
+                if not self._prompter.unheard():
+                    return done
+            elif ending := ending or self._exhausted():
+                return ending
+            await self._prompter.tell_news()
+            if chat.is_full and chat.replies:
+                await self._prompter.start_afresh()
+            await self._take_turn()
+
+    async def _take_turn(self) -> None:
+        try:
+            reply = await self._chat.call()
+        except (Overflow, Rejected):
+            if not self._chat.replies:
+                raise
+            await self._prompter.start_afresh()
+            reply = await self._chat.call()
+        entry = reply_entry(reply, **self._prompter.stamp)
+        cycle = None if calls_in(entry.data) else cycle_of(entry.data, [])  # otherwise it comes with the last result
+        await self._chat.add(entry, usage=reply.usage, cycle=cycle)
+
+    def _replies(self) -> list[Block]:
+        """Of this attempt, newest first."""
+        replies = (entry.data for entry in reversed(self._chat.entries) if entry.kind == "reply")
+        return list(takewhile(self._prompter.is_of_this_attempt, replies))
+
+    def _ending(self) -> Result | Failed | None:
+        """What the last reply handed in. That outlives a crash, but not a rejection or a later prompt."""
+        chat = self._chat
+        if not chat.replies or any(entry.kind == "prompt" for entry in chat.since_reply()):
+            return None
+        last = chat.replies[-1]
+        if (last["job"], last["rejections"]) != (self._job.id, self._job.task.rejections):
+            return None
+        if last["stop_reason"] == "refusal":
+            return Failed(error=refusal_of(last), retry=False)
+        for result in chat.results():
+            if "gave_up" in result:
+                return Failed(error=f"the worker gave up: {result['gave_up']}", retry=False)
+            if "finished" in result:
+                return Result(**result["finished"], artifacts=self._artifacts())
+        if not is_plain(last):
+            return None
+        earlier = chat.replies[-2::-1]
+        # Elsewhere a plain reply may be a question or an excuse, so it is a result only after a reminder.
+        if self._prompter.replies_in_prose() or (earlier and is_plain(earlier[0])):
+            begun = takewhile(is_unfinished, takewhile(self._prompter.is_of_this_attempt, earlier))
+            text = "".join(text_of(part) for part in reversed([last, *begun]))
+            return Result(summary=text, artifacts=self._artifacts())
+        return None
+
+    def _artifacts(self) -> tuple[Artifact, ...]:
+        saved = [entry.data["artifact"] for entry in self._chat.entries if "artifact" in entry.data]
+        return tuple({artifact["name"]: Artifact(**artifact) for artifact in saved}.values())
+
+    def _exhausted(self) -> Failed | None:
+        replies = self._replies()
+        if len(replies) >= self._config.max_turns:
+            return Failed(error=f"it did not finish in {self._config.max_turns} turns")
+        idle = list(takewhile(is_idle, replies))
+        if len(idle) >= MAX_IDLE_REPLIES:
+            reasons = ", ".join(dict.fromkeys(reply["stop_reason"] for reply in idle))
+            return Failed(error=f"{len(idle)} replies in a row gave neither a tool call nor a result ({reasons})")
+        return None

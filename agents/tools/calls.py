@@ -1,0 +1,186 @@
+"""Answering a reply's tool calls: approval first, then the recorded intent, then the effect, then its result."""
+
+import asyncio
+from datetime import datetime, timedelta
+from typing import Any
+
+from pydantic import ValidationError
+
+from missionlog.agents.environment.host import Host
+from missionlog.agents.providers.errors import Stop
+from missionlog.agents.providers.stream import Block
+from missionlog.agents.roles.chat import Chat, result_entry
+from missionlog.agents.roles.records import OpenRecord, Records
+from missionlog.agents.roles.replies import CUT_OFF, calls_in, text_of
+from missionlog.agents.roles.text import as_data, clipped, prompt
+from missionlog.agents.tools import definitions as t
+from missionlog.agents.tools.confined import FileError
+from missionlog.agents.tools.definitions import ToolError
+from missionlog.agents.tools.mcp_servers import Servers
+from missionlog.domain.mission.outcomes import Call, Cycle, NeedsApproval, Wait
+from missionlog.domain.mission.rules import stalls, waits
+from missionlog.domain.mission.session import Entry
+from missionlog.domain.shared.wording import brief
+
+MAX_SAVED_CHARS = 64 * 2**20  # in one session, all of which is held in memory
+_ENDINGS = ("finish", "give_up")
+
+
+class Calls:
+    def __init__(self, chat: Chat, host: Host, servers: Servers, records: Records) -> None:
+        self._chat, self._job, self._host, self._servers, self._records = chat, chat.job, host, servers, records
+
+    async def answer(self) -> None:
+        """In order, except that a call which a person has decided does not wait for those before it."""
+        undecided: list[Call] = []
+        for call in sorted(self._chat.unanswered(), key=lambda call: call["name"] in _ENDINGS):
+            try:
+                tool = self._checked(call)
+                asked = Call(id=self._approval_id(call), tool=call["name"], payload=call["input"])
+                approval = waits.approvals_of(self._job.mission, self._job.id).get(asked.id)
+                if approval and approval.decision:
+                    if not approval.decision.approved:
+                        reason = approval.decision.reason or "none was given"
+                        raise ToolError(f"A person denied this call, so it was not run. The reason: {reason}")
+                elif approval or await self._needs_approval(call["name"]):
+                    undecided.append(asked)
+                    continue
+                elif undecided:
+                    continue
+                content, more = await self._run(call, tool, is_approved=approval is not None)
+            except (ToolError, FileError) as error:
+                content, more = str(error), {"is_error": True}
+            await self._record(call, content, more)
+        if undecided:
+            raise Stop(NeedsApproval(calls=tuple(undecided)))
+
+    @property
+    def _routes(self) -> dict[str, list[str]]:
+        routes: dict[str, list[str]] = self._chat.context[0].data["routes"]
+        return routes
+
+    def _started(self, call: Block) -> Block | None:
+        intents = (entry.data for entry in self._chat.since_reply() if entry.kind == "tool_started")
+        return next((intent for intent in intents if intent["id"] == call["id"]), None)
+
+    def _checked(self, call: Block) -> t.Tool | None:
+        """The input of one of the worker's own tools. Any other tool checks its input itself."""
+        reply, name = self._chat.replies[-1], call["name"]
+        if self._started(call) and name != "wait":
+            raise ToolError(prompt("unknown_outcome"))
+        if reply["job"] != self._job.id:
+            raise ToolError("The call was not run, as the work was interrupted first.")
+        if reply["stop_reason"] in CUT_OFF:
+            raise ToolError("The call was not run, as your reply was cut off at its limit. Take smaller steps.")
+        if name not in {tool["name"] for tool in self._chat.context[0].data["tools"]}:
+            raise ToolError("You have no tool of that name.")
+        try:
+            return t.TOOLS[name].model_validate(call["input"]) if name in t.TOOLS else None
+        except ValidationError as error:
+            raise t.explained(error) from None
+
+    def _approval_id(self, call: Block) -> str:
+        """Some servers use an id again in a later reply, which must not inherit a decision."""
+        place = max(place for place, entry in enumerate(self._chat.session) if entry.kind == "reply")
+        return f"{call['id']}@{place + 1}"
+
+    async def _needs_approval(self, name: str) -> bool:
+        mission = self._job.mission
+        by_policy = mission.profile.needs_approval(name, from_mcp=name in self._routes)
+        return by_policy or (name == "shell" and await self._host.needs_approval(mission))
+
+    async def _run(self, call: Block, tool: t.Tool | None, is_approved: bool) -> tuple[str, Block]:
+        """What the model is told, and what else the result's entry holds."""
+        if isinstance(tool, t.Wait):
+            return await self._wait(call, tool), {}
+        if call["name"] == OpenRecord.tool_name():
+            return self._records.open(call["input"]), {}
+        if tool is None or tool.has_effects or is_approved:
+            await self._chat.add(_intent(call))
+        if tool is None:
+            server, name = self._routes[call["name"]]
+            return await self._servers.call(server, name, call["input"]), {}
+        match tool:
+            case t.Shell():
+                return await self._shell(tool), {}
+            case t.SaveArtifact():
+                return await self._save(tool)
+            case t.ReportProgress():
+                return "Noted.", {"progress": tool.percent}
+            case t.Finish():
+                if any(result["is_error"] for result in self._chat.results()):
+                    raise ToolError("The task is not finished, as another call in this reply failed. Look at it first.")
+                return "The result is handed in.", {"finished": tool.model_dump(mode="json")}
+            case t.GiveUp():
+                return "The task is given up.", {"gave_up": tool.reason}
+        return await asyncio.to_thread(self._on_files, tool), {}
+
+    async def _save(self, tool: t.SaveArtifact) -> tuple[str, Block]:
+        content = tool.content or ""
+        if tool.path is not None:
+            content = await asyncio.to_thread(self._host.files(self._job).text, tool.path)
+        saved = sum(len(entry.data["artifact"]["content"]) for entry in self._chat.entries if "artifact" in entry.data)
+        if saved + len(content) > MAX_SAVED_CHARS:
+            raise ToolError(f"A task can save {MAX_SAVED_CHARS:,} characters in all. Name the file in your summary.")
+        artifact = {"name": tool.name, "type": tool.type, "content": self._masked(content)}
+        return f"Saved {tool.name} ({len(content):,} characters).", {"artifact": artifact}
+
+    def _on_files(self, tool: t.Tool) -> str:
+        files = self._host.files(self._job)
+        methods: dict[type[t.Tool], Any] = {
+            t.ReadFile: files.read,
+            t.WriteFile: files.write,
+            t.EditFile: files.edit,
+            t.ListFiles: files.list,
+            t.SearchFiles: files.search,
+        }
+        return str(methods[type(tool)](**tool.model_dump()))
+
+    async def _shell(self, tool: t.Shell) -> str:
+        ran = await self._host.run(self._job, tool.command, timeout_s=tool.timeout_s)
+        if ran.timed_out:
+            raise ToolError(f"{ran.output}\n[stopped after {tool.timeout_s:g} s]")
+        if ran.exit_code:
+            raise ToolError(f"{ran.output}\n[exit code {ran.exit_code}]")
+        return f"{ran.output}\n[exit code 0]"
+
+    async def _wait(self, call: Block, tool: t.Wait) -> str:
+        """Its end is recorded, so that waking, or a restart, does not begin the wait anew."""
+        if (intent := self._started(call)) is None:
+            entry = _intent(call, until=(self._job.now() + timedelta(0, tool.seconds or 0)).isoformat())
+            await self._chat.add(entry)
+            intent = entry.data
+        until, now, signals = datetime.fromisoformat(intent["until"]), self._job.now(), self._job.mission.signals
+        is_early = tool.seconds is not None and now < until
+        if is_early or (tool.signal and tool.signal not in signals):
+            raise Stop(Wait(reason=tool.reason, until=until if is_early else None, signal=tool.signal))
+        came = f" Signal {tool.signal} was sent, with the data {as_data(signals[tool.signal])}" if tool.signal else ""
+        return f"The wait is over at {now.isoformat(timespec='seconds')}.{came}"
+
+    def _masked(self, text: str) -> str:
+        return self._host.mask(self._job).text(text)
+
+    async def _record(self, call: Block, content: str, more: Block) -> None:
+        chat = self._chat
+        if call["name"] != OpenRecord.tool_name():  # it gives a page at a time
+            content = clipped(self._masked(content), chat.gateway.config.page_chars, "; ask for less to see them")
+        entry = result_entry(call, content, **more)
+        is_last = len(chat.unanswered()) == 1
+        await chat.add(entry, cycle=cycle_of(chat.replies[-1], [*chat.results(), entry.data]) if is_last else None)
+
+
+def _intent(call: Block, **more: str) -> Entry:
+    return Entry("tool_started", {"id": call["id"], "name": call["name"], "input": call["input"], **more})
+
+
+def cycle_of(reply: Block, results: list[Block]) -> Cycle:
+    """The calls' input is given as a digest, as an event cannot be purged."""
+    said = text_of(reply)
+    progress = next((result["progress"] for result in reversed(results) if "progress" in result), None)
+    calls = [(call["name"], call["input"]) for call in calls_in(reply)]
+    names = brief(", ".join(name for name, _ in calls))
+    return Cycle(
+        progress=stalls.written_progress(said) if progress is None else progress,
+        calls=f"{names} #{stalls.digest(as_data(calls))[:8]}" if calls else None,
+        results=stalls.digest("\n".join(result["content"] for result in results) or said),
+    )

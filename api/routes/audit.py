@@ -1,0 +1,122 @@
+"""The record: search, causes, exports, checkpoints and their keys, forks and purges."""
+
+from collections.abc import AsyncIterator
+from typing import Annotated, Any
+
+import orjson
+from fastapi import Path, Query, Response
+from fastapi.responses import StreamingResponse
+from pydantic import BeforeValidator
+
+from missionlog.api.calls import Admin, Anyone, Call, Cursor, Limit, Operator, Reader, Words, token_router
+from missionlog.commands.handlers import keys, purges
+from missionlog.contracts import bodies
+from missionlog.contracts import models as m
+from missionlog.contracts.audit import Fork, PublicKey
+from missionlog.domain.shared.errors import Invalid, NotFound
+from missionlog.domain.shared.fields import Time
+from missionlog.domain.shared.moments import moment_of, with_plus
+from missionlog.projections.queries import detail, paging, search
+from missionlog.store.audit.checkpoint import write_checkpoint
+from missionlog.store.audit.export import write_export
+from missionlog.store.audit.keys import public_half
+from missionlog.store.log import codec
+
+router = token_router(tags=["audit"])
+
+JSON_LINES = "application/x-ndjson"
+_A_FILE: dict[str, Any] = {"response_class": StreamingResponse, "responses": {200: {"content": {JSON_LINES: {}}}}}
+
+
+Bound = Annotated[Annotated[Time, BeforeValidator(with_plus)] | None, Query(description="Inclusive")]
+
+
+def _page(found: search.Found) -> Response:
+    return Response(orjson.dumps(found._asdict()), media_type="application/json")
+
+
+def _file(name: str, lines: AsyncIterator[bytes]) -> Response:
+    headers = {"Content-Disposition": f'attachment; filename="{name}.jsonl"'}
+    return StreamingResponse(lines, headers=headers, media_type=JSON_LINES)
+
+
+@router.get("/events", response_model=m.Page[m.CloudEvent])
+async def search_events(
+    call: Reader,
+    types: Annotated[list[str], Query(alias="type", default_factory=list, max_length=100)],
+    actor: Words = None,
+    since: Bound = None,
+    until: Bound = None,
+    cursor: Cursor = None,
+    limit: Limit = 100,
+) -> Response:
+    """The workspace's events, oldest first. A page may be short or empty: go on until `next_cursor` is null."""
+    wanted = search.Filter(types, actor, since, until)
+    return _page(await search.page(call.services.database, call.workspace, wanted, paging.offset_of(cursor), limit))
+
+
+@router.get("/missions/{mission_id}/events/{version}/causes", response_model=m.Page[m.CloudEvent])
+async def list_causes(
+    call: Reader, mission_id: str, version: Annotated[int, Path(ge=1)], cursor: Cursor = None, limit: Limit = 100
+) -> Response:
+    """The event, then its cause, and so on back to a request."""
+    if version > (last := (await call.mission(mission_id)).version):
+        raise NotFound(f"the mission's versions run from 1 to {last}")
+    first = cursor or codec.event_id(call.stream(mission_id), version)
+    return _page(await search.causes(call.services.repository, call.workspace, first, limit))
+
+
+@router.post("/missions/{mission_id}/fork", status_code=201)
+async def fork_mission(call: Operator, mission_id: str, body: Fork = Fork()) -> m.MissionView:
+    """A new mission that goes on from this one as it was. Finished work is kept, and not billed again."""
+    services, now = call.services, await call.mission(mission_id)
+    moment = now.version if body.at is None else moment_of(str(body.at), now.version)
+    then = await services.repository.as_of(call.stream(mission_id), moment)
+    if then.state is None:
+        raise Invalid(f"at: the mission had not started at {body.at}")
+    changes = {name: getattr(body, name) for name in body.model_fields_set - {"at"}}
+    return detail.show(await services.forks.fork(call.request, now, then, changes))
+
+
+@router.post("/missions/{mission_id}/purge")
+async def purge_mission(call: Admin, mission_id: str, body: bodies.Reason = bodies.Reason()) -> m.MissionView:
+    """Deletes the transcripts, checkpoints and artifacts of a settled mission. Its events stay."""
+    mission = await call.mission(mission_id)
+    return detail.show(await purges.purge(call.services.missions, call.request, mission, body.reason or ""))
+
+
+@router.get("/missions/{mission_id}/export", **_A_FILE)
+async def export_mission(call: Reader, mission_id: str) -> Response:
+    """The mission's events, sessions and blobs as one signed file of JSON Lines."""
+    services, mission = call.services, await call.mission(mission_id)
+    key = await keys.signing_key(services.writer, services.home)
+    return _file(mission.id, write_export(services.database, call.stream(mission_id), key, services.writer.clock()))
+
+
+@router.get("/checkpoint", **_A_FILE)
+async def get_checkpoint(call: Admin) -> Response:
+    """The signed heads of all streams, to be kept where those who can write to the store cannot."""
+    call.actor.must_be_host_admin("take a checkpoint, as it covers every workspace")
+    services = call.services
+    key = await keys.signing_key(services.writer, services.home)
+    return _file("checkpoint", write_checkpoint(services.database, key, services.writer.clock()))
+
+
+@router.get("/keys")
+async def list_keys(call: Anyone, cursor: Cursor = None, limit: Limit = 100) -> m.Page[PublicKey]:
+    """Every key that has signed for this store. The one that this server signs with is first."""
+    chosen, following = paging.sliced(await _keys(call), cursor, limit)
+    return m.Page(items=list(chosen), next_cursor=following)
+
+
+@router.post("/keys/rotate")
+async def rotate_keys(call: Admin) -> PublicKey:
+    """Retires every key, and answers with this server's new one. Earlier exports still verify."""
+    await keys.retire_keys(call.services.writer, call.request)
+    return (await _keys(call))[0]
+
+
+async def _keys(call: Call) -> list[PublicKey]:
+    own = public_half(await keys.signing_key(call.services.writer, call.services.home))
+    newest_first = reversed(await keys.public_keys(call.services.writer))
+    return [PublicKey(**key._asdict()) for key in sorted(newest_first, key=lambda key: key.public_key != own)]

@@ -1,0 +1,93 @@
+"""Starting and reading missions."""
+
+from typing import Annotated, Literal
+
+from fastapi import Query
+
+from missionlog.api.calls import After, Cursor, Limit, Operator, OptionalName, Reader, Words, token_router
+from missionlog.contracts import models as m
+from missionlog.domain.mission.spec import MissionSpec
+from missionlog.domain.mission.state.mission import Status
+from missionlog.domain.shared.errors import NotFound
+from missionlog.domain.shared.moments import moment_of
+from missionlog.projections.queries import detail, history, paging
+from missionlog.projections.views import mission_list
+
+router = token_router(tags=["missions"])
+
+
+@router.post("/missions", status_code=201)
+async def start_mission(call: Operator, spec: MissionSpec) -> m.MissionView:
+    return detail.show(await call.services.missions.start(call.request, spec))
+
+
+@router.get("/missions")
+async def list_missions(
+    call: Reader,
+    view: Literal["active", "history"] | None = None,
+    agent: OptionalName = None,
+    owner: Words = None,
+    status: Status | None = None,
+    q: Words = None,
+    cursor: Cursor = None,
+    limit: Limit = 50,
+) -> m.Page[m.MissionRow]:
+    """Newest update first. `q` finds words in the id, the title and the start of the goal."""
+    await call.services.projector.catch_up()
+    wanted = mission_list.Filter(view, agent, owner, status, q)
+    return await mission_list.page(call.services.database, call.workspace, wanted, cursor, limit)
+
+
+@router.get("/missions/{mission_id}")
+async def get_mission(
+    call: Reader, mission_id: str, at: Annotated[str | None, Query(description="A version, or a time")] = None
+) -> m.MissionView:
+    mission = await call.mission(mission_id)
+    if at is not None:
+        moment = moment_of(at, mission.version)
+        mission = (await call.services.repository.as_of(call.stream(mission_id), moment)).state
+        if mission is None:
+            raise NotFound(f"the mission had not started at {at}")
+    return detail.show(mission)
+
+
+@router.get("/missions/{mission_id}/tasks")
+async def list_tasks(call: Reader, mission_id: str, cursor: Cursor = None, limit: Limit = 200) -> m.Page[m.TaskView]:
+    """Every task of every iteration, in the order of planning."""
+    mission = await call.mission(mission_id)
+    numbers, following = paging.sliced(range(1, len(mission.graph.tasks) + 1), cursor, limit)
+    return m.Page(items=[detail.show_task(mission, mission.graph.tasks[n]) for n in numbers], next_cursor=following)
+
+
+@router.get("/missions/{mission_id}/feed")
+async def get_feed(
+    call: Reader, mission_id: str, after: After = 0, cursor: Cursor = None, limit: Limit = 500
+) -> m.Page[m.FeedItem]:
+    """What happened, in words, oldest first."""
+    await call.mission(mission_id)
+    start = paging.offset_of(cursor) or after
+    return await history.feed(call.services.repository, call.stream(mission_id), start, limit)
+
+
+@router.get("/missions/{mission_id}/transcript")
+async def get_transcript(
+    call: Reader, mission_id: str, cursor: Cursor = None, limit: Limit = 200
+) -> m.Page[m.TranscriptEntry]:
+    mission = await call.mission(mission_id)
+    return await history.transcript(call.services.database, call.stream(mission_id), mission, None, cursor, limit)
+
+
+@router.get("/missions/{mission_id}/tasks/{key}/transcript")
+async def get_task_transcript(
+    call: Reader, mission_id: str, key: str, cursor: Cursor = None, limit: Limit = 200
+) -> m.Page[m.TranscriptEntry]:
+    mission = await call.mission(mission_id)
+    return await history.transcript(call.services.database, call.stream(mission_id), mission, key, cursor, limit)
+
+
+@router.get("/missions/{mission_id}/artifacts")
+async def list_artifacts(
+    call: Reader, mission_id: str, cursor: Cursor = None, limit: Limit = 100
+) -> m.Page[m.ArtifactView]:
+    mission = await call.mission(mission_id)
+    return await history.artifacts(call.services.database, call.stream(mission_id), mission, cursor, limit)

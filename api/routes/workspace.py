@@ -1,0 +1,158 @@
+"""The workspace: tokens, agents, credits and the fleet's figures."""
+
+from datetime import UTC, datetime, timedelta
+from typing import Annotated
+
+from fastapi import Query
+
+from missionlog.api.calls import (
+    Admin,
+    Anyone,
+    Call,
+    Cursor,
+    Limit,
+    Operator,
+    OptionalName,
+    PathName,
+    Reader,
+    token_router,
+)
+from missionlog.consumers.jobs import parking
+from missionlog.contracts import bodies as b
+from missionlog.contracts import models as m
+from missionlog.domain.billing.account import Account
+from missionlog.domain.mission.spec import Profile
+from missionlog.domain.shared.errors import Invalid, NotFound
+from missionlog.domain.workspace.workspace import Workspace
+from missionlog.projections.queries.paging import sliced
+from missionlog.projections.views import mission_list
+from missionlog.store.log.streams import (
+    Stream,
+    account_stream,
+    conversation_stream,
+    kind_of,
+    subject_of,
+    workspace_stream,
+)
+from missionlog.store.tables import endpoints
+
+router = token_router(tags=["workspace"])
+
+
+def _chosen(call: Call, workspace: str | None) -> str:
+    return call.actor.workspace_for(workspace, "look into another workspace")
+
+
+async def _workspace(call: Call, workspace: str | None = None) -> Workspace:
+    return (await call.services.repository.get(workspace_stream(_chosen(call, workspace)))).state or Workspace()
+
+
+@router.get("/me")
+async def whoami(call: Anyone) -> m.Identity:
+    return m.Identity(
+        name=call.actor.name, workspace=call.workspace, role=call.actor.role, host_admin=call.actor.is_host_admin
+    )
+
+
+@router.post("/tokens", status_code=201)
+async def make_token(call: Admin, body: b.NewToken) -> m.TokenMade:
+    """The token is shown this once."""
+    grant = await call.services.workspaces.grant_token(call.request, body.role, body.name, body.workspace)
+    return m.TokenMade(id=grant.id, token=grant.token)
+
+
+@router.get("/tokens")
+async def list_tokens(
+    call: Admin, workspace: OptionalName = None, cursor: Cursor = None, limit: Limit = 200
+) -> m.Page[m.TokenView]:
+    grants = sorted((await _workspace(call, workspace)).tokens.values(), key=lambda grant: (grant.name, grant.id))
+    chosen, following = sliced(grants, cursor, limit)
+    return m.Page(items=[m.TokenView(id=g.id, name=g.name, role=g.role) for g in chosen], next_cursor=following)
+
+
+@router.delete("/tokens/{token_id}")
+async def revoke_token(call: Admin, token_id: str) -> m.Identified:
+    await call.services.workspaces.revoke_token(call.request, token_id)
+    return m.Identified(id=token_id)
+
+
+@router.get("/agents")
+async def list_agents(call: Reader, cursor: Cursor = None, limit: Limit = 200) -> m.Page[Profile]:
+    agents = (await _workspace(call)).agents
+    names, following = sliced(sorted(agents), cursor, limit)
+    return m.Page(items=[agents[name] for name in names], next_cursor=following)
+
+
+@router.get("/agents/{name}")
+async def get_agent(call: Reader, name: PathName) -> Profile:
+    return (await _workspace(call)).agent(name)
+
+
+@router.post("/agents")
+async def save_agent(call: Admin, profile: Profile, workspace: OptionalName = None) -> Profile:
+    """Makes the agent, or replaces the one of that name."""
+    if profile.defaults.notify:
+        await endpoints.must_exist(call.services.database, _chosen(call, workspace), profile.defaults.notify)
+    await call.services.workspaces.save_agent(call.request, profile, workspace)
+    return profile
+
+
+@router.put("/agents/{name}")
+async def put_agent(call: Admin, name: PathName, profile: Profile, workspace: OptionalName = None) -> Profile:
+    if "name" in profile.model_fields_set and profile.name != name:
+        raise Invalid(f"name: the body says {profile.name!r} and the path {name!r}")
+    return await save_agent(call, profile.model_copy(update={"name": name}), workspace)
+
+
+@router.delete("/agents/{name}")
+async def remove_agent(call: Admin, name: PathName) -> m.Identified:
+    await call.services.workspaces.remove_agent(call.request, name)
+    return m.Identified(id=name)
+
+
+@router.get("/credits")
+async def get_credits(call: Reader, workspace: OptionalName = None) -> m.Balance:
+    return _balance(await call.services.repository.get(account_stream(_chosen(call, workspace))))
+
+
+def _balance(stream: Stream) -> m.Balance:
+    account: Account = stream.state or Account()
+    return m.Balance(
+        metered=stream.version > 0,
+        balance=account.available,
+        reserved=account.reserved,
+        charged=account.charged,
+        granted=account.granted,
+    )
+
+
+@router.post("/credits")
+async def grant_credits(call: Admin, body: b.NewCredits) -> m.Balance:
+    workspace = body.workspace or call.workspace
+    return _balance(await call.services.workspaces.grant_credits(call.request, body.amount, workspace))
+
+
+@router.get("/stats")
+async def get_stats(call: Reader, days: Annotated[int, Query(ge=1, le=3660)] = 30) -> m.Stats:
+    services = call.services
+    await services.projector.catch_up()
+    return await mission_list.stats(services.database, call.workspace, services.writer.clock() - timedelta(days - 1))
+
+
+@router.get("/parked")
+async def list_parked(call: Reader, cursor: Cursor = None, limit: Limit = 200) -> m.Page[m.Parked]:
+    """Missions and conversations that were set aside, because handling them kept failing."""
+    rows, following = sliced(await parking.list_parked(call.services.database, call.workspace), cursor, limit)
+    items = [
+        m.Parked(id=subject_of(stream), kind=kind_of(stream), error=error, parked_at=datetime.fromtimestamp(at, UTC))
+        for stream, _, error, at in rows
+    ]
+    return m.Page(items=items, next_cursor=following)
+
+
+@router.post("/parked/{name}/retry")
+async def retry_parked(call: Operator, name: PathName) -> m.Identified:
+    for stream in (call.stream(name), conversation_stream(call.workspace, name)):
+        if await parking.unpark(call.services.database, stream):
+            return m.Identified(id=name)
+    raise NotFound(f"{name} is not parked")

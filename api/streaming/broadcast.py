@@ -1,0 +1,134 @@
+"""One reader of the log for all the subscribers of a process.
+
+A subscriber is only a position. It takes what follows from a window of recent events or, once it has fallen out of
+that, from pages of history, which are shared too. So nothing queues up for a slow one, and nothing is dropped.
+"""
+
+import asyncio
+import time
+from bisect import bisect_right
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager, suppress
+from operator import attrgetter
+
+from cachetools import LRUCache
+from eventsourcing.persistence import Notification
+
+from missionlog.api.streaming.segments import Stretch
+from missionlog.domain.workspace.workspace import TokenRevoked
+from missionlog.store.errors import Unavailable
+from missionlog.store.log.database import Database
+from missionlog.store.log.follower import Follower
+from missionlog.store.log.streams import workspace_of
+
+WINDOW_BYTES = 8 * 2**20
+HISTORY_BYTES = 8 * 2**20
+EVENTS_A_READ = 1000
+TICK_S = 5
+# Waking a subscriber costs the same for one event as for a hundred, so a crowd gets larger batches.
+PAUSE_S = 0.002
+PAUSE_A_SUBSCRIBER_S = 0.0004
+# The allowance of all subscribers together, which is about a fifth of a core.
+WRITES_A_SECOND = 5000
+BYTES_A_SECOND = 300 * 2**20
+BURST_S = 0.1
+# A log that stands still leaves more room.
+QUIET_S = 1
+QUIET_FACTOR = 4
+
+
+class Broadcast:
+    def __init__(self, database: Database, follower: Follower, closing: asyncio.Event) -> None:
+        self._database, self._follower, self._closing = database, follower, closing
+        self.subscribers = 0
+        self.position = 0  # how far the reader has come
+        self.revocations: Counter[str] = Counter()  # by workspace
+        self._window: list[Stretch] = []
+        self._window_size = 0
+        self._history: LRUCache[int, Stretch] = LRUCache(HISTORY_BYTES, lambda page: min(page.size, HISTORY_BYTES))
+        self._reading_history = asyncio.Lock()
+        self._allowed_at = self._moved_at = 0.0
+        self._woken = asyncio.Event()
+        self._tasks: list[asyncio.Task[None]] = []
+
+    @contextmanager
+    def joined(self, head: int) -> Iterator[None]:
+        """The reader runs from the first subscriber's arrival until the last has left."""
+        self._follower.advance(head)
+        if not self.subscribers:
+            self.position = head
+            self._tasks = [asyncio.create_task(self._read()), asyncio.create_task(self._tick())]
+        self.subscribers += 1
+        try:
+            yield
+        finally:
+            self.subscribers -= 1
+            if not self.subscribers:
+                for task in self._tasks:
+                    task.cancel()
+                self._window, self._window_size = [], 0
+                self._history.clear()
+
+    async def news(self) -> None:
+        """Wait for more events, for the server to close, or at most for a tick."""
+        await self._woken.wait()
+
+    async def turn(self, size: int) -> None:
+        """Wait for the right to write this many bytes. Past the allowance, subscribers trail and missions go on."""
+        now, cost_s = time.monotonic(), 1 / WRITES_A_SECOND + size / BYTES_A_SECOND
+        if now - self._moved_at > QUIET_S:
+            cost_s /= QUIET_FACTOR
+        self._allowed_at = max(self._allowed_at, now - BURST_S) + cost_s
+        await asyncio.sleep(max(0, self._allowed_at - now))
+
+    async def stretch_after(self, position: int) -> Stretch:
+        """The stretch that goes on from a position, which must be short of `self.position`."""
+        if self._window and position >= self._window[0].after:
+            return self._window[bisect_right(self._window, position, key=attrgetter("end"))]
+        start = position - position % EVENTS_A_READ  # so that subscribers at different positions share pages
+        stop = min(start + EVENTS_A_READ, self.position)
+        page = await self._page(start, stop)
+        return page if page.end > position else await self._page(position, stop)
+
+    async def _page(self, after: int, stop: int) -> Stretch:
+        """It can end short of `stop`: its events are large, or it was read when the log was shorter."""
+        if page := self._history.get(after):
+            return page
+        async with self._reading_history:
+            if (page := self._history.get(after)) is None:
+                events, end = await self._database.read(after, EVENTS_A_READ, stop)
+                page = self._history[after] = Stretch(after, end, events)
+            return page
+
+    async def _read(self) -> None:
+        while True:
+            head, size = await self._follower.beyond(self.position), 0
+            try:
+                while self.position < head and size <= WINDOW_BYTES // 2:
+                    size += self._add(*await self._database.read(self.position, EVENTS_A_READ, head))
+            except Unavailable:
+                await asyncio.sleep(0.5)
+            self._wake()
+            if self.position >= head:
+                await asyncio.sleep(PAUSE_S + PAUSE_A_SUBSCRIBER_S * self.subscribers)
+
+    def _add(self, events: Sequence[Notification], end: int) -> int:
+        self.revocations.update(workspace_of(str(e.originator_id)) for e in events if e.topic == TokenRevoked.__name__)
+        stretch = Stretch(self.position, end, events)
+        self._window.append(stretch)
+        self._window_size += stretch.size
+        while self._window_size > WINDOW_BYTES and len(self._window) > 1:
+            self._window_size -= self._window.pop(0).size
+        self.position, self._moved_at = stretch.end, time.monotonic()
+        return stretch.size
+
+    async def _tick(self) -> None:
+        while not self._closing.is_set():
+            with suppress(TimeoutError):
+                await asyncio.wait_for(self._closing.wait(), TICK_S)
+            self._wake()
+
+    def _wake(self) -> None:
+        self._woken.set()
+        self._woken.clear()

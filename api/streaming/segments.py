@@ -1,0 +1,108 @@
+"""A stretch of the log, ready to be sent as server-sent events to any number of subscribers."""
+
+import logging
+from collections import defaultdict
+from collections.abc import Sequence
+from operator import attrgetter
+from typing import NamedTuple
+
+import orjson
+from eventsourcing.persistence import Notification
+
+from missionlog.domain.mission.events import MissionStarted
+from missionlog.store.log.cloudevent import MAX_PAYLOAD_BYTES, PUBLIC_KINDS, to_message
+from missionlog.store.log.streams import conversation_stream, kind_of, workspace_of
+
+CHUNK_BYTES = 128 * 1024
+
+log = logging.getLogger(__name__)
+
+
+class Selection(NamedTuple):
+    """Empty sets select everything in the workspace."""
+
+    workspace: str
+    streams: frozenset[str] = frozenset()
+    names: frozenset[str] = frozenset()
+
+
+class Chunk(NamedTuple):
+    frames: bytes
+    position: int  # nothing that was selected is left up to here
+
+
+class Outgoing:
+    """An event that is encoded once, when the first subscriber wants it."""
+
+    __slots__ = ("_content", "name", "position")
+
+    def __init__(self, stored: Notification) -> None:
+        self.position, self.name = stored.id, stored.topic
+        self._content: Notification | bytes = stored
+        if len(stored.state) > MAX_PAYLOAD_BYTES:
+            self.frame()  # lets go of the payload
+
+    def frame(self) -> bytes:
+        if not isinstance(self._content, bytes):
+            try:
+                self._content = b"id: %d\ndata: %b\n\n" % (self.position, to_message(self._content))
+            except (ValueError, KeyError, TypeError) as error:
+                log.error("the event at position %d is damaged, and is not streamed: %r", self.position, error)
+                self._content = b""
+        return self._content
+
+
+class Stretch:
+    """The public events with `after < position <= end`."""
+
+    def __init__(self, after: int, end: int, events: Sequence[Notification]) -> None:
+        self.after, self.end, self.size = after, end, 1000
+        self._by_workspace: defaultdict[str, list[Outgoing]] = defaultdict(list)
+        self._by_stream: defaultdict[str, list[Outgoing]] = defaultdict(list)
+        self._started_in: defaultdict[str, list[str]] = defaultdict(list)
+        self._chunks: dict[tuple[Selection, int], Chunk] = {}
+        self._chunks_size = 0
+        for stored in events:
+            stream = str(stored.originator_id)
+            if kind_of(stream) in PUBLIC_KINDS:
+                outgoing, workspace = Outgoing(stored), workspace_of(stream)
+                self._by_workspace[workspace].append(outgoing)
+                self._by_stream[stream].append(outgoing)
+                self.size += min(len(stored.state), MAX_PAYLOAD_BYTES)
+                if stored.topic == MissionStarted.__name__ and (name := _conversation_of(stored)):
+                    self._started_in[conversation_stream(workspace, name)].append(stream)
+
+    def missions_started_in(self, conversation: str) -> Sequence[str]:
+        return self._started_in.get(conversation, ())
+
+    def chunk(self, selection: Selection, after: int) -> Chunk:
+        """Subscribers with one filter move in step, so they mostly ask for the same chunks."""
+        key = (selection, after)
+        if (chunk := self._chunks.get(key)) is None:
+            chunk = self._join(selection, after)
+            if self._chunks_size < 2 * self.size:
+                self._chunks[key] = chunk
+                self._chunks_size += len(chunk.frames) + 200
+        return chunk
+
+    def _join(self, selection: Selection, after: int) -> Chunk:
+        if selection.streams:
+            events = [event for stream in selection.streams for event in self._by_stream.get(stream, ())]
+            events.sort(key=attrgetter("position"))
+        else:
+            events = self._by_workspace.get(selection.workspace, [])
+        frames = bytearray()
+        for event in events:
+            if event.position > after and (not selection.names or event.name in selection.names):
+                frames += event.frame()
+                if len(frames) >= CHUNK_BYTES:
+                    return Chunk(bytes(frames), event.position)
+        return Chunk(bytes(frames), self.end)
+
+
+def _conversation_of(started: Notification) -> str | None:
+    try:
+        name: str | None = orjson.loads(started.state)["data"]["conversation"]
+    except (ValueError, KeyError, TypeError):
+        return None  # `frame` reports the damage
+    return name

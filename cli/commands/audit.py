@@ -1,0 +1,179 @@
+"""The commands for the record. Each imports what it needs, as every command pays for what is imported here."""
+
+import os
+import re
+import sys
+from collections.abc import Iterable
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from missionlog.app.documents import Document
+from missionlog.app.settings import Settings
+from missionlog.cli.commands.ids import MissionId, mission_id
+from missionlog.cli.commands.options import AsJson, At, Reason
+from missionlog.cli.local.connection import connect
+from missionlog.cli.render.terminal import day_and_time, plain, print_json, print_table, say
+from missionlog.cli.run.arguments import criteria_asked
+from missionlog.contracts.audit import Fork
+from missionlog.domain.shared.errors import Invalid
+
+app = typer.Typer()
+
+Keys = Annotated[
+    list[str] | None,
+    typer.Option("--key", metavar="PUBLIC_KEY", help="A key to trust, in hex or in a file, instead of the local ones."),
+]
+
+
+@app.command()
+def export(mission: MissionId) -> None:
+    """Print a mission's events, sessions and blobs as one signed file."""
+    with connect() as client:
+        _print_file(client.export(mission_id(client, mission)))
+
+
+@app.command()
+def checkpoint() -> None:
+    """Print the signed heads of all streams, for `verify --store --checkpoint`."""
+    with connect() as client:
+        _print_file(client.checkpoint())
+
+
+def _print_file(pieces: Iterable[bytes]) -> None:
+    sys.stdout.buffer.writelines(pieces)
+    sys.stdout.buffer.flush()
+
+
+@app.command()
+def verify(
+    file: Annotated[Path | None, typer.Argument(help="An export.")] = None,
+    key: Keys = None,
+    store: Annotated[bool, typer.Option("--store", help="Check every chain, blob and view of the store.")] = False,
+    checkpoint: Annotated[Path | None, typer.Option(help="Also hold the store against this checkpoint.")] = None,
+) -> None:
+    """Prove that an export, or the store, is unchanged. Exits 1 if it is not."""
+    from missionlog.cli.render import verifying
+
+    if (file is None) != (store or checkpoint is not None):
+        raise Invalid("give either an export to verify, or --store")
+    trusted = _trusted(key)
+    if not (verifying.verify_export(file, trusted) if file else verifying.verify_store(checkpoint, trusted)):
+        raise typer.Exit(1)
+
+
+def _trusted(given: list[str] | None) -> set[str]:
+    from missionlog.store.audit.keys import trusted_keys
+
+    return set(map(_public_key, given)) if given is not None else trusted_keys(Settings().home)
+
+
+def _public_key(given: str) -> str:
+    text = Path(given).read_text(errors="replace") if os.path.isfile(given) else given
+    if not re.fullmatch(r"[0-9a-f]{64}", key := text.strip().lower()):
+        raise Invalid("--key: give the 64 hex digits that `missionlog keys` prints, or a file that holds them")
+    return key
+
+
+@app.command()
+def replay(
+    source: Annotated[str, typer.Argument(metavar="ID|FILE", help="A mission, or an export of one.")],
+    at: At = None,
+    why: Annotated[int | None, typer.Option(metavar="VERSION", help="Only the causes behind this event.")] = None,
+    approvals: Annotated[bool, typer.Option("--approvals", help="Who decided on which payload, and when.")] = False,
+    everything: Annotated[bool, typer.Option("--all", help="With leases, usage and other bookkeeping.")] = False,
+    key: Keys = None,
+    as_json: AsJson = False,
+) -> None:
+    """Tell who did what in a mission, and why. An export is verified first."""
+    from missionlog.cli.render import timeline
+
+    is_file = Path(source).exists() or "/" in source or "." in source
+    records = timeline.from_file(Path(source), _trusted(key)) if is_file else timeline.from_server(source)
+    if records is None:
+        raise typer.Exit(1)
+    records = timeline.until(records, at) if at else records
+    if approvals:
+        timeline.print_approvals(records, as_json)
+    elif why is not None:
+        timeline.print_causes(records, why, as_json)
+    else:
+        timeline.print_timeline(records, everything, as_json)
+
+
+@app.command()
+def fork(
+    mission: MissionId,
+    at: At = None,
+    rubric: Annotated[
+        str | None, typer.Option(metavar="TEXT|FILE", help="Judge the same evidence by this rubric.")
+    ] = None,
+    budget: Annotated[str | None, typer.Option(help="Such as 2M.")] = None,
+    agent: str | None = None,
+    max_iterations: int | None = None,
+    changes: Annotated[
+        str | None, typer.Option(metavar="FILE", help="YAML or JSON of any settings, such as a rubric with checks.")
+    ] = None,
+    as_json: AsJson = False,
+) -> None:
+    """Make a new mission that goes on from this one, now or as it was."""
+    settings = Document.read(changes).validate(Fork).model_dump(mode="json", exclude_unset=True) if changes else {}
+    criteria = None if rubric is None else criteria_asked(rubric)
+    named = {"at": at, "rubric": criteria, "budget": budget, "agent": agent, "max_iterations": max_iterations}
+    settings |= {name: value for name, value in named.items() if value is not None}
+    with connect() as client:
+        made = client.fork(mission_id(client, mission), **settings)
+    if as_json:
+        print_json(made)
+    else:
+        say(made.id)
+        hint = "" if made.settled else f" `missionlog resume {made.id}` runs and follows it."
+        print(plain(f"The fork is {made.status}.{hint}"), file=sys.stderr)
+
+
+@app.command()
+def purge(mission: MissionId, reason: Reason = "", as_json: AsJson = False) -> None:
+    """Delete an ended mission's transcripts, checkpoints and artifacts, for good."""
+    with connect() as client:
+        purged = client.purge(mission_id(client, mission), reason)
+    if as_json:
+        print_json(purged)
+    else:
+        say(f"Purged {purged.id}. Its events and its directory stay.")
+
+
+@app.command()
+def keys(
+    rotate: Annotated[bool, typer.Option("--rotate", help="Retire them all, and make a new one.")] = False,
+    as_json: AsJson = False,
+) -> None:
+    """List the public keys that sign exports."""
+    with connect() as client:
+        if rotate:
+            client.rotate_keys()
+        found = list(client.signing_keys())
+    if as_json:
+        return print_json(found)
+    rows = [
+        (key.public_key, day_and_time(key.added_at), day_and_time(key.retired_at) if key.retired_at else "")
+        for key in found
+    ]
+    return print_table(("Public key", "Added", "Retired"), rows, "No keys.")
+
+
+@app.command()
+def rebuild() -> None:
+    """Write the views anew from the log. A server may go on running."""
+    from missionlog.cli.commands import upkeep
+
+    if not upkeep.rebuild_views():
+        raise typer.Exit(1)
+
+
+@app.command()
+def backup(file: Path) -> None:
+    """Copy the SQLite store to a new file. A server may go on running."""
+    from missionlog.cli.commands import upkeep
+
+    upkeep.back_up(file)

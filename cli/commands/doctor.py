@@ -1,0 +1,157 @@
+"""Checking that each part which missions depend on works."""
+
+from collections.abc import Callable
+from contextlib import closing
+from pathlib import Path
+from typing import Literal, NamedTuple
+
+import typer
+
+from missionlog.agents.environment import sandbox
+from missionlog.agents.files import git
+from missionlog.app.prices import load_prices
+from missionlog.app.settings import Settings
+from missionlog.cli.commands.options import AsJson
+from missionlog.cli.local.connection import connect, local_server
+from missionlog.cli.render.terminal import console, print_json, styled, table
+from missionlog.client import ApiError, Unreachable
+from missionlog.domain.shared.errors import Refusal
+from missionlog.store.errors import Unavailable, Undecodable
+
+app = typer.Typer()
+KEY_TIMEOUT_S = 10
+_STYLES = {"ok": "green", "missing": "yellow", "broken": "red"}
+
+
+class Finding(NamedTuple):
+    """What is `missing` only limits which missions can run."""
+
+    state: Literal["ok", "missing", "broken"]
+    detail: str
+
+
+@app.command()
+def doctor(as_json: AsJson = False) -> None:
+    """Check the database, broker, sandbox and key, and say what to do. Exits 1 if one is broken."""
+    settings = Settings()
+    checks: dict[str, Callable[[Settings], Finding]] = {
+        "database": _database,
+        "server": _server,
+        "broker": _broker,
+        "sandbox": _sandbox,
+        "git": _git,
+        "key": _key,
+        "prices": _prices,
+    }
+    found = {part: check(settings) for part, check in checks.items()}
+    if as_json:
+        print_json({part: finding._asdict() for part, finding in found.items()})
+    else:
+        rows = [(part, styled(state, _STYLES[state]), detail) for part, (state, detail) in found.items()]
+        console().print(table(("", "", ""), rows))
+    raise typer.Exit(any(finding.state == "broken" for finding in found.values()))
+
+
+def _database(settings: Settings) -> Finding:
+    from missionlog.store.log.database import Database
+
+    try:
+        settings.make_home()
+        Database(settings.database).close()
+    except Undecodable as error:
+        return Finding("broken", str(error))
+    except OSError as error:
+        return Finding("broken", f"{settings.home}: {error.strerror}. Set MISSIONLOG_HOME to a writable directory")
+    except (Unavailable, Refusal) as error:
+        remedy = (
+            "Start PostgreSQL, or correct MISSIONLOG_DATABASE_URL; its user must be allowed to create tables"
+            if settings.database_url
+            else f"Make {settings.database} writable, restore it from a backup, or choose another MISSIONLOG_HOME"
+        )
+        return Finding("broken", f"{error}. {remedy}")
+    return Finding("ok", "PostgreSQL" if settings.database_url else f"SQLite, in {settings.database}")
+
+
+def _server(settings: Settings) -> Finding:
+    if not settings.url and not local_server(settings):
+        return Finding("ok", "none is running, so each command starts the engine itself")
+    try:
+        with connect() as client:
+            return Finding("ok", f"{client.url}, as {client.whoami().name}")
+    except Refusal as error:
+        return Finding("broken", str(error))
+    except (ApiError, Unreachable) as error:
+        return Finding("broken", f"{error}. Check MISSIONLOG_URL and MISSIONLOG_TOKEN")
+
+
+def _broker(settings: Settings) -> Finding:
+    if not settings.kafka:
+        return Finding("ok", "none is set, and one process needs none")
+    from kafka import KafkaAdminClient
+    from kafka.errors import KafkaError
+
+    from missionlog.app.cluster import broker_of
+
+    try:
+        with closing(broker_of(settings).connect(KafkaAdminClient)) as admin:
+            admin.list_topics()
+    except (KafkaError, OSError) as error:
+        return Finding("broken", f"{settings.kafka}: {error}. Start Kafka, or correct MISSIONLOG_KAFKA and its options")
+    return Finding("ok", f"Kafka at {settings.kafka}")
+
+
+def _sandbox(settings: Settings) -> Finding:
+    why = sandbox.unavailable()
+    return Finding("missing", why) if why else Finding("ok", "bubblewrap starts")
+
+
+def _git(settings: Settings) -> Finding:
+    try:
+        return Finding("ok", git.run(Path("/"), "version").decode().strip())
+    except git.GitError as error:
+        return Finding("missing", f"{error}. Install it for diffs, --worktree and research")
+
+
+def _key(settings: Settings) -> Finding:
+    """Looking the model up proves the key, and costs no tokens."""
+    if not settings.has_model:
+        return Finding("missing", "set ANTHROPIC_API_KEY to use Claude; missions of shell tasks and checks need no key")
+    import anthropic
+    import httpx2
+
+    from missionlog.agents.providers.gateway import client_options
+    from missionlog.app.executors import model_config
+
+    try:
+        with anthropic.Anthropic(**client_options(model_config(settings)), timeout=KEY_TIMEOUT_S) as api:
+            found = api.models.retrieve(settings.model)
+    except (anthropic.AuthenticationError, anthropic.PermissionDeniedError):
+        return Finding("broken", "the provider refuses the key. Correct ANTHROPIC_API_KEY")
+    except anthropic.APIStatusError as error:
+        return _failed_lookup(settings, error.status_code)
+    except (anthropic.APIConnectionError, httpx2.InvalidURL):
+        return Finding("broken", "the provider cannot be reached. Check the network and ANTHROPIC_BASE_URL")
+    if isinstance(found, str):  # the SDK's answer when the body is not JSON
+        return Finding("broken", "what answers is not a model server. Correct ANTHROPIC_BASE_URL")
+    return Finding("ok", f"the provider accepts it for {settings.model}")
+
+
+def _failed_lookup(settings: Settings, status: int) -> Finding:
+    if status == 429 or (status >= 500 and status != 501):
+        return Finding("broken", f"the provider answers {status}, so it is busy or down. Try again later")
+    if not settings.base_url:
+        return Finding("broken", f"looking up {settings.model} gave status {status}. Check MISSIONLOG_MODEL")
+    if settings.base_url.rstrip("/").endswith("/v1"):
+        return Finding("broken", "ANTHROPIC_BASE_URL ends in /v1, which the SDK adds by itself. Remove it")
+    # A local server need not list its models.
+    return Finding("ok", f"ANTHROPIC_BASE_URL answers, but cannot confirm the key or {settings.model}")
+
+
+def _prices(settings: Settings) -> Finding:
+    try:
+        prices = load_prices(settings.prices)
+    except Refusal as error:
+        return Finding("broken", str(error))
+    if unpriced := sorted({settings.model, settings.small_model} - prices.keys()):
+        return Finding("missing", f"credits will be unknown; add {', '.join(unpriced)} to a file in MISSIONLOG_PRICES")
+    return Finding("ok", f"{settings.model} and {settings.small_model} have prices")

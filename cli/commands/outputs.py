@@ -1,0 +1,81 @@
+"""The commands that print what the work left behind: transcripts and artifacts."""
+
+import json
+import sys
+from collections.abc import Iterator
+from typing import Annotated, Any
+
+import typer
+
+from missionlog.cli.commands import ids
+from missionlog.cli.commands.options import AsJson
+from missionlog.cli.local.connection import connect
+from missionlog.cli.render.terminal import clock, console, print_json, print_table, say, styled
+from missionlog.contracts.models import TranscriptEntry
+from missionlog.domain.shared.errors import Invalid, NotFound
+from missionlog.domain.shared.wording import brief
+
+app = typer.Typer()
+
+
+@app.command()
+def transcript(
+    mission: ids.LatestMission = None,
+    task: Annotated[str | None, typer.Argument(metavar="TASK", help="A task's key. Default: everything.")] = None,
+    as_json: AsJson = False,
+) -> None:
+    """Show what the agents and commands said and did."""
+    with connect() as client:
+        entries = list(client.transcript(ids.latest_mission(client, mission), task))
+    if as_json:
+        return print_json(entries)
+    output, job = console(), None
+    for entry in entries:
+        if entry.job != job:
+            output.print(styled(f"── {entry.task or entry.job}, {clock(entry.time)}", "bold"))
+        job = entry.job
+        for text, style in _passages(entry):
+            output.print(styled(text.rstrip("\n"), style), soft_wrap=True)
+    return None if entries else say("Nothing has been recorded.")
+
+
+def _passages(entry: TranscriptEntry) -> Iterator[tuple[str, str]]:
+    data: dict[str, Any] | None = entry.data
+    if data is None:
+        yield f"[{entry.kind}: purged]", "dim"
+    elif entry.kind == "reply":
+        for block in data["content"]:
+            if block["type"] == "text":
+                yield block["text"], ""
+            elif block["type"] == "tool_use":
+                yield f"→ {block['name']} {json.dumps(block['input'], ensure_ascii=False)}", "cyan"
+    elif entry.kind == "tool_result":
+        yield f"← {data['content']}", "red" if data["is_error"] else "dim"
+    elif "text" in data:
+        yield data["text"], "" if entry.kind == "output" else "dim"
+
+
+@app.command()
+def artifacts(
+    mission: ids.LatestMission = None,
+    name: Annotated[str | None, typer.Argument(metavar="NAME", help="Print the newest of this name.")] = None,
+    task: Annotated[str | None, typer.Option(metavar="KEY", help="Only this task's.")] = None,
+    as_json: AsJson = False,
+) -> None:
+    """List what the tasks made, or print one."""
+    with connect() as client:
+        every = client.artifacts(ids.latest_mission(client, mission))
+        found = [each for each in every if name in (None, each.name) and task in (None, each.task)]
+    if as_json:
+        print_json(found)
+    elif name is None:
+        rows = [(str(each.iteration), each.task, each.type, f"{each.size:,}", each.name) for each in found]
+        print_table(("Iter.", "Task", "Type", "Bytes", "Name"), rows, "No artifacts.")
+    elif not found or (content := found[-1].content) is None:
+        raise NotFound(f"artifact {name!r} was purged" if found else f"there is no artifact {name!r}")
+    elif len(makers := {each.task for each in found}) > 1:
+        raise Invalid(f"several tasks made {name!r} ({brief(', '.join(sorted(makers)))}); choose one with --task")
+    elif sys.stdout.isatty():
+        say(content)
+    else:
+        sys.stdout.buffer.write(content.encode())  # a file gets it byte for byte

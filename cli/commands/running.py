@@ -1,0 +1,164 @@
+"""The commands that run a mission and follow it."""
+
+import os
+import subprocess
+import sys
+import time
+from typing import Annotated
+
+import typer
+
+from missionlog.cli.commands import ids
+from missionlog.cli.commands.options import AsJson, Reason
+from missionlog.cli.local.connection import Connection, open_connection
+from missionlog.cli.local.driving import is_driven, next_steps, print_dashboard, unless_too_late
+from missionlog.cli.render.terminal import console, print_json, print_prose, styled
+from missionlog.cli.run.arguments import mission_asked
+from missionlog.cli.run.following import Follower, catching_signals
+from missionlog.cli.run.notes import Notes
+from missionlog.cli.run.starting import start
+from missionlog.contracts.models import MissionView
+from missionlog.domain.shared.errors import Invalid
+
+app = typer.Typer()
+Detach = Annotated[bool, typer.Option("--detach", help="Return at once, and leave it running.")]
+_RECENT_EVENTS = 60
+
+
+@app.command(context_settings={"allow_extra_args": True})
+def run(
+    context: typer.Context,
+    target: Annotated[str, typer.Argument(metavar="GOAL_OR_FILE", help="A goal, or YAML, JSON or /mission text.")],
+    check: Annotated[list[str] | None, typer.Option(metavar="COMMAND", help="It must exit 0. Repeatable.")] = None,
+    unchanged: Annotated[
+        list[str] | None, typer.Option(metavar="GLOB", help="Files that must stay as they are. Repeatable.")
+    ] = None,
+    rubric: Annotated[
+        list[str] | None, typer.Option(metavar="TEXT|FILE", help="What a model judges the work by. Repeatable.")
+    ] = None,
+    budget: Annotated[str | None, typer.Option(metavar="COUNT", help="Tokens, such as 500k or 2M.")] = None,
+    max_iterations: Annotated[int | None, typer.Option(metavar="N", help="Default: 20.")] = None,
+    agent: Annotated[str | None, typer.Option(metavar="NAME", help="The agent profile.")] = None,
+    propose: Annotated[bool, typer.Option("--propose", help="Show the plan before anything runs.")] = False,
+    workdir: Annotated[str | None, typer.Option(metavar="DIR", help="Where to work. Default: here.")] = None,
+    worktree: Annotated[bool, typer.Option("--worktree", help="Work in a new git worktree, from HEAD.")] = False,
+    no_sandbox: Annotated[bool, typer.Option("--no-sandbox", help="Let commands reach all that you can.")] = False,
+    detach: Detach = False,
+    as_json: AsJson = False,
+) -> None:
+    """Run a goal or a mission file, and follow it to its verdict.
+
+    Ctrl-C pauses it. The same command, or `missionlog resume`, goes on, also after a crash.
+
+    Exits 0 for satisfied or completed, 1 for another ending, 2 for bad input, and 3 when the mission waits for a
+    person.
+    """
+    if context.args:
+        raise Invalid(f"{context.args[0]!r} is a word too many; put the goal, and each command or glob, in quotes")
+    if workdir is not None and worktree:
+        raise Invalid("give --workdir or --worktree, not both")
+    spec = mission_asked(
+        target,
+        rubric=rubric or (),
+        checks=check or (),
+        unchanged=unchanged or (),
+        budget=budget,
+        max_iterations=max_iterations,
+        agent=agent,
+        propose=propose or None,
+        workdir=workdir and os.path.realpath(os.path.expanduser(workdir)),
+        sandbox=False if no_sandbox else None,
+    )
+    with (
+        open_connection(works=not detach) as connection,
+        catching_signals() as signals,
+        start(connection, spec, worktree) as (mission, ticket, is_new),
+    ):
+        follower = Follower(connection, signals, as_json=as_json)
+        earlier = "" if is_new else ", which this command started earlier"
+        follower.output.print(f"Mission {mission.id}{earlier}", soft_wrap=True)
+        if mission.pause_reason in ("user", "provider"):  # running it again is the answer to either
+            with unless_too_late():
+                mission = connection.client.resume(mission.id)
+        if detach:
+            ticket.discard()
+            _detach(connection, mission, as_json)
+            return
+        code = follower.follow(mission, after=0 if is_new else _recent(mission))
+        if connection.client.mission(mission.id).settled:
+            ticket.discard()
+    raise typer.Exit(code)
+
+
+@app.command()
+def resume(
+    mission: ids.ActiveMission = None,
+    reason: Reason = "",
+    detach: Detach = False,
+    as_json: AsJson = False,
+) -> None:
+    """Go on with a paused or interrupted mission.
+
+    If no server or other command is running it, this one does, as `run` would.
+    """
+    with open_connection() as connection:
+        mission_id = ids.active_mission(connection.client, mission)
+        version = (before := connection.client.mission(mission_id)).version
+        # One that has ended may still be owed its summary.
+        resumed = before if before.result and not before.settled else connection.client.resume(mission_id, reason)
+        if detach or is_driven(connection, mission_id):
+            _detach(connection, resumed, as_json)
+            return
+    with open_connection(works=True) as connection, catching_signals() as signals:
+        code = Follower(connection, signals, as_json=as_json).follow(resumed, after=version)
+    raise typer.Exit(code)
+
+
+@app.command()
+def watch(mission: ids.LatestMission = None, as_json: AsJson = False) -> None:
+    """Follow a mission live, and answer what it asks. Ctrl-C leaves it running. Exits as `run` does."""
+    with open_connection() as connection, catching_signals() as signals:
+        shown = connection.client.mission(ids.latest_mission(connection.client, mission))
+        code = Follower(connection, signals, as_json=as_json, watches=True).follow(shown, after=_recent(shown))
+    raise typer.Exit(code)
+
+
+@app.command(hidden=True)
+def drive(mission_id: str) -> None:
+    """The process that `--detach` leaves behind."""
+    with open_connection(works=True) as connection, catching_signals() as signals:
+        Follower(connection, signals, stays=True).follow(connection.client.mission(mission_id))
+
+
+def _recent(mission: MissionView) -> int:
+    return max(0, mission.version - _RECENT_EVENTS)
+
+
+def _detach(connection: Connection, mission: MissionView, as_json: bool) -> None:
+    if not is_driven(connection, mission.id):
+        _start_driver(Notes(connection.settings, mission.id), mission.id, str(connection.settings.home))
+    output = console(stderr=as_json)
+    print_dashboard(connection, output, mission.id)
+    follow = f"It runs in the background. Follow it with:\n  missionlog watch {mission.id}"
+    steps = next_steps(connection, mission) if mission.pause_reason else []
+    print_prose(output, styled("\n".join(steps or [follow])))
+    if as_json:
+        print_json(mission)
+
+
+def _start_driver(notes: Notes, mission_id: str, home: str) -> None:
+    # -P keeps the current directory, where a mission's agents write, off the module path.
+    command = [sys.executable, "-P", "-m", "missionlog.cli", "drive", mission_id]
+    with notes.log.open("a") as log:
+        driver = subprocess.Popen(
+            command,
+            stdin=subprocess.DEVNULL,
+            stdout=log,
+            stderr=log,
+            env=os.environ | {"MISSIONLOG_HOME": home},
+            start_new_session=True,
+        )
+    while not notes.driver() and driver.poll() is None:
+        time.sleep(0.05)
+    if driver.returncode:
+        raise Invalid(f"the background process failed; see {notes.log}, then `missionlog resume {mission_id}`")

@@ -1,0 +1,1 @@
+"""Finding a server on this machine, or starting an engine."""

@@ -1,0 +1,1 @@
+"""What `run` does: it reads its arguments, starts the mission once, and follows it."""

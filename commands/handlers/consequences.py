@@ -1,0 +1,85 @@
+"""Writing a mission's events together with all that follows from them, in this and other streams."""
+
+from collections.abc import Callable, Sequence
+
+from missionlog.commands.runtime.batch import Recorded, Tx
+from missionlog.domain.billing import account
+from missionlog.domain.conversation import replies
+from missionlog.domain.conversation.conversation import MessagePosted
+from missionlog.domain.mission import events as e
+from missionlog.domain.mission.rules.advance import advance
+from missionlog.domain.mission.state.mission import Mission
+from missionlog.domain.shared.access import PLATFORM
+from missionlog.domain.shared.errors import NotFound, Refusal, Unaffordable
+from missionlog.domain.shared.event import Event
+from missionlog.store.log.streams import account_stream, conversation_stream, subject_of
+
+Rule = Callable[[Mission], Sequence[Event]]
+_ASKS_FOR_CREDITS = (e.MissionStarted, e.MissionLaunched, e.MissionResumed, e.TasksPlanned)
+_MAY_BILL = (e.TaskCompleted, e.TaskFailed, e.TaskCancelled, e.JobReleased, e.MissionSettled)
+
+
+def read_mission(tx: Tx, stream: str) -> Mission:
+    mission: Mission | None = tx.stream(stream).state
+    if mission is None:
+        raise NotFound(f"no mission {subject_of(stream)!r}")
+    return mission
+
+
+def change(tx: Tx, stream: str, *rules: Rule, launches: bool = False) -> Mission:
+    """Apply the rules in turn, each to the state that the last one left."""
+    mission: Mission = tx.stream(stream).state
+    written: list[Event] = []
+    for rule in rules:
+        try:
+            events = rule(read_mission(tx, stream) if mission is None else mission)
+        except Refusal as refusal:
+            if not refusal.recorded and not any(isinstance(event, e.UsageCharged) for event in written):
+                raise
+            _conclude(tx, stream, tx.emit(stream, refusal.recorded), [*written, *refusal.recorded], launches)
+            raise Recorded(refusal) from None
+        mission = tx.emit(stream, events)
+        written += events
+    return _conclude(tx, stream, mission, written, launches) if written else mission
+
+
+def begin(tx: Tx, stream: str, started: e.MissionStarted, *rules: Rule) -> Mission:
+    tx.stream(stream, probably_new=True)
+    written: list[Event] = [started]
+    mission: Mission = tx.emit(stream, written)
+    for rule in rules:
+        events = rule(mission)
+        mission = tx.emit(stream, events)
+        written += events
+    return _conclude(tx, stream, mission, written, launches=True)
+
+
+def _conclude(tx: Tx, stream: str, mission: Mission, written: list[Event], launches: bool) -> Mission:
+    metered = mission.metered
+    while events := advance(mission, tx.now) or (metered and _cover(tx, mission, written, launches)):
+        mission = tx.emit(stream, events, PLATFORM)
+        written += events
+    cause = tx.cause
+    if metered and (mission.settled or any(isinstance(event, _MAY_BILL) for event in written)):
+        ledger = account_stream(mission.workspace)
+        tx.emit(ledger, account.charge(tx.stream(ledger).state, mission, written), PLATFORM)
+    if name := mission.start.conversation:
+        texts = filter(None, (replies.announcement(mission, event) for event in written))
+        if posts := [MessagePosted(author="platform", text=text, mission_id=mission.id) for text in texts]:
+            tx.cause = cause
+            tx.emit(conversation_stream(mission.workspace, name), posts, PLATFORM)
+    return mission
+
+
+def _cover(tx: Tx, mission: Mission, written: list[Event], launches: bool) -> list[Event]:
+    """Reserve credits for new work. A launch that cannot be paid for is refused; anything later pauses."""
+    if not any(isinstance(event, _ASKS_FOR_CREDITS) for event in written):
+        return []
+    ledger = account_stream(mission.workspace)
+    try:
+        tx.emit(ledger, account.cover(tx.stream(ledger).state, mission), PLATFORM)
+    except Unaffordable as shortfall:
+        if launches:
+            raise
+        return [e.MissionPaused(reason="credits", detail=str(shortfall))]
+    return []

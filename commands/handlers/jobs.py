@@ -1,0 +1,179 @@
+"""What the holder of a job can do, in this process or over HTTP: claim, report and finish."""
+
+from collections.abc import Callable, Sequence
+from datetime import datetime
+from hashlib import sha256
+from typing import Any, NamedTuple
+
+from missionlog.commands.handlers.consequences import Rule, change, read_mission
+from missionlog.commands.handlers.conversations import Conversations
+from missionlog.commands.runtime.batch import Tx
+from missionlog.domain.billing import credits
+from missionlog.domain.conversation import conversation
+from missionlog.domain.conversation.conversation import Conversation
+from missionlog.domain.mission import events as e
+from missionlog.domain.mission.outcomes import Artifact, Cycle, Done, Outcome, ProviderRefused, Released, Usage
+from missionlog.domain.mission.rules import budget, due, jobs, stalls
+from missionlog.domain.mission.session import Entry, EntryRecorded, session_of
+from missionlog.domain.mission.state.mission import Mission
+from missionlog.domain.shared.event import Event
+from missionlog.store.log import codec
+from missionlog.store.log.streams import session_stream
+
+
+class Ticket(NamedTuple):
+    """Names a job, and proves the lease on it."""
+
+    stream: str
+    job: str
+    lease_hash: str
+
+
+def hash_lease(lease: str) -> str:
+    return sha256(lease.encode(errors="replace")).hexdigest()[:32]
+
+
+def lanes_due(state: Any, now: datetime) -> list[due.Lane]:
+    """For the state of any stream. Missions and conversations are the ones that have jobs."""
+    if isinstance(state, Mission):
+        return due.jobs_due(state, now)
+    return [due.CLASSIFY] if isinstance(state, Conversation) and state.waiting and not state.leases else []
+
+
+def next_alarm(state: Any, now: datetime, renewals: due.Renewals) -> datetime | None:
+    if isinstance(state, Mission):
+        return due.next_alarm(state, now, renewals)
+    return state.gives_up_at if isinstance(state, Conversation) else None
+
+
+def claim(
+    tx: Tx, stream: str, lane: due.Lane, lease_hash: str, lease_s: float, directory: e.Directory | None = None
+) -> Ticket:
+    """Claim the next job of a lane that is due, with the actor as its holder."""
+    current = tx.stream(stream)
+    tx.cause = codec.event_id(stream, current.version)
+    claimed: e.Claim
+    if lane == due.CLASSIFY:
+        job = current.state.job
+        claimed = conversation.ClassificationStarted(job=job, lease_hash=lease_hash, lease_s=lease_s, holder=tx.actor)
+    else:
+        claimed = jobs.claim(current.state, lane, lease_hash, lease_s, tx.actor, directory)
+    tx.emit(stream, [claimed])
+    return Ticket(stream, claimed.job, lease_hash)
+
+
+class Jobs:
+    def __init__(self, prices: credits.Prices, conversations: Conversations) -> None:
+        self._prices, self._conversations = prices, conversations
+
+    def _begin(self, tx: Tx, ticket: Ticket, usage: Usage | None) -> list[Rule]:
+        """Usage is charged before the fence is met, so that it counts even when the rest is refused."""
+        if lease := read_mission(tx, ticket.stream).leases.get(ticket.job):
+            tx.cause = codec.event_id(ticket.stream, lease.version)
+        if usage is None:
+            return []
+
+        def charge(mission: Mission) -> list[Event]:
+            cost = credits.price_of(usage, mission.profile.model, self._prices)
+            return jobs.charge(mission, ticket.job, ticket.lease_hash, usage, cost)
+
+        return [charge]
+
+    def report(
+        self,
+        tx: Tx,
+        ticket: Ticket,
+        *,
+        usage: Usage | None = None,
+        cycle: Cycle | None = None,
+        entries: Sequence[Entry] = (),
+        checkpoint: Any = None,
+    ) -> Mission:
+        def fenced(mission: Mission) -> list[Event]:
+            lease = jobs.held_lease(mission, ticket.job, ticket.lease_hash)
+            events = _saved(tx, ticket, checkpoint)
+            if cycle and lease.task and not lease.interrupted:
+                events += stalls.record_cycle(mission, mission.graph.tasks[lease.task], cycle)
+            return events
+
+        mission = change(tx, ticket.stream, *self._begin(tx, ticket, usage), fenced)
+        if entries:
+            hashes = [tx.save_blob(ticket.stream, codec.dumps(entry.data)) for entry in entries]
+            session = session_stream(ticket.stream, session_of(mission, ticket.job))
+            tx.correlation = tx.stream(ticket.stream).correlation
+            tx.stream(session, probably_new=True)
+            pairs = zip(entries, hashes, strict=True)
+            tx.emit(session, [EntryRecorded(job=ticket.job, kind=entry.kind, sha256=sha) for entry, sha in pairs])
+        return mission
+
+    def unpriced(self, mission: Mission) -> ProviderRefused | None:
+        """Asked before each model call: a later plan can bring the first model task, and a restart other prices."""
+        fault = mission.metered and credits.unpriced(mission.profile, self._prices)
+        return ProviderRefused(error=fault) if fault else None
+
+    def reserve(self, tx: Tx, ticket: Ticket, worst_case: int) -> Released | None:
+        """Under a strict budget, set a model call's worst case aside, or say why the job must be handed back."""
+        self._begin(tx, ticket, None)
+        mission = read_mission(tx, ticket.stream)
+        reserved = budget.reserve(mission, jobs.held_lease(mission, ticket.job, ticket.lease_hash), worst_case)
+        if isinstance(reserved, Released):
+            return reserved
+        tx.emit(ticket.stream, reserved)
+        return None
+
+    def finish(
+        self,
+        tx: Tx,
+        ticket: Ticket,
+        outcome: Outcome,
+        usage: Usage | None = None,
+        *,
+        checkpoint: Any = None,
+        by_host_admin: bool = False,
+    ) -> Mission | None:
+        if ticket.job.startswith("classify"):
+            self._conversations.classified(tx, ticket.stream, ticket.lease_hash, outcome, usage)
+            return None
+
+        def fenced(mission: Mission) -> list[Event]:
+            lease = jobs.held_lease(mission, ticket.job, ticket.lease_hash)
+            stored = _with_blobs(tx, ticket.stream, outcome) if isinstance(outcome, Done) else outcome
+            return _saved(tx, ticket, checkpoint) + jobs.finish(mission, lease, stored, tx.now, by_host_admin)
+
+        return change(tx, ticket.stream, *self._begin(tx, ticket, usage), fenced)
+
+    def tick(self, tx: Tx, stream: str, as_of: datetime, renewals: due.Renewals, is_dead: Callable[[str], bool]) -> int:
+        """Record what time had brought about by `as_of`, and give the number of leases that ran out."""
+        state = tx.stream(stream).state
+        if isinstance(state, Conversation):
+            self._conversations.give_up_if_late(tx, stream)
+        if not isinstance(state, Mission):
+            return 0
+
+        def record(events: list[Event]) -> Mission:
+            tx.cause = codec.event_id(stream, tx.stream(stream).version)
+            return change(tx, stream, lambda _: events)
+
+        lapsed = jobs.lapsed(state, as_of, renewals, is_dead)
+        for job in lapsed:
+            state = record(jobs.expire(state, job, as_of))
+        while events := jobs.timer_due(state, as_of):
+            state = record(events)
+        return len(lapsed)
+
+
+def _saved(tx: Tx, ticket: Ticket, checkpoint: Any) -> list[Event]:
+    if checkpoint is None:
+        return []
+    return [e.CheckpointSaved(job=ticket.job, sha256=tx.save_blob(ticket.stream, codec.dumps(checkpoint)))]
+
+
+def _with_blobs(tx: Tx, stream: str, done: Done) -> Done:
+    if not done.result.artifacts:
+        return done
+    stored = []
+    for artifact in done.result.artifacts:
+        content = (artifact.content or "").encode()
+        sha = tx.save_blob(stream, content)
+        stored.append(Artifact(type=artifact.type, name=artifact.name, sha256=sha, size=len(content)))
+    return done.model_copy(update={"result": done.result.model_copy(update={"artifacts": tuple(stored)})})

@@ -1,0 +1,128 @@
+"""Commands decided in order on tentative state, to be appended in one commit."""
+
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from datetime import datetime
+from typing import Any, TypeVar
+
+from missionlog.domain.shared.access import PLATFORM
+from missionlog.domain.shared.errors import Invalid, Refusal
+from missionlog.domain.shared.event import Event
+from missionlog.store.log import codec
+from missionlog.store.log.recorder import Row
+from missionlog.store.log.streams import EVOLVE, Stream, kind_of
+
+T = TypeVar("T")
+
+MAX_COMMAND_BYTES = 512 * 2**20  # PostgreSQL hangs up on a statement of 1 GB
+
+
+class NotLoaded(Exception):
+    """The command needs a stream that is not in memory. It is decided again once that has been loaded."""
+
+    def __init__(self, stream: str) -> None:
+        self.stream = stream
+
+
+class Recorded(Exception):
+    """Wraps a refusal whose command has written events that must be kept."""
+
+    def __init__(self, refusal: Refusal) -> None:
+        self.refusal = refusal
+
+
+class Batch:
+    def __init__(self, committed: Callable[[str], Stream | None], now: datetime) -> None:
+        self.committed = committed
+        self.now = now
+        self.time = now.isoformat()
+        self.read: dict[str, Stream] = {}  # as committed; the append checks that each still is
+        self.changed: dict[str, Stream] = {}
+        self.rows: list[Row] = []
+        self.blobs: dict[tuple[str, str], bytes | None] = {}
+        self.size = 0  # in bytes
+
+    def decide(self, command: Callable[["Tx"], T], actor: str = PLATFORM, correlation: str = "") -> T:
+        """Run one command. If it raises, the batch is as it was."""
+        tx = Tx(self, actor, correlation)
+        try:
+            answer = command(tx)
+        except Recorded as recorded:
+            self._take(tx)
+            raise recorded.refusal from None
+        self._take(tx)
+        return answer
+
+    def _take(self, tx: "Tx") -> None:
+        if tx.size > MAX_COMMAND_BYTES:
+            raise Invalid(f"what one command stores is limited to {MAX_COMMAND_BYTES // 2**20} MiB")
+        self.size += tx.size
+        self.changed.update(tx.changed)
+        self.rows += tx.rows
+        self.blobs.update(tx.blobs)
+
+
+class Tx:
+    """One command's view of the streams. A command may be decided several times, so it has no side effects."""
+
+    __slots__ = ("_batch", "actor", "blobs", "cause", "changed", "correlation", "now", "rows", "size")
+
+    def __init__(self, batch: Batch, actor: str, correlation: str) -> None:
+        self._batch = batch
+        self.now = batch.now
+        self.actor = actor
+        self.correlation = correlation  # if empty, that of the first stream written to goes on
+        self.cause: str | None = None
+        self.changed: dict[str, Stream] = {}
+        self.rows: list[Row] = []
+        self.blobs: dict[tuple[str, str], bytes | None] = {}
+        self.size = 0
+
+    def stream(self, stream_id: str, *, probably_new: bool = False) -> Stream:
+        """With `probably_new`, one that is not in memory is taken to be empty, and the append checks the guess."""
+        batch = self._batch
+        stream = self.changed.get(stream_id) or batch.changed.get(stream_id) or batch.read.get(stream_id)
+        if stream is None:
+            stream = batch.committed(stream_id) or (Stream(stream_id) if probably_new else None)
+            if stream is None:
+                raise NotLoaded(stream_id)
+            batch.read[stream_id] = stream
+        return stream
+
+    def emit(self, stream_id: str, events: Sequence[Event], actor: str | None = None) -> Any:
+        """Append events, each caused by the one before, and give the state after them."""
+        stream = self.stream(stream_id)
+        if not events:
+            return stream.state
+        state, version, head, size = stream.state, stream.version, stream.head, stream.size
+        evolve, now, time, actor = EVOLVE[kind_of(stream_id)], self.now, self._batch.time, actor or self.actor
+        correlation = self.correlation = self.correlation or stream.correlation
+        for event in events:
+            version += 1
+            own_id = codec.event_id(stream_id, version)
+            stored = codec.encode(event, own_id, time, actor, self.cause, correlation, head)
+            state, head, size, self.cause = evolve(state, event, now), codec.hash_of(stored), size + len(stored), own_id
+            self.rows.append((stream_id, version, type(event).__name__, stored))
+        self.changed[stream_id] = Stream(stream_id, version, state, head, correlation, size)
+        self.size += size - stream.size
+        return state
+
+    @contextmanager
+    def savepoint(self) -> Iterator[None]:
+        """If the block is refused, the command goes on as though the block had not run."""
+        changed, rows, cause = dict(self.changed), len(self.rows), self.cause
+        try:
+            yield
+        except Refusal:
+            self.changed, self.cause = changed, cause
+            del self.rows[rows:]
+            raise
+
+    def save_blob(self, owner: str, content: bytes) -> str:
+        sha = codec.hash_of(content)
+        self.blobs[owner, sha] = content
+        self.size += len(content)
+        return sha
+
+    def delete_blob(self, owner: str, sha: str) -> None:
+        self.blobs[owner, sha] = None

@@ -1,0 +1,84 @@
+"""A command that somebody asked for, which takes effect once however often it is retried."""
+
+import asyncio
+import hmac
+import secrets
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from typing import Any, NamedTuple, TypeVar
+
+from missionlog.commands.runtime.batch import Recorded, Tx
+from missionlog.commands.runtime.writer import Writer
+from missionlog.domain.shared import errors
+from missionlog.domain.shared.access import Actor
+from missionlog.domain.workspace.receipt import RequestRecorded
+from missionlog.store.log.streams import request_stream
+
+T = TypeVar("T")
+Shown = TypeVar("Shown")
+_REFUSALS = {kind.status: kind for kind in errors.Refusal.__subclasses__()}
+
+
+class Key(NamedTuple):
+    """`secret` is known only to the holder of the token that sent the key. `fingerprint` stands for the body."""
+
+    secret: bytes
+    fingerprint: str
+
+    def derive(self, purpose: str) -> str:
+        return hmac.digest(self.secret, purpose.encode(), "sha256").hex()
+
+
+@dataclass(frozen=True, slots=True)
+class Request:
+    actor: Actor
+    key: Key | None = None
+    retry_key: Key | None = None  # a second key, which the server derives from the body
+    correlation: str = field(default_factory=lambda: secrets.token_hex(16))
+
+    def secret(self, purpose: str) -> str:
+        """A new token or lease. A retry derives the same one, so that none has to be stored."""
+        return self.key.derive(purpose) if self.key else secrets.token_hex(32)
+
+
+def submit(writer: Writer, request: Request, command: Callable[[Tx], T]) -> asyncio.Future[T]:
+    """With a key, the command's answer is stored, so it must be plain JSON and hold no secret."""
+    return submit_and_read(writer, request, command, lambda _, answer: answer)
+
+
+def submit_and_read(
+    writer: Writer, request: Request, command: Callable[[Tx], T], read: Callable[[Tx, T], Shown]
+) -> asyncio.Future[Shown]:
+    """`read` looks at what the command, or its first try, has left. A read after the commit could meet an outage."""
+    for key in (request.retry_key, request.key):
+        if key:
+            command = _once(request.actor.workspace, key, command)
+    return writer.submit(lambda tx: read(tx, command(tx)), request.actor.name, request.correlation)
+
+
+def _once(workspace: str, key: Key, command: Callable[[Tx], T]) -> Callable[[Tx], T]:
+    stream = request_stream(workspace, key.derive("receipt")[:32])
+
+    def decide(tx: Tx) -> Any:
+        receipt: RequestRecorded | None = tx.stream(stream, probably_new=True).state
+        if receipt is None:
+            try:
+                answer = command(tx)
+            except Recorded as recorded:
+                refused = (recorded.refusal.status, str(recorded.refusal))
+                tx.emit(stream, [RequestRecorded(fingerprint=key.fingerprint, refused=refused)])
+                raise
+            if answer != []:  # a claim that found nothing may be tried again
+                tx.emit(stream, [RequestRecorded(fingerprint=key.fingerprint, answer=answer)])
+            return answer
+        must_be_a_retry(receipt.fingerprint, key.fingerprint)
+        if receipt.refused:
+            raise _REFUSALS[receipt.refused[0]](receipt.refused[1])
+        return receipt.answer
+
+    return decide
+
+
+def must_be_a_retry(first_fingerprint: str, fingerprint: str) -> None:
+    if fingerprint != first_fingerprint:
+        raise errors.Invalid("this Idempotency-Key was already used with another body; use a new key")

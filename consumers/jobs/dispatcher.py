@@ -1,0 +1,132 @@
+"""Gives this process's free slots to the jobs that are due, claiming them in the commit that is being written."""
+
+import secrets
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field
+from datetime import datetime
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+from missionlog.agents.job import Executor
+from missionlog.commands.handlers import jobs
+from missionlog.commands.runtime.batch import Batch, NotLoaded, Tx
+from missionlog.commands.runtime.writer import Writer
+from missionlog.consumers.jobs.fair_queue import FairQueue
+from missionlog.consumers.jobs.parking import Parking
+from missionlog.consumers.jobs.runner import Runner
+from missionlog.domain.mission.events import Directory
+from missionlog.domain.mission.rules.due import Lane
+from missionlog.domain.mission.rules.jobs import touches_files
+from missionlog.domain.mission.state.mission import Mission
+from missionlog.store.log.streams import Stream, has_jobs, workspace_of
+
+
+@dataclass(frozen=True)
+class DispatcherConfig:
+    holder: str  # this process's name in the log
+    volume: str
+    directories: Path  # where missions that name no directory get theirs
+    lease_s: float
+
+
+@dataclass
+class Pool:
+    """One role: the jobs that it can do, and how many at once."""
+
+    role: str
+    executors: Mapping[Lane, Executor]
+    slots: int
+    busy: int = 0
+    queue: FairQueue = field(default_factory=FairQueue)
+
+    def free_slot(self) -> None:
+        self.busy -= 1
+
+
+class Dispatcher:
+    def __init__(
+        self,
+        config: DispatcherConfig,
+        pools: Sequence[Pool],
+        writer: Writer,
+        runner: Runner,
+        parking: Parking,
+        scope: set[str] | None = None,
+    ) -> None:
+        """A `scope` is filled with the streams that this process has been given commands for."""
+        self._config, self._writer, self._runner, self._parking, self._scope = config, writer, runner, parking, scope
+        self.pools = pools
+        self._pool_of = {lane: pool for pool in pools for lane in pool.executors}
+        self.is_open = True
+
+    def note(self, stream: Stream) -> None:
+        if self._enqueue(stream, self._lanes(stream.state, self._writer.clock())):
+            self._writer.poke()
+
+    def is_queued(self, stream_id: str) -> bool:
+        return any(stream_id in pool.queue for pool in self.pools)
+
+    def _lanes(self, state: Any, now: datetime) -> list[Lane]:
+        """The jobs that are due and that this process can do."""
+        lanes = [lane for lane in jobs.lanes_due(state, now) if lane in self._pool_of]
+        if lanes and isinstance(state, Mission) and state.directory and state.directory.volume != self._config.volume:
+            return [lane for lane in lanes if not touches_files(lane)]
+        return lanes
+
+    def _enqueue(self, stream: Stream, lanes: list[Lane]) -> bool:
+        """Says whether a slot is free for one of them."""
+        can_start = False
+        for lane in lanes:
+            pool = self._pool_of[lane]
+            priority = stream.state.spec.priority if isinstance(stream.state, Mission) else "high"
+            pool.queue.add(stream.id, workspace_of(stream.id), priority)
+            can_start = can_start or pool.busy < pool.slots
+        return can_start
+
+    def claim(self, batch: Batch) -> Callable[[], None]:
+        if self._scope is not None:
+            self._scope.update(filter(has_jobs, batch.read))
+        for stream in batch.changed.values():
+            if has_jobs(stream.id):
+                self._enqueue(stream, self._lanes(stream.state, batch.now))
+        claims: list[tuple[Pool, Executor, jobs.Ticket]] = []
+        unloaded: list[str] = []
+        for pool in self.pools if self.is_open else ():
+            free = pool.slots - pool.busy
+            while free > 0 and pool.queue:
+                stream_id = pool.queue.pop()
+                try:
+                    claimed = batch.decide(partial(self._claim_one, pool, stream_id), self._config.holder)
+                except NotLoaded:
+                    unloaded.append(stream_id)
+                    pool.queue.keep_place(stream_id)
+                    free -= 1  # or a long queue would all be loaded at once, and lose its order
+                except Exception as error:
+                    self._parking.report(stream_id, error)
+                else:
+                    if claimed:
+                        claims.append(claimed)
+                        free -= 1
+        if unloaded:
+            self._writer.load(unloaded)
+        return lambda: self._start(claims, batch)
+
+    def _claim_one(self, pool: Pool, stream_id: str, tx: Tx) -> tuple[Pool, Executor, jobs.Ticket] | None:
+        state = tx.stream(stream_id).state
+        lane = next((lane for lane in self._lanes(state, tx.now) if lane in pool.executors), None)
+        if lane is None or stream_id in self._parking.parked:
+            return None
+        directory = None
+        if touches_files(lane) and state.directory is None:
+            directory = Directory(volume=self._config.volume, path=f"{self._config.directories}/{state.id}")
+        # The lease never leaves this process, so there is no secret behind its hash.
+        ticket = jobs.claim(tx, stream_id, lane, secrets.token_hex(16), self._config.lease_s, directory)
+        stream = tx.stream(stream_id)
+        self._enqueue(stream, self._lanes(stream.state, tx.now))
+        return pool, pool.executors[lane], ticket
+
+    def _start(self, claims: list[tuple[Pool, Executor, jobs.Ticket]], batch: Batch) -> None:
+        for pool, executor, ticket in claims:
+            pool.busy += 1
+            self._runner.start(executor, ticket, batch.changed[ticket.stream].state, pool.free_slot)

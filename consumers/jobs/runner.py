@@ -1,0 +1,135 @@
+"""Runs claimed jobs: keeps their leases alive, stops them when told to, and commits what they come back with."""
+
+import asyncio
+import logging
+from collections.abc import Callable
+from contextlib import suppress
+from dataclasses import dataclass
+from datetime import datetime, timedelta
+from typing import Any
+
+from missionlog.agents.job import Claimed, Classification, Executor, Job
+from missionlog.commands.handlers.jobs import Jobs, Ticket
+from missionlog.commands.runtime.writer import Writer
+from missionlog.domain.mission.outcomes import Failed, Outcome, Released
+from missionlog.domain.mission.state.mission import Mission
+from missionlog.domain.shared.errors import LeaseLost, Refusal
+from missionlog.store.errors import Unavailable
+from missionlog.store.tables import heartbeats
+
+WATCH_S = 0.4
+RENEWALS_A_LEASE = 3
+
+log = logging.getLogger(__name__)
+
+
+@dataclass(slots=True, eq=False)
+class Running:
+    job: Claimed
+    renewed_at: datetime
+    task: asyncio.Task[None] | None = None
+    is_working: bool = False  # the executor is what runs, and not the commit of its outcome
+    stop_reason: str | None = None
+
+    def stop(self, reason: str) -> None:
+        if self.stop_reason is None:
+            self.stop_reason = reason
+            if self.task and self.is_working:
+                self.task.cancel()
+
+
+class Runner:
+    def __init__(self, writer: Writer, commands: Jobs, holder: str) -> None:
+        self._writer, self._commands, self._holder = writer, commands, holder
+        self.running: dict[tuple[str, str], Running] = {}
+
+    def start(self, executor: Executor, ticket: Ticket, state: Any, free_slot: Callable[[], None]) -> None:
+        kind = Job if isinstance(state, Mission) else Classification
+        job = kind(self._writer, self._commands, ticket, self._holder, state)
+        earlier = self.running.get(ticket[:2])
+        running = self.running[ticket[:2]] = Running(job, job.lease.started_at)
+        running.task = asyncio.create_task(self._run(running, executor, earlier, free_slot))
+
+    async def _run(
+        self, running: Running, executor: Executor, earlier: Running | None, free_slot: Callable[[], None]
+    ) -> None:
+        job = running.job
+        try:
+            if earlier and earlier.task:  # leases fence the log, not files: two attempts must not overlap
+                earlier.stop("another attempt has started")
+                await asyncio.wait([earlier.task])
+            outcome = await self._work(running, executor)
+            free_slot()  # before the commit, so that the same commit can claim the next job
+            await self._finish(job, outcome)
+        finally:
+            if self.running.get(job.ticket[:2]) is running:
+                del self.running[job.ticket[:2]]
+            running.task = None  # a cycle would leave the mission's old state to the garbage collector
+
+    async def _work(self, running: Running, executor: Executor) -> Outcome:
+        running.is_working = True
+        try:
+            return Released(reason=running.stop_reason) if running.stop_reason else await executor(running.job)
+        except asyncio.CancelledError:
+            if running.stop_reason is None:
+                raise
+            return Released(reason=running.stop_reason)
+        except LeaseLost as lost:
+            return Released(reason=str(lost))
+        except Refusal as refusal:
+            return Failed(error=str(refusal))
+        except Exception as error:
+            log.exception("job %s of %s broke", running.job.id, running.job.ticket.stream)
+            return Failed(error=f"{type(error).__name__}: {error}")
+        finally:
+            running.is_working = False
+
+    async def _finish(self, job: Claimed, outcome: Outcome) -> None:
+        try:
+            await job.finish(outcome)
+        except Refusal as refusal:
+            if not refusal.recorded and not isinstance(refusal, LeaseLost):  # the job is still ours
+                job.last_usage = None
+                with suppress(Refusal):
+                    await job.finish(Failed(error=f"its answer was refused: {refusal}"))
+        except Exception:
+            log.exception("job %s of %s could not be finished", job.id, job.ticket.stream)
+
+    async def watch_for_stops(self) -> None:
+        """Reads the database, not Kafka, so that a cancel reaches its jobs while the broker is down."""
+        while True:
+            await asyncio.sleep(WATCH_S)
+            working = [running for running in self.running.values() if running.is_working]
+            streams, _ = await self._writer.repository.refresh(list({running.job.ticket.stream for running in working}))
+            for running in working:
+                stream, job, lease_hash = running.job.ticket
+                lease = streams[stream].state.leases.get(job) if stream in streams else None
+                if lease is None or lease.hash != lease_hash or lease.interrupted:
+                    running.stop("interrupted")
+
+    async def renew_leases(self) -> None:
+        while True:
+            now = self._writer.clock()
+            owed = [each for each in self.running.values() if _lease_used(each, now) * RENEWALS_A_LEASE >= 1]
+            if owed:
+                expiries = {each.job.lease.hash: now + timedelta(0, each.job.lease.lease_s) for each in owed}
+                with suppress(Unavailable, TimeoutError):
+                    async with asyncio.timeout(owed[0].job.lease.lease_s / RENEWALS_A_LEASE):
+                        await heartbeats.renew(self._writer.database, expiries)
+                    for each in owed:
+                        each.renewed_at = now
+                for each in owed:
+                    if _lease_used(each, now) >= 1:  # somebody else may have the job by now
+                        each.stop("its lease could not be renewed")
+            await asyncio.sleep(WATCH_S / 4)
+
+    async def hand_back(self) -> None:
+        """Stop every job, so that another process can take it up at once and at no cost of an attempt."""
+        while tasks := [running.task for running in self.running.values() if running.task]:
+            for running in self.running.values():
+                running.stop("its process was told to stop")
+            await asyncio.wait(tasks)
+
+
+def _lease_used(running: Running, now: datetime) -> float:
+    return (now - running.renewed_at).total_seconds() / running.job.lease.lease_s

@@ -1,0 +1,84 @@
+"""Timers derive from state, so they survive restarts: leases, waits, nudges and the evaluation interval."""
+
+import asyncio
+import heapq
+from collections.abc import Callable
+from datetime import datetime, timedelta
+
+from missionlog.commands.handlers import jobs
+from missionlog.commands.runtime.writer import Writer
+from missionlog.consumers.jobs.parking import Parking
+from missionlog.store.errors import Unavailable
+from missionlog.store.log.streams import Stream
+from missionlog.store.tables import heartbeats
+
+TICK_S = 0.05
+RINGS_AT_ONCE = 500
+
+
+class Timers:
+    def __init__(self, writer: Writer, commands: jobs.Jobs, parking: Parking, is_dead: Callable[[str], bool]) -> None:
+        """`is_dead` knows of holders that have certainly died, whose leases need not be waited out."""
+        self._writer, self._commands, self._parking, self._is_dead = writer, commands, parking, is_dead
+        self._alarms: dict[str, datetime] = {}
+        self._heap: list[tuple[datetime, str]] = []
+        self._renewals: dict[str, dict[str, datetime]] = {}
+        self.expired_leases = 0
+
+    def note(self, stream: Stream) -> None:
+        now = self._writer.clock()
+        at = jobs.next_alarm(stream.state, now, self._renewals.get(stream.id, {}))
+        if at is None:
+            self._alarms.pop(stream.id, None)
+            self._renewals.pop(stream.id, None)
+        else:
+            orphaned = any(map(self._is_dead, {lease.holder for lease in stream.state.leases.values()}))
+            self.arm(stream.id, now if orphaned else at)
+
+    def arm(self, stream_id: str, at: datetime) -> None:
+        """An alarm only ever moves earlier. One that rings too early finds nothing to do, and is set again."""
+        if at < self._alarms.get(stream_id, at + timedelta.resolution):
+            self._alarms[stream_id] = at
+            heapq.heappush(self._heap, (at, stream_id))
+
+    def is_armed(self, stream_id: str) -> bool:
+        return stream_id in self._alarms
+
+    async def run(self) -> None:
+        while True:
+            now, rung = self._writer.clock(), list[str]()
+            while self._heap and self._heap[0][0] <= now and len(rung) < RINGS_AT_ONCE:
+                at, stream_id = heapq.heappop(self._heap)
+                if self._alarms.get(stream_id) == at:
+                    del self._alarms[stream_id]
+                    rung.append(stream_id)
+            try:
+                await self._ring(rung)
+            except Unavailable:
+                for stream_id in rung:
+                    self.arm(stream_id, now)
+                raise
+            await asyncio.sleep(0 if len(rung) == RINGS_AT_ONCE else TICK_S)
+
+    async def _ring(self, stream_ids: list[str]) -> None:
+        now = self._writer.clock()  # before the heartbeats are read, so that none is judged by a later time
+        streams, faults = await self._writer.repository.refresh(stream_ids)
+        leases = {name: [lease.hash for lease in stream.state.leases.values()] for name, stream in streams.items()}
+        renewed = await heartbeats.renewals(
+            self._writer.database, [lease for held in leases.values() for lease in held]
+        )
+        for name, held in leases.items():
+            self._renewals[name] = {lease: renewed[lease] for lease in held if lease in renewed}
+        # The writer shows each stream to `note` afterwards, which sets the next alarm.
+        answers = await asyncio.gather(*(self._tick(name, now) for name in streams), return_exceptions=True)
+        for name, answer in (*zip(streams, answers, strict=True), *faults.items()):
+            if isinstance(answer, Unavailable):
+                self.arm(name, now)
+            elif isinstance(answer, Exception):
+                self._parking.report(name, answer)
+            elif isinstance(answer, int):
+                self.expired_leases += answer
+
+    def _tick(self, stream_id: str, as_of: datetime) -> asyncio.Future[int]:
+        renewals = self._renewals[stream_id]
+        return self._writer.submit(lambda tx: self._commands.tick(tx, stream_id, as_of, renewals, self._is_dead))

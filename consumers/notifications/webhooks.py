@@ -1,0 +1,99 @@
+"""Sending events to a webhook: CloudEvents in structured mode, signed as Standard Webhooks."""
+
+import asyncio
+import re
+import ssl
+from collections.abc import AsyncIterator
+from contextlib import aclosing, asynccontextmanager
+from datetime import UTC, datetime
+from functools import cache, partial
+
+import httpx2
+from eventsourcing.persistence import Notification
+from standardwebhooks import Webhook
+
+from missionlog.consumers.notifications import addresses
+from missionlog.consumers.notifications.sending import ATTEMPT_S, Send, Undelivered
+from missionlog.domain.shared.errors import Invalid
+from missionlog.store.log.cloudevent import to_message
+from missionlog.store.tables.endpoints import Endpoint
+
+CONNECT_S = 5
+MAX_ANSWER_BYTES = 64 * 1024
+_HOST = re.compile(rb"[\w:-]{1,63}(\.[\w-]{1,63})*\.?")  # a name, or an address of either version
+NOT_PUBLIC = "the address is private, loopback or otherwise not public; the host admin can set allow_private"
+
+
+def check(text: str, trusted: bool) -> None:
+    try:
+        url = httpx2.URL(text)
+        is_usable = url.scheme in ("http", "https") and _HOST.fullmatch(url.raw_host) and 0 < (url.port or 1) < 2**16
+    except (httpx2.InvalidURL, UnicodeError):
+        is_usable = False
+    if not is_usable:
+        raise Invalid("url: write an address such as https://example.com/hook")
+    if url.userinfo:
+        raise Invalid("url: leave out the user and password; the receiver knows a delivery by its signature")
+    if not trusted and addresses.is_plainly_private(url.raw_host.decode()):
+        raise Invalid(f"url: {NOT_PUBLIC}")
+
+
+@cache
+def _tls() -> ssl.SSLContext:
+    return httpx2.create_ssl_context()
+
+
+@asynccontextmanager
+async def sender(webhook: Endpoint) -> AsyncIterator[Send]:
+    # A bare transport follows no redirect, takes no proxy from the environment and logs no URL.
+    async with httpx2.AsyncHTTPTransport(verify=_tls()) as transport:
+        yield partial(_send, transport, webhook)
+
+
+async def _send(transport: httpx2.AsyncHTTPTransport, webhook: Endpoint, stored: Notification) -> None:
+    body, message_id, now = to_message(stored), f"{webhook.name}_{stored.id}", datetime.now(UTC)
+    headers = {
+        "Content-Type": "application/cloudevents+json",
+        "User-Agent": "missionlog",
+        "webhook-id": message_id,
+        "webhook-timestamp": str(int(now.timestamp())),
+        "webhook-signature": Webhook(webhook.secret).sign(message_id, now, body.decode()),
+    }
+    try:
+        async with asyncio.timeout(ATTEMPT_S):
+            status = await _post(transport, webhook, headers, body)
+    except TimeoutError:
+        raise Undelivered(f"no answer within {ATTEMPT_S} s") from None
+    except httpx2.ProtocolError:
+        raise Undelivered("the answer was missing, or was not HTTP") from None
+    except (httpx2.TransportError, OSError) as error:
+        raise Undelivered(f"the connection failed: {str(error) or type(error).__name__}") from None
+    if not 200 <= status < 300:
+        raise Undelivered(f"the answer was {status}" + ", and redirects are not followed" * (300 <= status < 400))
+
+
+async def _post(transport: httpx2.AsyncHTTPTransport, webhook: Endpoint, headers: dict[str, str], body: bytes) -> int:
+    """The name is looked up once, and the connection goes to the very address that was checked."""
+    url = httpx2.URL(webhook.url)
+    host = url.raw_host.decode()
+    allowed = [address for address in await addresses.resolve(host) if webhook.trusted or addresses.is_public(address)]
+    failure: Exception = Undelivered(NOT_PUBLIC)
+    for address in allowed:
+        request = httpx2.Request(
+            "POST",
+            url.copy_with(host=address),
+            headers={"Host": url.netloc.decode(), **headers},
+            content=body,
+            extensions={"sni_hostname": host, "timeout": {"connect": CONNECT_S}},
+        )
+        try:
+            response = await transport.handle_async_request(request)
+        except (httpx2.ConnectError, httpx2.ConnectTimeout) as error:
+            failure = error
+            continue
+        async with aclosing(response):
+            async for _ in response.aiter_raw():  # an answer that is read to its end leaves the connection usable
+                if response.num_bytes_downloaded > MAX_ANSWER_BYTES:
+                    break
+        return response.status_code
+    raise failure

@@ -1,0 +1,111 @@
+"""The bodies of requests. That of a new mission is `MissionSpec`, and that of an agent is `Profile`."""
+
+from decimal import Decimal
+from typing import Annotated, Any, Literal, Self
+
+from pydantic import Field, model_validator
+
+from missionlog.domain.mission.outcomes import Usage
+from missionlog.domain.mission.spec import Tasks
+from missionlog.domain.shared.access import Role
+from missionlog.domain.shared.counts import Count
+from missionlog.domain.shared.fields import Items, Iterations, Json, Line, Name, Prose, Text, Value
+
+ExternalKind = Literal["plan", "task", "evaluation"]
+
+
+class Reason(Value):
+    reason: Text | None = None
+
+
+class Cancel(Reason):
+    cascade: bool = False
+
+
+class Limits(Value):
+    budget: Count = None
+    max_iterations: Iterations | None = None
+
+    @model_validator(mode="after")
+    def _names_one(self) -> Self:
+        if not self.model_fields_set:
+            raise ValueError("give `budget` (a count, or null for no ceiling) or `max_iterations`")
+        return self
+
+
+class Steer(Value):
+    text: Prose
+
+
+class Signal(Value):
+    data: Json = None
+
+
+class Accept(Value):
+    proposal_id: Line | None = None
+
+
+class Reject(Accept, Reason):
+    pass
+
+
+class Launch(Value):
+    single_agent: bool = False
+
+
+class NewPlan(Value):
+    tasks: Tasks
+
+
+class Redirect(Value):
+    directive: Prose
+
+
+class NewMessage(Value):
+    text: Prose
+    agent: Name | None = None
+
+
+class NewToken(Value):
+    role: Role
+    workspace: Name | None = None
+    name: Line | None = None
+
+
+class NewCredits(Value):
+    amount: Annotated[Decimal, Field(gt=0, le=10**12, decimal_places=6)]
+    workspace: Name | None = None
+
+
+class Claim(Value):
+    kinds: Annotated[Items[ExternalKind], Field(min_length=1)]
+    queue: Name | None = None
+    mission_id: Name | None = None
+    limit: Annotated[int, Field(ge=1, le=1000)] = 1
+    wait_s: Annotated[float, Field(ge=0, le=300)] = 0
+    lease_s: Annotated[float, Field(gt=0, le=86_400)] = 60
+
+
+class Leased(Value):
+    lease: Line
+    usage: Usage | None = None
+
+
+class Heartbeat(Leased):
+    progress: Annotated[float, Field(ge=0, le=100)] | None = None
+    checkpoint: Json = None
+
+
+class AskApproval(Leased):
+    tool: Line
+    payload: Json = None
+    checkpoint: Json = None
+
+
+class Complete(Leased):
+    result: Any = None  # read by the job's kind, because a bad plan or verdict has consequences
+
+
+class Fail(Leased):
+    error: Text
+    retry: bool = True

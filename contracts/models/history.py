@@ -1,0 +1,59 @@
+"""What a mission has done and made."""
+
+from datetime import datetime
+from typing import Any, Literal
+
+from missionlog.contracts.models.base import Answer
+from missionlog.domain.mission.session import EntryKind
+
+
+class FeedItem(Answer):
+    version: int
+    time: datetime
+    actor: str
+    type: str
+    text: str
+    task: str | None
+    priority: Literal["normal", "high"]
+
+
+class TranscriptEntry(Answer):
+    session: str
+    job: str
+    task: str | None
+    time: datetime
+    kind: EntryKind
+    data: Any  # null once purged
+
+
+class ArtifactView(Answer):
+    task: str
+    iteration: int
+    type: str
+    name: str
+    sha256: str
+    size: int
+    content: str | None  # null once purged
+
+
+class CloudEvent(Answer):
+    specversion: str
+    id: str
+    source: str
+    type: str
+    subject: str
+    time: datetime
+    datacontenttype: str
+    sequence: str
+    workspace: str
+    actor: str
+    schemaversion: int
+    correlationid: str
+    causationid: str | None = None
+    data: dict[str, Any] | None = None
+    dataref: str | None = None
+
+    @property
+    def name(self) -> str:
+        """The type without its prefix, as in `MissionEnded`."""
+        return self.type.removeprefix("missionlog.")

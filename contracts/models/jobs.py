@@ -1,0 +1,31 @@
+"""What an external planner, worker or evaluator is told."""
+
+from typing import Any
+
+from missionlog.contracts.models.base import Answer
+from missionlog.domain.mission.spec import TaskSpec
+
+
+class ClaimedJob(Answer):
+    id: str  # the same on every attempt, so it can serve as an idempotency key
+    lease: str
+    kind: str
+    mission_id: str
+    iteration: int
+    task: TaskSpec | None
+    context: dict[str, Any]
+    checkpoint: Any
+
+
+class ClaimedJobs(Answer):
+    jobs: list[ClaimedJob]
+
+
+class HeartbeatAnswer(Answer):
+    interrupt: bool
+    directives: list[str]  # all so far, oldest first
+
+
+class JobEnded(Answer):
+    id: str
+    mission_id: str

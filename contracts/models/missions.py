@@ -1,0 +1,152 @@
+"""A mission in a list, and in full."""
+
+from datetime import datetime
+from typing import Any
+
+from missionlog.contracts.models.base import Answer, Credits
+from missionlog.domain.mission.events import ExperimentMeasured, PauseReason, RubricProposed, VerdictRecorded
+from missionlog.domain.mission.outcomes import Measurement, Result
+from missionlog.domain.mission.rubric import Criterion
+from missionlog.domain.mission.spec import Kind, Priority, TaskSpec, Worker, Workflow
+from missionlog.domain.mission.state.graph import TaskStatus
+from missionlog.domain.mission.state.mission import Status
+
+
+class TaskView(Answer):
+    number: int
+    key: str
+    title: str
+    prompt: str
+    run: str | None
+    worker: Worker
+    workflow: Workflow | None
+    iteration: int
+    status: TaskStatus
+    waiting_for: str | None
+    waiting_until: datetime | None
+    depends_on: tuple[str, ...]
+    layer: int
+    attempts: int
+    progress: float | None
+    directives: list[str]
+    quality: float | None
+    degraded: bool
+    tokens: int
+    credits: Credits | None
+    result: Result | None
+    error: str | None
+    started_at: datetime | None
+    ended_at: datetime | None
+
+
+class TaskResultView(Answer):
+    key: str
+    status: TaskStatus
+    duration_s: float | None
+    summary: str
+    artifacts: dict[str, int]
+    tokens: int
+    credits: Credits | None
+    quality: float | None
+
+
+class ResultView(Answer):
+    reason: str
+    duration_s: float
+    summary: str
+    artifacts: dict[str, int]
+    tokens: int
+    credits: Credits | None
+    quality: float | None
+    tasks: list[TaskResultView]
+
+
+class Proposal(Answer):
+    agents: int
+    most_at_once: int
+    credits: Credits
+    tasks: list[TaskSpec]  # in the form that an edit takes
+
+
+class AmendmentView(Answer):
+    before: tuple[Criterion, ...]
+    rubric: tuple[Criterion, ...]
+    evidence: str
+    by: str
+    at: datetime
+
+
+class ResearchView(Answer):
+    repo: str
+    score: str
+    direction: str
+    holdout: str | None
+    branch: str
+    baseline: Measurement | None
+    best: Measurement | None
+    experiments: tuple[ExperimentMeasured, ...]
+
+
+class ForkView(Answer):
+    id: str
+    version: int
+
+
+class MissionCard(Answer):
+    id: str
+    version: int
+    kind: Kind
+    title: str
+    status: Status
+    pause_reason: PauseReason | None
+    iteration: int
+    max_iterations: int
+    agent: str
+    owner: str
+    priority: Priority
+    conversation: str | None
+    budget: int | None
+    tokens_used: int
+    credits: Credits | None
+    created_at: datetime
+    updated_at: datetime
+
+
+class MissionRow(MissionCard):
+    task_count: int
+    tasks_completed: int
+    open_approvals: int
+    duration_s: float
+    quality: float | None
+    artifacts: dict[str, int]
+
+
+class MissionView(MissionCard):
+    workspace: str
+    goal: str
+    rubric: tuple[Criterion, ...]
+    pause_detail: str | None
+    waiting_for: list[str]
+    max_parallel: int
+    strict_budget: bool
+    planning_credits: Credits | None  # the part of `credits` that planning and judging cost
+    estimate: Credits
+    proposal: Proposal | None
+    verdict: VerdictRecorded | None
+    verdicts: tuple[VerdictRecorded, ...]  # the final ones
+    rubric_proposal: RubricProposed | None
+    amendments: list[AmendmentView]
+    steering: list[str]
+    open_approvals: list[str]
+    jobs_running: list[str]
+    tasks: list[TaskView]
+    research: ResearchView | None
+    result: ResultView | None
+    settled: bool  # its last job has ended, so `result` and `credits` are complete
+    purged: bool
+    forked_from: ForkView | None
+    queue: str
+    notify: str | None
+    workdir: str | None
+    metadata: dict[str, Any]
+    ended_at: datetime | None

@@ -1,0 +1,47 @@
+"""Approvals, the inbox and chat."""
+
+from datetime import datetime
+from typing import Any, Literal
+
+from missionlog.contracts.models.base import Answer
+from missionlog.domain.mission.feed import NoticeKind
+from missionlog.domain.mission.state.mission import ApprovalStatus
+
+
+class ApprovalView(Answer):
+    id: str
+    mission_id: str
+    mission_title: str
+    task: str | None
+    tool: str
+    payload: Any
+    payload_hash: str
+    status: ApprovalStatus
+    requested_at: datetime
+    decided_by: str | None
+    decided_at: datetime | None
+    reason: str | None
+
+
+class Notification(Answer):
+    id: str
+    mission_id: str
+    mission_title: str
+    time: datetime
+    kind: NoticeKind
+    priority: Literal["normal", "high"]
+    text: str
+
+
+class Message(Answer):
+    version: int
+    time: datetime
+    author: Literal["user", "platform"]
+    actor: str
+    text: str
+    mission_id: str | None
+
+
+class ChatReply(Answer):
+    reply: str
+    mission_id: str | None

@@ -1,0 +1,54 @@
+"""Tokens, credits and the fleet's figures."""
+
+from datetime import date, datetime
+
+from missionlog.contracts.models.base import Answer, Credits
+from missionlog.domain.shared.access import Role
+
+
+class Identity(Answer):
+    name: str
+    workspace: str
+    role: Role
+    host_admin: bool
+
+
+class TokenView(Answer):
+    id: str
+    name: str
+    role: Role
+
+
+class TokenMade(Answer):
+    id: str
+    token: str
+
+
+class Balance(Answer):
+    metered: bool
+    balance: Credits  # what is available
+    reserved: Credits
+    charged: Credits
+    granted: Credits
+
+
+class DaySpend(Answer):
+    day: date
+    missions: int
+    tokens: int
+    credits: Credits
+
+
+class Stats(Answer):
+    by_status: dict[str, int]
+    active: int
+    tokens_used: int
+    credits: Credits
+    days: list[DaySpend]
+
+
+class Parked(Answer):
+    id: str
+    kind: str
+    error: str
+    parked_at: datetime

@@ -1,0 +1,1 @@
+"""Prices, and a workspace's account of credits."""

@@ -1,0 +1,115 @@
+"""A conversation: its messages, its one active mission, and plain messages that wait to be classified."""
+
+from datetime import datetime, timedelta
+from typing import Literal, NamedTuple
+
+from immutables import Map
+from msgspec import Struct
+from msgspec.structs import replace
+
+from missionlog.domain.mission.events import Claim
+from missionlog.domain.mission.outcomes import Size
+from missionlog.domain.mission.spec import MissionSpec, Profile, TaskSpec
+from missionlog.domain.mission.state.mission import Lease
+from missionlog.domain.shared.access import Role
+from missionlog.domain.shared.event import Event
+
+CLASSIFY_TIMEOUT_S = 60
+
+
+class ConversationEvent(Event, abstract=True):
+    pass
+
+
+class MessagePosted(ConversationEvent):
+    """A person, or the platform, said something. `mission_id` is the run that it concerns."""
+
+    author: Literal["user", "platform"]
+    text: str
+    mission_id: str | None = None
+
+
+class MissionLinked(ConversationEvent):
+    """This run is the conversation's own from here on."""
+
+    mission_id: str
+
+
+class ClassificationRequested(ConversationEvent):
+    """A plain message arrived with no run active, so its size is to be judged."""
+
+    text: str
+    sender: str
+    role: Role
+    profile: Profile
+
+
+class ClassificationStarted(Claim, ConversationEvent):
+    """The oldest waiting message went to the small model."""
+
+
+class MessageClassified(ConversationEvent):
+    """The oldest waiting message has its size. With `fallback`, the classifier gave none."""
+
+    size: Size
+    fallback: str | None = None
+
+
+class Waiting(NamedTuple):
+    request: ClassificationRequested
+    since: datetime
+
+
+class Conversation(Struct, frozen=True):
+    version: int = 0
+    mission_id: str | None = None
+    waiting: tuple[Waiting, ...] = ()
+    classified: int = 0
+    leases: Map[str, Lease] = Map()
+
+    @property
+    def job(self) -> str:
+        return f"classify-{self.classified + 1}"
+
+    @property
+    def gives_up_at(self) -> datetime | None:
+        """Whether or not a classifier has claimed it, no message waits longer than this."""
+        return self.waiting[0].since + timedelta(0, CLASSIFY_TIMEOUT_S) if self.waiting else None
+
+
+def evolve(conversation: Conversation | None, event: Event, at: datetime) -> Conversation:
+    old = conversation or Conversation()
+    new = replace(old, version=old.version + 1)
+    match event:
+        case MissionLinked():
+            return replace(new, mission_id=event.mission_id)
+        case ClassificationRequested():
+            return replace(new, waiting=(*old.waiting, Waiting(event, at)))
+        case ClassificationStarted():
+            ends = old.gives_up_at or at
+            lease = Lease(
+                event.job,
+                "classify",
+                event.lease_hash,
+                event.holder,
+                event.lease_s,
+                at,
+                ends,
+                ends,
+                new.version,
+            )
+            return replace(new, leases=Map({event.job: lease}))
+        case MessageClassified():
+            return replace(new, waiting=old.waiting[1:], classified=old.classified + 1, leases=Map())
+    return new
+
+
+def spec_for(request: ClassificationRequested, size: Size) -> MissionSpec:
+    """One answer, one continuing session, or a proposal."""
+    goal, agent = request.text, request.profile.name
+    if size == "simple":
+        answer = TaskSpec(key="answer", title="Answer", prompt=goal)
+        return MissionSpec(kind="batch", goal=goal, agent=agent, tasks=(answer,), propose=False)
+    if size == "complex" and request.profile.missions_enabled:
+        return MissionSpec(kind="batch", goal=goal, agent=agent, propose=True)
+    return MissionSpec(kind="goal", goal=goal, agent=agent, propose=False)

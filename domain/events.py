@@ -1,0 +1,33 @@
+"""Every event that a subscriber can receive, in the one module that its program imports them from."""
+
+from missionlog.domain.billing.account import CreditsCharged, CreditsGranted, CreditsReleased, CreditsReserved
+from missionlog.domain.conversation.conversation import (
+    ClassificationRequested,
+    ClassificationStarted,
+    MessageClassified,
+    MessagePosted,
+    MissionLinked,
+)
+from missionlog.domain.mission import events as mission_events
+from missionlog.domain.mission.events import *  # noqa: F403
+from missionlog.domain.shared.event import EVENT_TYPES, Event
+from missionlog.domain.workspace.workspace import AgentRemoved, AgentSaved, TokenGranted, TokenRevoked
+
+__all__ = [
+    "EVENT_TYPES",
+    "AgentRemoved",
+    "AgentSaved",
+    "ClassificationRequested",
+    "ClassificationStarted",
+    "CreditsCharged",
+    "CreditsGranted",
+    "CreditsReleased",
+    "CreditsReserved",
+    "Event",
+    "MessageClassified",
+    "MessagePosted",
+    "MissionLinked",
+    "TokenGranted",
+    "TokenRevoked",
+]
+__all__ += mission_events.__all__

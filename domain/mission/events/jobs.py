@@ -1,0 +1,69 @@
+"""Leases, and what their holders spend."""
+
+from datetime import datetime
+from decimal import Decimal
+from typing import Literal
+
+from missionlog.domain.mission.events.base import Claim, Directory, MissionEvent
+from missionlog.domain.mission.outcomes import Usage
+
+JobKind = Literal["plan", "task", "evaluation", "checks", "baseline", "summary", "classify"]
+
+
+class JobStarted(Claim, MissionEvent):
+    """A job other than a task was claimed."""
+
+    kind: JobKind
+    directory: Directory | None = None
+
+
+class JobFailed(MissionEvent):
+    """A job other than a task failed, or its lease ran out."""
+
+    job: str
+    error: str
+
+
+class JobReleased(MissionEvent):
+    """A job was handed back at no cost, to go on later from its checkpoint."""
+
+    job: str
+    reason: str
+    until: datetime | None = None
+    tokens_short: int = 0
+
+
+class JobInterrupted(MissionEvent):
+    """The job's holder is told to stop, and its result will not be accepted."""
+
+    job: str
+
+
+class CheckpointSaved(MissionEvent):
+    """An external worker saved what it needs to go on after a crash."""
+
+    job: str
+    sha256: str
+
+
+class UsageCharged(MissionEvent):
+    """Tokens were used. `credits` is null when the model has no price."""
+
+    job: str
+    usage: Usage
+    credits: Decimal | None
+    late: bool = False  # reported after the lease was lost
+
+
+class TokensReserved(MissionEvent):
+    """Under a strict budget, a model call set its worst case aside."""
+
+    job: str
+    tokens: int
+
+
+class BudgetChanged(MissionEvent):
+    """The limits from here on."""
+
+    budget: int | None
+    max_iterations: int

@@ -1,0 +1,101 @@
+"""Starting, launching, steering, pausing and ending."""
+
+from decimal import Decimal
+from typing import Literal
+
+from missionlog.domain.mission.events.base import Directory, MissionEvent
+from missionlog.domain.mission.spec import MissionSpec, Profile
+from missionlog.domain.shared.fields import Value
+
+Ending = Literal["satisfied", "blocked", "failed", "max_iterations", "cancelled", "completed", "partially_failed"]
+PauseReason = Literal["user", "budget", "rubric_proposal", "evaluator_unreadable", "provider", "stalled", "credits"]
+
+
+class MissionResult(Value):
+    duration_s: float
+    summary: str
+    artifacts: dict[str, int]
+    tokens: int
+    credits: Decimal | None
+    quality: float | None
+
+
+class MissionStarted(MissionEvent):
+    """A mission exists, with its settings and a copy of its agent."""
+
+    id: str
+    workspace: str
+    owner: str
+    spec: MissionSpec
+    profile: Profile
+    conversation: str | None = None
+    directory: Directory | None = None
+    baseline: str | None = None  # the blob that lists the files which `unchanged` checks guard
+    metered: bool = False
+    model_task_estimate: Decimal | None = None
+
+
+class MissionProposed(MissionEvent):
+    """The plan waits for a person to launch it."""
+
+    tasks: int
+    estimate: Decimal
+
+
+class PlanWithdrawn(MissionEvent):
+    """A person replaced the proposed plan; the new one follows."""
+
+
+class MissionLaunched(MissionEvent):
+    """A person launched the proposal."""
+
+    single_agent: bool = False
+    metered: bool = False  # the workspace may have been granted its first credits since the start
+
+
+class IterationStarted(MissionEvent):
+    """A pass over the goal began, and its plan is owed."""
+
+    iteration: int
+
+
+class MissionSteered(MissionEvent):
+    """A person gave a message that running and later work receives."""
+
+    text: str
+
+
+class MissionPaused(MissionEvent):
+    """No new job starts."""
+
+    reason: PauseReason
+    detail: str = ""
+
+
+class MissionResumed(MissionEvent):
+    """The reason for the pause was answered."""
+
+    reason: str = ""
+
+
+class MissionEnded(MissionEvent):
+    """The mission has its last status. Tasks that are not running are cancelled, and approvals void."""
+
+    status: Ending
+    reason: str
+    result: MissionResult
+    summary_owed: bool = False
+
+
+class SummaryWritten(MissionEvent):
+    """A model's synthesis of the task outputs became the result's summary."""
+
+    job: str
+    summary: str
+
+
+class MissionSettled(MissionEvent):
+    """The last job has ended, so the spend is known."""
+
+    tokens: int
+    credits: Decimal | None

@@ -1,0 +1,47 @@
+"""Waits, signals and approvals."""
+
+from datetime import datetime
+from typing import Any
+
+from missionlog.domain.mission.events.base import MissionEvent, TaskEvent
+
+
+class TaskBlocked(TaskEvent):
+    """The task holds no worker until its time has come, its signal is set or an approval is decided."""
+
+    reason: str
+    until: datetime | None = None
+    signal: str | None = None
+    approvals: tuple[str, ...] = ()
+
+
+class TaskWoken(TaskEvent):
+    """The time that the task waited for has come."""
+
+
+class SignalSent(MissionEvent):
+    """A named signal is set, for good."""
+
+    name: str
+    data: Any = None
+
+
+class ApprovalRequested(MissionEvent):
+    """A tool call waits for a person."""
+
+    approval: str
+    job: str
+    call: str
+    tool: str
+    payload: Any
+    payload_hash: str
+
+
+class ApprovalDecided(MissionEvent):
+    """A person approved or denied the call with this payload."""
+
+    approval: str
+    approved: bool
+    by: str
+    reason: str
+    payload_hash: str

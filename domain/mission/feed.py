@@ -1,0 +1,119 @@
+"""Events in words: the lines of a mission's feed, and the notices that people get unasked."""
+
+from typing import Literal, NamedTuple
+
+from missionlog.domain.mission import events as e
+from missionlog.domain.shared.event import Event
+from missionlog.domain.shared.wording import because, brief, counted
+
+NoticeKind = Literal["ended", "stall", "waiting"]
+NOTICE_EVENTS = (e.MissionProposed, e.MissionPaused, e.ApprovalRequested, e.StallWarned, e.MissionEnded)
+
+
+class Notice(NamedTuple):
+    kind: NoticeKind
+    priority: Literal["normal", "high"]
+    text: str
+
+
+def notice(event: Event) -> Notice | None:
+    """What a person should be told unasked: the mission ended, stalls, or starts to wait for somebody."""
+    if not isinstance(event, NOTICE_EVENTS) or (isinstance(event, e.MissionPaused) and event.reason == "user"):
+        return None
+    line = feed_line(event) or ""
+    if isinstance(event, e.StallWarned) or (isinstance(event, e.MissionPaused) and event.reason == "stalled"):
+        return Notice("stall", "high", line)
+    return Notice("ended" if isinstance(event, e.MissionEnded) else "waiting", "normal", line)
+
+
+def feed_line(event: Event) -> str | None:
+    """One line for each event that a person would want to read, and None for bookkeeping."""
+    match event:
+        case e.MissionStarted():
+            return f"Started by {event.owner}: {brief(event.spec.goal)}"
+        case e.MissionProposed():
+            return (
+                f"Proposed: {counted(event.tasks, 'task')}, about {event.estimate:.2f} credits. It waits for a launch"
+            )
+        case e.PlanWithdrawn():
+            return "The proposed plan was replaced"
+        case e.MissionLaunched():
+            return "Launched as a single agent" if event.single_agent else "Launched"
+        case e.IterationStarted():
+            return f"Iteration {event.iteration} began"
+        case e.MissionSteered():
+            return f"Steered{because(event.text)}"
+        case e.MissionPaused():
+            return f"Paused ({event.reason}){because(event.detail)}"
+        case e.MissionResumed():
+            return f"Resumed{because(event.reason)}"
+        case e.MissionEnded():
+            return f"Ended as {event.status}{because(event.reason)}"
+        case e.JobFailed():
+            return f"Job {event.job} failed{because(event.error)}"
+        case e.JobReleased(until=until) if until:
+            return f"Job {event.job} waits until {until:%H:%M:%S %Z}{because(event.reason)}"
+        case e.TasksPlanned():
+            keys = brief(", ".join(task.key for task in event.tasks[:50]))
+            return f"{'Added' if event.added else 'Planned'} {counted(len(event.tasks), 'task')}: {keys}"
+        case e.ObjectiveDeclared():
+            return f"The planner holds the work complete{because(event.reply)}"
+        case e.PlannerNudged():
+            return f"The planner was nudged{because(event.reason)}"
+        case e.SignalSent():
+            return f"Signal {event.name} was sent"
+        case e.ApprovalRequested():
+            return f"Approval needed for {event.tool} ({event.approval})"
+        case e.ApprovalDecided():
+            return f"{event.by} {'approved' if event.approved else 'denied'} {event.approval}{because(event.reason)}"
+        case e.StallWarned():
+            return f"[STALL WARNING] {event.evidence}"
+        case e.VerdictRecorded():
+            why = f"demoted, as {event.demoted}" if event.demoted else event.explanation
+            return f"{'Verdict' if event.final else 'Interim verdict'} {event.verdict}{because(why)}"
+        case e.VerdictHeld():
+            return "A verdict arrived, and takes effect on the resume"
+        case e.VerdictUnreadable():
+            return f"The evaluator's answer was unreadable{because(event.error)}"
+        case e.RubricProposed():
+            return f"The evaluator proposes another rubric{because(event.evidence)}"
+        case e.RubricAccepted():
+            return f"{event.by} accepted the proposed rubric"
+        case e.RubricRejected():
+            return f"The proposed rubric was turned down{because(event.reason)}"
+        case e.BudgetChanged():
+            ceiling = "no budget" if event.budget is None else f"a budget of {event.budget:,} tokens"
+            return f"Limits are now {ceiling} and {counted(event.max_iterations, 'iteration')}"
+        case e.BaselineMeasured():
+            return f"The score to beat is {event.measurement.score}"
+        case e.MissionForked():
+            kept = counted(sum(task.status != "pending" for task in event.tasks), "finished task")
+            return f"Forked from {event.parent} at version {event.parent_version}, with {kept}"
+        case e.MissionPurged():
+            return f"Transcripts, checkpoints and artifacts were purged{because(event.reason)}"
+        case e.TaskEvent():
+            return _task_line(event)
+    return None
+
+
+def _task_line(event: e.TaskEvent) -> str | None:
+    task = f"Task {event.key}"
+    match event:
+        case e.TaskStarted():
+            return f"{task} started" + (f" (attempt {event.attempt})" if event.attempt > 1 else "")
+        case e.TaskCompleted():
+            return f"{task} completed{' (degraded)' * event.degraded}{because(brief(event.result.summary))}"
+        case e.TaskFailed():
+            return f"{task} {'will be tried again' if event.retry else 'failed'}{because(event.error)}"
+        case e.TaskCancelled():
+            return f"{task} was stopped{because(event.reason)}"
+        case e.TaskSkipped():
+            return f"{task} was skipped, because {event.cause} did not complete"
+        case e.TaskRedirected():
+            return f"{task} was redirected{because(event.directive)}"
+        case e.TaskBlocked():
+            until = f" until {event.until:%Y-%m-%d %H:%M:%S %Z}" if event.until else ""
+            return f"{task} waits{until}{because(event.reason)}"
+        case e.ExperimentMeasured():
+            return f"Experiment {event.key} was {'kept' if event.kept else 'dropped'}{because(event.reason)}"
+    return None

@@ -1,0 +1,172 @@
+"""What a job can come back with. Every job, in this process or over HTTP, ends in one `Outcome`."""
+
+from typing import Annotated, Literal
+
+from pydantic import Field
+
+from missionlog.domain.mission.rubric import Metric, Rubric
+from missionlog.domain.mission.spec import Tasks
+from missionlog.domain.shared.fields import MAX_CRITERIA, Items, Json, Line, Moment, Name, Text, Tokens, Unicode, Value
+
+Ruling = Literal["satisfied", "needs_revision", "blocked", "failed"]
+Size = Literal["simple", "medium", "complex"]
+
+
+class Usage(Value):
+    """Tokens used since the last report."""
+
+    model: Line | None = None
+    input_tokens: Tokens = 0
+    output_tokens: Tokens = 0
+    cache_read_tokens: Tokens = 0
+    cache_write_tokens: Tokens = 0
+
+    @property
+    def total(self) -> int:
+        return self.input_tokens + self.output_tokens + self.cache_read_tokens + self.cache_write_tokens
+
+
+class Artifact(Value):
+    """In the log, `content` has moved to the blob that `sha256` names, so that it can be purged."""
+
+    type: Line = "text"
+    name: Line
+    content: Unicode | None = None
+    sha256: str | None = None
+    size: Annotated[int, Field(ge=0, lt=2**63)] | None = None
+
+
+class Result(Value):
+    summary: str = ""
+    metrics: dict[Line, Metric] = Field(default_factory=dict)
+    artifacts: Items[Artifact] = ()
+    citations: Items[Json] = ()
+
+
+class Measurement(Value):
+    """What the platform measured at one commit of a research mission's repository."""
+
+    commit: str
+    parent: str | None = None
+    score: float | None = None
+    holdout: float | None = None
+    error: str | None = None
+
+
+class Done(Value):
+    """A task's result, with what the platform found out about it."""
+
+    result: Result
+    quality: Annotated[float, Field(ge=0, le=1)] | None = None
+    shortfall: str = ""
+    measurement: Measurement | None = None
+
+
+class Plan(Value):
+    tasks: Tasks = ()
+    complete: bool = False
+    reply: Text = ""
+
+
+class Grade(Value):
+    id: Text
+    met: bool
+    evidence: Items[Text] = ()
+
+
+class Judgement(Value):
+    """An evaluator's answer, before the platform has held it against the evidence."""
+
+    verdict: Ruling
+    explanation: Text = ""
+    guidance: Text | None = None
+    criteria: Annotated[Items[Grade], Field(max_length=5 * MAX_CRITERIA)] = ()
+    proposed_rubric: Rubric = ()
+    proposal_evidence: Text | None = None
+
+
+class CheckResult(Value):
+    id: str
+    met: bool
+    output: str = ""
+
+
+class Checked(Value):
+    results: Items[CheckResult]
+
+
+class Summary(Value):
+    text: str
+
+
+class Classified(Value):
+    size: Size
+
+
+class Unreadable(Value):
+    """An answer came, but it is not a plan or a verdict."""
+
+    error: str
+
+
+class Failed(Value):
+    error: str
+    retry: bool = True
+
+
+class Wait(Value):
+    """Give the job up until the time has come and the signal is set, at no cost."""
+
+    reason: str
+    until: Moment | None = None
+    signal: Name | None = None
+
+
+class Call(Value):
+    id: str
+    tool: Line
+    payload: Json = None
+
+
+class NeedsApproval(Value):
+    """Give the job up until a person has decided one of these calls."""
+
+    calls: Annotated[Items[Call], Field(min_length=1)]
+
+
+class ProviderRefused(Value):
+    """The provider's error will not pass by itself, so the mission pauses."""
+
+    error: str
+
+
+class Released(Value):
+    """Hand the job back untouched: it uses no attempt, and goes on from its checkpoint."""
+
+    reason: str
+    tokens_short: int = 0  # the model call that did not fit in a strict budget
+
+
+Outcome = (
+    Done
+    | Plan
+    | Judgement
+    | Checked
+    | Measurement
+    | Summary
+    | Classified
+    | Unreadable
+    | Failed
+    | Wait
+    | NeedsApproval
+    | ProviderRefused
+    | Released
+)
+
+
+class Cycle(Value):
+    """One turn of a worker, as the stall detector sees it."""
+
+    progress: Annotated[float, Field(ge=0, le=100)] | None = None
+    calls: str | None = None  # a short description of the tool calls, equal when they are
+    results: str | None = None  # a digest of what they returned

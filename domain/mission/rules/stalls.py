@@ -1,0 +1,99 @@
+"""Going in circles: three alike earn a warning, and three more a pause."""
+
+import re
+from collections.abc import Sequence
+from hashlib import sha256
+
+from missionlog.domain.mission import events as e
+from missionlog.domain.mission.checks import evidence
+from missionlog.domain.mission.outcomes import Cycle
+from missionlog.domain.mission.state.graph import Streak, Task
+from missionlog.domain.mission.state.mission import Mission
+from missionlog.domain.shared.event import Event
+
+WARN_AT = 3
+PAUSE_AT = 6
+
+_CLOCK_READINGS = re.compile(
+    r"\b\d{4}-\d\d-\d\d(?:[T ]\d\d:\d\d)?[\d:.,+Z-]*"
+    r"|\b\d{1,2}:\d\d:\d\d(?:[.,]\d+)?"
+    r"|\b(?:\d{1,9}[hm] ?){0,2}\d{1,9}(?:\.\d{1,12})? ?(?:[nuµm]?s|secs?|seconds?|min|minutes?)\b"
+)
+_WRITTEN_PROGRESS = re.compile(r"\[PROGRESS:\s{0,3}(100|\d{1,2}(?:\.\d{1,3})?)\s{0,3}%\]", re.IGNORECASE)
+
+
+def digest(text: str) -> str:
+    """Equal for two texts that differ only in durations and timestamps."""
+    return sha256(_CLOCK_READINGS.sub("#", text).encode(errors="replace")).hexdigest()[:16]
+
+
+def written_progress(text: str) -> float | None:
+    """The last `[PROGRESS: 40%]` in a worker's words."""
+    found = _WRITTEN_PROGRESS.findall(text)
+    return float(found[-1]) if found else None
+
+
+def extend_streak(mission: Mission, task: Task, cycle: Cycle) -> Streak:
+    streak = task.streak
+    if streak is None or streak.advance != mission.advances:
+        streak = Streak(mission.advances, Cycle(), 0, 0, 0)
+
+    def run(length: int, last: object, new: object) -> int:
+        return 0 if new is None else length + 1 if new == last else 1
+
+    return Streak(
+        mission.advances,
+        cycle,
+        run(streak.same_progress, streak.last.progress, cycle.progress),
+        run(streak.same_calls, streak.last.calls, cycle.calls),
+        run(streak.same_results, streak.last.results or "", cycle.results or ""),
+    )
+
+
+def record_cycle(mission: Mission, task: Task, cycle: Cycle) -> list[Event]:
+    events: list[Event] = [e.CycleRecorded(task=task.number, key=task.key, cycle=cycle)]
+    streak = extend_streak(mission, task, cycle)
+    alike = max(streak.same_progress, streak.same_calls)
+    if mission.ending or alike < WARN_AT:
+        return events
+    same = f"progress of {cycle.progress:g}%" if alike == streak.same_progress else f"tool calls ({cycle.calls})"
+    shown = f"task {task.key} had the same {same} for {alike} cycles in a row"
+    before = max(task.streak.same_progress, task.streak.same_calls) if task.streak else 0
+    if alike == WARN_AT and before < WARN_AT:
+        events.append(e.StallWarned(evidence=shown, key=task.key))
+    elif alike >= PAUSE_AT and streak.same_results > PAUSE_AT - WARN_AT and not mission.pause:
+        events.append(e.MissionPaused(reason="stalled", detail=shown))
+    return events
+
+
+def fingerprint(mission: Mission, criteria: Sequence[e.Graded]) -> str:
+    unmet = [(grade.id, grade.output) for grade in criteria if not grade.met]
+    reports = evidence.reported_metrics(mission)
+    metrics = sorted((name, [value for _, value in values]) for name, values in reports.items())
+    return digest("\n".join(f"{name} {shown}" for name, shown in [*unmet, *metrics]))
+
+
+def of_iterations(mission: Mission, verdict: e.VerdictRecorded) -> list[Event]:
+    """What a final `needs_revision` adds when it rests on the same evidence as those before it."""
+    if not mission.final_verdicts or mission.final_verdicts[-1].fingerprint != verdict.fingerprint:
+        return []
+    alike = mission.same_iterations + 1
+    unmet = ", ".join(grade.id for grade in verdict.criteria if not grade.met) or "none named"
+    shown = f"{alike} iterations in a row had the same unmet criteria ({unmet}), metrics and check output"
+    if alike == WARN_AT:
+        return [e.StallWarned(evidence=shown)]
+    if alike < PAUSE_AT:
+        return []
+    # A check's output is a result. Without one, that the same criteria are unmet says little: a goal has only one.
+    has_failing_check = any(not grade.met and grade.output is not None for grade in verdict.criteria)
+    return [e.MissionPaused(reason="stalled", detail=shown)] if has_failing_check or _same_results(mission) else []
+
+
+def _same_results(mission: Mission) -> bool:
+    """Whether the tasks have reported the same in each iteration since the one that earned the warning."""
+    results: dict[int, set[str]] = {mission.iteration - back: set() for back in range(PAUSE_AT - WARN_AT + 1)}
+    for task in mission.graph:
+        if task.iteration in results and task.result:
+            made = [digest(task.result.summary), *(artifact.sha256 or "" for artifact in task.result.artifacts)]
+            results[task.iteration].update(made)
+    return all(each == results[mission.iteration] for each in results.values())

@@ -1,0 +1,164 @@
+"""What a person asks for: the fields of a mission file, and of the agent that runs it."""
+
+from fnmatch import fnmatchcase
+from typing import Annotated, Any, Literal
+
+from pydantic import BeforeValidator, FailFast, Field
+
+from missionlog.domain.mission.rubric import Rubric, RunCheck
+from missionlog.domain.shared.counts import Count
+from missionlog.domain.shared.fields import (
+    MAX_PLAN_TASKS,
+    MAX_SECONDS,
+    Argument,
+    Items,
+    Iterations,
+    JsonObject,
+    Line,
+    Moment,
+    Name,
+    Prose,
+    Seconds,
+    TaskKey,
+    Text,
+    Value,
+    Variable,
+)
+
+Kind = Literal["goal", "mission", "batch", "research"]
+Priority = Literal["low", "standard", "high", "critical"]
+Worker = Literal["model", "shell", "external"]
+Workflow = Literal["synthesis", "recommendation", "drafting", "chat"]
+
+
+class TaskSpec(Value):
+    key: TaskKey
+    title: Line | None = None
+    prompt: Text = ""
+    run: Argument | None = None
+    depends_on: Items[TaskKey] = ()
+    worker: Worker | None = None
+    workflow: Workflow | None = None
+    env: Items[Variable] = ()
+    max_attempts: Annotated[int, Field(ge=1, le=100)] = 3
+    timeout_s: Seconds = 3600
+    not_before: Moment | None = None
+    wait_for: Name | None = None
+
+
+def _within_plan_limit(tasks: Any) -> Any:
+    if isinstance(tasks, list) and len(tasks) > MAX_PLAN_TASKS:
+        raise ValueError(f"a plan is limited to {MAX_PLAN_TASKS:,} tasks")
+    return tasks
+
+
+Tasks = Annotated[Items[TaskSpec], BeforeValidator(_within_plan_limit)]
+
+
+class Sandbox(Value):
+    """What is opened to commands, beyond the working directory."""
+
+    network: bool = False
+    read: Items[Argument] = ()
+    write: Items[Argument] = ()
+
+
+def _on_means_default(sandbox: Any) -> Any:
+    return None if sandbox is True else sandbox
+
+
+class Research(Value):
+    repo: Argument
+    score: Argument
+    direction: Literal["minimize", "maximize"]
+    holdout: Argument | None = None
+
+
+class Defaults(Value):
+    """The settings that an agent can preset and a mission can override."""
+
+    priority: Priority = "standard"
+    budget: Count = None
+    strict_budget: bool = False
+    max_iterations: Iterations = 20
+    max_parallel: Annotated[int, Field(ge=1, le=MAX_PLAN_TASKS)] = 8
+    evaluate_on: Literal["task", "idle"] = "task"
+    eval_interval_s: Annotated[float, Field(ge=0, le=MAX_SECONDS)] = 30
+    nudge_after_s: Seconds = 900
+    worker: Worker = "model"
+    evaluator: Literal["model", "external"] = "model"
+    queue: Name = "default"
+    notify: Name | None = None
+    propose: bool = False
+
+
+def _default_kind(given: dict[str, Any]) -> Kind:
+    if given.get("research"):
+        return "research"
+    return "batch" if given.get("tasks") and not given.get("rubric") else "mission"
+
+
+def _default_planner(given: dict[str, Any]) -> Literal["model", "repeat"]:
+    tasks = given.get("tasks")
+    return "repeat" if tasks and all(task.run for task in tasks) else "model"
+
+
+class MissionSpec(Defaults):
+    goal: Prose
+    rubric: Rubric = ()
+    tasks: Tasks = ()
+    research: Research | None = None
+    kind: Kind = Field(default_factory=_default_kind)
+    planner: Literal["model", "external", "repeat"] = Field(default_factory=_default_planner)
+    title: Line | None = None
+    agent: Name = "default"
+    metadata: JsonObject = Field(default_factory=dict)
+    workdir: Argument | None = None
+    sandbox: Annotated[Sandbox | Literal[False] | None, BeforeValidator(_on_means_default)] = None
+
+    def worker_of(self, task: TaskSpec) -> Worker:
+        return task.worker or ("shell" if task.run else self.worker)
+
+    def host_powers(self) -> list[str]:
+        """What in here reaches the host, and so is for the host admin alone to give."""
+        asked = {
+            "a `run` command": any(task.run for task in self.tasks)
+            or any(isinstance(criterion.check, RunCheck) for criterion in self.rubric),
+            "`env`": any(task.env for task in self.tasks),
+            "a `workdir`": self.workdir is not None,
+            "a looser `sandbox`": self.sandbox is not None and self.sandbox != Sandbox(),
+            "`research` commands": self.research is not None,
+        }
+        return [power for power, used in asked.items() if used]
+
+
+class McpServer(Value):
+    command: Argument
+    args: Items[Argument] = ()
+    env: Items[Variable] = ()
+    timeout_s: Seconds = 120
+
+
+class Profile(Value):
+    """An agent. A mission copies it at its start, so later edits change no running mission."""
+
+    name: Name = "default"
+    instructions: Text = ""
+    model: Line | None = None
+    small_model: Line | None = None
+    tools: Annotated[Items[Line], Field(description="Globs of the tools that it is given")] = ("*",)
+    require_approval: Annotated[Items[Line], Field(description="Globs of tools that need approval")] = ()
+    allow: Annotated[Items[Line], Field(description="Globs of MCP tools that need none")] = ()
+    mcp_servers: Annotated[dict[Name, McpServer], FailFast()] = Field(default_factory=dict)
+    defaults: Defaults = Field(default_factory=Defaults)
+    missions_enabled: bool = True
+
+    def has_tool(self, tool: str) -> bool:
+        return _matches(tool, self.tools)
+
+    def needs_approval(self, tool: str, *, from_mcp: bool = False) -> bool:
+        return _matches(tool, self.require_approval) or (from_mcp and not _matches(tool, self.allow))
+
+
+def _matches(tool: str, globs: tuple[str, ...]) -> bool:
+    return any(fnmatchcase(tool, glob) for glob in globs)

@@ -1,0 +1,1 @@
+"""What a mission's events add up to."""

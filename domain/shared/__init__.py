@@ -1,0 +1,1 @@
+"""What every topic builds on: events, fields, refusals, and who may do what."""

@@ -1,0 +1,53 @@
+"""Who may do what."""
+
+from typing import Literal, NamedTuple
+
+from missionlog.domain.shared.errors import Forbidden
+
+Role = Literal["admin", "operator", "worker", "evaluator", "auditor"]
+Power = Literal["read", "operate", "administer", "plan", "task", "evaluation"]
+
+HOST_WORKSPACE = "default"
+ANONYMOUS = "anonymous"
+PLATFORM = "platform"
+
+POWERS: dict[Role, frozenset[Power]] = {
+    "admin": frozenset({"read", "operate", "administer", "plan", "task", "evaluation"}),
+    "operator": frozenset({"read", "operate"}),
+    "worker": frozenset({"plan", "task"}),
+    "evaluator": frozenset({"evaluation"}),
+    "auditor": frozenset({"read"}),
+}
+
+
+class Actor(NamedTuple):
+    """The token's workspace and role, and the person that it acts for."""
+
+    name: str
+    workspace: str
+    role: Role
+    token_id: str = ""
+    token_name: str = ""  # `name` too, unless the token acts on somebody's behalf
+
+    @property
+    def is_host_admin(self) -> bool:
+        return self.role == "admin" and self.workspace == HOST_WORKSPACE
+
+    def must(self, power: Power) -> None:
+        if power not in POWERS[self.role]:
+            allowed = " or ".join(role for role, powers in POWERS.items() if power in powers)
+            raise Forbidden(f"a token of role {self.role} cannot do this; it needs role {allowed}")
+
+    def must_be_host_admin(self, action: str) -> None:
+        if not self.is_host_admin:
+            raise Forbidden(f"only the host admin may {action}")
+
+    def workspace_for(self, named: str | None, action: str) -> str:
+        """The workspace that a request is about: the token's own, unless the host admin names another."""
+        if named not in (None, self.workspace):
+            self.must_be_host_admin(action)
+        return named or self.workspace
+
+    def must_be_named(self) -> None:
+        if self.name.lower() == ANONYMOUS:
+            raise Forbidden("an anonymous visitor cannot start a mission; sign in first")

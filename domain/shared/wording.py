@@ -1,0 +1,27 @@
+"""Pieces of wording that the feed, chat replies, prompts and the command line share."""
+
+from missionlog.domain.mission.rubric import Criterion, MetricCheck, RunCheck, UnchangedCheck
+
+
+def brief(text: str, limit: int = 200) -> str:
+    line = " ".join(text[: limit * 2].split())
+    return line if len(line) <= limit and len(text) <= limit * 2 else line[: limit - 1] + "…"
+
+
+def because(reason: str) -> str:
+    return f": {brief(reason, 500)}" if reason else ""
+
+
+def counted(number: int, noun: str) -> str:
+    return f"{number:,} {noun}{'' if number == 1 else 's'}"
+
+
+def describe_criterion(criterion: Criterion) -> str:
+    match criterion.check:
+        case RunCheck(run=command):
+            return f"{criterion.text} [run: {command}]"
+        case UnchangedCheck(unchanged=glob):
+            return f"{criterion.text} [unchanged: {glob}]"
+        case MetricCheck(metric=metric, op=op, value=value):
+            return f"{criterion.text} [{metric} {op} {value!r}]"
+    return criterion.text

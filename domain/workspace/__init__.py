@@ -1,0 +1,1 @@
+"""A workspace's tokens and agents, the receipts of its requests, and the store's signing keys."""

@@ -1,0 +1,88 @@
+"""A workspace: the tenant's agents and token grants."""
+
+from datetime import datetime
+
+from immutables import Map
+from msgspec import Struct
+from msgspec.structs import replace
+
+from missionlog.domain.mission.spec import Profile
+from missionlog.domain.shared.access import Actor, Role
+from missionlog.domain.shared.errors import Conflict, NotFound
+from missionlog.domain.shared.event import Event
+
+
+class WorkspaceEvent(Event, abstract=True):
+    pass
+
+
+class TokenGranted(WorkspaceEvent):
+    """A token exists. Only its hash is kept."""
+
+    id: str
+    name: str
+    role: Role
+    token_hash: str
+
+
+class TokenRevoked(WorkspaceEvent):
+    """The token is refused from here on."""
+
+    id: str
+
+
+class AgentSaved(WorkspaceEvent):
+    """An agent's profile was made or replaced. Missions that are running keep their copy."""
+
+    profile: Profile
+
+
+class AgentRemoved(WorkspaceEvent):
+    """No new mission can use this agent."""
+
+    name: str
+
+
+class Workspace(Struct, frozen=True):
+    tokens: Map[str, TokenGranted] = Map()
+    agents: Map[str, Profile] = Map(default=Profile())
+
+    def agent(self, name: str) -> Profile:
+        if name not in self.agents:
+            raise NotFound(f"no agent {name!r}; there are: {', '.join(sorted(self.agents))}")
+        return self.agents[name]
+
+
+def evolve(workspace: Workspace | None, event: Event, at: datetime) -> Workspace:
+    workspace = workspace or Workspace()
+    match event:
+        case TokenGranted():
+            return replace(workspace, tokens=workspace.tokens.set(event.id, event))
+        case TokenRevoked():
+            return replace(workspace, tokens=workspace.tokens.delete(event.id))
+        case AgentSaved():
+            return replace(workspace, agents=workspace.agents.set(event.profile.name, event.profile))
+        case AgentRemoved():
+            return replace(workspace, agents=workspace.agents.delete(event.name))
+    raise AssertionError(event)
+
+
+def revoke_token(workspace: Workspace, token_id: str) -> list[Event]:
+    if token_id not in workspace.tokens:
+        raise NotFound(f"no token {token_id}")
+    return [TokenRevoked(id=token_id)]
+
+
+def save_agent(workspace: Workspace, profile: Profile, actor: Actor) -> list[Event]:
+    actor.must("administer")
+    present = workspace.agents.get(profile.name)
+    given = present.mcp_servers if present else {}
+    if any(given.get(name) != server for name, server in profile.mcp_servers.items()):
+        actor.must_be_host_admin("name an MCP server")
+    return [] if profile == present else [AgentSaved(profile=profile)]
+
+
+def remove_agent(workspace: Workspace, name: str) -> list[Event]:
+    if workspace.agent(name).name == "default":
+        raise Conflict("the agent `default` always exists; save another profile under its name instead")
+    return [AgentRemoved(name=name)]

@@ -1,0 +1,81 @@
+"""Checking the whole store: every chain, every blob, and the views against a fresh replay."""
+
+from collections.abc import AsyncIterator, Sequence
+from functools import partial
+from operator import itemgetter
+from typing import Any
+
+import sqlalchemy as sql
+from eventsourcing.persistence import StoredEvent
+
+from missionlog.domain.mission.rules import blobs
+from missionlog.projections.maintenance import projector, replay
+from missionlog.store.audit.chain import Chain, apply
+from missionlog.store.log import codec, walk
+from missionlog.store.log.database import Database
+from missionlog.store.log.repository import Repository
+from missionlog.store.log.streams import Stream, mission_stream, subject_of, workspace_of
+
+BLOBS_A_READ = 16
+
+
+class StoreCheck:
+    def __init__(self, database: Database) -> None:
+        self._database, self._repository = database, Repository(database)
+        self.events = self.streams = self.blobs = 0
+        self._named: dict[str, list[str]] = {}  # a stream -> the blobs that it names, until they are checked
+
+    async def faults(self, progress: replay.Progress = lambda done, total: None) -> AsyncIterator[str]:
+        projector.set_up(self._database)
+        shown = await projector.Projector(self._database, self._repository).catch_up()
+        async for stretch in replay.stretches(self._database, self._fold, progress):
+            self.streams += len(stretch.streams)
+            for fault in stretch.faults.values():
+                yield str(fault)
+            while self._named:
+                async for lost in self._blob_faults(*self._named.popitem()):
+                    yield lost
+            if differing := await self._database.transaction(partial(_differing, stretch)):
+                # Beside a running server, the rows of a stream that is being written to may be older or newer.
+                moving = await self._database.run(walk.changed_since, self._database, shown)
+                for table, name in differing:
+                    if name not in moving:
+                        why = "its events give other rows" if name in stretch.streams else "the log has no such stream"
+                        yield f"the view {table} differs from a replay for {name}: {why}"
+
+    def _fold(self, stream: Stream, events: Sequence[StoredEvent]) -> Stream:
+        chain, state = Chain(stream.id, stream.version, stream.head), stream.state
+        for stored in events:
+            record = codec.decode(stored)
+            chain.extend(stored)
+            state = apply(state, record)
+            if named := blobs.named_by(record.event):
+                self._named.setdefault(stream.id, []).extend(named)
+        self.events += len(events)
+        return Stream(stream.id, chain.version, state, chain.head)
+
+    async def _blob_faults(self, stream: str, named: list[str]) -> AsyncIterator[str]:
+        owner = mission_stream(workspace_of(stream), subject_of(stream))
+        for start in range(0, len(named), BLOBS_A_READ):
+            some = named[start : start + BLOBS_A_READ]
+            found = await self._database.blobs(owner, some)
+            self.blobs += len(found)
+            for sha, content in found.items():
+                if codec.hash_of(content) != sha:
+                    yield f"blob {sha}, which {stream} names, was edited"
+            if absent := set(some).difference(found):
+                mission = (await self._repository.refresh([owner])).streams.get(owner, Stream(owner)).state
+                for sha in sorted(absent):
+                    if mission is None or not blobs.is_purged(mission, sha):
+                        yield f"blob {sha}, which {stream} names, was removed: no purge accounts for that"
+
+
+def _differing(stretch: replay.Stretch, connection: sql.Connection) -> list[tuple[str, str]]:
+    """Each view and stream whose stored rows are not those that the replay gives."""
+    differing = []
+    for table, rows_of, _ in projector.VIEWS:
+        names = table.c.keys()
+        stored: set[tuple[Any, ...]] = set(map(tuple, connection.execute(table.select().where(stretch.rows_in(table)))))
+        replayed = {itemgetter(*names)(row) for stream in stretch.streams.values() for row in rows_of(stream, 0)}
+        differing += sorted({(table.name, row[0]) for row in stored ^ replayed})
+    return differing

@@ -1,0 +1,154 @@
+"""One mission in full. It is read from the aggregate, so it is never behind."""
+
+from collections import Counter
+from decimal import Decimal
+
+from missionlog.contracts import models as m
+from missionlog.domain.billing import credits
+from missionlog.domain.mission.rules import due, tasks
+from missionlog.domain.mission.rules.lifecycle import result_of
+from missionlog.domain.mission.rules.research import branch_of
+from missionlog.domain.mission.rules.width import most_at_once
+from missionlog.domain.mission.state.graph import Task
+from missionlog.domain.mission.state.mission import Mission
+from missionlog.domain.shared.wording import brief
+
+
+def show(mission: Mission) -> m.MissionView:
+    spec, start = mission.spec, mission.start
+    cost = credits.total(mission)
+    shown_tasks = [show_task(mission, task) for task in mission.graph.current()]
+    return m.MissionView(
+        id=mission.id,
+        version=mission.version,
+        workspace=mission.workspace,
+        kind=spec.kind,
+        title=mission.title,
+        goal=spec.goal,
+        rubric=mission.rubric,
+        status=mission.status,
+        pause_reason=mission.pause.reason if mission.pause else None,
+        pause_detail=mission.pause.detail if mission.pause else None,
+        waiting_for=due.waits_for(mission, mission.updated_at),
+        iteration=mission.iteration,
+        max_iterations=mission.max_iterations,
+        max_parallel=due.parallel_limit(mission),
+        budget=mission.budget,
+        strict_budget=spec.strict_budget,
+        tokens_used=mission.tokens_used,
+        credits=cost,
+        planning_credits=mission.overhead,
+        estimate=mission.estimate,
+        proposal=_proposal(mission) if mission.proposed else None,
+        verdict=mission.verdict,
+        verdicts=mission.final_verdicts,
+        rubric_proposal=mission.rubric_proposal,
+        amendments=[
+            m.AmendmentView(
+                before=done.before, rubric=done.proposal.rubric, evidence=done.proposal.evidence, by=done.by, at=done.at
+            )
+            for done in mission.amendments
+        ],
+        steering=[message.text for message in mission.steering],
+        open_approvals=sorted(mission.open_approvals),
+        jobs_running=sorted(mission.leases),
+        tasks=shown_tasks,
+        research=_research(mission),
+        result=_result(mission, cost, shown_tasks),
+        settled=mission.settled,
+        purged=mission.purged,
+        forked_from=m.ForkView(id=mission.fork.parent, version=mission.fork.parent_version) if mission.fork else None,
+        owner=start.owner,
+        agent=spec.agent,
+        conversation=start.conversation,
+        priority=spec.priority,
+        queue=spec.queue,
+        notify=spec.notify,
+        workdir=mission.directory.path if mission.directory else None,
+        metadata=spec.metadata,
+        created_at=mission.created_at,
+        updated_at=mission.updated_at,
+        ended_at=mission.ended_at,
+    )
+
+
+def show_task(mission: Mission, task: Task) -> m.TaskView:
+    spec = task.spec
+    return m.TaskView(
+        number=task.number,
+        key=spec.key,
+        title=spec.title or spec.key,
+        prompt=spec.prompt,
+        run=spec.run,
+        worker=task.worker,
+        workflow=tasks.workflow_of(mission, task),
+        iteration=task.iteration,
+        status=task.status,
+        waiting_for=task.waits_for if task.status == "blocked" else None,
+        waiting_until=task.until if task.status == "blocked" else None,
+        depends_on=spec.depends_on,
+        layer=task.layer,
+        attempts=task.attempts,
+        progress=task.progress,
+        directives=[directive.text for directive in task.directives],
+        quality=task.quality,
+        degraded=task.degraded,
+        tokens=task.tokens,
+        credits=credits.bill(task),
+        result=task.result,
+        error=task.error,
+        started_at=task.started_at,
+        ended_at=task.ended_at,
+    )
+
+
+def _proposal(mission: Mission) -> m.Proposal:
+    to_run = [task.spec for task in mission.graph if task.is_open]
+    return m.Proposal(
+        agents=len(to_run),
+        most_at_once=most_at_once(mission.graph, min(due.parallel_limit(mission), len(to_run))),
+        credits=mission.standing_estimate,
+        tasks=to_run,
+    )
+
+
+def _result(mission: Mission, cost: Decimal | None, shown_tasks: list[m.TaskView]) -> m.ResultView | None:
+    if not mission.ending or not mission.ended_at:
+        return None
+    result = result_of(mission, mission.ended_at)  # tasks that were running at a cancel have reported since
+    return m.ResultView(
+        reason=mission.ending.reason,
+        duration_s=result.duration_s,
+        summary=mission.synthesis or result.summary,
+        artifacts=result.artifacts,
+        tokens=result.tokens,
+        credits=cost,
+        quality=result.quality,
+        tasks=[
+            m.TaskResultView(
+                key=task.key,
+                status=task.status,
+                duration_s=(task.ended_at - task.started_at).total_seconds()
+                if task.ended_at and task.started_at
+                else None,
+                summary=brief(task.result.summary) if task.result else task.error or "",
+                artifacts=Counter(artifact.type for artifact in task.result.artifacts) if task.result else {},
+                tokens=task.tokens,
+                credits=task.credits,
+                quality=task.quality,
+            )
+            for task in shown_tasks
+        ],
+    )
+
+
+def _research(mission: Mission) -> m.ResearchView | None:
+    if not mission.spec.research:
+        return None
+    return m.ResearchView(
+        **vars(mission.spec.research),
+        branch=branch_of(mission),
+        baseline=mission.baseline,
+        best=mission.best,
+        experiments=mission.experiments,
+    )

@@ -1,0 +1,93 @@
+"""What is read from a stream when it is asked for: a mission's feed, transcripts and artifacts, and messages."""
+
+from collections.abc import Sequence
+from itertools import accumulate
+
+from eventsourcing.persistence import StoredEvent
+
+from missionlog.contracts import models as m
+from missionlog.domain.conversation.conversation import MessagePosted
+from missionlog.domain.mission import events as e
+from missionlog.domain.mission.feed import feed_line, notice
+from missionlog.domain.mission.session import session_of
+from missionlog.domain.mission.state.mission import Mission
+from missionlog.projections.queries.paging import offset_of, sliced
+from missionlog.store.log import codec
+from missionlog.store.log.database import Database
+from missionlog.store.log.repository import Repository
+from missionlog.store.log.sessions import read_session, sessions_of
+
+PAGE_BYTES = 16 * 2**20
+
+
+async def stored_page(
+    repository: Repository, stream: str, after: int, limit: int
+) -> tuple[Sequence[StoredEvent], str | None]:
+    stored = await repository.stored(stream, after, limit + 1)
+    return stored[:limit], str(after + limit) if len(stored) > limit else None
+
+
+async def feed(repository: Repository, stream: str, after: int, limit: int) -> m.Page[m.FeedItem]:
+    """`limit` counts events, and not all of them make a line."""
+    stored, cursor = await stored_page(repository, stream, after, limit)
+    items = [
+        m.FeedItem(
+            version=record.version,
+            time=record.time,
+            actor=record.actor,
+            type=type(record.event).__name__,
+            text=line,
+            task=record.event.key if isinstance(record.event, e.TaskEvent | e.StallWarned) else None,
+            priority=told.priority if (told := notice(record.event)) else "normal",
+        )
+        for record in map(codec.decode, stored)
+        if (line := feed_line(record.event))
+    ]
+    return m.Page(items=items, next_cursor=cursor)
+
+
+async def messages(repository: Repository, stream: str, after: int, limit: int) -> m.Page[m.Message]:
+    stored, cursor = await stored_page(repository, stream, after, limit)
+    items = [
+        m.Message(version=record.version, time=record.time, actor=record.actor, **vars(record.event))
+        for record in map(codec.decode, stored)
+        if isinstance(record.event, MessagePosted)
+    ]
+    return m.Page(items=items, next_cursor=cursor)
+
+
+async def transcript(
+    database: Database, stream: str, mission: Mission, key: str | None, cursor: str | None, limit: int
+) -> m.Page[m.TranscriptEntry]:
+    """Session by session, in the order in which they began. A cursor is `SESSION.ENTRY`, both as numbers."""
+    names = [session_of(mission, mission.graph.named(key).job)] if key else await sessions_of(database, stream)
+    first, _, entry = (cursor or "0.0").partition(".")
+    items: list[m.TranscriptEntry] = []
+    after = offset_of(entry)
+    for index in range(offset_of(first), len(names)):
+        for recorded in await read_session(database, stream, names[index], after, limit + 1 - len(items)):
+            if len(items) == limit:
+                return m.Page(items=items, next_cursor=f"{index}.{recorded.number - 1}")
+            task = mission.task_of(recorded.job)
+            place = {"session": names[index], "job": recorded.job, "task": task.key if task else None}
+            items.append(m.TranscriptEntry(**place, time=recorded.time, **recorded.entry._asdict()))
+        after = 0
+    return m.Page(items=items)
+
+
+async def artifacts(
+    database: Database, stream: str, mission: Mission, cursor: str | None, limit: int
+) -> m.Page[m.ArtifactView]:
+    every = [(task, artifact) for task in mission.graph if task.result for artifact in task.result.artifacts]
+    sizes = accumulate(artifact.size or 0 for _, artifact in sliced(every, cursor, limit)[0])
+    chosen, following = sliced(every, cursor, max(1, sum(size <= PAGE_BYTES for size in sizes)))
+    blobs = await database.blobs(stream, [artifact.sha256 or "" for _, artifact in chosen])
+    items = [
+        m.ArtifactView(
+            task=task.key,
+            iteration=task.iteration,
+            **(vars(artifact) | {"content": blobs[artifact.sha256].decode() if artifact.sha256 in blobs else None}),
+        )
+        for task, artifact in chosen
+    ]
+    return m.Page(items=items, next_cursor=following)

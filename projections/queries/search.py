@@ -1,0 +1,70 @@
+"""Finding events across missions, and the causes behind one. Both read the log itself."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from datetime import datetime
+from typing import Any, NamedTuple
+
+from missionlog.store.log.cloudevent import PUBLIC_KINDS, event_names, to_cloudevent
+from missionlog.store.log.database import Database
+from missionlog.store.log.filters import Sieve
+from missionlog.store.log.repository import Repository
+from missionlog.store.log.streams import kind_of, workspace_of
+
+SCANNED_A_PAGE = 1_000_000
+
+CloudEvent = dict[str, Any]
+
+
+class Found(NamedTuple):
+    items: list[CloudEvent]
+    next_cursor: str | None
+
+
+@dataclass(frozen=True)
+class Filter:
+    types: Sequence[str] = ()
+    actor: str | None = None
+    since: datetime | None = None
+    until: datetime | None = None
+
+    def takes(self, event: CloudEvent) -> bool:
+        time = datetime.fromisoformat(event["time"])
+        return self.actor in (None, event["actor"]) and (self.since or time) <= time <= (self.until or time)
+
+
+def _is_shown(stream: str, workspace: str) -> bool:
+    return kind_of(stream) in PUBLIC_KINDS and workspace_of(stream) == workspace
+
+
+async def page(database: Database, workspace: str, wanted: Filter, after: int, limit: int) -> Found:
+    """Oldest first. A page looks at a fixed stretch of the log, so it can be short or empty and not be the last."""
+    names, head = list(event_names(wanted.types)), await database.head()
+    sieve = Sieve(
+        database, [f"{kind}/{workspace}" for kind in PUBLIC_KINDS], names, wanted.actor, wanted.since, wanted.until
+    )
+    stop, items = min(after + SCANNED_A_PAGE, head), list[CloudEvent]()
+    while some := await sieve.between(after, stop, limit + 1):
+        for stored in some:
+            if _is_shown(str(stored.originator_id), workspace) and wanted.takes(event := to_cloudevent(stored)):
+                if len(items) == limit:
+                    return Found(items, str(after))
+                items.append(event)
+            after = stored.id
+        if len(some) <= limit:
+            break
+    return Found(items, str(stop) if stop < head else None)
+
+
+async def causes(repository: Repository, workspace: str, event_id: str | None, limit: int) -> Found:
+    """The event, then its cause, and so on back to a request. The cursor is the id of the next."""
+    items: list[CloudEvent] = []
+    while event_id and len(items) < limit:
+        stream, _, version = event_id.rpartition("/")
+        is_id = "/" in stream and stream.isprintable() and version.isdecimal() and len(version) < 18
+        stored = await repository.stored(stream, int(version) - 1, 1) if is_id and _is_shown(stream, workspace) else ()
+        if not stored:
+            return Found(items, None)
+        items.append(to_cloudevent(stored[0]))
+        event_id = items[-1].get("causationid")
+    return Found(items, event_id)

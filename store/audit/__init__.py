@@ -1,0 +1,1 @@
+"""Hash chains, signed exports and checkpoints."""

@@ -1,0 +1,44 @@
+"""Checking that stored events follow one another unchanged."""
+
+from typing import Any
+
+import msgspec
+from eventsourcing.persistence import StoredEvent
+
+from missionlog.store.errors import Undecodable
+from missionlog.store.log import codec
+from missionlog.store.log.streams import EVOLVE, kind_of
+
+
+class _Link(msgspec.Struct, gc=False):
+    id: Any = None
+    type: Any = None
+    prev: Any = None
+
+
+_read_link = msgspec.json.Decoder(_Link).decode  # it skips the data
+
+
+class Chain:
+    def __init__(self, stream: str, version: int = 0, head: str = "") -> None:
+        self.stream, self.version, self.head = stream, version, head
+
+    def extend(self, stored: StoredEvent) -> None:
+        """Take the stream's next event, which `codec.decode` has been able to read."""
+        version, link = self.version + 1, _read_link(stored.state)
+        own_id = codec.event_id(self.stream, version)
+        if stored.originator_version != version:
+            raise Undecodable(f"event {own_id} is missing")
+        if link.id != own_id or link.type != stored.topic:
+            raise Undecodable(f"event {own_id} was edited or moved: it calls itself {link.id}, a {link.type}")
+        if link.prev != self.head:
+            suspect = codec.event_id(self.stream, max(self.version, 1))
+            raise Undecodable(f"event {suspect} was edited: the hash that event {own_id} holds of it does not match")
+        self.version, self.head = version, codec.hash_of(stored.state)
+
+
+def apply(state: Any, record: codec.Record) -> Any:
+    try:
+        return EVOLVE[kind_of(record.stream)](state, record.event, record.time)
+    except (LookupError, AssertionError, AttributeError, ValueError, TypeError, ArithmeticError) as error:
+        raise Undecodable(f"event {record.id} does not fit the events before it: {error!r}") from error

@@ -1,0 +1,1 @@
+"""The event log: its two databases, its codec, and reading it back."""

@@ -1,0 +1,87 @@
+"""Events to stored bytes and back. The bytes are one JSON object, and the hash chain runs over them."""
+
+from datetime import datetime
+from decimal import Decimal
+from hashlib import sha256
+from typing import Any, NamedTuple
+
+import orjson
+from eventsourcing.persistence import StoredEvent
+from pydantic import ValidationError
+
+from missionlog.domain.shared.errors import Invalid, explain
+from missionlog.domain.shared.event import EVENT_TYPES, Event
+from missionlog.store.errors import Undecodable
+
+
+class Record(NamedTuple):
+    """An event with its envelope."""
+
+    stream: str
+    version: int
+    event: Event
+    time: datetime
+    actor: str
+    cause: str | None  # the id of the event that led to this one
+    correlation: str  # shared by all that follows from one request
+
+    @property
+    def id(self) -> str:
+        return event_id(self.stream, self.version)
+
+
+def event_id(stream: str, version: int) -> str:
+    return f"{stream}/{version}"
+
+
+def hash_of(stored: bytes) -> str:
+    return sha256(stored).hexdigest()
+
+
+def _plain(value: Any) -> Any:
+    return format(value, "f") if type(value) is Decimal else vars(value)
+
+
+def dumps(value: Any) -> bytes:
+    try:
+        return orjson.dumps(value, _plain)
+    except orjson.JSONEncodeError as error:
+        raise Invalid(f"this cannot be stored as JSON: {error}") from None
+
+
+def encode(
+    event: Event, own_id: str, time: str, actor: str, cause: str | None, correlation: str, previous_hash: str
+) -> bytes:
+    return dumps(
+        {
+            "id": own_id,
+            "type": type(event).__name__,
+            "schema": event.schema_version,
+            "time": time,
+            "actor": actor,
+            "cause": cause,
+            "correlation": correlation,
+            "prev": previous_hash,
+            "data": event.__dict__,
+        }
+    )
+
+
+def decode(stored: StoredEvent) -> Record:
+    stream, version = str(stored.originator_id), stored.originator_version
+    try:
+        body = orjson.loads(stored.state)
+        name, schema, data = body["type"], body["schema"], body["data"]
+        event_type = EVENT_TYPES.get(name)
+        if event_type is None or schema > event_type.schema_version:
+            raise Undecodable(
+                f"event {event_id(stream, version)} is a {name} of schema {schema}, which a newer missionlog wrote; "
+                "upgrade to read it"
+            )
+        if schema < event_type.schema_version:
+            data = event_type.upcast(data, schema)
+        event, time = event_type.model_validate(data), datetime.fromisoformat(body["time"])
+        return Record(stream, version, event, time, body["actor"], body["cause"], body["correlation"])
+    except (ValueError, KeyError, TypeError) as error:
+        fault = explain(error.errors()) if isinstance(error, ValidationError) else repr(error)
+        raise Undecodable(f"event {event_id(stream, version)} is damaged: {fault}") from None

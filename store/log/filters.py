@@ -1,0 +1,52 @@
+"""Narrowing the log down inside the database, which reads an event's bytes far faster than Python parses them."""
+
+from collections.abc import Sequence
+from datetime import UTC, datetime
+
+import sqlalchemy as sql
+from eventsourcing.persistence import Notification
+
+from missionlog.store.log import codec
+from missionlog.store.log.database import Database
+from missionlog.store.log.walk import events, position_in
+
+_TIME = b'"time":"'
+_SECONDS = len("2030-01-31T12:00:00")
+
+
+class Sieve:
+    """Lets through every event that matches, and a few that only nearly do."""
+
+    def __init__(
+        self,
+        database: Database,
+        prefixes: Sequence[str],
+        names: Sequence[str],
+        actor: str | None,
+        since: datetime | None,
+        until: datetime | None,
+    ) -> None:
+        self._database = database
+        self._position = position_in(database)
+
+        def place_of(part: bytes) -> sql.ColumnElement[int]:
+            find = sql.func.instr if database.engine.dialect.name == "sqlite" else sql.func.pg_catalog.position
+            return find(events.c.state, sql.literal(part, sql.LargeBinary))
+
+        # Times are stored in UTC, where their text sorts as they do.
+        time = sql.func.substr(events.c.state, place_of(_TIME) + len(_TIME), _SECONDS, type_=sql.LargeBinary)
+        wanted = [sql.or_(*(sql.func.substr(events.c.originator_id, 1, len(start)) == start for start in prefixes))]
+        wanted += [events.c.topic.in_(names)] if names else []
+        wanted += [place_of(b'"actor":' + codec.dumps(actor)) > 0] if actor is not None else []
+        wanted += [time >= _written(since)] if since else []
+        wanted += [time <= _written(until)] if until else []
+        self._query = sql.select(events, self._position).where(*wanted).order_by(self._position)
+
+    async def between(self, after: int, stop: int, limit: int) -> list[Notification]:
+        stretch = self._query.where(self._position > after, self._position <= stop).limit(limit)
+        return [Notification(*row) for row in await self._database.query(stretch)]
+
+
+def _written(moment: datetime) -> bytes:
+    within_calendar = min(max(moment, datetime(1970, 1, 1, tzinfo=UTC)), datetime(9000, 1, 1, tzinfo=UTC))
+    return within_calendar.astimezone(UTC).isoformat()[:_SECONDS].encode()

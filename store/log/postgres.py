@@ -1,0 +1,228 @@
+"""The log in PostgreSQL. An append is one round trip."""
+
+import asyncio
+import secrets
+import select
+import threading
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import contextmanager, suppress
+from typing import Any
+
+import psycopg
+from eventsourcing.persistence import DatabaseError, InterfaceError, StoredEvent
+from eventsourcing.postgres import PostgresApplicationRecorder, PostgresDatastore
+from psycopg.conninfo import conninfo_to_dict, make_conninfo
+from psycopg.rows import dict_row, tuple_row
+from psycopg.sql import SQL
+from sqlalchemy import ExceptionContext, create_engine, event
+
+from missionlog.store.errors import Unavailable, Uncertain
+from missionlog.store.log.recorder import (
+    CHANGES_AFTER,
+    STREAMS_BETWEEN,
+    Appended,
+    Blobs,
+    Changes,
+    Recorder,
+    Row,
+    changes_from,
+)
+from missionlog.store.tables.schema import EVENTS
+from missionlog.store.tables.schema import blobs as blob_table
+
+APPEND_LOCK = 0x6D6C6F67_01
+SCHEMA_LOCK = 0x6D6C6F67_02
+POLL_S = 1.0
+# A peer that has vanished must be noticed in seconds, not in the kernel's quarter of an hour.
+CONNECTION_DEFAULTS: dict[str, str | int | None] = {
+    "application_name": "missionlog",
+    "connect_timeout": 5,
+    "keepalives_idle": 10,
+    "keepalives_interval": 5,
+    "tcp_user_timeout": 20_000,
+}
+
+# What the append relies on, whatever the database's defaults are. The timeout is so that a frozen process does not keep
+# the others from the rows that it has locked. Compiling a query takes 30 ms, and reading a few streams well under one.
+SET_UP_SESSION = """
+SELECT set_config('default_transaction_isolation', 'read committed', false),
+    CASE current_setting('synchronous_commit') WHEN 'off' THEN set_config('synchronous_commit', 'on', false) END,
+    set_config('idle_in_transaction_session_timeout', '15s', false),
+    set_config('jit', 'off', false)
+"""
+
+# A function, because each statement in one takes a new snapshot: the versions are read after the lock is held.
+# The advisory lock makes position order commit order, as the library's table lock does, without blocking autovacuum.
+# Plans are cached for the connection's life, and one made on an empty table would scan it for ever.
+CREATE_APPEND = f"""
+CREATE OR REPLACE FUNCTION missionlog_append(
+    writer text, read_ids text[], read_versions bigint[], ids text[], versions bigint[], topics text[], states bytea[],
+    blob_owners text[], blob_hashes text[], blob_contents bytea[], OUT stale text[], OUT head bigint
+) LANGUAGE plpgsql SET enable_seqscan = off SET jit = off SET plan_cache_mode = force_generic_plan AS $$
+BEGIN
+    IF cardinality(ids) > 0 THEN
+        PERFORM pg_advisory_xact_lock({APPEND_LOCK});
+    END IF;
+    SELECT array_agg(id) INTO stale FROM unnest(read_ids, read_versions) AS seen(id, version)
+    WHERE version <> coalesce(
+        (SELECT originator_version FROM {EVENTS} WHERE originator_id = id ORDER BY originator_version DESC LIMIT 1), 0
+    );
+    IF stale IS NULL AND cardinality(ids) > 0 THEN
+        IF cardinality(blob_owners) > 0 THEN
+            INSERT INTO {blob_table.name} SELECT * FROM unnest(blob_owners, blob_hashes, blob_contents)
+            AS blob(owner, sha256, content) WHERE content IS NOT NULL ON CONFLICT DO NOTHING;
+            DELETE FROM {blob_table.name} AS kept USING unnest(blob_owners, blob_hashes, blob_contents)
+            AS blob(owner, sha256, content)
+            WHERE blob.content IS NULL AND kept.owner = blob.owner AND kept.sha256 = blob.sha256;
+        END IF;
+        INSERT INTO {EVENTS} (originator_id, originator_version, topic, state)
+        SELECT * FROM unnest(ids, versions, topics, states);
+        head := lastval();
+        PERFORM pg_notify('{EVENTS}', writer);
+    END IF;
+END $$
+"""
+APPEND = (
+    "SELECT * FROM missionlog_append(%s, %b::text[], %b::bigint[], %b::text[], %b::bigint[], %b::text[], "
+    "%b::bytea[], %b::text[], %b::text[], %b::bytea[])"
+)
+
+
+def connect(conninfo: str, **options: Any) -> psycopg.Connection[Any]:
+    try:
+        connection = psycopg.connect(conninfo, autocommit=True, **options)
+        connection.execute(SET_UP_SESSION)
+    except psycopg.OperationalError as error:
+        raise Unavailable(f"cannot reach PostgreSQL: {str(error).splitlines()[0]}") from error
+    return connection
+
+
+def _drop_if_read_only(context: ExceptionContext) -> None:
+    """After a failover, a new connection may reach the server that takes writes."""
+    if isinstance(context.original_exception, psycopg.errors.ReadOnlySqlTransaction):
+        context.is_disconnect = True
+
+
+def _is_dead(connection: psycopg.Connection[Any]) -> bool:
+    """An idle connection has nothing to read but a goodbye. An append sent into one would be left in doubt."""
+    if not connection.closed:
+        poll = select.poll()
+        poll.register(connection, select.POLLIN)
+        if poll.poll(0):
+            connection.close()
+    return connection.closed
+
+
+class _Datastore(PostgresDatastore):
+    """One connection for each of our few threads.
+
+    The library's pool takes no URL, and while the server is down it makes each caller wait out a timeout.
+    """
+
+    def __init__(self, conninfo: str, schema: str) -> None:
+        super().__init__("", "", "", "", "", schema=schema, originator_id_type="text")
+        self._conninfo = conninfo
+        self._connections: dict[int, psycopg.Connection[Any]] = {}
+
+    @contextmanager
+    def get_connection(self) -> Iterator[psycopg.Connection[Any]]:
+        thread = threading.get_ident()
+        connection = self._connections.get(thread)
+        if connection is None or _is_dead(connection):
+            connection = self._connections[thread] = connect(self._conninfo, row_factory=dict_row)
+        try:
+            yield connection
+        except psycopg.Error as error:  # the library tries its reads again after an InterfaceError
+            raise (InterfaceError if connection.broken else DatabaseError)(str(error)) from error
+
+    def close(self) -> None:
+        while self._connections:
+            self._connections.popitem()[1].close()
+
+
+class PostgresRecorder(PostgresApplicationRecorder, Recorder):
+    def __init__(self, url: str) -> None:
+        try:
+            given = conninfo_to_dict(url)
+        except psycopg.ProgrammingError:  # its text would repeat the password
+            raise Unavailable("the database URL cannot be read; write postgresql://USER:PASSWORD@HOST/NAME") from None
+        self.conninfo = make_conninfo("", **{**CONNECTION_DEFAULTS, **given, "client_encoding": "UTF8"})
+        self._name = secrets.token_hex(4)
+        with connect(self.conninfo) as connection:
+            schema = connection.execute("SELECT current_schema()").fetchall()[0][0]
+            encoding = connection.info.parameter_status("server_encoding")
+        if encoding not in ("UTF8", "SQL_ASCII"):  # the second stores bytes as they come
+            raise Unavailable(f"the database is in {encoding}; make one with `createdb --encoding UTF8 -T template0`")
+        datastore = _Datastore(self.conninfo, schema or "")
+        super().__init__(datastore, events_table_name=EVENTS)
+        del self.sql_create_statements[self.create_insert_function_statement_index]  # it would take no lock
+        self.sql_create_statements += [
+            SQL(f'ALTER TABLE {EVENTS} ALTER originator_id TYPE text COLLATE "C"').format(),
+            SQL(CREATE_APPEND).format(),
+        ]
+        self.engine = create_engine("postgresql+psycopg://", creator=self._connect_for_tables, pool_pre_ping=True)
+        event.listen(self.engine, "handle_error", _drop_if_read_only)
+
+    def _connect_for_tables(self) -> psycopg.Connection[Any]:
+        connection = connect(self.conninfo)
+        connection.autocommit = False
+        return connection
+
+    def append(self, read: Mapping[str, int], rows: Sequence[Row], blobs: Blobs) -> Appended:
+        columns = [list(column) for column in zip(*rows, strict=True)] or [[], [], [], []]
+        stored_blobs = [[owner for owner, _ in blobs], [sha for _, sha in blobs], list(blobs.values())]
+        with self.datastore.get_connection() as connection:
+            try:
+                cursor = connection.cursor(row_factory=tuple_row)
+                cursor.execute(APPEND, [self._name, list(read), list(read.values()), *columns, *stored_blobs])
+            except psycopg.Error as error:
+                failure = Uncertain if connection.broken else Unavailable
+                connection.close()  # as in `_drop_if_read_only`
+                raise failure(f"PostgreSQL did not take the commit: {error}") from error
+            stale, head = cursor.fetchall()[0]
+        return Appended(stale or (), head or 0)
+
+    def select_after(self, versions: Mapping[str, int]) -> list[StoredEvent]:
+        rows = self._select(
+            "SELECT later.* FROM unnest(%b::text[], %b::bigint[]) AS seen(id, version), LATERAL ("
+            f"SELECT originator_id, originator_version, topic, state FROM {EVENTS} "
+            "WHERE originator_id = id AND originator_version > version ORDER BY originator_version) AS later",
+            list(versions),
+            list(versions.values()),
+        )
+        return [StoredEvent(*row) for row in rows]
+
+    def select_changes(self, after: int, limit: int) -> Changes:
+        rows = self._select(CHANGES_AFTER.format(position="notification_id", value="%s"), after, limit)
+        return changes_from(rows, after, limit)
+
+    def select_streams(self, start: str, end: str) -> list[str]:
+        return [
+            row[0] for row in self._select(STREAMS_BETWEEN.format(position="notification_id", value="%s"), start, end)
+        ]
+
+    def _select(self, query: str, *parameters: object) -> list[Any]:
+        with self.datastore.get_connection() as connection:
+            return connection.cursor(row_factory=tuple_row, binary=True).execute(query, parameters).fetchall()
+
+    @contextmanager
+    def changing_schema(self) -> Iterator[None]:
+        with connect(self.conninfo) as connection:
+            connection.execute("SELECT pg_advisory_lock(%s)", [SCHEMA_LOCK])
+            yield
+
+    async def listen(self, on_commit: Callable[[], None]) -> None:
+        while True:
+            with suppress(psycopg.OperationalError):
+                async with await psycopg.AsyncConnection.connect(self.conninfo, autocommit=True) as connection:
+                    await connection.execute(f"LISTEN {EVENTS}")
+                    while True:
+                        on_commit()  # for what came before the LISTEN, or was lost by a connection pooler
+                        async for notice in connection.notifies(timeout=POLL_S):
+                            if notice.payload != self._name:
+                                on_commit()
+            await asyncio.sleep(POLL_S)
+
+    def close(self) -> None:
+        self.engine.dispose()
+        self.datastore.close()

@@ -1,0 +1,93 @@
+"""What missionlog adds to the `eventsourcing` recorders. Both databases keep this one contract."""
+
+from abc import abstractmethod
+from collections.abc import Callable, Mapping, Sequence
+from contextlib import AbstractContextManager
+from typing import NamedTuple
+
+from eventsourcing.persistence import ApplicationRecorder, Notification, StoredEvent
+from sqlalchemy import Engine
+
+from missionlog.store.tables.schema import EVENTS
+
+Row = tuple[str, int, str, bytes]  # stream, version, event name, stored bytes
+Blobs = Mapping[tuple[str, str], bytes | None]  # (owner, hash) -> content, or None to delete it
+
+READ_BYTES = 16 * 2**20  # a read of more than one event stays within this
+
+CHANGES_AFTER = (
+    "SELECT originator_id, max(originator_version), max(place), count(*), sum(size) FROM (SELECT originator_id, "
+    f"originator_version, {{position}} AS place, length(state) AS size FROM {EVENTS} WHERE {{position}} > {{value}} "
+    "ORDER BY {position} LIMIT {value}) AS stretch GROUP BY 1 ORDER BY 3"
+)
+STREAMS_BETWEEN = (
+    f"SELECT originator_id FROM {EVENTS} WHERE originator_id >= {{value}} AND originator_id < {{value}} "
+    "AND originator_version = 1 ORDER BY {position}"
+)
+
+
+class Appended(NamedTuple):
+    stale: Sequence[str]  # if there are any, nothing was written
+    head: int  # the position of the last event written, or 0
+
+
+class Changes(NamedTuple):
+    versions: dict[str, int]  # each stream's newest version in a stretch of the log
+    before: dict[str, int]  # and its version before that stretch
+    position: int  # the end of the stretch
+    at_head: bool
+    size: int  # in stored bytes
+
+
+class Page(NamedTuple):
+    events: Sequence[Notification]
+    end: int  # it leaves out nothing that was asked for up to this position
+
+
+class Recorder(ApplicationRecorder):
+    engine: Engine  # for every table but the events
+
+    @abstractmethod
+    def append(self, read: Mapping[str, int], rows: Sequence[Row], blobs: Blobs) -> Appended:
+        """Write all or nothing, and only if every stream in `read` is still at that version.
+
+        Positions rise in commit order, so a reader that asks for `> last` never skips an event.
+        """
+
+    @abstractmethod
+    def select_after(self, versions: Mapping[str, int]) -> list[StoredEvent]:
+        """The later events of each stream, each stream's in order."""
+
+    @abstractmethod
+    def select_changes(self, after: int, limit: int) -> Changes:
+        """Which streams the next `limit` events belong to."""
+
+    @abstractmethod
+    def select_streams(self, start: str, end: str) -> list[str]:
+        """The ids from `start` up to but not including `end`, in the order in which the streams began."""
+
+    @abstractmethod
+    def changing_schema(self) -> AbstractContextManager[object]:
+        """A lock, so that two first starts do not collide."""
+
+    @abstractmethod
+    def create_table(self) -> None: ...
+
+    @abstractmethod
+    async def listen(self, on_commit: Callable[[], None]) -> None:
+        """Call back, for ever, whenever another process may have appended."""
+
+    @abstractmethod
+    def close(self) -> None: ...
+
+
+def changes_from(rows: Sequence[tuple[str, int, int, int, int]], after: int, limit: int) -> Changes:
+    """`rows` hold a stream, its newest version and position, and the number and size of its events."""
+    position = max((row[2] for row in rows), default=after)
+    versions, before = {row[0]: row[1] for row in rows}, {row[0]: row[1] - row[3] for row in rows}
+    return Changes(versions, before, position, sum(row[3] for row in rows) < limit, sum(row[4] for row in rows))
+
+
+def fewer(limit: int, size: int) -> int | None:
+    """A lower limit to try, if the events within this one are too large to be read at once."""
+    return max(1, min(limit // 2, limit * READ_BYTES // size)) if limit > 1 and size > READ_BYTES else None

@@ -1,0 +1,112 @@
+"""Streams folded into state, with a cache that only ever holds what has been committed."""
+
+from collections.abc import Iterable, Mapping, Sequence
+from datetime import datetime
+from itertools import groupby, takewhile
+from typing import NamedTuple
+
+from cachetools import LRUCache
+from eventsourcing.persistence import StoredEvent
+
+from missionlog.store.audit import chain
+from missionlog.store.errors import Undecodable
+from missionlog.store.log import codec
+from missionlog.store.log.database import Database
+from missionlog.store.log.streams import Stream
+
+CACHE_BYTES = 16 * 2**20  # as stored; the state takes about twice that
+STREAMS_A_QUERY = 500
+UNKNOWN_VERSION = 2**62  # for `at_least`, when only the database can tell
+
+
+class Loaded(NamedTuple):
+    streams: dict[str, Stream]
+    faults: dict[str, Undecodable]  # one bad stream does not keep the others from loading
+
+
+def fold(stream: Stream, events: Iterable[StoredEvent]) -> Stream:
+    state, version, size = stream.state, stream.version, stream.size
+    stored = None
+    for stored in events:
+        record = codec.decode(stored)
+        version, size = version + 1, size + len(stored.state)
+        if record.version != version:
+            raise Undecodable(f"event {codec.event_id(stream.id, version)} is missing")
+        state = chain.apply(state, record)
+    if stored is None:
+        return stream
+    return Stream(stream.id, version, state, codec.hash_of(stored.state), record.correlation, size)
+
+
+def _weight(stream: Stream) -> int:
+    """Capped, so that a very large mission stays cached instead of being replayed for every command."""
+    return min(stream.size + 500, CACHE_BYTES // 32)
+
+
+class Repository:
+    def __init__(self, database: Database) -> None:
+        self._database = database
+        self._cache: LRUCache[str, Stream] = LRUCache(CACHE_BYTES, _weight)
+
+    def cached(self, stream_id: str) -> Stream | None:
+        try:
+            return self._cache[stream_id]
+        except KeyError:
+            return None
+
+    def keep(self, stream: Stream) -> Stream:
+        known = self.cached(stream.id)
+        if known and known.version >= stream.version:
+            return known
+        self._cache[stream.id] = stream
+        return stream
+
+    def forget(self, stream_id: str) -> None:
+        self._cache.pop(stream_id, None)
+
+    async def get(self, stream_id: str) -> Stream:
+        """The stream with every event committed so far, by any process."""
+        loaded = await self.refresh([stream_id])
+        if loaded.faults:
+            raise loaded.faults[stream_id]
+        return loaded.streams[stream_id]
+
+    async def refresh(self, stream_ids: Sequence[str]) -> Loaded:
+        loaded = Loaded({}, {})
+        for start in range(0, len(stream_ids), STREAMS_A_QUERY):
+            known = {name: self.cached(name) or Stream(name) for name in stream_ids[start : start + STREAMS_A_QUERY]}
+            streams, faults = await self._database.run(self._catch_up, known)
+            loaded.streams.update({name: self.keep(stream) for name, stream in streams.items()})
+            loaded.faults.update(faults)
+        return loaded
+
+    async def at_least(self, versions: Mapping[str, int]) -> Loaded:
+        """Each stream at that version or a later one, with no query for those that the cache has."""
+        fresh = {name: known for name in versions if (known := self.cached(name)) and known.version >= versions[name]}
+        loaded = await self.refresh([name for name in versions if name not in fresh])
+        return Loaded(fresh | loaded.streams, loaded.faults)
+
+    def _catch_up(self, known: dict[str, Stream]) -> Loaded:
+        later = self._database.recorder.select_after({name: stream.version for name, stream in known.items()})
+        loaded = Loaded(dict(known), {})
+        for name, events in groupby(later, lambda stored: str(stored.originator_id)):
+            try:
+                loaded.streams[name] = fold(known[name], events)
+            except Undecodable as fault:
+                loaded.faults[name] = fault
+                del loaded.streams[name]
+        return loaded
+
+    async def stored(self, stream_id: str, after: int = 0, limit: int | None = None) -> Sequence[StoredEvent]:
+        return await self._database.run(lambda: self._database.recorder.select_events(stream_id, gt=after, limit=limit))
+
+    async def as_of(self, stream_id: str, moment: int | datetime) -> Stream:
+        """The stream as it was at a version or a time."""
+
+        def replay() -> Stream:
+            if isinstance(moment, int):
+                return fold(Stream(stream_id), self._database.recorder.select_events(stream_id, lte=moment))
+            events = self._database.recorder.select_events(stream_id)
+            return fold(Stream(stream_id), takewhile(lambda stored: codec.decode(stored).time <= moment, events))
+
+        return await self._database.run(replay)

@@ -1,0 +1,102 @@
+"""The log in one SQLite file."""
+
+import asyncio
+import sqlite3
+from collections.abc import Callable, Mapping, Sequence
+from contextlib import AbstractContextManager
+from pathlib import Path
+from typing import Any
+
+import orjson
+from eventsourcing.persistence import StoredEvent
+from eventsourcing.sqlite import SQLiteApplicationRecorder, SQLiteDatastore
+from filelock import FileLock
+from sqlalchemy import URL, create_engine
+
+from missionlog.store.errors import Unavailable
+from missionlog.store.log.recorder import (
+    CHANGES_AFTER,
+    STREAMS_BETWEEN,
+    Appended,
+    Blobs,
+    Changes,
+    Recorder,
+    Row,
+    changes_from,
+)
+from missionlog.store.tables.schema import EVENTS
+from missionlog.store.tables.schema import blobs as blob_table
+
+BUSY_TIMEOUT_S = 30
+POLL_S = 0.05
+
+
+class SQLiteRecorder(SQLiteApplicationRecorder, Recorder):
+    def __init__(self, path: Path) -> None:
+        uri = path.resolve().as_uri()
+        super().__init__(SQLiteDatastore(uri, lock_timeout=BUSY_TIMEOUT_S, originator_id_type="text"), EVENTS)
+        self._schema_lock = FileLock(f"{path}.lock")
+        self.engine = create_engine(URL.create("sqlite", database=str(path)), connect_args={"timeout": BUSY_TIMEOUT_S})
+        # The library's transactions are deferred, and one that reads before it writes fails instead of waiting.
+        self._writer = sqlite3.connect(path, timeout=BUSY_TIMEOUT_S, isolation_level=None, check_same_thread=False)
+        with self.changing_schema():
+            self._writer.execute("PRAGMA journal_mode = WAL")
+        self._writer.execute("PRAGMA synchronous = FULL")
+        self._writer.execute("PRAGMA secure_delete = ON")  # or what is purged would stay in the file
+
+    def append(self, read: Mapping[str, int], rows: Sequence[Row], blobs: Blobs) -> Appended:
+        try:
+            with self._writer as db:
+                db.execute("BEGIN IMMEDIATE" if rows else "BEGIN")
+                stale = db.execute(
+                    f"SELECT key FROM json_each(?) WHERE value <> coalesce("
+                    f"(SELECT max(originator_version) FROM {EVENTS} WHERE originator_id = key), 0)",
+                    [orjson.dumps(read).decode()],
+                ).fetchall()
+                if stale or not rows:
+                    return Appended([stream for (stream,) in stale], 0)
+                db.executemany(
+                    f"INSERT OR IGNORE INTO {blob_table.name} VALUES (?, ?, ?)",
+                    [(*key, content) for key, content in blobs.items() if content is not None],
+                )
+                db.executemany(
+                    f"DELETE FROM {blob_table.name} WHERE owner = ? AND sha256 = ?",
+                    [key for key, content in blobs.items() if content is None],
+                )
+                db.executemany(self.insert_events_statement, rows)
+                return Appended((), db.execute("SELECT last_insert_rowid()").fetchone()[0])
+        except sqlite3.DatabaseError as error:
+            raise Unavailable(f"the SQLite store cannot be written: {error}") from error
+
+    def select_after(self, versions: Mapping[str, int]) -> list[StoredEvent]:
+        rows = self._select(
+            f"SELECT originator_id, originator_version, topic, state FROM json_each(?) CROSS JOIN {EVENTS} "
+            "ON originator_id = key AND originator_version > value ORDER BY 1, 2",
+            orjson.dumps(versions).decode(),
+        )
+        return [StoredEvent(*row) for row in rows]
+
+    def select_changes(self, after: int, limit: int) -> Changes:
+        rows = self._select(CHANGES_AFTER.format(position="rowid", value="?"), after, limit)
+        return changes_from(rows, after, limit)
+
+    def select_streams(self, start: str, end: str) -> list[str]:
+        return [row[0] for row in self._select(STREAMS_BETWEEN.format(position="rowid", value="?"), start, end)]
+
+    def _select(self, query: str, *parameters: object) -> list[Any]:
+        with self.datastore.transaction(commit=False) as cursor:
+            cursor.execute(query, parameters)
+            return list(cursor.fetchall())
+
+    def changing_schema(self) -> AbstractContextManager[object]:
+        return self._schema_lock
+
+    async def listen(self, on_commit: Callable[[], None]) -> None:
+        while True:  # SQLite has no notifications
+            await asyncio.sleep(POLL_S)
+            on_commit()
+
+    def close(self) -> None:
+        self.engine.dispose()
+        self.datastore.close()
+        self._writer.close()

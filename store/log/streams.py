@@ -1,0 +1,83 @@
+"""Stream ids, and what a stream's events add up to.
+
+An id begins with its kind and its workspace, so a lookup cannot stray into another tenant.
+"""
+
+from collections.abc import Callable
+from datetime import datetime
+from typing import Any
+
+from msgspec import Struct
+
+from missionlog.domain.billing import account
+from missionlog.domain.conversation import conversation
+from missionlog.domain.mission import evolve, session
+from missionlog.domain.shared.errors import NotFound
+from missionlog.domain.shared.event import Event
+from missionlog.domain.shared.fields import is_name
+from missionlog.domain.workspace import receipt, signing, workspace
+
+Evolve = Callable[[Any, Event, datetime], Any]
+EVOLVE: dict[str, Evolve] = {
+    "mission": evolve.evolve,
+    "session": session.evolve,
+    "conversation": conversation.evolve,
+    "workspace": workspace.evolve,
+    "account": account.evolve,
+    "request": receipt.evolve,
+    "keys": signing.evolve,
+}
+KEYS_STREAM = "keys/default"
+
+
+class Stream(Struct, frozen=True, gc=False):
+    id: str
+    version: int = 0
+    state: Any = None  # None until the first event
+    head: str = ""  # the hash of the last event
+    correlation: str = ""  # that of the last event
+    size: int = 0  # in stored bytes
+
+
+def kind_of(stream: str) -> str:
+    return stream.partition("/")[0]
+
+
+def has_jobs(stream: str) -> bool:
+    return stream.startswith(("mission/", "conversation/"))
+
+
+def workspace_of(stream: str) -> str:
+    return stream.split("/", 2)[1]
+
+
+def subject_of(stream: str) -> str:
+    """The mission's id, the conversation's name, or the workspace."""
+    return stream.split("/", 3)[:3][-1]
+
+
+def mission_stream(workspace: str, mission_id: str) -> str:
+    if not is_name(mission_id):
+        raise NotFound(f"no mission {mission_id[:100]!r}")
+    return f"mission/{workspace}/{mission_id}"
+
+
+def session_stream(mission: str, name: str) -> str:
+    """`mission` is the mission's stream id."""
+    return f"session/{mission.removeprefix('mission/')}/{name}"
+
+
+def conversation_stream(workspace: str, name: str) -> str:
+    return f"conversation/{workspace}/{name}"
+
+
+def workspace_stream(workspace: str) -> str:
+    return f"workspace/{workspace}"
+
+
+def account_stream(workspace: str) -> str:
+    return f"account/{workspace}"
+
+
+def request_stream(workspace: str, key_hash: str) -> str:
+    return f"request/{workspace}/{key_hash}"

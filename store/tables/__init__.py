@@ -1,0 +1,1 @@
+"""What is kept in rows, beside the log."""

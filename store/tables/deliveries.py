@@ -1,0 +1,106 @@
+"""The durable queue of what each webhook and channel is owed. Any number of processes may work on it."""
+
+import time
+from collections.abc import Mapping, Sequence
+from typing import Any, NamedTuple
+
+import sqlalchemy as sql
+from eventsourcing.persistence import Notification
+
+from missionlog.store.log import codec
+from missionlog.store.log.database import Database
+from missionlog.store.tables import endpoints
+from missionlog.store.tables.endpoints import Endpoint, deliveries
+
+# Nearly two days in all.
+RETRY_PAUSES_S = (1, 5, 30, 120, 600, 1800, 2 * 3600, 6 * 3600, 12 * 3600, 24 * 3600)
+HOLD_S = 25  # longer than one attempt may take
+
+_endpoint, _delivery = endpoints.table.c, deliveries.c
+
+
+class Delivery(NamedTuple):
+    position: int
+    attempts: int
+
+
+async def enqueue(database: Database, start: int, end: int, owed: Mapping[str, Sequence[Notification]]) -> None:
+    """Move these endpoints from `start` to `end`. One that another process has moved gets nothing from here."""
+
+    def write(connection: sql.Connection) -> None:
+        move = sql.update(endpoints.table).where(_endpoint.id.in_(owed), _endpoint.position == start)
+        rows = [
+            {
+                "endpoint": moved,
+                "position": stored.id,
+                "event_id": codec.event_id(str(stored.originator_id), stored.originator_version),
+                "event_name": stored.topic,
+                "due_at": 0,
+            }
+            for moved in connection.scalars(move.values(position=end).returning(_endpoint.id)).all()
+            for stored in owed[moved]
+        ]
+        if rows:
+            connection.execute(sql.insert(deliveries), rows)
+
+    await database.transaction(write)
+
+
+async def endpoints_due(database: Database, now: float) -> list[Endpoint]:
+    is_owed = sql.exists().where(_delivery.endpoint == _endpoint.id, _delivery.due_at <= now)
+    return await endpoints.where(database, is_owed, _endpoint.held_until < time.time())
+
+
+async def due(database: Database, endpoint: Endpoint, now: float, limit: int) -> list[Delivery]:
+    query = sql.select(_delivery.position, _delivery.attempts).order_by(_delivery.position).limit(limit)
+    rows = await database.query(query.where(_delivery.endpoint == endpoint.id, _delivery.due_at <= now))
+    return [Delivery(*row) for row in rows]
+
+
+async def hold(database: Database, endpoint: Endpoint, holder: str, *, renew: bool = False) -> bool:
+    """Become the one sender to an endpoint, or stay it. False too once it has been removed or has another URL."""
+    now = time.time()
+    may = _endpoint.holder == holder if renew else _endpoint.held_until < now
+    update = sql.update(endpoints.table).where(_endpoint.id == endpoint.id, _endpoint.url == endpoint.url, may)
+    return await database.execute_alone(update.values(holder=holder, held_until=now + HOLD_S)) > 0
+
+
+async def let_go(database: Database, endpoint: Endpoint, holder: str) -> None:
+    update = sql.update(endpoints.table).where(_endpoint.id == endpoint.id, _endpoint.holder == holder)
+    await database.execute_alone(update.values(holder=None, held_until=0))
+
+
+def _one(endpoint: Endpoint, delivery: Delivery) -> sql.ColumnElement[bool]:
+    return (_delivery.endpoint == endpoint.id) & (_delivery.position == delivery.position)
+
+
+async def record_sent(database: Database, endpoint: Endpoint, delivery: Delivery) -> None:
+    await database.execute_alone(sql.delete(deliveries).where(_one(endpoint, delivery)))
+
+
+async def record_failure(database: Database, endpoint: Endpoint, delivery: Delivery, error: str, now: float) -> None:
+    due_at = now + RETRY_PAUSES_S[delivery.attempts] if delivery.attempts < len(RETRY_PAUSES_S) else None
+    failed = {"attempts": delivery.attempts + 1, "due_at": due_at, "error": error, "failed_at": now}
+    await database.execute_alone(sql.update(deliveries).where(_one(endpoint, delivery)).values(failed))
+
+
+def _failed(endpoint: Endpoint) -> sql.ColumnElement[bool]:
+    return (_delivery.endpoint == endpoint.id) & _delivery.error.is_not(None)
+
+
+async def failures(database: Database, endpoint: Endpoint, after: int, limit: int) -> Sequence[Any]:
+    query = sql.select(deliveries).where(_failed(endpoint), _delivery.position > after)
+    return await database.query(query.order_by(_delivery.position).limit(limit))
+
+
+def retry(connection: sql.Connection, endpoint: Endpoint, now: float) -> int:
+    """Every failed delivery is due now, with all its attempts ahead of it again."""
+    return connection.execute(sql.update(deliveries).where(_failed(endpoint)).values(attempts=0, due_at=now)).rowcount
+
+
+async def counts(database: Database, chosen: Sequence[Endpoint]) -> dict[str, tuple[int, int]]:
+    """For each endpoint, how many deliveries it is owed, and how many of those have failed."""
+    query = sql.select(_delivery.endpoint, sql.func.count(), sql.func.count(_delivery.error))
+    query = query.where(_delivery.endpoint.in_([each.id for each in chosen])).group_by(_delivery.endpoint)
+    found = {endpoint: (owed, failed) for endpoint, owed, failed in await database.query(query)}
+    return {each.id: found.get(each.id, (0, 0)) for each in chosen}

@@ -1,0 +1,26 @@
+"""Lease renewals. A bare heartbeat is a row and not an event, so a long job does not grow the log."""
+
+from collections.abc import Mapping, Sequence
+from datetime import UTC, datetime
+
+import sqlalchemy as sql
+
+from missionlog.store.log.database import Database
+from missionlog.store.tables.schema import heartbeats
+
+
+async def renew(database: Database, expiries: Mapping[str, datetime]) -> None:
+    rows = [{"lease_hash": lease, "expires_at": at.timestamp()} for lease, at in sorted(expiries.items())]
+    await database.execute(database.upsert(heartbeats), rows)
+
+
+async def renewals(database: Database, lease_hashes: Sequence[str]) -> dict[str, datetime]:
+    found: dict[str, datetime] = {}
+    for start in range(0, len(lease_hashes), 500):
+        chosen = sql.select(heartbeats).where(heartbeats.c.lease_hash.in_(lease_hashes[start : start + 500]))
+        found.update({lease: datetime.fromtimestamp(at, UTC) for lease, at in await database.query(chosen)})
+    return found
+
+
+async def forget_expired(database: Database, before: datetime) -> None:
+    await database.execute(sql.delete(heartbeats).where(heartbeats.c.expires_at < before.timestamp()))
