@@ -21,7 +21,8 @@ from missionlog.domain.shared.fields import is_name
 from missionlog.domain.workspace import workspace as w
 from missionlog.store.log.streams import Stream, account_stream, workspace_of, workspace_stream
 
-HOST_ADMIN = Actor("admin", HOST_WORKSPACE, "admin")
+# This id is no hash of the token, as the others are: a person may have chosen it, and a hash would let it be guessed.
+HOST_ADMIN = Actor("admin", HOST_WORKSPACE, "admin", token_id="host", token_name="admin")
 REVOCATION_LAG_S = 0.1  # in other processes; the one that revokes a token refuses it at once
 
 
@@ -62,7 +63,7 @@ class Workspaces:
             if grant is None and (grant := _grant(await repository.get(stream_id), token_hash)):
                 self._confirmed[token_hash] = True
             if grant:
-                return Actor(grant.name, name, grant.role)
+                return Actor(grant.name, name, grant.role, token_id=grant.id, token_name=grant.name)
         raise Unauthenticated("the token is unknown or has been revoked")
 
     async def grant_token(self, request: Request, role: Role, name: str | None, workspace: str | None) -> Grant:
