@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, Self, TypeVar
 from missionlog.agents.environment import programs
 from missionlog.agents.environment.host import plain_environment, variables_named
 from missionlog.agents.environment.output import Mask
+from missionlog.agents.job import Job
 from missionlog.agents.providers.errors import Stop
 from missionlog.agents.providers.stream import Block
 from missionlog.agents.roles.text import as_data
@@ -17,7 +18,10 @@ from missionlog.agents.tools.definitions import ToolError
 from missionlog.agents.tools.mcp_tools import RemoteTool, fault_in, offered
 from missionlog.domain.mission.outcomes import ProviderRefused
 from missionlog.domain.mission.spec import McpServer
+from missionlog.domain.shared.errors import Conflict
 from missionlog.domain.shared.wording import brief
+from missionlog.domain.workspace import server_arguments
+from missionlog.store.log.streams import workspace_stream
 
 if TYPE_CHECKING:
     from mcp import Client
@@ -26,10 +30,20 @@ if TYPE_CHECKING:
 T = TypeVar("T")
 
 
+async def servers_of(job: Job) -> Mapping[str, McpServer]:
+    """With their arguments, which the mission's copy of the profile names by hash."""
+    profile, owner = job.mission.profile, workspace_stream(job.mission.workspace)
+    blobs = {sha256: await job.blob(sha256, owner) or b"" for sha256 in server_arguments.hashes(profile)}
+    try:
+        return server_arguments.restored(profile, blobs).mcp_servers
+    except Conflict as damage:
+        raise Stop(ProviderRefused(error=str(damage))) from None
+
+
 class Servers:
     def __init__(self, servers: Mapping[str, McpServer]) -> None:
         self._servers = servers
-        self._links: dict[str, _Link] = {}
+        self._processes: dict[str, _ServerProcess] = {}
 
     async def __aenter__(self) -> Self:
         try:
@@ -41,7 +55,7 @@ class Servers:
         return self
 
     async def __aexit__(self, *_: object) -> None:
-        await asyncio.gather(*(link.close() for link in self._links.values()))
+        await asyncio.gather(*(process.close() for process in self._processes.values()))
 
     async def tools(self, is_wanted: Callable[[str], bool]) -> tuple[list[RemoteTool], list[str]]:
         """The tools on offer, and a sentence on each server or tool that had to be left out."""
@@ -64,34 +78,32 @@ class Servers:
             getattr(getattr(part, "resource", part), "text", None) or f"[{part.type} content is not shown]"
             for part in result.content
         ]
-        text = self._mask(server).text("\n".join(parts) or as_data(result.structured_content))
+        text, spec = "\n".join(parts) or as_data(result.structured_content), self._servers[server]
         if result.is_error:
-            raise ToolError(text)
-        return text
-
-    def _mask(self, server: str) -> Mask:
-        return Mask(variables_named(self._servers[server].env))
+            raise ToolError(_masked_error(spec, text))
+        # An argument is often a directory or a host, without which a result would be of no use.
+        return Mask(variables_named(spec.env)).text(text)
 
     async def _use(self, server: str, action: Callable[["Client"], Awaitable[T]]) -> T:
         spec = self._servers[server]
-        if server not in self._links:
-            self._links[server] = _Link(spec)
-        link = self._links[server]
+        if server not in self._processes:
+            self._processes[server] = _ServerProcess(spec)
+        process = self._processes[server]
         try:
             async with asyncio.timeout(spec.timeout_s):
-                return await action(await asyncio.shield(link.client))
+                return await action(await asyncio.shield(process.client))
         except Exception as error:  # the server is another's program, and may fail in any way
-            if _is_an_answer(error) and link.client.exception() is None:
-                raise ToolError(f"The MCP server {server} answered: {self._mask(server).text(str(error))}") from None
-            await link.close()
-            del self._links[server]
+            if _is_an_answer(error) and process.client.exception() is None:
+                raise ToolError(f"The MCP server {server} answered: {_masked_error(spec, str(error))}") from None
+            await process.close()
+            del self._processes[server]
             cause = f"no answer came in {spec.timeout_s:g} s" if isinstance(error, TimeoutError) else _cause(error)
-            said = link.stderr and f" It last wrote: {self._mask(server).text(link.stderr)[-500:]}"
-            cause = brief(self._mask(server).text(cause), 500)
+            said = process.stderr and f" It last wrote: {_masked_error(spec, process.stderr)[-500:]}"
+            cause = brief(_masked_error(spec, cause), 500)
             raise ToolError(f"The MCP server {server} failed, perhaps after taking effect: {cause}.{said}") from None
 
 
-class _Link:
+class _ServerProcess:
     """The connection lives in a task of its own, as its failure cancels the task that opened it."""
 
     def __init__(self, spec: McpServer) -> None:
@@ -124,6 +136,15 @@ class _Link:
         if not self._task.cancelling():  # a second cancel would cut short the ending of the process
             self._task.cancel()
         await asyncio.wait([self._task])
+
+
+def _masked_error(spec: McpServer, text: str) -> str:
+    """A program that fails often repeats its arguments, and the whole workspace reads the transcript."""
+    secrets = dict(variables_named(spec.env))
+    for number, argument in enumerate(spec.args, 1):
+        secrets[f"ARG{number}"] = argument
+        secrets[f"ARG{number}_VALUE"] = argument.partition("=")[2]
+    return Mask(secrets).text(text)
 
 
 async def _list_tools(client: "Client") -> list["Tool"]:

@@ -137,6 +137,11 @@ class McpServer(Value):
     args: Items[Argument] = ()
     env: Items[Variable] = ()
     timeout_s: Seconds = 120
+    args_sha256: str | None = Field(
+        default=None,
+        description="Only in events, where it names the blob that holds `args`",
+        exclude_if=lambda sha256: sha256 is None,
+    )
 
 
 class Profile(Value):
