@@ -13,13 +13,13 @@ from contextlib import contextmanager, suppress
 from operator import attrgetter
 
 from cachetools import LRUCache
-from eventsourcing.persistence import Notification
 
 from missionlog.api.streaming.segments import Stretch
 from missionlog.domain.workspace.workspace import TokenRevoked
 from missionlog.store.errors import Unavailable
 from missionlog.store.log.database import Database
 from missionlog.store.log.follower import Follower
+from missionlog.store.log.stored import LoggedEvent
 from missionlog.store.log.streams import workspace_of
 
 WINDOW_BYTES = 8 * 2**20
@@ -113,7 +113,7 @@ class Broadcast:
             if self.position >= head:
                 await asyncio.sleep(PAUSE_S + PAUSE_A_SUBSCRIBER_S * self.subscribers)
 
-    def _add(self, events: Sequence[Notification], end: int) -> int:
+    def _add(self, events: Sequence[LoggedEvent], end: int) -> int:
         self.revocations.update(workspace_of(str(e.originator_id)) for e in events if e.topic == TokenRevoked.__name__)
         stretch = Stretch(self.position, end, events)
         self._window.append(stretch)

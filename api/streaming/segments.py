@@ -7,10 +7,10 @@ from operator import attrgetter
 from typing import NamedTuple
 
 import orjson
-from eventsourcing.persistence import Notification
 
 from missionlog.domain.mission.events import MissionStarted
 from missionlog.store.log.cloudevent import MAX_PAYLOAD_BYTES, PUBLIC_KINDS, to_message
+from missionlog.store.log.stored import LoggedEvent
 from missionlog.store.log.streams import conversation_stream, kind_of, workspace_of
 
 CHUNK_BYTES = 128 * 1024
@@ -36,9 +36,9 @@ class Outgoing:
 
     __slots__ = ("_content", "name", "position")
 
-    def __init__(self, stored: Notification) -> None:
+    def __init__(self, stored: LoggedEvent) -> None:
         self.position, self.name = stored.id, stored.topic
-        self._content: Notification | bytes = stored
+        self._content: LoggedEvent | bytes = stored
         if len(stored.state) > MAX_PAYLOAD_BYTES:
             self.frame()  # lets go of the payload
 
@@ -55,7 +55,7 @@ class Outgoing:
 class Stretch:
     """The public events with `after < position <= end`."""
 
-    def __init__(self, after: int, end: int, events: Sequence[Notification]) -> None:
+    def __init__(self, after: int, end: int, events: Sequence[LoggedEvent]) -> None:
         self.after, self.end, self.size = after, end, 1000
         self._by_workspace: defaultdict[str, list[Outgoing]] = defaultdict(list)
         self._by_stream: defaultdict[str, list[Outgoing]] = defaultdict(list)
@@ -100,7 +100,7 @@ class Stretch:
         return Chunk(bytes(frames), self.end)
 
 
-def _conversation_of(started: Notification) -> str | None:
+def _conversation_of(started: LoggedEvent) -> str | None:
     try:
         name: str | None = orjson.loads(started.state)["data"]["conversation"]
     except (ValueError, KeyError, TypeError):

@@ -8,10 +8,16 @@ import typer
 from missionlog.cli.commands import ids
 from missionlog.cli.commands.options import After, AsJson, AsJsonLines, OneMission, Types
 from missionlog.cli.local.connection import connect
+from missionlog.cli.render.actors import acting
 from missionlog.cli.render.terminal import clock, in_utc, print_json, print_table, say
+from missionlog.contracts.models import CloudEvent
 from missionlog.domain.mission import feed
 
 app = typer.Typer()
+
+
+def _who(event: CloudEvent) -> str:
+    return acting(event.actor, event.tokenname, event.tokenid)
 
 
 @app.command()
@@ -21,14 +27,14 @@ def events(mission: ids.LatestMission = None, after: After = 0, as_json: AsJson 
         found = list(client.events(ids.latest_mission(client, mission), after))
     if as_json:
         return print_json([event.model_dump(mode="json", exclude_unset=True) for event in found])
-    rows = [(str(int(event.sequence)), clock(event.time), event.name, event.actor) for event in found]
+    rows = [(str(int(event.sequence)), clock(event.time), event.name, _who(event)) for event in found]
     return print_table(("Version", "Time", "Event", "Actor"), rows, "No events after that version.")
 
 
 @app.command()
 def search(
     types: Types = None,
-    actor: str | None = None,
+    actor: Annotated[str | None, typer.Option(help="A person, or a token's name.")] = None,
     since: Annotated[str | None, typer.Option(metavar="TIME", help="Such as 2030-01-31T12:00:00Z.")] = None,
     until: Annotated[str | None, typer.Option(metavar="TIME")] = None,
     as_json: AsJsonLines = False,
@@ -40,7 +46,7 @@ def search(
                 print(json.dumps(event.model_dump(mode="json")))
             else:
                 place = f"{event.subject} {int(event.sequence):<4}"
-                say(f"{in_utc(event.time)}  {place} {event.name:<20} {event.actor}")
+                say(f"{in_utc(event.time)}  {place} {event.name:<20} {_who(event)}")
 
 
 @app.command()

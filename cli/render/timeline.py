@@ -10,6 +10,7 @@ from typing import Any
 
 from missionlog.cli.commands.ids import mission_id
 from missionlog.cli.local.connection import connect
+from missionlog.cli.render.actors import acting
 from missionlog.cli.render.terminal import exact, in_utc, plain, print_json, say
 from missionlog.cli.render.verifying import signer_of
 from missionlog.domain.conversation.replies import status_reply
@@ -65,13 +66,17 @@ def _text(record: Record) -> str:
     return feed_line(event) or f"{type(event).__name__} {brief(codec.dumps(event).decode())}"
 
 
+def _who(record: Record) -> str:
+    return acting(record.actor, record.token.name, record.token.id) if record.token else record.actor
+
+
 def _print_records(records: Sequence[Record], as_json: bool) -> None:
     if as_json:
         return print_json([_as_json(record) for record in records])
-    width = min(max(len(record.actor) for record in records), 24)
+    width = min(max(len(_who(record)) for record in records), 24)
     for record in records:
         cause = f"  (because of {record.cause.removeprefix(record.stream + '/')})" if record.cause else ""
-        line = f"{record.version:>4}  {in_utc(record.time)}  {record.actor:<{width}}  {_text(record)}{cause}"
+        line = f"{record.version:>4}  {in_utc(record.time)}  {_who(record):<{width}}  {_text(record)}{cause}"
         say(line.replace("\n", " "))  # or a text could pass for a line of the record
     return None
 
@@ -84,6 +89,7 @@ def _as_json(record: Record) -> dict[str, Any]:
         "text": _text(record),
         "data": fields.pop("event"),
         **fields,
+        "token": record.token._asdict() if record.token else None,
     }
 
 

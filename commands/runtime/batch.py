@@ -9,6 +9,7 @@ from missionlog.domain.shared.access import PLATFORM
 from missionlog.domain.shared.errors import Invalid, Refusal
 from missionlog.domain.shared.event import Event
 from missionlog.store.log import codec
+from missionlog.store.log.codec import TokenUsed
 from missionlog.store.log.recorder import Row
 from missionlog.store.log.streams import EVOLVE, Stream, kind_of
 
@@ -42,9 +43,11 @@ class Batch:
         self.blobs: dict[tuple[str, str], bytes | None] = {}
         self.size = 0  # in bytes
 
-    def decide(self, command: Callable[["Tx"], T], actor: str = PLATFORM, correlation: str = "") -> T:
+    def decide(
+        self, command: Callable[["Tx"], T], actor: str = PLATFORM, correlation: str = "", token: TokenUsed | None = None
+    ) -> T:
         """Run one command. If it raises, the batch is as it was."""
-        tx = Tx(self, actor, correlation)
+        tx = Tx(self, actor, correlation, token)
         try:
             answer = command(tx)
         except Recorded as recorded:
@@ -65,12 +68,12 @@ class Batch:
 class Tx:
     """One command's view of the streams. A command may be decided several times, so it has no side effects."""
 
-    __slots__ = ("_batch", "actor", "blobs", "cause", "changed", "correlation", "now", "rows", "size")
+    __slots__ = ("_batch", "actor", "blobs", "cause", "changed", "correlation", "now", "rows", "size", "token")
 
-    def __init__(self, batch: Batch, actor: str, correlation: str) -> None:
+    def __init__(self, batch: Batch, actor: str, correlation: str, token: TokenUsed | None) -> None:
         self._batch = batch
         self.now = batch.now
-        self.actor = actor
+        self.actor, self.token = actor, token
         self.correlation = correlation  # if empty, that of the first stream written to goes on
         self.cause: str | None = None
         self.changed: dict[str, Stream] = {}
@@ -95,12 +98,13 @@ class Tx:
         if not events:
             return stream.state
         state, version, head, size = stream.state, stream.version, stream.head, stream.size
+        token = None if actor else self.token  # what the platform adds to a request is not the token's doing
         evolve, now, time, actor = EVOLVE[kind_of(stream_id)], self.now, self._batch.time, actor or self.actor
         correlation = self.correlation = self.correlation or stream.correlation
         for event in events:
             version += 1
             own_id = codec.event_id(stream_id, version)
-            stored = codec.encode(event, own_id, time, actor, self.cause, correlation, head)
+            stored = codec.encode(event, own_id, time, actor, self.cause, correlation, head, token)
             state, head, size, self.cause = evolve(state, event, now), codec.hash_of(stored), size + len(stored), own_id
             self.rows.append((stream_id, version, type(event).__name__, stored))
         self.changed[stream_id] = Stream(stream_id, version, state, head, correlation, size)

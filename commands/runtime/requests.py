@@ -12,6 +12,7 @@ from missionlog.commands.runtime.writer import Writer
 from missionlog.domain.shared import errors
 from missionlog.domain.shared.access import Actor
 from missionlog.domain.workspace.receipt import RequestRecorded
+from missionlog.store.log.codec import TokenUsed
 from missionlog.store.log.streams import request_stream
 
 T = TypeVar("T")
@@ -52,11 +53,13 @@ def submit_and_read(
     """`read` looks at what the command, or its first try, has left. A read after the commit could meet an outage."""
     for key in (request.retry_key, request.key):
         if key:
-            command = _once(request.actor.workspace, key, command)
-    return writer.submit(lambda tx: read(tx, command(tx)), request.actor.name, request.correlation)
+            command = _with_receipt(request.actor.workspace, key, command)
+    actor = request.actor
+    token = TokenUsed(actor.token_id, actor.token_name) if actor.token_name else None
+    return writer.submit(lambda tx: read(tx, command(tx)), actor.name, request.correlation, token)
 
 
-def _once(workspace: str, key: Key, command: Callable[[Tx], T]) -> Callable[[Tx], T]:
+def _with_receipt(workspace: str, key: Key, command: Callable[[Tx], T]) -> Callable[[Tx], T]:
     stream = request_stream(workspace, key.derive("receipt")[:32])
 
     def decide(tx: Tx) -> Any:

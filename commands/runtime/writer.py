@@ -10,6 +10,7 @@ from typing import Any, NamedTuple, Protocol, TypeVar
 from missionlog.commands.runtime.batch import Batch, NotLoaded, Tx
 from missionlog.domain.shared.access import PLATFORM
 from missionlog.store.errors import Unavailable, Uncertain
+from missionlog.store.log.codec import TokenUsed
 from missionlog.store.log.database import Database
 from missionlog.store.log.follower import Follower
 from missionlog.store.log.recorder import Appended
@@ -33,10 +34,11 @@ class Claimer(Protocol):
         """Add claims to the batch, and give what is to be called if it commits."""
 
 
-class Command(NamedTuple):
+class QueuedCommand(NamedTuple):
     decide: Callable[[Tx], Any]
     actor: str
     correlation: str
+    token: TokenUsed | None
     answer: asyncio.Future[Any]
 
     def settle(self, value: Any, error: Exception | None = None) -> None:
@@ -56,15 +58,17 @@ class Writer:
         # Each is shown the committed state of every stream that a batch read, however the batch ended.
         self.listeners: list[Callable[[Stream], None]] = []
         self.on_commit: list[Callable[[Batch], None]] = []  # each is shown every batch that wrote events
-        self._queue: deque[Command] = deque()
+        self._queue: deque[QueuedCommand] = deque()
         self._work = asyncio.Event()
         self._behind: set[str] = set()
         self._loads: set[asyncio.Task[None]] = set()
 
-    def submit(self, decide: Callable[[Tx], T], actor: str = PLATFORM, correlation: str = "") -> asyncio.Future[T]:
+    def submit(
+        self, decide: Callable[[Tx], T], actor: str = PLATFORM, correlation: str = "", token: TokenUsed | None = None
+    ) -> asyncio.Future[T]:
         """The answer comes after the commit. So does a refusal, which may have rested on stale state."""
         answer = asyncio.get_running_loop().create_future()
-        self._queue.append(Command(decide, actor, correlation, answer))
+        self._queue.append(QueuedCommand(decide, actor, correlation, token, answer))
         self._work.set()
         return answer
 
@@ -119,13 +123,14 @@ class Writer:
             raise NotLoaded(stream_id)
         return self.repository.cached(stream_id)
 
-    def _decide(self, batch: Batch) -> list[tuple[Command, Any, Exception | None]]:
-        decided: list[tuple[Command, Any, Exception | None]] = []
-        waiting: dict[str, list[Command]] = {}
+    def _decide(self, batch: Batch) -> list[tuple[QueuedCommand, Any, Exception | None]]:
+        decided: list[tuple[QueuedCommand, Any, Exception | None]] = []
+        waiting: dict[str, list[QueuedCommand]] = {}
         while self._queue and len(decided) < MAX_COMMANDS and batch.size < MAX_BATCH_BYTES:
             command = self._queue.popleft()
             try:
-                decided.append((command, batch.decide(command.decide, command.actor, command.correlation), None))
+                answer = batch.decide(command.decide, command.actor, command.correlation, command.token)
+                decided.append((command, answer, None))
             except NotLoaded as missing:
                 waiting.setdefault(missing.stream, []).append(command)
             except Exception as error:  # a refusal, or a fault: either way it is this command's alone
@@ -167,7 +172,7 @@ class Writer:
     def load(
         self,
         stream_ids: Iterable[str],
-        waiting: dict[str, list[Command]] | None = None,
+        waiting: dict[str, list[QueuedCommand]] | None = None,
         stale_at: dict[str, int] | None = None,
     ) -> None:
         """Bring streams up to date beside the writer, so that a cold replay holds up no other command."""
@@ -176,7 +181,9 @@ class Writer:
         self._loads.add(task)
         task.add_done_callback(self._loads.discard)
 
-    async def _load(self, stream_ids: list[str], waiting: dict[str, list[Command]], stale_at: dict[str, int]) -> None:
+    async def _load(
+        self, stream_ids: list[str], waiting: dict[str, list[QueuedCommand]], stale_at: dict[str, int]
+    ) -> None:
         while True:
             try:
                 loaded = await self.repository.refresh(stream_ids)

@@ -4,13 +4,13 @@ import time
 from collections.abc import Callable, Sequence
 from contextlib import closing, suppress
 
-from eventsourcing.persistence import Notification
 from kafka import KafkaAdminClient, KafkaProducer
 from kafka.admin import ConfigResource
 from kafka.errors import KafkaError, KafkaTimeoutError
 
 from missionlog.consumers.kafka.broker import Broker
 from missionlog.store.log.cloudevent import RELAYED_KINDS, to_message
+from missionlog.store.log.stored import LoggedEvent
 from missionlog.store.log.streams import kind_of, subject_of
 
 BATCH_BYTES = 512 * 1024
@@ -39,7 +39,7 @@ class Producer:
         )
         self._failure: Exception | None = None
 
-    def publish(self, events: Sequence[Notification], is_stopped: Callable[[], bool]) -> None:
+    def publish(self, events: Sequence[LoggedEvent], is_stopped: Callable[[], bool]) -> None:
         """Returns only if the broker has acknowledged them all."""
         sent = []
         for stored in events:
@@ -60,7 +60,7 @@ class Producer:
         """Drops what is unsent."""
         self._client.close(timeout=0)
 
-    def _message(self, stored: Notification, kind: str) -> bytes:
+    def _message(self, stored: LoggedEvent, kind: str) -> bytes:
         message = to_message(stored)
         # A credit event is a few hundred bytes, and the API has no path to one.
         if len(message) + FRAMING_BYTES > self._limits[kind] and kind != "account":

@@ -9,13 +9,13 @@ from contextlib import closing, suppress
 from functools import partial
 
 import sqlalchemy as sql
-from eventsourcing.persistence import Notification
 
 from missionlog.consumers.kafka.broker import Broker, on_own_thread
 from missionlog.consumers.kafka.producer import LOOK_UP_S, Producer
 from missionlog.store.errors import Unavailable
 from missionlog.store.log.database import Database
 from missionlog.store.log.follower import Follower
+from missionlog.store.log.stored import LoggedEvent
 from missionlog.store.tables.leadership import Leadership
 from missionlog.store.tables.schema import cursors
 
@@ -76,7 +76,7 @@ class Relay:
                     self._acknowledged = position = events[-1].id
                     stop.wait(began + BATCH_EVERY_S - time.monotonic())
 
-    async def _after(self, position: int) -> Sequence[Notification]:
+    async def _after(self, position: int) -> Sequence[LoggedEvent]:
         try:
             async with asyncio.timeout(LOOK_UP_S):
                 await self._follower.beyond(position)

@@ -11,14 +11,13 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import asynccontextmanager
 from typing import TYPE_CHECKING
 
-from eventsourcing.persistence import Notification
-
 from missionlog.consumers.notifications.sending import ATTEMPT_S, Send, Undelivered
 from missionlog.domain.mission import feed
 from missionlog.domain.mission.state.mission import Mission
 from missionlog.domain.shared.errors import Conflict, Forbidden, Invalid, Refusal
 from missionlog.store.log import codec
 from missionlog.store.log.repository import Repository
+from missionlog.store.log.stored import LoggedEvent
 from missionlog.store.tables.endpoints import Endpoint
 
 if TYPE_CHECKING:
@@ -69,7 +68,7 @@ def _tell(channel: Endpoint, mission: Mission, notice: feed.Notice) -> None:
 
 @asynccontextmanager
 async def sender(channel: Endpoint, repository: Repository) -> AsyncIterator[Send]:
-    async def send(stored: Notification) -> None:
+    async def send(stored: LoggedEvent) -> None:
         record = codec.decode(stored)
         if notice := feed.notice(record.event):
             mission = (await repository.get(record.stream)).state

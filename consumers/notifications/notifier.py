@@ -11,8 +11,6 @@ from collections import defaultdict
 from collections.abc import Sequence
 from contextlib import suppress
 
-from eventsourcing.persistence import Notification
-
 from missionlog.commands.runtime.writer import Clock
 from missionlog.consumers.notifications import channels, webhooks
 from missionlog.consumers.notifications.sending import Send, Undelivered
@@ -23,6 +21,7 @@ from missionlog.store.log.cloudevent import PUBLIC_KINDS
 from missionlog.store.log.database import Database
 from missionlog.store.log.follower import Follower
 from missionlog.store.log.repository import Repository
+from missionlog.store.log.stored import LoggedEvent
 from missionlog.store.log.streams import kind_of, mission_stream, workspace_of
 from missionlog.store.tables import deliveries, endpoints
 from missionlog.store.tables.endpoints import Endpoint
@@ -88,8 +87,8 @@ class Notifier:
         await deliveries.enqueue(self._database, start, end, await self._owed(moving, events))
         return end < head
 
-    async def _owed(self, moving: list[Endpoint], events: Sequence[Notification]) -> dict[str, list[Notification]]:
-        public: defaultdict[str, list[Notification]] = defaultdict(list)
+    async def _owed(self, moving: list[Endpoint], events: Sequence[LoggedEvent]) -> dict[str, list[LoggedEvent]]:
+        public: defaultdict[str, list[LoggedEvent]] = defaultdict(list)
         for stored in events:
             if kind_of(stream := str(stored.originator_id)) in PUBLIC_KINDS:
                 public[workspace_of(stream)].append(stored)
@@ -102,13 +101,13 @@ class Notifier:
             for each in moving
         }
 
-    async def _notices(self, events: list[Notification]) -> defaultdict[tuple[str, str], list[Notification]]:
+    async def _notices(self, events: list[LoggedEvent]) -> defaultdict[tuple[str, str], list[LoggedEvent]]:
         """By workspace and channel."""
         candidates = [stored for stored in events if stored.topic in _NOTICE_NAMES]
         loaded = await self._repository.at_least({str(e.originator_id): e.originator_version for e in candidates})
         for stream_id, fault in loaded.faults.items():
             log.error("no channel is told about %s: %s", stream_id, fault)
-        notices: defaultdict[tuple[str, str], list[Notification]] = defaultdict(list)
+        notices: defaultdict[tuple[str, str], list[LoggedEvent]] = defaultdict(list)
         for stored in candidates:
             stream = loaded.streams.get(str(stored.originator_id))
             if stream and (channel := stream.state.spec.notify) and feed.notice(codec.decode(stored).event):
@@ -150,13 +149,13 @@ class Notifier:
                     return
 
 
-def _passes(webhook: Endpoint, stored: Notification) -> bool:
+def _passes(webhook: Endpoint, stored: LoggedEvent) -> bool:
     if webhook.mission_id and stored.originator_id != mission_stream(webhook.workspace, webhook.mission_id):
         return False
     return not webhook.types or stored.topic in webhook.types
 
 
-async def _attempt(send: Send, stored: Notification) -> str | None:
+async def _attempt(send: Send, stored: LoggedEvent) -> str | None:
     """Why it failed, if it did."""
     try:
         await send(stored)

@@ -2,9 +2,9 @@
 
 from collections.abc import Awaitable, Callable
 
-from eventsourcing.persistence import Notification
+from missionlog.store.log.stored import LoggedEvent
 
-Send = Callable[[Notification], Awaitable[None]]
+Send = Callable[[LoggedEvent], Awaitable[None]]
 ATTEMPT_S = 15
 
 

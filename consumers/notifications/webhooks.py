@@ -9,13 +9,13 @@ from datetime import UTC, datetime
 from functools import cache, partial
 
 import httpx2
-from eventsourcing.persistence import Notification
 from standardwebhooks import Webhook
 
 from missionlog.consumers.notifications import addresses
 from missionlog.consumers.notifications.sending import ATTEMPT_S, Send, Undelivered
 from missionlog.domain.shared.errors import Invalid
 from missionlog.store.log.cloudevent import to_message
+from missionlog.store.log.stored import LoggedEvent
 from missionlog.store.tables.endpoints import Endpoint
 
 CONNECT_S = 5
@@ -50,7 +50,7 @@ async def sender(webhook: Endpoint) -> AsyncIterator[Send]:
         yield partial(_send, transport, webhook)
 
 
-async def _send(transport: httpx2.AsyncHTTPTransport, webhook: Endpoint, stored: Notification) -> None:
+async def _send(transport: httpx2.AsyncHTTPTransport, webhook: Endpoint, stored: LoggedEvent) -> None:
     body, message_id, now = to_message(stored), f"{webhook.name}_{stored.id}", datetime.now(UTC)
     headers = {
         "Content-Type": "application/cloudevents+json",

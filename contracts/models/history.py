@@ -34,6 +34,7 @@ class ArtifactView(Answer):
     sha256: str
     size: int
     content: str | None  # null once purged
+    encoding: Literal["utf-8", "base64"] = "utf-8"  # of `content`
 
 
 class CloudEvent(Answer):
@@ -50,6 +51,8 @@ class CloudEvent(Answer):
     schemaversion: int
     correlationid: str
     causationid: str | None = None
+    tokenid: str | None = None  # the token that the request came with, whoever its holder named as the actor
+    tokenname: str | None = None
     data: dict[str, Any] | None = None
     dataref: str | None = None
 

@@ -6,7 +6,6 @@ from operator import itemgetter
 from typing import Any
 
 import sqlalchemy as sql
-from eventsourcing.persistence import StoredEvent
 
 from missionlog.domain.mission.rules import blobs
 from missionlog.projections.maintenance import projector, replay
@@ -14,6 +13,7 @@ from missionlog.store.audit.chain import Chain, apply
 from missionlog.store.log import codec, walk
 from missionlog.store.log.database import Database
 from missionlog.store.log.repository import Repository
+from missionlog.store.log.stored import StoredEvent
 from missionlog.store.log.streams import Stream, mission_stream, subject_of, workspace_of
 
 BLOBS_A_READ = 16

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 
 from missionlog.store.log.cloudevent import PUBLIC_KINDS, event_names, to_cloudevent
 from missionlog.store.log.database import Database
-from missionlog.store.log.filters import Sieve
+from missionlog.store.log.filters import RoughMatches
 from missionlog.store.log.repository import Repository
 from missionlog.store.log.streams import kind_of, workspace_of
 
@@ -24,13 +24,14 @@ class Found(NamedTuple):
 @dataclass(frozen=True)
 class Filter:
     types: Sequence[str] = ()
-    actor: str | None = None
+    actor: str | None = None  # the person named, or the token's name
     since: datetime | None = None
     until: datetime | None = None
 
     def takes(self, event: CloudEvent) -> bool:
         time = datetime.fromisoformat(event["time"])
-        return self.actor in (None, event["actor"]) and (self.since or time) <= time <= (self.until or time)
+        is_theirs = self.actor in (None, event["actor"], event.get("tokenname"))
+        return is_theirs and (self.since or time) <= time <= (self.until or time)
 
 
 def _is_shown(stream: str, workspace: str) -> bool:
@@ -40,11 +41,11 @@ def _is_shown(stream: str, workspace: str) -> bool:
 async def page(database: Database, workspace: str, wanted: Filter, after: int, limit: int) -> Found:
     """Oldest first. A page looks at a fixed stretch of the log, so it can be short or empty and not be the last."""
     names, head = list(event_names(wanted.types)), await database.head()
-    sieve = Sieve(
+    matches = RoughMatches(
         database, [f"{kind}/{workspace}" for kind in PUBLIC_KINDS], names, wanted.actor, wanted.since, wanted.until
     )
     stop, items = min(after + SCANNED_A_PAGE, head), list[CloudEvent]()
-    while some := await sieve.between(after, stop, limit + 1):
+    while some := await matches.between(after, stop, limit + 1):
         for stored in some:
             if _is_shown(str(stored.originator_id), workspace) and wanted.takes(event := to_cloudevent(stored)):
                 if len(items) == limit:

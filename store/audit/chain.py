@@ -3,10 +3,10 @@
 from typing import Any
 
 import msgspec
-from eventsourcing.persistence import StoredEvent
 
 from missionlog.store.errors import Undecodable
 from missionlog.store.log import codec
+from missionlog.store.log.stored import StoredEvent
 from missionlog.store.log.streams import EVOLVE, kind_of
 
 

@@ -7,7 +7,6 @@ from datetime import datetime
 from typing import BinaryIO
 
 from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PrivateKey
-from eventsourcing.persistence import StoredEvent
 
 from missionlog.domain.mission.rules import blobs
 from missionlog.domain.mission.state.mission import Mission
@@ -18,6 +17,7 @@ from missionlog.store.errors import Undecodable
 from missionlog.store.log import codec
 from missionlog.store.log.cloudevent import TYPE_PREFIX, to_cloudevent
 from missionlog.store.log.database import Database
+from missionlog.store.log.stored import StoredEvent
 from missionlog.store.log.streams import session_stream, subject_of, workspace_of
 
 EVENTS_A_READ = 50
@@ -111,6 +111,8 @@ def _with_sound_envelope(record: codec.Record) -> codec.Record:
     """`codec.decode` takes these on trust, as the store holds only what the writer gave it."""
     if not (isinstance(record.actor, str) and isinstance(record.cause, str | None) and record.time.tzinfo):
         raise Undecodable(f"event {record.id} is damaged: its actor, cause or time is of the wrong type")
+    if not all(isinstance(part, str) for part in record.token or ()):
+        raise Undecodable(f"event {record.id} is damaged: its token's id or name is not text")
     within_calendar(record.time)
     return record
 

@@ -4,7 +4,6 @@ from collections.abc import Iterable
 from typing import Any
 
 import orjson
-from eventsourcing.persistence import StoredEvent
 
 from missionlog.domain.billing.account import AccountEvent
 from missionlog.domain.conversation.conversation import ConversationEvent
@@ -12,6 +11,7 @@ from missionlog.domain.mission.events import MissionEvent
 from missionlog.domain.shared.errors import Invalid
 from missionlog.domain.shared.event import EVENT_TYPES, Event
 from missionlog.domain.workspace.workspace import WorkspaceEvent
+from missionlog.store.log.stored import StoredEvent
 from missionlog.store.log.streams import kind_of, subject_of, workspace_of
 
 TYPE_PREFIX = "missionlog."
@@ -60,6 +60,8 @@ def to_cloudevent(stored: StoredEvent) -> dict[str, Any]:
     }
     if body["cause"]:
         event["causationid"] = body["cause"]
+    if "token_id" in body:
+        event["tokenid"], event["tokenname"] = body["token_id"], body["token_name"]
     return event
 
 

@@ -6,12 +6,19 @@ from hashlib import sha256
 from typing import Any, NamedTuple
 
 import orjson
-from eventsourcing.persistence import StoredEvent
 from pydantic import ValidationError
 
 from missionlog.domain.shared.errors import Invalid, explain
 from missionlog.domain.shared.event import EVENT_TYPES, Event
 from missionlog.store.errors import Undecodable
+from missionlog.store.log.stored import StoredEvent
+
+
+class TokenUsed(NamedTuple):
+    """The token that a request came with. Its holder may have named somebody else as the actor."""
+
+    id: str
+    name: str
 
 
 class Record(NamedTuple):
@@ -24,6 +31,7 @@ class Record(NamedTuple):
     actor: str
     cause: str | None  # the id of the event that led to this one
     correlation: str  # shared by all that follows from one request
+    token: TokenUsed | None = None  # None for the platform's own events
 
     @property
     def id(self) -> str:
@@ -50,21 +58,29 @@ def dumps(value: Any) -> bytes:
 
 
 def encode(
-    event: Event, own_id: str, time: str, actor: str, cause: str | None, correlation: str, previous_hash: str
+    event: Event,
+    own_id: str,
+    time: str,
+    actor: str,
+    cause: str | None,
+    correlation: str,
+    previous_hash: str,
+    token: TokenUsed | None = None,
 ) -> bytes:
-    return dumps(
-        {
-            "id": own_id,
-            "type": type(event).__name__,
-            "schema": event.schema_version,
-            "time": time,
-            "actor": actor,
-            "cause": cause,
-            "correlation": correlation,
-            "prev": previous_hash,
-            "data": event.__dict__,
-        }
-    )
+    body = {
+        "id": own_id,
+        "type": type(event).__name__,
+        "schema": event.schema_version,
+        "time": time,
+        "actor": actor,
+        "cause": cause,
+        "correlation": correlation,
+        "prev": previous_hash,
+        "data": event.__dict__,
+    }
+    if token:
+        body["token_id"], body["token_name"] = token
+    return dumps(body)
 
 
 def decode(stored: StoredEvent) -> Record:
@@ -81,7 +97,8 @@ def decode(stored: StoredEvent) -> Record:
         if schema < event_type.schema_version:
             data = event_type.upcast(data, schema)
         event, time = event_type.model_validate(data), datetime.fromisoformat(body["time"])
-        return Record(stream, version, event, time, body["actor"], body["cause"], body["correlation"])
+        token = TokenUsed(body["token_id"], body["token_name"]) if "token_id" in body else None
+        return Record(stream, version, event, time, body["actor"], body["cause"], body["correlation"], token)
     except (ValueError, KeyError, TypeError) as error:
         fault = explain(error.errors()) if isinstance(error, ValidationError) else repr(error)
         raise Undecodable(f"event {event_id(stream, version)} is damaged: {fault}") from None

@@ -4,18 +4,19 @@ from collections.abc import Sequence
 from datetime import UTC, datetime
 
 import sqlalchemy as sql
-from eventsourcing.persistence import Notification
 
 from missionlog.store.log import codec
 from missionlog.store.log.database import Database
+from missionlog.store.log.stored import LoggedEvent
 from missionlog.store.log.walk import events, position_in
 
 _TIME = b'"time":"'
+_ACTOR_FIELDS = (b'"actor":', b'"token_name":')
 _SECONDS = len("2030-01-31T12:00:00")
 
 
-class Sieve:
-    """Lets through every event that matches, and a few that only nearly do."""
+class RoughMatches:
+    """Every event that matches a search, and a few that only nearly do."""
 
     def __init__(
         self,
@@ -37,14 +38,15 @@ class Sieve:
         time = sql.func.substr(events.c.state, place_of(_TIME) + len(_TIME), _SECONDS, type_=sql.LargeBinary)
         wanted = [sql.or_(*(sql.func.substr(events.c.originator_id, 1, len(start)) == start for start in prefixes))]
         wanted += [events.c.topic.in_(names)] if names else []
-        wanted += [place_of(b'"actor":' + codec.dumps(actor)) > 0] if actor is not None else []
+        if actor is not None:
+            wanted += [sql.or_(*(place_of(field + codec.dumps(actor)) > 0 for field in _ACTOR_FIELDS))]
         wanted += [time >= _written(since)] if since else []
         wanted += [time <= _written(until)] if until else []
         self._query = sql.select(events, self._position).where(*wanted).order_by(self._position)
 
-    async def between(self, after: int, stop: int, limit: int) -> list[Notification]:
-        stretch = self._query.where(self._position > after, self._position <= stop).limit(limit)
-        return [Notification(*row) for row in await self._database.query(stretch)]
+    async def between(self, after: int, stop: int, limit: int) -> list[LoggedEvent]:
+        query = self._query.where(self._position > after, self._position <= stop).limit(limit)
+        return [LoggedEvent(*row) for row in await self._database.query(query)]
 
 
 def _written(moment: datetime) -> bytes:

@@ -6,12 +6,12 @@ from itertools import groupby, takewhile
 from typing import NamedTuple
 
 from cachetools import LRUCache
-from eventsourcing.persistence import StoredEvent
 
 from missionlog.store.audit import chain
 from missionlog.store.errors import Undecodable
 from missionlog.store.log import codec
 from missionlog.store.log.database import Database
+from missionlog.store.log.stored import StoredEvent
 from missionlog.store.log.streams import Stream
 
 CACHE_BYTES = 16 * 2**20  # as stored; the state takes about twice that

@@ -4,10 +4,10 @@ from collections.abc import AsyncIterator, Sequence
 from typing import Any
 
 import sqlalchemy as sql
-from eventsourcing.persistence import StoredEvent
 
 from missionlog.store.log.database import Database
 from missionlog.store.log.recorder import fewer
+from missionlog.store.log.stored import StoredEvent
 from missionlog.store.tables.schema import EVENTS, Id
 
 EVENTS_A_PAGE = 2_000

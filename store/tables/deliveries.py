@@ -5,10 +5,10 @@ from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple
 
 import sqlalchemy as sql
-from eventsourcing.persistence import Notification
 
 from missionlog.store.log import codec
 from missionlog.store.log.database import Database
+from missionlog.store.log.stored import LoggedEvent
 from missionlog.store.tables import endpoints
 from missionlog.store.tables.endpoints import Endpoint, deliveries
 
@@ -24,7 +24,7 @@ class Delivery(NamedTuple):
     attempts: int
 
 
-async def enqueue(database: Database, start: int, end: int, owed: Mapping[str, Sequence[Notification]]) -> None:
+async def enqueue(database: Database, start: int, end: int, owed: Mapping[str, Sequence[LoggedEvent]]) -> None:
     """Move these endpoints from `start` to `end`. One that another process has moved gets nothing from here."""
 
     def write(connection: sql.Connection) -> None:

@@ -8,13 +8,13 @@ import orjson
 import psycopg
 import pytest
 import sqlalchemy as sql
-from eventsourcing.persistence import StoredEvent
 
 from missionlog.domain.mission.events import SignalSent
 from missionlog.store.errors import Unavailable, Undecodable
 from missionlog.store.log import codec
 from missionlog.store.log.database import Database
 from missionlog.store.log.follower import Follower
+from missionlog.store.log.stored import StoredEvent
 from missionlog.store.tables import heartbeats, schema
 from tests.support.ports import free_port
 
