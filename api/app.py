@@ -1,12 +1,14 @@
 """The HTTP application."""
 
 from fastapi import FastAPI
+from fastapi.responses import RedirectResponse
 from starlette.types import Receive, Scope, Send
 
 from missionlog.api import pages
 from missionlog.api.calls import Services
 from missionlog.api.problems import handle_errors, too_large
 from missionlog.api.routes import asyncapi, audit, events, health, jobs, missions, outbound, people, steering, workspace
+from missionlog.api.unknown_input import ONLY_KNOWN_QUERY
 from missionlog.domain.shared.fields import MAX_BODY_BYTES
 
 # Routes are matched in this order, so the busiest come first.
@@ -24,9 +26,19 @@ ROUTERS = (
 
 class _Api(FastAPI):
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
-        """Starlette would answer a declared length that is past the limit by itself, and in plain text."""
         declared = next((int(value) for name, value in scope.get("headers", ()) if name == b"content-length"), 0)
-        await (too_large() if declared > MAX_BODY_BYTES else super().__call__)(scope, receive, send)
+        if declared > MAX_BODY_BYTES:  # Starlette would answer this by itself, and in plain text
+            await too_large()(scope, receive, send)
+        elif scope.get("raw_path", b"").endswith(b"/") and (last := scope["raw_path"].split(b"/")[-2]):
+            await _without_the_slash(last, scope["query_string"])(scope, receive, send)
+        else:
+            await super().__call__(scope, receive, send)
+
+
+def _without_the_slash(last_segment: bytes, query: bytes) -> RedirectResponse:
+    """Relative, so that it keeps whatever scheme, host and path prefix a proxy serves missionlog under."""
+    target = b"../" + last_segment + (b"?" + query if query else b"")
+    return RedirectResponse(target.decode("latin-1"))
 
 
 def create_app(services: Services, *, with_api: bool = True) -> FastAPI:
@@ -36,15 +48,18 @@ def create_app(services: Services, *, with_api: bool = True) -> FastAPI:
         version="1",
         docs_url=None,  # those pages load their scripts from other hosts
         redoc_url=None,
-        openapi_url="/openapi.json" if with_api else None,
+        openapi_url=None,  # served below, as strictly as any other route
+        servers=[{"url": "."}],  # where that document is, which may be under a proxy's path prefix
+        redirect_slashes=False,  # those redirects would lose the prefix
         max_body_size=MAX_BODY_BYTES,
     )
     app.state.services = services
     handle_errors(app)
     for router in ROUTERS if with_api else ():
         app.include_router(router, prefix="/v1")
-    app.include_router(health.router)
+    app.include_router(health.router, dependencies=ONLY_KNOWN_QUERY)
     if with_api:
-        app.include_router(asyncapi.router)
+        app.include_router(asyncapi.router, dependencies=ONLY_KNOWN_QUERY)
+        app.add_api_route("/openapi.json", app.openapi, dependencies=ONLY_KNOWN_QUERY, include_in_schema=False)
         pages.mount(app)
     return app

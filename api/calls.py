@@ -5,7 +5,7 @@ import hmac
 from collections.abc import Awaitable, Callable, Coroutine
 from contextlib import suppress
 from dataclasses import dataclass
-from functools import partial
+from functools import cached_property, partial
 from hashlib import sha256
 from pathlib import Path
 from typing import Annotated, Any, NamedTuple
@@ -16,6 +16,7 @@ from fastapi import Depends, Query
 from fastapi.routing import APIRoute
 from fastapi.security import HTTPBearer
 
+from missionlog.api.unknown_input import KnownInput
 from missionlog.commands.handlers.conversations import Conversations
 from missionlog.commands.handlers.forks import Forks
 from missionlog.commands.handlers.jobs import Jobs
@@ -29,6 +30,7 @@ from missionlog.domain.shared.access import PLATFORM, Actor, Power
 from missionlog.domain.shared.errors import Invalid, NotFound, Unauthenticated
 from missionlog.domain.shared.fields import MAX_OBJECT_KEYS, NAME, PRINTABLE
 from missionlog.domain.shared.limits import refuse_huge
+from missionlog.domain.shared.surrogates import without_lone_surrogates
 from missionlog.projections.maintenance.projector import Projector
 from missionlog.store.log.database import Database
 from missionlog.store.log.follower import Follower
@@ -79,17 +81,35 @@ class Call(NamedTuple):
         return mission
 
 
+class _RequestOfWholeCharacters(fastapi.Request):
+    """Half an emoji is mended here, so the route and its idempotency key see the same text."""
+
+    _mended: bytes | None = None
+
+    async def body(self) -> bytes:
+        if self._mended is None:
+            self._mended = without_lone_surrogates(await super().body())
+        return self._mended
+
+
 class _TokenFirst(APIRoute):
     """FastAPI parses a body before it asks any dependency, and so would do that work for anybody."""
+
+    @cached_property
+    def _known_input(self) -> KnownInput:
+        return KnownInput(self)
 
     def get_route_handler(self) -> Callable[[fastapi.Request], Coroutine[Any, Any, fastapi.Response]]:
         handle = super().get_route_handler()
 
         async def authenticated(http: fastapi.Request) -> fastapi.Response:
+            http = _RequestOfWholeCharacters(http.scope, http.receive)
             scheme, _, token = http.headers.get("Authorization", "").partition(" ")
             if scheme.lower() != "bearer" or not (token := token.strip()):
                 raise Unauthenticated("send a token, as `Authorization: Bearer TOKEN`")
             http.scope["auth"] = token, await http.app.state.services.workspaces.authenticate(token)
+            self._known_input.check_query(http)
+            await self._known_input.check_body(http)
             return await handle(http)
 
         return authenticated

@@ -3,6 +3,7 @@
 from pathlib import Path
 
 from fastapi import FastAPI, Request, Response
+from fastapi.responses import RedirectResponse
 from starlette.staticfiles import StaticFiles
 from starlette.types import Scope
 
@@ -27,7 +28,7 @@ HEADERS = {
 }
 
 
-class _Files(StaticFiles):
+class _DashboardFiles(StaticFiles):
     async def get_response(self, path: str, scope: Scope) -> Response:
         response = await super().get_response(path, scope)
         response.headers.update(HEADERS)
@@ -35,8 +36,12 @@ class _Files(StaticFiles):
 
 
 def mount(app: FastAPI) -> None:
-    files = _Files(directory=DIRECTORY)
+    files = _DashboardFiles(directory=DIRECTORY)
     app.mount("/dashboard", files)
+
+    @app.api_route("/dashboard", methods=["GET", "HEAD"], include_in_schema=False)
+    async def to_page() -> Response:
+        return RedirectResponse("./")  # relative, so that it keeps a proxy's path prefix
 
     @app.api_route("/", methods=["GET", "HEAD"], include_in_schema=False)
     async def page(http: Request) -> Response:

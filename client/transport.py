@@ -1,5 +1,6 @@
 """HTTP for the client: the token, retries that are safe, errors and paging."""
 
+import json
 import secrets
 import ssl
 import time
@@ -11,7 +12,7 @@ from urllib.parse import quote
 
 import httpx2
 from pydantic import BaseModel
-from pydantic_core import to_json
+from pydantic_core import to_jsonable_python
 
 from missionlog.contracts.models import Page
 
@@ -42,6 +43,12 @@ def is_loopback(url: str) -> bool:
 
 def written(moment: int | datetime | str | None) -> int | str | None:
     return moment.isoformat() if isinstance(moment, datetime) else moment
+
+
+def _to_json(body: Any) -> bytes:
+    """Half an emoji has no UTF-8, so it travels as an escape."""
+    text = json.dumps(body, ensure_ascii=False, separators=(",", ":"), default=to_jsonable_python)
+    return text.encode(errors="backslashreplace")
 
 
 class Transport:
@@ -89,7 +96,7 @@ class Transport:
         request = self.http.build_request(
             method,
             route,
-            content=None if body is None else to_json(body),
+            content=None if body is None else _to_json(body),
             params={name: value for name, value in (query or {}).items() if value is not None},
             headers=headers,
             timeout=self._timeout_s + wait_s,

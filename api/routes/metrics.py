@@ -5,17 +5,19 @@ from collections.abc import Awaitable, Callable
 from fastapi import APIRouter
 from fastapi.responses import PlainTextResponse
 
+from missionlog.api.unknown_input import ONLY_KNOWN_QUERY
 
-class Exposition(PlainTextResponse):
+
+class PrometheusText(PlainTextResponse):
     media_type = "text/plain; version=0.0.4"
 
 
 def router(scrape: Callable[[], Awaitable[bytes]]) -> APIRouter:
-    routes = APIRouter(tags=["operations"])
+    routes = APIRouter(tags=["operations"], dependencies=ONLY_KNOWN_QUERY)
 
-    @routes.get("/metrics", response_class=Exposition)
-    async def metrics() -> Exposition:
+    @routes.get("/metrics", response_class=PrometheusText)
+    async def metrics() -> PrometheusText:
         """This process's counters, and the lags and backlog of the whole cluster."""
-        return Exposition(await scrape())
+        return PrometheusText(await scrape())
 
     return routes

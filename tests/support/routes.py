@@ -99,10 +99,10 @@ class Tenant:
             "version": 1,
         }
 
-    def request(self, client, route, **fields):
+    def request(self, client, route, query=None, **fields):
         """The status and the start of the answer, which for a stream is all that there is to wait for."""
         method, template = route.split()
         url = template.format(**self.ids, name=self.webhook if "webhooks" in route else "tenant")
-        body = ROUTES[route][1]
-        with client.http.stream(method, url, json=None if body is None else body | fields) as response:
+        body = (ROUTES[route][1] or {}) | fields if fields else ROUTES[route][1]
+        with client.http.stream(method, url, params=query, json=body) as response:
             return response.status_code, b"" if "stream" in route and response.is_success else response.read()

@@ -3,7 +3,8 @@
 import { nearby, replace, route } from "./route.js";
 import { store } from "./store.js";
 
-const KEY = "missionlog.token";
+// With the path, as a proxy may serve several missionlogs under one host, each with tokens of its own.
+const KEY = `missionlog.token${location.pathname}`;
 const otherTabs = new BroadcastChannel(KEY);
 
 /** `{ token }`, or `{ reason }` when signed out. */
