@@ -6,8 +6,12 @@ BIN := .venv/bin
 SOURCES := pyproject.toml constraints.txt \
 	$(shell find agents api app cli client commands consumers contracts domain projections store -type d ! -name __pycache__)
 INSTALL = @$(UV) pip install --quiet --python .venv --constraint constraints.txt
+# A failed try may have left .tools or .venv half made, or with too old a Python, so each is tried and not just looked for.
+IS_NEW_ENOUGH := -c 'import sys; sys.exit(sys.version_info < (3, 11))'
+UV_IF_NEEDED := $(shell $(UV) --version >/dev/null 2>&1 || echo new-uv)
+VENV_IF_NEEDED := $(shell $(BIN)/python $(IS_NEW_ENOUGH) >/dev/null 2>&1 || echo new-venv)
 
-.PHONY: run test check bench pins
+.PHONY: run test check bench pins new-venv new-uv check-python
 
 run: .venv/product
 	$(BIN)/missionlog run examples/keyless/mission.yaml
@@ -21,26 +25,33 @@ check: .venv/dev
 	$(BIN)/mypy
 	$(BIN)/lint-imports
 
-bench: .venv/product
+bench: .venv/product | $(UV_IF_NEEDED)
 	$(INSTALL) --group bench
 	$(BIN)/python bench/run.py --quick
 
-pins: | $(UV)
+pins: | $(UV_IF_NEEDED)
 	$(UV) pip compile --quiet --universal --python-version 3.11 --no-header --no-annotate --upgrade \
 		--all-extras --group dev --group bench pyproject.toml -o constraints.txt
 
-.venv/product: $(SOURCES) | $(BIN)/python
+.venv/product: $(SOURCES) $(VENV_IF_NEEDED) | $(UV_IF_NEEDED)
 	$(INSTALL) --reinstall-package missionlog --editable .
 	@touch $@
 
-.venv/dev: .venv/product
+.venv/dev: .venv/product | $(UV_IF_NEEDED)
 	$(INSTALL) --editable '.[mcp,notify,otel]' --group dev
 	@touch $@
 
-$(BIN)/python: | $(UV)
+new-venv: check-python $(UV_IF_NEEDED)
 	@echo "Installing missionlog into .venv"
-	@$(UV) venv --quiet --python $(PYTHON) .venv
+	@rm -rf .venv
+	@$(UV) venv --quiet --python "$$($(PYTHON) -c 'import sys; print(sys.executable)')" .venv
 
-.tools/bin/uv:
-	@$(PYTHON) -m venv .tools
+new-uv: check-python
+	@$(PYTHON) -m venv --clear .tools
 	@.tools/bin/python -m pip install --quiet --disable-pip-version-check uv --constraint constraints.txt
+
+check-python:
+	@$(PYTHON) $(IS_NEW_ENOUGH) || { \
+		echo "missionlog needs Python 3.11 or later, and $(PYTHON) is $$($(PYTHON) --version 2>/dev/null || echo missing)." \
+			"Name another, as in: make PYTHON=python3.12" >&2; \
+		exit 1; }

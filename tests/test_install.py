@@ -76,3 +76,43 @@ def test_it_runs_a_mission_with_only_its_own_dependencies(source, tmp_path, pack
     plain = {name: value for name, value in os.environ.items() if name != "PYTHONPATH"}
     ended = run(venv / "bin/missionlog", "run", "mission.json", "--json", cwd=work, env=plain)
     assert json.loads(ended)["status"] == "satisfied"
+
+
+@pytest.fixture
+def make(tmp_path):
+    """Runs the Makefile in an empty folder, with the tests' own uv."""
+    require(None if shutil.which("make") else "make is missing: apt-get install make")
+    env = os.environ | {"PATH": f"{Path(find_uv_bin()).parent}:{os.environ['PATH']}"}
+
+    def make(python):
+        command = ["make", "-f", ROOT / "Makefile", "SOURCES=", "INSTALL=@true", f"PYTHON={python}", ".venv/product"]
+        return subprocess.run(command, cwd=tmp_path, env=env, capture_output=True, text=True)
+
+    return make
+
+
+def write_old_python(path):
+    path.parent.mkdir(parents=True)
+    pretence = "import sys; sys.version_info = (3, 9, 6); exec(sys.argv[1])"
+    path.write_text(
+        f'#!/bin/sh\n[ "$1" = --version ] && echo Python 3.9.6 || exec {sys.executable} -c "{pretence}" "$2"\n'
+    )
+    path.chmod(0o755)
+
+
+def test_make_names_too_old_a_python_and_leaves_nothing_behind(make, tmp_path):
+    write_old_python(tmp_path / "old/python3")
+    for python, found in (("old/python3", "Python 3.9.6"), ("absent/python3", "missing")):
+        tried = make(python)
+        assert tried.returncode and f"needs Python 3.11 or later, and {python} is {found}" in tried.stderr
+    assert [path.name for path in tmp_path.iterdir()] == ["old"]
+
+
+def test_make_replaces_an_unusable_venv_and_keeps_a_good_one(make, tmp_path):
+    write_old_python(tmp_path / ".venv/bin/python")
+    (tmp_path / ".venv/product").touch()
+    assert make(sys.executable).returncode == 0
+    assert run(tmp_path / ".venv/bin/python", "--version") == run(sys.executable, "--version")
+    (tmp_path / ".venv/kept").touch()
+    assert make("absent/python3").returncode == 0
+    assert (tmp_path / ".venv/kept").exists() and (tmp_path / ".venv/product").exists()
