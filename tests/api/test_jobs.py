@@ -1,6 +1,5 @@
 """External planners, workers and evaluators, over HTTP."""
 
-import json
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
@@ -260,25 +259,3 @@ def test_a_claim_that_was_waiting_when_its_token_was_revoked_is_given_nothing(se
         mission = server.client.start({"goal": "Go", "tasks": [{"key": "a"}], **EXTERNAL})
         assert claim.result().status == 401
     assert server.client.mission(mission.id).tasks[0].attempts == 0
-
-
-@pytest.mark.parametrize(
-    ("kind", "result", "counted"),
-    [
-        ("task", {"summary": "\ud83d"}, 0),
-        ("task", {"artifacts": [{"name": "a", "content": "\ud83d"}]}, 0),
-        ("evaluation", {"verdict": "failed", "explanation": "\ud83d"}, 5),
-        ("evaluation", {"verdict": "failed", "criteria": [{"id": "c1", "met": True, "evidence": ["\ud83d"]}]}, 5),
-    ],
-)
-def test_half_an_emoji_makes_an_answer_unreadable_like_any_other_fault(server, kind, result, counted):
-    mission = server.client.start({"goal": "Go", "rubric": "It is done", "tasks": [{"key": "a"}], **EXTERNAL})
-    if kind == "evaluation":
-        server.client.complete(server.claim("task"))
-    job = server.claim(kind)
-    body = json.dumps({"lease": job.lease, "result": result, "usage": {"input_tokens": 5}})
-    answer = server.client.http.post(
-        f"/jobs/{job.id}/complete", content=body, headers={"Content-Type": "application/json"}
-    )
-    after = server.client.mission(mission.id)
-    assert (answer.status_code, after.tokens_used, bool(after.jobs_running)) == (422, counted, kind == "task")

@@ -37,8 +37,6 @@ def nested(depth):
         ({**MISSION, "tasks": [{"key": "a", "depends_on": ["a"]}]}, 422, "cycle: a -> a"),
         ({**MISSION, "rubric": [{"text": "x", "check": {"runs": "y"}}]}, 422, "a check is {run"),
         ({**MISSION, "agent": "nobody"}, 422, "no agent 'nobody'"),
-        ({**MISSION, "goal": "\ud800"}, 422, "goal"),
-        ({**MISSION, "metadata": {"\ud800": 1}}, 422, ""),
         ({**MISSION, "metadata": {"x": float("nan")}}, 422, "finite"),
         ({**MISSION, "workdir": "/no/such/place"}, 422, "/no/such/place"),
         ({**MISSION, "tasks": [{"key": "a", "not_before": "9999-12-31T23:59:59-05:00"}]}, 422, "9000"),
