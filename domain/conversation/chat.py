@@ -1,6 +1,7 @@
 """The chat grammar: one pure function from a message to what it asks for, in time linear in the text."""
 
 import re
+from difflib import get_close_matches
 from typing import Any, Literal, NamedTuple
 
 from pydantic import ValidationError
@@ -28,6 +29,8 @@ _TAKES_REASON = {("mission", "pause"), ("mission", "cancel"), ("mission", "rejec
 _RESEARCH_LABELS = ("repo", "score", "direction", "holdout")
 
 _COMMAND = re.compile(r"[\s\ufeff]*/(goal|mission|auto-research)(?:\s+|\Z)", re.IGNORECASE)
+_LIKE_A_COMMAND = re.compile(r"[\s\ufeff]*/+([A-Za-z][A-Za-z_-]{0,40}|\?)[:?!.,]?(?:\s|\Z)")
+_CONTROL_WORDS = (*VERBS["goal"], *VERBS["mission"], "stop", "help")
 # Editors turn -- into a dash.
 _CASCADE = re.compile(r"(?<!\S)(?:--|\u2013|\u2014)cascade(?!\S)", re.IGNORECASE)
 _LABELLED_LINE = re.compile(
@@ -56,6 +59,12 @@ class Control(NamedTuple):
     budget: int | None = None
 
 
+class Unknown(NamedTuple):
+    """It looks like a command, and is none. Taken as a message, a slip of the finger would start a paid run."""
+
+    written: str
+
+
 class _Field(NamedTuple):
     line: int
     parts: list[str]
@@ -65,7 +74,7 @@ def is_command(message: str) -> bool:
     return _COMMAND.match(message) is not None
 
 
-def parse(message: str) -> Plain | Start | Control:
+def parse(message: str) -> Plain | Start | Control | Unknown:
     try:
         within_text_limit(message)
     except ValueError as error:
@@ -75,13 +84,31 @@ def parse(message: str) -> Plain | Start | Control:
         raise Invalid("the message is empty")
     command = _COMMAND.match(text)
     if command is None:
-        return Plain(message.strip())
+        return _slip(text) or Plain(message.strip())
     family = next(name for name in VERBS if re.fullmatch(name, command[1], re.IGNORECASE))
     body = text[command.end() :]
     fields = _fields(body, family, first_line=len(text[: command.end() + 1].splitlines()))
     if "rubric" not in fields and (control := _control(family, body)):
         return control
+    if family == "goal" and _resembles(body.strip(".!"), VERBS[family]):
+        return Unknown(f"/goal {body}")
     return Start(_spec(family, fields))
+
+
+def _slip(text: str) -> Unknown | None:
+    """A word after a slash, alone or much like a command. `/tmp is full` and `/missions are slow` are messages."""
+    if (opening := _LIKE_A_COMMAND.match(text)) is None:
+        return None
+    word, rest = opening[1].lower(), text[opening.end() :].strip()
+    if word.removesuffix("s") in VERBS and word not in VERBS:
+        is_slip = not rest or rest.split(maxsplit=1)[0].lower() in _CONTROL_WORDS or bool(_INLINE_RUBRIC.search(rest))
+    else:
+        is_slip = not rest or _resembles(word, (*VERBS, "research", *_CONTROL_WORDS))
+    return Unknown(f"/{opening[1]}") if is_slip else None
+
+
+def _resembles(text: str, words: tuple[str, ...]) -> bool:
+    return len(text) < 20 and " " not in text and bool(get_close_matches(text.lower(), words, cutoff=0.75))
 
 
 def _control(family: Family, body: str) -> Control | None:

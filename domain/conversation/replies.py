@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from missionlog.domain.conversation.chat import FAMILY_OF
+from missionlog.domain.conversation.chat import FAMILY_OF, VERBS
 from missionlog.domain.mission import events as e
 from missionlog.domain.mission.feed import notice
 from missionlog.domain.mission.rubric import Criterion
@@ -20,6 +20,12 @@ def started_reply(mission: Mission) -> str:
     ceiling = f"a budget of {mission.budget:,} tokens" if mission.budget else "no budget"
     limits = f"Up to {counted(mission.max_iterations, 'iteration')}, with {ceiling}."
     return f"Started “{mission.title}”. It is done when:\n{_listed(mission.rubric)}\n{limits}"
+
+
+def no_such_command(written: str) -> str:
+    families = [f"- `/{family} GOAL`, and `/{family} {'|'.join(verbs)}`" for family, verbs in VERBS.items()]
+    as_text = "To send it as a message, begin with another word, or put it in quotes."
+    return "\n".join([f"`{written}` is not a command, so nothing was done. The commands are:", *families, as_text])
 
 
 def one_at_a_time(active: Mission) -> str:

@@ -6,6 +6,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from missionlog.domain.conversation import chat
 from missionlog.domain.conversation.chat import VERBS, Control, Plain, Start, parse
 from missionlog.domain.mission.rubric import split_criteria
 from missionlog.domain.shared.counts import parse_count
@@ -214,3 +215,25 @@ def test_a_budget_is_a_positive_whole_number_or_refused(text):
     except ValueError:
         return
     assert count is None or (type(count) is int and count > 0)
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "/pasue",
+        "/pause",
+        " /Help",
+        "/?",
+        "/misson Fix it",
+        "/status?",
+        "/goal pasue",
+        "/missions status",
+    ],
+)
+def test_a_slip_in_a_command_starts_nothing(text):
+    assert isinstance(chat.parse(text), chat.Unknown)
+
+
+@pytest.mark.parametrize("text", ["/etc/hosts is wrong", "/tmp is full", "/index.html is blank", "/* why */", "/ 2"])
+def test_a_path_is_still_a_message(text):
+    assert chat.parse(text) == chat.Plain(text)
