@@ -2,17 +2,20 @@
 
 import asyncio
 from collections.abc import Awaitable, Callable
-from datetime import datetime
+from datetime import datetime, timedelta
 from pathlib import Path
 from typing import Any, TypeVar
 
+from missionlog.commands.handlers.consequences import Rule, change
 from missionlog.commands.handlers.jobs import Jobs, Ticket
 from missionlog.commands.runtime.batch import Tx
 from missionlog.commands.runtime.writer import RETRY_S, Writer
+from missionlog.domain.billing.ceiling import Allowance, PlannedCall, WaitForOtherCalls
 from missionlog.domain.conversation.conversation import ClassificationRequested
 from missionlog.domain.mission import context
-from missionlog.domain.mission.outcomes import Cycle, Outcome, ProviderRefused, Released, Usage
-from missionlog.domain.mission.rules import budget
+from missionlog.domain.mission.events import DelayCause
+from missionlog.domain.mission.outcomes import Cycle, Outcome, Released, Usage, Wait
+from missionlog.domain.mission.rules import budget, delays
 from missionlog.domain.mission.session import Entry, session_of
 from missionlog.domain.mission.state.graph import Task
 from missionlog.domain.mission.state.mission import Lease, Mission
@@ -21,6 +24,8 @@ from missionlog.store.errors import Unavailable
 from missionlog.store.log.sessions import read_session
 
 T = TypeVar("T")
+CREDIT_PAUSE_S = 0.2
+CREDIT_TRIES = 150  # after these, a job that waits for credits gives its slot up
 
 
 class Claimed:
@@ -32,6 +37,30 @@ class Claimed:
         self.id = ticket.job
         self.lease: Lease = state.leases[ticket.job]
         self.last_usage: Usage | None = None  # is charged in the commit that takes the outcome
+        self.is_draining = False  # its process is about to end, so it starts no further call or command
+
+    def now(self) -> datetime:
+        return self._writer.clock()
+
+    async def allow_call(self, model: str, most_input_tokens: int, max_tokens: int) -> int | Outcome:
+        """Ask before each model call. It gives the `max_tokens` to send, or the outcome to end with instead."""
+        call = PlannedCall(model, most_input_tokens, max_tokens)
+        for _ in range(CREDIT_TRIES):
+            if self.is_draining:
+                return Released(reason="its process was told to stop")
+            allowed = await self._allowance(call)
+            if isinstance(allowed, PlannedCall):
+                return allowed.max_tokens
+            if not isinstance(allowed, WaitForOtherCalls):
+                return allowed
+            await asyncio.sleep(CREDIT_PAUSE_S)
+        return Wait(reason="credits that are set aside for other model calls", until=self.now() + timedelta(seconds=1))
+
+    async def release_call(self) -> None:
+        """Give back what was set aside for a call that was never answered. A classification's goes with its outcome."""
+
+    async def _allowance(self, call: PlannedCall) -> Allowance:
+        return await self._submit(lambda tx: self._jobs.allow_call(tx, self.ticket, call))
 
     async def finish(self, outcome: Outcome) -> None:
         await self._submit(lambda tx: self._jobs.finish(tx, self.ticket, outcome, self.last_usage))
@@ -79,9 +108,6 @@ class Job(Claimed):
         assert self.mission.directory, f"{self.id} does not touch files"
         return self.worktree or Path(self.mission.directory.path)
 
-    def now(self) -> datetime:
-        return self._writer.clock()
-
     def directives(self) -> list[str]:
         return context.directives(self.mission, self.lease)
 
@@ -105,13 +131,25 @@ class Job(Claimed):
             lambda tx: self._jobs.report(tx, self.ticket, usage=usage, cycle=cycle, entries=entries)
         )
 
-    async def may_call_model(self, worst_case: int) -> Released | ProviderRefused | None:
-        """Ask before each model call. An answer is the outcome to return instead of making it."""
-        if held := self._jobs.unpriced(self.mission) or budget.must_wait(self.mission):
+    async def report_delay(self, cause: DelayCause, detail: str) -> None:
+        """Tell people that something outside the mission holds it up."""
+        await self._change(lambda mission: delays.begin(mission, cause, detail))
+
+    async def end_delay(self, cause: DelayCause) -> None:
+        if cause in self.mission.delays:
+            await self._change(lambda mission: delays.end(mission, cause))
+
+    async def release_call(self) -> None:
+        if self.mission.spec.strict_budget or self.mission.metered:
+            await self._submit(lambda tx: self._jobs.release_call(tx, self.ticket))
+
+    async def _allowance(self, call: PlannedCall) -> Allowance:
+        if held := budget.must_wait(self.mission):
             return held
-        if not self.mission.spec.strict_budget:
-            return None
-        return await self._submit(lambda tx: self._jobs.reserve(tx, self.ticket, worst_case))
+        return await super()._allowance(call) if self.mission.spec.strict_budget or self.mission.metered else call
+
+    async def _change(self, rule: Rule) -> None:
+        self.mission = await self._submit(lambda tx: change(tx, self.ticket.stream, rule))
 
 
 Executor = Callable[[Any], Awaitable[Outcome]]  # takes a Job, or for the classify lane a Classification

@@ -1,6 +1,12 @@
 """Every event that a subscriber can receive, in the one module that its program imports them from."""
 
-from missionlog.domain.billing.account import CreditsCharged, CreditsGranted, CreditsReleased, CreditsReserved
+from missionlog.domain.billing.account import (
+    CreditsCharged,
+    CreditsGranted,
+    CreditsHeld,
+    CreditsReleased,
+    CreditsReserved,
+)
 from missionlog.domain.conversation.conversation import (
     ClassificationRequested,
     ClassificationStarted,
@@ -21,6 +27,7 @@ __all__ = [
     "ClassificationStarted",
     "CreditsCharged",
     "CreditsGranted",
+    "CreditsHeld",
     "CreditsReleased",
     "CreditsReserved",
     "Event",

@@ -61,11 +61,11 @@ class Gateway:
         """`most_input` bounds the prompt's tokens, where the caller knows a closer bound than its size."""
         if remedy := _misconfigured(self.config):
             raise Stop(ProviderRefused(error=f"no model can be called: {remedy}, and start missionlog again"))
-        worst_case = (most_input or size_of(request)) + FRAMING_TOKENS + self.config.max_tokens
+        most_input = (most_input or size_of(request)) + FRAMING_TOKENS
         delays = list(self.config.retry_delays_s)
         while True:
-            if isinstance(job, Job) and (held := await job.may_call_model(worst_case)):
-                raise Stop(held)
+            if not isinstance(allowed := await job.allow_call(request.model, most_input, self.config.max_tokens), int):
+                raise Stop(allowed)
             try:
                 return await self._call_once(job, request)
             except PassingFault as fault:
@@ -161,4 +161,4 @@ async def _charge_failure(job: Job | Classification, usage: Usage) -> None:
     elif usage.total:
         await job.record(usage=usage)
     else:
-        await job.may_call_model(0)  # gives back what a strict budget set aside
+        await job.release_call()

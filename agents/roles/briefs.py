@@ -1,5 +1,6 @@
 """The parts of a prompt that several roles share."""
 
+from base64 import b64decode
 from collections.abc import Sequence
 
 from missionlog.agents.providers.config import ModelConfig
@@ -69,8 +70,7 @@ def result_shown(result: Context | None) -> Context:
     if result is None:
         return {}
     artifacts = [
-        {"name": each["name"], "type": each["type"], "content": _PURGED if each["content"] is None else each["content"]}
-        for each in result["artifacts"]
+        {"name": each["name"], "type": each["type"], "content": _readable(each)} for each in result["artifacts"]
     ]
     return _given(
         {
@@ -80,6 +80,15 @@ def result_shown(result: Context | None) -> Context:
             "summary": result["summary"],
         }
     )
+
+
+def _readable(artifact: Context) -> str:
+    if artifact["content"] is None:
+        return _PURGED
+    if artifact["encoding"] == "utf-8":
+        return str(artifact["content"])
+    content = b64decode(artifact["content"])
+    return f"[a binary file of {len(content):,} bytes]" if b"\0" in content else content.decode(errors="replace")
 
 
 def _given(fields: Context) -> Context:

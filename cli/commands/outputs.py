@@ -2,6 +2,7 @@
 
 import json
 import sys
+from base64 import b64decode
 from collections.abc import Iterator
 from typing import Annotated, Any
 
@@ -75,7 +76,7 @@ def artifacts(
         raise NotFound(f"artifact {name!r} was purged" if found else f"there is no artifact {name!r}")
     elif len(makers := {each.task for each in found}) > 1:
         raise Invalid(f"several tasks made {name!r} ({brief(', '.join(sorted(makers)))}); choose one with --task")
-    elif sys.stdout.isatty():
-        say(content)
+    elif not sys.stdout.isatty():  # a file gets it byte for byte
+        sys.stdout.buffer.write(content.encode() if found[-1].encoding == "utf-8" else b64decode(content))
     else:
-        sys.stdout.buffer.write(content.encode())  # a file gets it byte for byte
+        say(content if found[-1].encoding == "utf-8" else f"{name} is not UTF-8 text; redirect it to a file.")

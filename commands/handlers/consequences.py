@@ -3,7 +3,7 @@
 from collections.abc import Callable, Sequence
 
 from missionlog.commands.runtime.batch import Recorded, Tx
-from missionlog.domain.billing import account
+from missionlog.domain.billing import account, ceiling
 from missionlog.domain.conversation import replies
 from missionlog.domain.conversation.conversation import MessagePosted
 from missionlog.domain.mission import events as e
@@ -16,7 +16,7 @@ from missionlog.store.log.streams import account_stream, conversation_stream, su
 
 Rule = Callable[[Mission], Sequence[Event]]
 _ASKS_FOR_CREDITS = (e.MissionStarted, e.MissionLaunched, e.MissionResumed, e.TasksPlanned)
-_MAY_BILL = (e.TaskCompleted, e.TaskFailed, e.TaskCancelled, e.JobReleased, e.MissionSettled)
+_FREE = (e.CycleRecorded, e.CheckpointSaved)  # frequent, and of no concern to the account
 
 
 def read_mission(tx: Tx, stream: str) -> Mission:
@@ -60,9 +60,10 @@ def _conclude(tx: Tx, stream: str, mission: Mission, written: list[Event], launc
         mission = tx.emit(stream, events, PLATFORM)
         written += events
     cause = tx.cause
-    if metered and (mission.settled or any(isinstance(event, _MAY_BILL) for event in written)):
+    if metered and any(type(event) not in _FREE for event in written):
         ledger = account_stream(mission.workspace)
-        tx.emit(ledger, account.charge(tx.stream(ledger).state, mission, written), PLATFORM)
+        billed = tx.emit(ledger, account.charge(tx.stream(ledger).state, mission, written), PLATFORM)
+        tx.emit(ledger, ceiling.hold_for_mission(billed, mission), PLATFORM)
     if name := mission.start.conversation:
         texts = filter(None, (replies.announcement(mission, event) for event in written))
         if posts := [MessagePosted(author="platform", text=text, mission_id=mission.id) for text in texts]:

@@ -9,13 +9,14 @@ from missionlog.commands.handlers.missions import Missions, Survey
 from missionlog.commands.runtime import requests
 from missionlog.commands.runtime.batch import Tx
 from missionlog.commands.runtime.requests import Request
-from missionlog.domain.billing import credits
+from missionlog.domain.billing import ceiling, credits
 from missionlog.domain.billing.account import CreditsCharged
+from missionlog.domain.billing.ceiling import Allowance
 from missionlog.domain.conversation import chat, replies
 from missionlog.domain.conversation import conversation as c
 from missionlog.domain.mission.events import UsageCharged
-from missionlog.domain.mission.outcomes import Classified, Failed, Outcome, Usage
-from missionlog.domain.mission.rules import amendments, budget, lifecycle
+from missionlog.domain.mission.outcomes import Classified, Failed, Outcome, ProviderRefused, Usage
+from missionlog.domain.mission.rules import amendments, budget, lifecycle, steering
 from missionlog.domain.mission.spec import MissionSpec
 from missionlog.domain.mission.state.mission import Mission
 from missionlog.domain.shared.access import PLATFORM, Actor
@@ -46,7 +47,9 @@ class Conversations:
                 case chat.Start():
                     reply = self._start(tx, stream, actor, asked.spec, survey)
                 case chat.Control():
-                    reply = _control(tx, stream, actor, asked)
+                    reply = _control(tx, stream, actor, asked, self._missions.models.prices)
+                case chat.Unknown():
+                    reply = Reply(replies.no_such_command(asked.written), None)
                 case chat.Plain():
                     reply = _steer(tx, stream, asked.text) or self._classify(tx, stream, actor, asked.text, agent)
             _say(tx, stream, reply)
@@ -71,9 +74,25 @@ class Conversations:
 
     def classified(self, tx: Tx, stream: str, lease_hash: str, outcome: Outcome, usage: Usage | None) -> None:
         conversation: c.Conversation = tx.stream(stream).state
-        if not any(lease.hash == lease_hash for lease in conversation.leases.values()):
+        if any(lease.hash == lease_hash for lease in conversation.leases.values()):
+            self._act_on_size(tx, stream, outcome, usage)
+        elif usage:  # the message has been dealt with, but the call was made all the same
+            cost = credits.price_of(usage, None, self._missions.models.prices)
+            _charge_classifier(tx, workspace_of(stream), None, usage, cost)
+
+    def allow_call(self, tx: Tx, stream: str, lease_hash: str, call: ceiling.PlannedCall) -> Allowance:
+        """As for a mission's job, with the call's worst case held for the conversation."""
+        if not any(lease.hash == lease_hash for lease in tx.stream(stream).state.leases.values()):
             raise LeaseLost("the message has been dealt with")
-        self._act_on_size(tx, stream, outcome, usage)
+        ledger, name = account_stream(workspace_of(stream)), subject_of(stream)
+        if (account := tx.stream(ledger).state) is None:
+            return call
+        if (price := self._missions.models.prices.get(call.model)) is None:
+            return ProviderRefused(error=credits.no_price(call.model))
+        allowed = ceiling.afford(call, price, ceiling.funds_of_conversation(account, name))
+        if isinstance(allowed, ceiling.PlannedCall):
+            tx.emit(ledger, ceiling.hold_for_conversation(account, name, allowed.worst_case(price)), PLATFORM)
+        return allowed
 
     def give_up_if_late(self, tx: Tx, stream: str) -> None:
         while (deadline := tx.stream(stream).state.gives_up_at) and deadline <= tx.now:
@@ -86,6 +105,8 @@ class Conversations:
         else:
             sized = c.MessageClassified(size="medium", fallback=getattr(outcome, "error", "it was interrupted"))
         tx.emit(stream, [sized])
+        if account := tx.stream(ledger := account_stream(workspace_of(stream))).state:
+            tx.emit(ledger, ceiling.hold_for_conversation(account, subject_of(stream), Decimal(0)), PLATFORM)
         sender, spec = Actor(request.sender, workspace_of(stream), request.role), c.spec_for(request, sized.size)
         try:
             with tx.savepoint():
@@ -121,11 +142,11 @@ def _steer(tx: Tx, stream: str, text: str) -> Reply | None:
     mission = _latest(tx, stream)
     if mission is None or mission.ending:
         return None
-    change(tx, mission_stream(mission.workspace, mission.id), lambda mission: lifecycle.steer(mission, text))
+    change(tx, mission_stream(mission.workspace, mission.id), lambda mission: steering.steer(mission, text))
     return Reply(f"Noted. Running and later work on “{mission.title}” will get this.", mission.id)
 
 
-def _control(tx: Tx, conversation: str, actor: Actor, asked: chat.Control) -> Reply:
+def _control(tx: Tx, conversation: str, actor: Actor, asked: chat.Control, prices: credits.Prices) -> Reply:
     mission = _latest(tx, conversation)
     if mission is None or chat.FAMILY_OF[mission.spec.kind] != asked.family:
         nothing = replies.no_run(asked.family, mission)
@@ -139,7 +160,7 @@ def _control(tx: Tx, conversation: str, actor: Actor, asked: chat.Control) -> Re
         case "pause":
             mission = change(tx, stream, lambda m: lifecycle.pause(m, asked.reason))
         case "resume":
-            mission = missions.resume(tx, stream, "")
+            mission = missions.resume(tx, stream, "", prices)
         case "cancel" | "clear":
             mission = change(tx, stream, lambda m: lifecycle.cancel(m, asked.reason, asked.cascade, now))
         case "budget":

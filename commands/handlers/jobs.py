@@ -2,23 +2,24 @@
 
 from collections.abc import Callable, Sequence
 from datetime import datetime
+from decimal import Decimal
 from hashlib import sha256
 from typing import Any, NamedTuple
 
 from missionlog.commands.handlers.consequences import Rule, change, read_mission
 from missionlog.commands.handlers.conversations import Conversations
 from missionlog.commands.runtime.batch import Tx
-from missionlog.domain.billing import credits
+from missionlog.domain.billing import ceiling, credits
 from missionlog.domain.conversation import conversation
 from missionlog.domain.conversation.conversation import Conversation
 from missionlog.domain.mission import events as e
-from missionlog.domain.mission.outcomes import Artifact, Cycle, Done, Outcome, ProviderRefused, Released, Usage
+from missionlog.domain.mission.outcomes import Cycle, Done, Outcome, ProviderRefused, Released, Usage
 from missionlog.domain.mission.rules import budget, due, jobs, stalls
 from missionlog.domain.mission.session import Entry, EntryRecorded, session_of
 from missionlog.domain.mission.state.mission import Mission
 from missionlog.domain.shared.event import Event
 from missionlog.store.log import codec
-from missionlog.store.log.streams import session_stream
+from missionlog.store.log.streams import account_stream, session_stream
 
 
 class Ticket(NamedTuple):
@@ -106,20 +107,34 @@ class Jobs:
             tx.emit(session, [EntryRecorded(job=ticket.job, kind=entry.kind, sha256=sha) for entry, sha in pairs])
         return mission
 
-    def unpriced(self, mission: Mission) -> ProviderRefused | None:
-        """Asked before each model call: a later plan can bring the first model task, and a restart other prices."""
-        fault = mission.metered and credits.unpriced(mission.profile, self._prices)
-        return ProviderRefused(error=fault) if fault else None
-
-    def reserve(self, tx: Tx, ticket: Ticket, worst_case: int) -> Released | None:
-        """Under a strict budget, set a model call's worst case aside, or say why the job must be handed back."""
+    def allow_call(self, tx: Tx, ticket: Ticket, call: ceiling.PlannedCall) -> ceiling.Allowance:
+        """Set a model call's worst case aside, under a strict budget and in a metered workspace."""
+        if ticket.job.startswith("classify"):
+            return self._conversations.allow_call(tx, ticket.stream, ticket.lease_hash, call)
         self._begin(tx, ticket, None)
-        mission = read_mission(tx, ticket.stream)
-        reserved = budget.reserve(mission, jobs.held_lease(mission, ticket.job, ticket.lease_hash), worst_case)
+        mission, cost = read_mission(tx, ticket.stream), Decimal(0)
+        lease = jobs.held_lease(mission, ticket.job, ticket.lease_hash)
+        if mission.metered:
+            # A later plan can bring the first model task, and a restart other prices.
+            if fault := credits.unpriced(mission.profile, self._prices):
+                return ProviderRefused(error=fault)
+            account, price = tx.stream(account_stream(mission.workspace)).state, self._prices[call.model]
+            allowed = ceiling.afford(call, price, ceiling.funds_of_mission(account, mission, lease.credits_reserved))
+            if not isinstance(allowed, ceiling.PlannedCall):
+                return allowed
+            call, cost = allowed, allowed.worst_case(price)
+        reserved = budget.reserve(mission, lease, call.most_input_tokens + call.max_tokens, cost)
         if isinstance(reserved, Released):
             return reserved
-        tx.emit(ticket.stream, reserved)
-        return None
+        change(tx, ticket.stream, lambda _: reserved)
+        return call
+
+    def release_call(self, tx: Tx, ticket: Ticket) -> None:
+        def release(mission: Mission) -> list[Event]:
+            lease = jobs.held_lease(mission, ticket.job, ticket.lease_hash)
+            return [e.TokensReserved(job=ticket.job, tokens=0)] if lease.reserved or lease.credits_reserved else []
+
+        change(tx, ticket.stream, *self._begin(tx, ticket, None), release)
 
     def finish(
         self,
@@ -173,7 +188,7 @@ def _with_blobs(tx: Tx, stream: str, done: Done) -> Done:
         return done
     stored = []
     for artifact in done.result.artifacts:
-        content = (artifact.content or "").encode()
+        content = artifact.as_bytes()
         sha = tx.save_blob(stream, content)
-        stored.append(Artifact(type=artifact.type, name=artifact.name, sha256=sha, size=len(content)))
+        stored.append(artifact.model_copy(update={"content": None, "sha256": sha, "size": len(content)}))
     return done.model_copy(update={"result": done.result.model_copy(update={"artifacts": tuple(stored)})})

@@ -11,10 +11,10 @@ from missionlog.commands.runtime import requests
 from missionlog.commands.runtime.batch import Tx
 from missionlog.commands.runtime.requests import Request
 from missionlog.commands.runtime.writer import Writer
-from missionlog.domain.billing import account, credits
+from missionlog.domain.billing import account, ceiling, credits
 from missionlog.domain.mission import events as e
 from missionlog.domain.mission.rubric import UnchangedCheck
-from missionlog.domain.mission.rules import amendments, budget, lifecycle, planning, tasks, waits
+from missionlog.domain.mission.rules import amendments, budget, lifecycle, planning, steering, tasks, waits
 from missionlog.domain.mission.spec import MissionSpec, Profile, TaskSpec
 from missionlog.domain.mission.state.mission import Mission
 from missionlog.domain.shared.access import Actor
@@ -93,6 +93,7 @@ class Missions:
             conversation=conversation,
             directory=survey.directory,
             baseline=tx.save_blob(stream, survey.baseline) if survey.baseline else None,
+            terms=credits.TERMS,
             metered=self._is_metered(tx, actor.workspace, spec, profile),
             model_task_estimate=credits.price_of(credits.TYPICAL_TASK, profile.model, self.models.prices),
         )
@@ -122,7 +123,7 @@ class Missions:
     def must_afford_a_call(self, tx: Tx, workspace: str, profile: Profile) -> None:
         if ledger := tx.stream(account_stream(workspace)).state:
             self._must_be_priced(profile)
-            account.must_afford(ledger, credits.FLOOR)
+            account.must_afford(credits.TERMS.least_credits, ledger.spendable)
 
     async def answer(self, request: Request, command: Callable[[Tx], Mission]) -> Mission:
         request.actor.must("operate")
@@ -144,7 +145,7 @@ class Missions:
 
     async def resume(self, request: Request, mission_id: str, reason: str = "") -> Mission:
         stream = mission_stream(request.actor.workspace, mission_id)
-        return await self.answer(request, lambda tx: resume(tx, stream, reason))
+        return await self.answer(request, lambda tx: resume(tx, stream, reason, self.models.prices))
 
     async def cancel(self, request: Request, mission_id: str, reason: str = "", cascade: bool = False) -> Mission:
         return await self.apply(request, mission_id, lambda m, now: lifecycle.cancel(m, reason, cascade, now))
@@ -154,7 +155,7 @@ class Missions:
         return await self.apply(request, mission_id, lambda mission, _: budget.change_limits(mission, **limits))
 
     async def steer(self, request: Request, mission_id: str, text: str) -> Mission:
-        return await self.apply(request, mission_id, lambda mission, _: lifecycle.steer(mission, text))
+        return await self.apply(request, mission_id, lambda mission, _: steering.steer(mission, text))
 
     async def signal(self, request: Request, mission_id: str, name: str, data: Any = None) -> Mission:
         return await self.apply(request, mission_id, lambda mission, _: waits.send_signal(mission, name, data))
@@ -171,7 +172,7 @@ class Missions:
         return await self.apply(request, mission_id, lambda mission, _: planning.add_task(mission, task, request.actor))
 
     async def redirect(self, request: Request, mission_id: str, key: str, directive: str) -> Mission:
-        return await self.apply(request, mission_id, lambda mission, _: tasks.redirect(mission, key, directive))
+        return await self.apply(request, mission_id, lambda mission, _: steering.redirect(mission, key, directive))
 
     async def stop_task(self, request: Request, mission_id: str, key: str, reason: str = "") -> Mission:
         return await self.apply(request, mission_id, lambda mission, _: tasks.stop(mission, key, reason))
@@ -200,8 +201,13 @@ class Missions:
         return await self.answer(request, command)
 
 
-def resume(tx: Tx, stream: str, reason: str) -> Mission:
+def resume(tx: Tx, stream: str, reason: str, prices: credits.Prices) -> Mission:
     """A pause for credits is answered like a launch: it is refused while the balance falls short."""
-    mission: Mission | None = tx.stream(stream).state
-    for_credits = bool(mission and mission.pause and mission.pause.reason == "credits")
-    return change(tx, stream, lambda mission: lifecycle.resume(mission, reason), launches=for_credits)
+    mission = read_mission(tx, stream)
+    pause = mission.pause
+    if pause and pause.credits_needed and not mission.is_idle:
+        funds = ceiling.funds_of_mission(tx.stream(account_stream(mission.workspace)).state, mission)
+        account.must_afford(pause.credits_needed, max(funds.left + funds.in_other_calls, account.ZERO))
+    mission.must_be_active()
+    rules: list[Rule] = [lambda m: credits.price_waiting_usage(m, prices), lambda m: lifecycle.resume(m, reason)]
+    return change(tx, stream, *rules, launches=bool(pause and pause.reason == "credits"))

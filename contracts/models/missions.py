@@ -74,6 +74,7 @@ class AmendmentView(Answer):
     evidence: str
     by: str
     at: datetime
+    verdicts_before: int  # how many of the mission's `verdicts` graded `before`, or a rubric earlier still
 
 
 class ResearchView(Answer):

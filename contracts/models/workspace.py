@@ -1,6 +1,7 @@
 """Tokens, credits and the fleet's figures."""
 
 from datetime import date, datetime
+from decimal import Decimal
 
 from missionlog.contracts.models.base import Answer, Credits
 from missionlog.domain.shared.access import Role
@@ -27,6 +28,7 @@ class TokenMade(Answer):
 class Balance(Answer):
     metered: bool
     balance: Credits  # what is available
+    held: Credits = Decimal(0)  # the part of it that running work has used or may be using, beyond what is reserved
     reserved: Credits
     charged: Credits
     granted: Credits

@@ -3,6 +3,7 @@
 from collections.abc import Iterable
 from datetime import datetime
 from decimal import Decimal
+from typing import NamedTuple
 
 from immutables import Map
 from msgspec import Struct
@@ -40,6 +41,7 @@ class CreditsCharged(AccountEvent):
     mission: str
     task: int | None = None
     key: str | None = None
+    cost: Decimal | None = None  # of the task's usage, before the least bill or a cancel's discount
 
 
 class CreditsReleased(AccountEvent):
@@ -48,10 +50,27 @@ class CreditsReleased(AccountEvent):
     mission: str
 
 
+class CreditsHeld(AccountEvent):
+    """Beyond its reservation, running work has used or may be using `amount` in all. This moves no balance.
+
+    It takes the place of the last such event for the mission or, where that is empty, for the conversation.
+    """
+
+    mission: str
+    conversation: str | None = None
+    for_calls: Decimal = ZERO  # the part that is the worst case of model calls under way, and mostly comes back
+
+
 class Reservation(Struct, frozen=True):
     covered: Decimal = ZERO  # the sum of the estimates reserved so far
     left: Decimal = ZERO
     billed: Map[int, None] = Map()
+    cost_billed: Decimal = ZERO  # what the tasks in `billed` had cost
+
+
+class Hold(NamedTuple):
+    amount: Decimal = ZERO
+    for_calls: Decimal = ZERO
 
 
 class Account(Struct, frozen=True):
@@ -59,46 +78,83 @@ class Account(Struct, frozen=True):
     reserved: Decimal = ZERO
     charged: Decimal = ZERO
     missions: Map[str, Reservation] = Map()
+    holds: Map[tuple[str, str | None], Hold] = Map()  # by mission and conversation
+    held: Hold = Hold()  # their sum
 
     @property
     def available(self) -> Decimal:
         return self.granted - self.reserved - self.charged
 
+    @property
+    def spendable(self) -> Decimal:
+        """What is available, and not spoken for by running work."""
+        return self.available - self.held.amount
+
+    def hold_of(self, mission: str, conversation: str | None = None) -> Hold:
+        return self.holds.get((mission, conversation), Hold())
+
 
 def evolve(account: Account | None, event: Event, at: datetime) -> Account:
     account = account or Account()
-    if isinstance(event, CreditsGranted):
-        return replace(account, granted=account.granted + event.amount)
-    assert isinstance(event, CreditsReserved | CreditsCharged | CreditsReleased)
-    missions, held = account.missions, account.missions.get(event.mission)
-    if isinstance(event, CreditsReserved):
-        held = held or Reservation()
-        held = replace(held, covered=held.covered + event.amount, left=held.left + event.amount)
-        return replace(account, reserved=account.reserved + event.amount, missions=missions.set(event.mission, held))
-    if isinstance(event, CreditsReleased):
-        return replace(account, reserved=account.reserved - event.amount, missions=missions.delete(event.mission))
-    drawn = min(event.amount, held.left) if held else ZERO
-    if held:
-        billed = held.billed.set(event.task, None) if event.task else held.billed
-        missions = missions.set(event.mission, Reservation(held.covered, held.left - drawn, billed))
-    return Account(account.granted, account.reserved - drawn, account.charged + event.amount, missions)
+    match event:
+        case CreditsGranted():
+            return replace(account, granted=account.granted + event.amount)
+        case CreditsReserved():
+            old = account.missions.get(event.mission, Reservation())
+            new = replace(old, covered=old.covered + event.amount, left=old.left + event.amount)
+            missions = account.missions.set(event.mission, new)
+            return replace(account, reserved=account.reserved + event.amount, missions=missions)
+        case CreditsReleased():
+            missions = account.missions.delete(event.mission)
+            return replace(account, reserved=account.reserved - event.amount, missions=missions)
+        case CreditsCharged():
+            return _charged(account, event)
+        case CreditsHeld():
+            return _held(account, event)
+    raise AssertionError(event)
+
+
+def _charged(account: Account, event: CreditsCharged) -> Account:
+    account = replace(account, charged=account.charged + event.amount)
+    if (reservation := account.missions.get(event.mission)) is None:
+        return account
+    drawn = min(event.amount, reservation.left)
+    reservation = replace(
+        reservation,
+        left=reservation.left - drawn,
+        billed=reservation.billed.set(event.task, None) if event.task else reservation.billed,
+        cost_billed=reservation.cost_billed + (event.amount if event.cost is None else event.cost),
+    )
+    return replace(
+        account, reserved=account.reserved - drawn, missions=account.missions.set(event.mission, reservation)
+    )
+
+
+def _held(account: Account, event: CreditsHeld) -> Account:
+    key, new = (event.mission, event.conversation), Hold(event.amount, event.for_calls)
+    old, total = account.hold_of(*key), account.held
+    return replace(
+        account,
+        holds=account.holds.set(key, new) if new.amount else account.holds.delete(key),
+        held=Hold(total.amount - old.amount + new.amount, total.for_calls - old.for_calls + new.for_calls),
+    )
 
 
 def cover(account: Account, mission: Mission) -> list[Event]:
-    """Reserve what the mission's estimate has grown by. Before its first plan, that is the floor."""
+    """Reserve what the mission's estimate has grown by. Before its first plan, that is the least for one task."""
     if mission.ending or mission.pause or mission.proposed:
         return []
-    held = account.missions.get(mission.id)
-    needed = max(mission.standing_estimate, credits.FLOOR) - (held.covered if held else ZERO)
+    reservation = account.missions.get(mission.id, Reservation())
+    needed = max(mission.standing_estimate, mission.terms.least_credits) - reservation.covered
     if needed <= 0:
         return []
-    must_afford(account, needed)
+    must_afford(needed, account.spendable + account.hold_of(mission.id).amount)
     return [CreditsReserved(mission=mission.id, amount=needed)]
 
 
-def must_afford(account: Account, estimate: Decimal) -> None:
-    if estimate > account.available:
-        needed, balance = credits.written(estimate), credits.written(account.available)
+def must_afford(estimate: Decimal, left: Decimal) -> None:
+    if estimate > left:
+        needed, balance = credits.written(estimate), credits.written(left)
         raise Unaffordable(
             f"the work is estimated at {needed} credits, and the balance is {balance}; ask the host admin for more",
             estimate=needed,
@@ -114,17 +170,18 @@ def charge(account: Account, mission: Mission, events: Iterable[Event]) -> list[
     for event in events:
         if isinstance(event, e.TaskCompleted | e.TaskFailed | e.TaskCancelled):
             numbers.add(event.task)
-        elif isinstance(event, e.JobReleased) and (task := mission.task_of(event.job)):
+        elif isinstance(event, e.JobReleased | e.UsagePriced) and (task := mission.task_of(event.job)):
             numbers.add(task.number)
         elif isinstance(event, e.MissionSettled):
-            numbers, overhead, settles = set(mission.graph.tasks), mission.overhead or ZERO, True
+            numbers, overhead, settles = set(mission.graph.tasks), mission.overhead, True
         elif isinstance(event, e.UsageCharged) and mission.settled:
             overhead += event.credits or ZERO  # reported after the settlement
     charges: list[Event] = []
     for task in (mission.graph.tasks[number] for number in sorted(numbers)):
-        over = not task.is_open and task.job not in mission.leases
-        if over and not (held and task.number in held.billed) and (amount := credits.bill(task)):
-            charges.append(CreditsCharged(mission=mission.id, task=task.number, key=task.key, amount=amount))
+        is_due = not task.is_open and task.job not in mission.leases and (settles or not task.unpriced)
+        if is_due and not (held and task.number in held.billed) and (amount := credits.bill(task, mission.terms)):
+            bill = CreditsCharged(mission=mission.id, task=task.number, key=task.key, amount=amount, cost=task.cost)
+            charges.append(bill)
     if overhead:
         charges.append(CreditsCharged(mission=mission.id, amount=overhead))
     if settles and held:

@@ -6,13 +6,16 @@ from typing import Annotated
 
 from pydantic import Field
 
+from missionlog.domain.mission.events import MissionStarted, Terms, UsagePriced
 from missionlog.domain.mission.outcomes import Usage
 from missionlog.domain.mission.spec import Profile, Worker
 from missionlog.domain.mission.state.graph import Task
 from missionlog.domain.mission.state.mission import Mission
+from missionlog.domain.shared.errors import Conflict
+from missionlog.domain.shared.event import Event
 from missionlog.domain.shared.fields import Value
 
-FLOOR = Decimal("0.25")
+TERMS = Terms(cancel_covers="cut_short")  # for the missions that start now
 # What an estimate takes one model task to use: about ten turns on a mostly cached prompt.
 TYPICAL_TASK = Usage(input_tokens=2_000, output_tokens=4_000, cache_read_tokens=80_000, cache_write_tokens=15_000)
 
@@ -59,22 +62,50 @@ def written(amount: Decimal) -> str:
     return format(amount.normalize(), "f")
 
 
-def estimate_of(workers: Sequence[Worker], model_task: Decimal | None) -> Decimal:
-    by_model = workers.count("model")
-    return by_model * max(FLOOR, model_task or FLOOR) + (len(workers) - by_model) * FLOOR
+def estimate_of(workers: Sequence[Worker], start: MissionStarted) -> Decimal:
+    least, by_model = start.terms.least_credits, workers.count("model")
+    return by_model * max(least, start.model_task_estimate or least) + (len(workers) - by_model) * least
 
 
-def bill(task: Task) -> Decimal | None:
-    if task.cost is None:
-        return None
+def bill(task: Task, terms: Terms) -> Decimal:
+    """For the usage that has a price."""
     if task.status == "failed" and not task.inherited:
-        return max(task.cost, FLOOR)
-    return task.cost / 2 if task.status == "cancelled" else task.cost
+        return max(task.cost, terms.least_credits)
+    if task.status == "cancelled":
+        cancelled = task.cost if terms.cancel_covers == "task" else task.cost_cut_short
+        return task.cost - cancelled + cancelled * terms.cancelled_share
+    return task.cost
+
+
+def overhead(mission: Mission) -> Decimal | None:
+    """The cost of planning and judging. None if some of it has no price."""
+    tasks = [mission.task_of(job) for job in mission.unpriced]
+    return mission.overhead if all(task and task.unpriced for task in tasks) else None
 
 
 def total(mission: Mission) -> Decimal | None:
-    """The bills of all tasks, and the cost of planning and judging."""
+    """The bills of all tasks, and the cost of planning and judging. None if some of that has no price."""
     graph = mission.graph
-    if mission.cost is None or mission.overhead is None or graph.open + graph.completed == len(graph.tasks):
+    if mission.unpriced:
+        return None
+    if graph.open + graph.completed == len(graph.tasks):
         return mission.cost
-    return sum((bill(task) or Decimal(0) for task in graph.tasks.values()), mission.overhead)
+    return sum((bill(task, mission.terms) for task in graph.tasks.values()), mission.overhead)
+
+
+def price_waiting_usage(mission: Mission, prices: Prices) -> list[Event]:
+    """A metered mission goes on only once all that it has used can be billed."""
+    events: list[Event] = []
+    for job, reports in sorted(mission.unpriced.items()) if mission.metered else ():
+        cost = Decimal(0)
+        for usage in reports:
+            if (price := price_of(usage, mission.profile.model, prices)) is None:
+                raise Conflict(lacks_a_price(usage.model or mission.profile.model))
+            cost += price
+        events.append(UsagePriced(job=job, credits=cost))
+    return events
+
+
+def lacks_a_price(model: str | None) -> str:
+    remedy = "the host admin must add one to MISSIONLOG_PRICES and start missionlog again"
+    return f"usage was reported for model {model!r}, which has no price; {remedy}"

@@ -7,7 +7,14 @@ from missionlog.domain.shared.event import Event
 from missionlog.domain.shared.wording import because, brief, counted
 
 NoticeKind = Literal["ended", "stall", "waiting"]
-NOTICE_EVENTS = (e.MissionProposed, e.MissionPaused, e.ApprovalRequested, e.StallWarned, e.MissionEnded)
+NOTICE_EVENTS = (
+    e.MissionDelayed,
+    e.MissionProposed,
+    e.MissionPaused,
+    e.ApprovalRequested,
+    e.StallWarned,
+    e.MissionEnded,
+)
 
 
 class Notice(NamedTuple):
@@ -45,6 +52,12 @@ def feed_line(event: Event) -> str | None:
             return f"Steered{because(event.text)}"
         case e.MissionPaused():
             return f"Paused ({event.reason}){because(event.detail)}"
+        case e.MissionDelayed():
+            return f"Delayed by the {event.cause}{because(event.detail)}"
+        case e.DelayEnded():
+            return f"No longer delayed by the {event.cause}"
+        case e.UsagePriced():
+            return f"The usage of job {event.job} was priced at {event.credits:.2f} credits"
         case e.MissionResumed():
             return f"Resumed{because(event.reason)}"
         case e.MissionEnded():

@@ -1,14 +1,17 @@
 """What a job can come back with. Every job, in this process or over HTTP, ends in one `Outcome`."""
 
-from typing import Annotated, Literal
+import base64
+from decimal import Decimal
+from typing import Annotated, Literal, Self
 
-from pydantic import Field
+from pydantic import Field, model_validator
 
 from missionlog.domain.mission.rubric import Metric, Rubric
 from missionlog.domain.mission.spec import Tasks
 from missionlog.domain.shared.fields import MAX_CRITERIA, Items, Json, Line, Moment, Name, Text, Tokens, Unicode, Value
 
 Ruling = Literal["satisfied", "needs_revision", "blocked", "failed"]
+Encoding = Literal["utf-8", "base64"]
 Size = Literal["simple", "medium", "complex"]
 
 
@@ -32,8 +35,27 @@ class Artifact(Value):
     type: Line = "text"
     name: Line
     content: Unicode | None = None
+    encoding: Annotated[Encoding, Field(description="base64, for bytes that are not UTF-8 text")] = "utf-8"
     sha256: str | None = None
     size: Annotated[int, Field(ge=0, lt=2**63)] | None = None
+
+    @model_validator(mode="after")
+    def _can_be_decoded(self) -> Self:
+        if self.encoding == "base64":
+            self.as_bytes()
+        return self
+
+    def as_bytes(self) -> bytes:
+        if self.encoding == "utf-8":
+            return (self.content or "").encode()
+        try:
+            return base64.b64decode("".join((self.content or "").split()), validate=True)
+        except ValueError:
+            raise ValueError("`content` is not base64") from None
+
+    def written(self, stored: bytes) -> str:
+        """The `content` that stands for these bytes."""
+        return stored.decode() if self.encoding == "utf-8" else base64.b64encode(stored).decode()
 
 
 class Result(Value):
@@ -140,6 +162,13 @@ class ProviderRefused(Value):
     error: str
 
 
+class OutOfCredits(Value):
+    """Not even the shortest model call can be paid for, so the mission pauses."""
+
+    needed: Decimal
+    left: Decimal
+
+
 class Released(Value):
     """Hand the job back untouched: it uses no attempt, and goes on from its checkpoint."""
 
@@ -160,6 +189,7 @@ Outcome = (
     | Wait
     | NeedsApproval
     | ProviderRefused
+    | OutOfCredits
     | Released
 )
 
@@ -170,3 +200,4 @@ class Cycle(Value):
     progress: Annotated[float, Field(ge=0, le=100)] | None = None
     calls: str | None = None  # a short description of the tool calls, equal when they are
     results: str | None = None  # a digest of what they returned
+    durations: tuple[float, ...] = ()  # the longest in what they returned, which the digest leaves out

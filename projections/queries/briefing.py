@@ -12,6 +12,6 @@ async def briefing(database: Database, stream: str, mission: Mission, lease: Lea
 
     def content_of(artifact: Artifact) -> str | None:
         content = blobs.get(artifact.sha256 or "")
-        return None if content is None else content.decode()
+        return None if content is None else artifact.written(content)
 
     return context.job_context(mission, lease, content_of)

@@ -37,7 +37,7 @@ def show(mission: Mission) -> m.MissionView:
         strict_budget=spec.strict_budget,
         tokens_used=mission.tokens_used,
         credits=cost,
-        planning_credits=mission.overhead,
+        planning_credits=credits.overhead(mission),
         estimate=mission.estimate,
         proposal=_proposal(mission) if mission.proposed else None,
         verdict=mission.verdict,
@@ -45,7 +45,12 @@ def show(mission: Mission) -> m.MissionView:
         rubric_proposal=mission.rubric_proposal,
         amendments=[
             m.AmendmentView(
-                before=done.before, rubric=done.proposal.rubric, evidence=done.proposal.evidence, by=done.by, at=done.at
+                verdicts_before=done.verdicts_before,
+                before=done.before,
+                rubric=done.proposal.rubric,
+                evidence=done.proposal.evidence,
+                by=done.by,
+                at=done.at,
             )
             for done in mission.amendments
         ],
@@ -94,7 +99,7 @@ def show_task(mission: Mission, task: Task) -> m.TaskView:
         quality=task.quality,
         degraded=task.degraded,
         tokens=task.tokens,
-        credits=credits.bill(task),
+        credits=None if task.unpriced else credits.bill(task, mission.terms),
         result=task.result,
         error=task.error,
         started_at=task.started_at,

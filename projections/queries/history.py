@@ -82,12 +82,8 @@ async def artifacts(
     sizes = accumulate(artifact.size or 0 for _, artifact in sliced(every, cursor, limit)[0])
     chosen, following = sliced(every, cursor, max(1, sum(size <= PAGE_BYTES for size in sizes)))
     blobs = await database.blobs(stream, [artifact.sha256 or "" for _, artifact in chosen])
-    items = [
-        m.ArtifactView(
-            task=task.key,
-            iteration=task.iteration,
-            **(vars(artifact) | {"content": blobs[artifact.sha256].decode() if artifact.sha256 in blobs else None}),
-        )
-        for task, artifact in chosen
-    ]
+    items = []
+    for task, artifact in chosen:
+        content = artifact.written(blobs[artifact.sha256]) if artifact.sha256 in blobs else None
+        items.append(m.ArtifactView(task=task.key, iteration=task.iteration, **(vars(artifact) | {"content": content})))
     return m.Page(items=items, next_cursor=following)

@@ -2,14 +2,17 @@ from decimal import Decimal
 from functools import partial
 
 import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
 
 from missionlog.commands.handlers import missions
 from missionlog.commands.handlers.consequences import change
 from missionlog.domain.billing import credits
-from missionlog.domain.mission.outcomes import Plan, Released, Usage
+from missionlog.domain.billing.ceiling import PlannedCall
+from missionlog.domain.mission.outcomes import Done, Failed, OutOfCredits, Plan, Released, Result, Usage, Wait
 from missionlog.domain.mission.rules import planning, tasks
 from missionlog.domain.mission.spec import TaskSpec
-from missionlog.domain.shared.errors import Invalid, LeaseLost, Unaffordable
+from missionlog.domain.shared.errors import Conflict, Invalid, LeaseLost, Unaffordable
 from tests.support.story import HOST_ADMIN, MODELS, Story, World
 
 ONE_CREDIT = 5_000  # input tokens of the test's model
@@ -18,7 +21,7 @@ ONE_CREDIT = 5_000  # input tokens of the test's model
 def metered(amount, *keys, **fields):
     world = World()
     world.grant(amount)
-    return Story(world, worker="external", tasks=[{"key": key} for key in keys], **fields)
+    return Story(world, **{"worker": "external", "tasks": [{"key": key} for key in keys], **fields})
 
 
 def ledger(story):
@@ -32,7 +35,7 @@ def test_cached_tokens_have_their_own_prices_and_an_unknown_model_has_none():
     assert credits.price_of(usage, "mystery", MODELS.prices) is None
 
 
-def test_an_unknown_price_makes_the_cost_unknown_and_a_metered_workspace_refuses_it():
+def test_an_unknown_price_makes_the_cost_unknown():
     def report(story):
         ticket = story.claim("task")
         story.world.commit(lambda tx: story.world.jobs.report(tx, ticket, usage=Usage(model="mystery", input_tokens=1)))
@@ -40,8 +43,80 @@ def test_an_unknown_price_makes_the_cost_unknown_and_a_metered_workspace_refuses
     free = Story(tasks=[{"key": "a"}])
     report(free)
     assert (credits.total(free.mission), free.mission.tokens_used) == (None, 1)
-    with pytest.raises(Invalid, match="no price"):
-        report(metered(10, "a"))
+
+
+def test_a_result_with_unpriced_usage_is_kept_and_billed_once_the_model_has_a_price():
+    story = metered(10, "a", kind="batch")
+    ticket, usage = story.claim("task"), Usage(model="mystery", input_tokens=ONE_CREDIT)
+    story.world.commit(lambda tx: story.world.jobs.finish(tx, ticket, Done(result=Result(summary="kept")), usage))
+    assert (story.task("a").result.summary, story.status, ledger(story)[2]) == ("kept", ("paused", "credits"), "0")
+    with pytest.raises(Conflict, match="'mystery', which has no price"):
+        story.world.commit(lambda tx: missions.resume(tx, story.stream, "", MODELS.prices))
+    prices = {"mystery": MODELS.prices[MODELS.default]}
+    story.world.commit(lambda tx: missions.resume(tx, story.stream, "", prices))
+    assert (story.status, credits.total(story.mission), ledger(story)) == ("completed", 1, ("9", "0", "1"))
+
+
+@pytest.mark.parametrize("worker", ["model", "external"])
+def test_work_that_was_done_before_a_wait_is_billed_in_full_at_a_cancel(worker):
+    story = metered(100, tasks=[{"key": "a", "worker": worker}])
+    story.finish(story.claim("task"), Wait(reason="for ever", signal="never"), tokens=4 * ONE_CREDIT)
+    story.cancel(cascade=True)
+    assert ledger(story) == ("96", "0", "4")
+
+
+def test_of_a_model_task_only_the_call_that_a_cancel_cut_short_is_halved():
+    story = metered(100, tasks=[{"key": "a", "worker": "model"}])
+    running = story.claim("task")
+    story.report(running, tokens=4 * ONE_CREDIT)
+    story.cancel(cascade=True)
+    story.finish(running, Released(reason="interrupted"), tokens=2 * ONE_CREDIT)
+    assert ledger(story) == ("95", "0", "5")
+
+
+@given(st.randoms(use_true_random=False))
+@settings(max_examples=30)
+def test_calls_of_many_missions_at_once_spend_what_was_granted_and_no_more(random):
+    world, call = World(), PlannedCall(MODELS.default, 2_000, 16_000)
+    world.grant(100)
+    stories = [Story(world, kind="batch", tasks=[{"key": "a"}, {"key": "b"}]) for _ in range(3)]
+    jobs = {story.claim("task"): story for story in stories for _ in "ab"}
+    under_way = {}
+    for turn in range(5_000):
+        if not jobs:
+            break
+        ticket = random.choice(list(jobs)) if turn < 100 else list(jobs)[turn % len(jobs)]
+        if ticket in under_way:
+            output = min(under_way.pop(ticket).max_tokens, 10_000)
+            usage = Usage(cache_write_tokens=2_000, output_tokens=output)
+            world.commit(partial(world.jobs.report, ticket=ticket, usage=usage))
+        elif isinstance(allowed := world.commit(partial(world.jobs.allow_call, ticket=ticket, call=call)), PlannedCall):
+            under_way[ticket] = allowed
+        elif isinstance(allowed, OutOfCredits):
+            assert not under_way or not world.account.held.for_calls, "it would fit once the other calls have ended"
+            jobs.pop(ticket).finish(ticket, random.choice([allowed, Failed(error="no more", retry=False)]))
+        assert world.account.spendable >= 0
+    assert not jobs
+    for story in stories:
+        if not story.mission.ending:
+            assert story.status == ("paused", "credits")
+            story.cancel()
+    assert 90 < world.account.charged <= 100
+    assert (world.account.reserved, world.account.held.amount) == (0, 0)
+
+
+def test_a_mission_that_ran_out_of_credits_is_resumed_only_once_it_can_pay_for_a_call():
+    story, call = metered(10, tasks=[{"key": "a", "worker": "model"}]), PlannedCall(MODELS.default, 0, 16_000)
+    ticket = story.claim("task")
+    assert story.world.commit(lambda tx: story.world.jobs.allow_call(tx, ticket, call)).max_tokens == 9_750
+    story.report(ticket, tokens=9 * ONE_CREDIT)
+    story.finish(ticket, story.world.commit(lambda tx: story.world.jobs.allow_call(tx, ticket, call)))
+    assert (story.status, story.task("a").attempts) == (("paused", "credits"), 1)
+    with pytest.raises(Unaffordable):
+        story.world.commit(lambda tx: missions.resume(tx, story.stream, "", MODELS.prices))
+    story.world.grant(5)
+    story.world.commit(lambda tx: missions.resume(tx, story.stream, "", MODELS.prices))
+    assert story.due == ["task"]
 
 
 def test_a_launch_that_cannot_be_paid_for_gives_the_estimate_and_the_balance():
@@ -69,7 +144,7 @@ def test_planning_is_billed_to_the_mission_and_a_later_plan_that_cannot_be_cover
     story.finish(story.claim("plan"), Plan(tasks=[{"key": str(key)} for key in range(8)]), tokens=ONE_CREDIT)
     assert (story.status, story.due) == (("paused", "credits"), [])
     with pytest.raises(Unaffordable):
-        story.world.commit(lambda tx: missions.resume(tx, story.stream, ""))
+        story.world.commit(lambda tx: missions.resume(tx, story.stream, "", MODELS.prices))
     story.world.grant(5)
     story.resume()
     assert (story.due, ledger(story)) == (["task"], ("4", "2", "0"))
@@ -93,7 +168,7 @@ def test_stopping_the_tasks_that_the_balance_cannot_cover_lets_the_mission_go_on
     story.do(planning.plan_tasks, [TaskSpec(key="c"), TaskSpec(key="d", depends_on=["c"])], added=True)
     assert story.status == ("paused", "credits")
     story.do(tasks.stop, "c", "")
-    story.world.commit(lambda tx: missions.resume(tx, story.stream, ""))
+    story.world.commit(lambda tx: missions.resume(tx, story.stream, "", MODELS.prices))
     assert (story.status, ledger(story)) == ("running", ("0.1", "0.5", "0"))
 
 

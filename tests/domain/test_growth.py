@@ -7,7 +7,7 @@ from decimal import Decimal
 import pytest
 
 from missionlog.domain.mission.outcomes import Call, NeedsApproval, Wait
-from missionlog.domain.mission.rules import lifecycle, planning, tasks, waits
+from missionlog.domain.mission.rules import planning, steering, tasks, waits
 from missionlog.domain.mission.spec import TaskSpec
 from tests.support.story import HOST_ADMIN, Story, World
 
@@ -98,7 +98,7 @@ def paused_and_resumed(count):
     story = planned(2)
     for _ in range(count):
         story.pause()
-        story.do(lifecycle.steer, "Go on")
+        story.do(steering.steer, "Go on")
         story.resume()
 
 

@@ -5,7 +5,7 @@ from datetime import timedelta
 import pytest
 
 from missionlog.domain.mission.outcomes import Failed, ProviderRefused, Released, Unreadable
-from missionlog.domain.mission.rules import due, lifecycle, planning, tasks
+from missionlog.domain.mission.rules import due, planning, steering, tasks
 from missionlog.domain.mission.spec import TaskSpec
 from missionlog.domain.shared.errors import Invalid
 from tests.support.story import HOST_ADMIN, Story
@@ -158,7 +158,7 @@ def test_an_evaluation_that_is_owed_inside_the_interval_runs_when_it_is_over():
 @pytest.mark.parametrize(
     "change",
     [
-        lambda story: story.do(lifecycle.steer, "Also cover Windows"),
+        lambda story: story.do(steering.steer, "Also cover Windows"),
         lambda story: (story.do(planning.add_task, TaskSpec(key="b"), HOST_ADMIN), story.work()),
     ],
 )
@@ -179,7 +179,7 @@ def test_a_verdict_during_a_pause_takes_effect_on_the_resume_unless_steering_cam
     story.judge("satisfied", running)
     assert (story.status, story.mission.verdict) == (("paused", "user"), None)
     if steered:
-        story.do(lifecycle.steer, "One more thing")
+        story.do(steering.steer, "One more thing")
     story.resume()
     assert (story.status, story.due) == (status, ["checks"] if steered else [])
 

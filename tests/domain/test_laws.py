@@ -13,12 +13,13 @@ from missionlog.commands.handlers import missions
 from missionlog.commands.handlers.consequences import change
 from missionlog.domain.billing import credits
 from missionlog.domain.billing.account import CreditsCharged
+from missionlog.domain.billing.ceiling import PlannedCall, WaitForOtherCalls
 from missionlog.domain.mission import outcomes as o
-from missionlog.domain.mission.rules import amendments, budget, due, lifecycle, planning, tasks, waits
+from missionlog.domain.mission.rules import amendments, budget, due, planning, steering, tasks, waits
 from missionlog.domain.mission.spec import TaskSpec
 from missionlog.domain.shared.errors import Refusal, Unaffordable
 from missionlog.store.log import codec
-from tests.support.story import ACCOUNT, HOST_ADMIN, Story, World
+from tests.support.story import ACCOUNT, HOST_ADMIN, MODELS, Story, World
 
 METRIC = {"text": "m", "check": {"metric": "errors", "value": 0}}
 RUN = {"text": "r", "check": {"run": "true"}}
@@ -166,11 +167,14 @@ class Missions(RuleBasedStateMachine):
         story, ticket = self.ticket(which)
         with self.may_be_refused(only_usage_may_stay=True):
             for _ in range(turns):
-                held = budget.must_wait(story.mission) or self.world.commit(
-                    lambda tx: self.world.jobs.reserve(tx, ticket, worst_case)
+                call = PlannedCall(MODELS.default, worst_case, 0)
+                allowed = budget.must_wait(story.mission) or self.world.commit(
+                    lambda tx, call=call: self.world.jobs.allow_call(tx, ticket, call)
                 )
-                if held:
-                    return story.finish(ticket, held)
+                if isinstance(allowed, WaitForOtherCalls):
+                    break
+                if allowed != call:
+                    return story.finish(ticket, allowed)
                 ceiling, used = story.mission.budget, story.mission.tokens_used
                 if ceiling:
                     assert used + worst_case <= ceiling if story.mission.spec.strict_budget else used < 2 * ceiling
@@ -189,8 +193,8 @@ class Missions(RuleBasedStateMachine):
         with self.may_be_refused():
             {
                 "pause": story.pause,
-                "resume": lambda: self.world.commit(lambda tx: missions.resume(tx, story.stream, "")),
-                "steer": lambda: story.do(lifecycle.steer, "Go left"),
+                "resume": lambda: self.world.commit(lambda tx: missions.resume(tx, story.stream, "", MODELS.prices)),
+                "steer": lambda: story.do(steering.steer, "Go left"),
                 "signal": lambda: story.do(waits.send_signal, "go", None),
                 "launch": lambda: story.do(planning.launch, launches=True),
                 "single": lambda: self.world.commit(lambda tx: change(tx, story.stream, *single, launches=True)),
@@ -203,7 +207,7 @@ class Missions(RuleBasedStateMachine):
             if verb == "add":
                 story.do(planning.add_task, TaskSpec(key=f"after-{key}", depends_on=[key]), HOST_ADMIN)
             else:
-                story.do(getattr(tasks, verb), key, "because")
+                story.do(steering.redirect if verb == "redirect" else tasks.stop, key, "because")
 
     @precondition(lambda self: any(story.mission.approvals or story.mission.rubric_proposal for story in self.stories))
     @rule(which=PICK, pick=PICK, yes=st.booleans())
@@ -280,6 +284,7 @@ class Missions(RuleBasedStateMachine):
             owed = sum((credits.total(story.mission) for story in self.stories), Decimal(0))
             account = self.world.account
             assert (account.reserved, dict(account.missions)) == (0, {})
+            assert (account.held, dict(account.holds)) == ((0, 0), {})
             assert account.granted - account.available == sum(bill.amount for bill in bills) == owed
 
     def cooperate(self, story):

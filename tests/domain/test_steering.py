@@ -2,11 +2,12 @@
 
 import pytest
 
-from missionlog.domain.mission.outcomes import Cycle, Released
-from missionlog.domain.mission.rules import amendments, budget, lifecycle
+from missionlog.domain.billing.ceiling import PlannedCall
+from missionlog.domain.mission.outcomes import Cycle, Failed, Released
+from missionlog.domain.mission.rules import amendments, budget, durations, forks, steering
 from missionlog.domain.shared.access import Actor
 from missionlog.domain.shared.errors import Conflict, Forbidden, Invalid
-from tests.support.story import HOST_ADMIN, Story
+from tests.support.story import HOST_ADMIN, MODELS, Story
 
 OWNER = Actor("olive", "default", "operator")
 RUN = {"text": "The tests pass", "check": {"run": "pytest"}}
@@ -87,10 +88,11 @@ def test_under_a_strict_budget_only_the_calls_that_fit_start():
     story = planned(*"abcde", budget=10_000, strict_budget=True)
     tickets = [story.claim("task") for _ in range(5)]
     story.report(tickets[0], tokens=9_900)
-    answers = [story.world.commit(lambda tx, t=ticket: story.world.jobs.reserve(tx, t, 40)) for ticket in tickets]
+    call = PlannedCall(MODELS.default, 30, 10)
+    answers = [story.world.commit(lambda tx, t=ticket: story.world.jobs.allow_call(tx, t, call)) for ticket in tickets]
     assert [isinstance(answer, Released) for answer in answers] == [False, False, True, True, True]
     for ticket, answer in zip(tickets, answers, strict=True):
-        story.finish(ticket, answer) if answer else story.work(ticket, tokens=40)
+        story.finish(ticket, answer) if answer != call else story.work(ticket, tokens=40)
     assert (story.status, story.mission.tokens_used) == (("paused", "budget"), 9_980)
 
 
@@ -235,7 +237,7 @@ def test_the_same_calls_with_changing_results_warn_but_do_not_pause():
     assert (len(story.events("StallWarned")), story.status) == (1, "running")
 
 
-@pytest.mark.parametrize("advance", [lambda story: story.work(), lambda story: story.do(lifecycle.steer, "Go on")])
+@pytest.mark.parametrize("advance", [lambda story: story.work(), lambda story: story.do(steering.steer, "Go on")])
 def test_an_advancing_graph_or_steering_resets_the_count(advance):
     story = planned("a", "b")
     running = story.claim("task")
@@ -243,3 +245,71 @@ def test_an_advancing_graph_or_steering_resets_the_count(advance):
     advance(story)
     cycles(story, running, 2, progress=40)
     assert story.events("StallWarned") == []
+
+
+@pytest.mark.parametrize(
+    "outputs",
+    [
+        [f"build took {seconds} s" for seconds in range(90, 10, -10)],
+        [f"tests passed in 3.2s\np99 is {ms}ms" for ms in range(99, 91, -1)],
+        [f"real 1m {seconds}s" for seconds in (50, 40, 45, 30, 32, 20, 22, 10)],
+        [f"Elapsed 0:0{minutes}:00" for minutes in range(9, 1, -1)],
+        [f"it stayed up for {minutes} minutes" for minutes in range(1, 9)],
+    ],
+)
+def test_a_duration_that_keeps_improving_is_progress(outputs):
+    story = Story(rubric=[RUN], tasks=[{"key": "a", "run": "make"}])
+    for output in outputs:
+        story.work()
+        story.check(c1=output)
+    assert story.status == "running"
+
+
+def test_a_duration_that_has_stopped_improving_is_a_stall():
+    story = Story(rubric=[RUN], tasks=[{"key": "a", "run": "make"}])
+    for seconds in (90, 80, 70, 70.2, 69.9, 70.1, 70, 70.1):
+        if story.due:
+            story.work()
+            story.check(c1=f"build took {seconds} s")
+    assert story.status == ("paused", "stalled")
+
+
+def test_a_task_that_polls_a_falling_estimate_is_not_stalled():
+    story = planned("a")
+    ticket = story.claim("task")
+    for left in range(90, 10, -10):
+        story.report(ticket, cycle=Cycle(calls="shell", results="same", durations=durations.readings(f"ETA {left} s")))
+    assert (story.status, story.events("StallWarned")) == ("running", [])
+
+
+def test_steering_and_a_tasks_directives_share_one_limit():
+    story = planned("a", "b")
+    story.do(steering.steer, "x" * 100_000)
+    story.do(steering.redirect, "a", "y" * 100_000)
+    story.do(steering.redirect, "b", "z" * 100_000)
+    for rule, arguments in ((steering.steer, []), (steering.redirect, ["a"])):
+        with pytest.raises(Invalid, match="limited to 256 KiB"):
+            story.do(rule, *arguments, "x" * 100_000)
+    story.do(steering.steer, "A short one still fits")
+
+
+def test_no_grade_of_the_old_rubric_stands_after_an_amendment_nor_in_a_fork():
+    story = planned("a", rubric=["It is fast", "It is small"])
+    story.work()
+    story.judge("blocked", proposed_rubric="It is small", guidance="c1 cannot be met")
+    story.do(amendments.accept, HOST_ADMIN, None)
+    assert (story.mission.verdict, story.mission.guidance) == (None, "")
+    assert forks.take_over(story.mission, "", forks.spec_of(story.mission, {}), False, ()).verdicts == ()
+
+
+def test_failures_of_jobs_that_are_far_apart_do_not_pause_the_mission():
+    story = Story(rubric=[RUN], tasks=[{"key": "a", "run": "make"}])
+    for failing in range(4):
+        story.work()
+        story.finish(story.claim("checks"), Failed(error="the machine was restarted"))
+        story.check(c1=f"{failing} failed")
+    assert story.status == "running"
+    story.work()
+    for _ in range(3):
+        story.finish(story.claim("checks"), Failed(error="the machine was restarted"))
+    assert story.status == ("paused", "provider")

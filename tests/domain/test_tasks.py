@@ -7,7 +7,7 @@ import pytest
 from missionlog.commands.handlers.consequences import change
 from missionlog.domain.mission import context
 from missionlog.domain.mission.outcomes import Done, Plan, Released, Result, Unreadable, Wait
-from missionlog.domain.mission.rules import budget, due, planning, tasks, waits
+from missionlog.domain.mission.rules import budget, due, planning, steering, tasks, waits
 from missionlog.domain.mission.rules.width import most_at_once
 from missionlog.domain.mission.spec import TaskSpec
 from missionlog.domain.shared.access import Actor
@@ -136,8 +136,8 @@ def test_stopping_a_task_skips_its_dependants_and_refuses_its_result():
 def test_a_task_is_told_the_guidance_what_is_done_and_every_directive():
     story = Story(evaluate_on="idle").iterate(guidance="Try harder")
     story.plan(after("b", "a"))
-    story.do(tasks.redirect, "b", "first")
-    story.do(tasks.redirect, "b", "second")
+    story.do(steering.redirect, "b", "first")
+    story.do(steering.redirect, "b", "second")
     job = story.claim("task").job
     lease = story.mission.leases[job]
     told = context.job_context(story.mission, lease, lambda artifact: None)

@@ -21,9 +21,10 @@ from missionlog.commands.handlers.consequences import change
 from missionlog.commands.handlers.workspaces import HOST_ADMIN
 from missionlog.commands.runtime.batch import Batch
 from missionlog.commands.runtime.requests import Key, Request
+from missionlog.domain.billing.ceiling import PlannedCall
 from missionlog.domain.mission import outcomes as o
 from missionlog.domain.mission.events import TaskFailed
-from missionlog.domain.mission.rules import amendments, budget, due, lifecycle, planning, tasks, waits
+from missionlog.domain.mission.rules import amendments, budget, due, planning, steering, tasks, waits
 from missionlog.domain.mission.session import Entry
 from missionlog.domain.mission.spec import Profile
 from missionlog.domain.shared.errors import Invalid
@@ -57,12 +58,12 @@ def eventful_tasks(world):
     edit = partial(planning.edit_plan, tasks=o.Plan(tasks=plan).tasks, actor=HOST_ADMIN)
     world.commit(lambda tx: change(tx, story.stream, planning.withdraw_plan, edit))
     story.do(planning.launch, launches=True)
-    story.do(lifecycle.steer, "Be brief")
+    story.do(steering.steer, "Be brief")
     story.do(budget.change_limits, budget=20_000)
-    story.do(tasks.redirect, "a", "Cite sources")
+    story.do(steering.redirect, "a", "Cite sources")
 
     ticket = story.claim("task")
-    world.commit(lambda tx: world.jobs.reserve(tx, ticket, 500))
+    world.commit(lambda tx: world.jobs.allow_call(tx, ticket, PlannedCall("claude-sonnet-5-5", 100, 400)))
     story.report(ticket, 100, entries=[Entry("note", {"text": "Thinking"})], checkpoint={"step": 1})
     for _ in range(3):
         story.report(ticket, cycle=o.Cycle(progress=10))

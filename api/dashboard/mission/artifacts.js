@@ -8,8 +8,9 @@ import { Button } from "../parts/actions.js";
 import { Awaited, Empty, More, Prose } from "../parts/blocks.js";
 import { Icon } from "../parts/icon.js";
 
-function save({ name, content }) {
-  const href = URL.createObjectURL(new Blob([content], { type: "application/octet-stream" }));
+function save({ name, content, encoding }) {
+  const data = encoding === "base64" ? Uint8Array.from(atob(content), (char) => char.charCodeAt(0)) : content;
+  const href = URL.createObjectURL(new Blob([data], { type: "application/octet-stream" }));
   Object.assign(document.createElement("a"), { href, download: name }).click();
   URL.revokeObjectURL(href);
 }
@@ -40,7 +41,11 @@ export function Artifacts({ mission }) {
               artifact.content === null
                 ? html`<p class="muted">Its content is not stored.</p>`
                 : html`
-                    <${Prose} text=${artifact.content} lines=${40} code />
+                    ${
+                      artifact.encoding === "base64"
+                        ? html`<p class="muted">It is not UTF-8 text.</p>`
+                        : html`<${Prose} text=${artifact.content} lines=${40} code />`
+                    }
                     <div><${Button} onClick=${() => save(artifact)}>Download<//></div>
                   `
             }

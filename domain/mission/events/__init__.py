@@ -11,6 +11,7 @@ from missionlog.domain.mission.events.jobs import (
     JobStarted,
     TokensReserved,
     UsageCharged,
+    UsagePriced,
 )
 from missionlog.domain.mission.events.judging import (
     Amendment,
@@ -39,6 +40,7 @@ from missionlog.domain.mission.events.lifecycle import (
     PauseReason,
     PlanWithdrawn,
     SummaryWritten,
+    Terms,
 )
 from missionlog.domain.mission.events.record import KeptTask, MissionForked, MissionPurged
 from missionlog.domain.mission.events.tasks import (
@@ -59,6 +61,9 @@ from missionlog.domain.mission.events.tasks import (
 from missionlog.domain.mission.events.waits import (
     ApprovalDecided,
     ApprovalRequested,
+    DelayCause,
+    DelayEnded,
+    MissionDelayed,
     SignalSent,
     TaskBlocked,
     TaskWoken,
@@ -74,6 +79,8 @@ __all__ = [
     "ChecksFinished",
     "Claim",
     "CycleRecorded",
+    "DelayCause",
+    "DelayEnded",
     "Directory",
     "Ending",
     "ExperimentMeasured",
@@ -85,6 +92,7 @@ __all__ = [
     "JobReleased",
     "JobStarted",
     "KeptTask",
+    "MissionDelayed",
     "MissionEnded",
     "MissionEvent",
     "MissionForked",
@@ -117,8 +125,10 @@ __all__ = [
     "TaskStarted",
     "TaskWoken",
     "TasksPlanned",
+    "Terms",
     "TokensReserved",
     "UsageCharged",
+    "UsagePriced",
     "Verdict",
     "VerdictHeld",
     "VerdictRecorded",

@@ -55,11 +55,19 @@ class UsageCharged(MissionEvent):
     late: bool = False  # reported after the lease was lost
 
 
+class UsagePriced(MissionEvent):
+    """The usage that this job had reported for a model with no price has now been given one."""
+
+    job: str
+    credits: Decimal
+
+
 class TokensReserved(MissionEvent):
-    """Under a strict budget, a model call set its worst case aside."""
+    """A model call set its worst case aside: tokens under a strict budget, and credits in a metered workspace."""
 
     job: str
     tokens: int
+    credits: Decimal = Decimal(0)
 
 
 class BudgetChanged(MissionEvent):

@@ -20,6 +20,19 @@ class MissionResult(Value):
     quality: float | None
 
 
+class Terms(Value):
+    """The figures that a mission is run and billed by. They are fixed at its start, so that its past never changes.
+
+    The defaults are those of missions that were started before these were recorded. Never change them.
+    """
+
+    least_credits: Decimal = Decimal("0.25")  # the estimate of a task that is no model's, and the bill of a failed one
+    cancelled_share: Decimal = Decimal("0.5")  # of the cost of cancelled work, the part that is billed
+    cancel_covers: Literal["task", "cut_short"] = "task"  # all that the task had cost, or only what was under way
+    job_timeout_s: float = 3600  # of a job other than a task
+    kill_within_s: float = 2  # how long the commands of a task that timed out may run on
+
+
 class MissionStarted(MissionEvent):
     """A mission exists, with its settings and a copy of its agent."""
 
@@ -33,6 +46,7 @@ class MissionStarted(MissionEvent):
     baseline: str | None = None  # the blob that lists the files which `unchanged` checks guard
     metered: bool = False
     model_task_estimate: Decimal | None = None
+    terms: Terms = Terms()
 
 
 class MissionProposed(MissionEvent):
@@ -70,6 +84,7 @@ class MissionPaused(MissionEvent):
 
     reason: PauseReason
     detail: str = ""
+    credits_needed: Decimal | None = None  # by the model call that could not be paid for
 
 
 class MissionResumed(MissionEvent):

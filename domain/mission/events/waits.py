@@ -1,9 +1,24 @@
 """Waits, signals and approvals."""
 
 from datetime import datetime
-from typing import Any
+from typing import Any, Literal
 
 from missionlog.domain.mission.events.base import MissionEvent, TaskEvent
+
+DelayCause = Literal["provider", "host", "volume"]
+
+
+class MissionDelayed(MissionEvent):
+    """Something outside the mission holds its work up. It goes on by itself once that has passed."""
+
+    cause: DelayCause
+    detail: str
+
+
+class DelayEnded(MissionEvent):
+    """What held the work up has passed."""
+
+    cause: DelayCause
 
 
 class TaskBlocked(TaskEvent):

@@ -11,7 +11,7 @@ from missionlog.domain.mission.state.graph import Graph
 from missionlog.domain.mission.state.mission import Alert, Mission
 from missionlog.domain.shared.event import Event
 
-ALERT_EVENTS = {e.MissionProposed, e.MissionPaused, e.ApprovalRequested, e.StallWarned}
+ALERT_EVENTS = {e.MissionDelayed, e.MissionProposed, e.MissionPaused, e.ApprovalRequested, e.StallWarned}
 
 
 def evolve(mission: Mission | None, event: Event, at: datetime) -> Mission:

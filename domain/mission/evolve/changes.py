@@ -4,6 +4,7 @@ from collections.abc import Callable
 from datetime import datetime, timedelta
 from typing import Any, TypeVar
 
+from immutables import Map
 from msgspec.structs import replace
 
 from missionlog.domain.mission import events as e
@@ -56,11 +57,20 @@ def leased(
 
 
 def freed(m: Mission, job: str | None) -> Changes:
-    """A reservation that was never answered with usage stays set aside: the call may have been paid for."""
+    """Tokens that were reserved and never answered with usage stay set aside: the call may have been paid for."""
     if job is None or job not in m.leases:
         return {}
-    leases = m.leases.delete(job)
-    return {"leases": leases, "unconfined": m.unconfined - {job}} if job in m.unconfined else {"leases": leases}
+    changes: Changes = {"leases": m.leases.delete(job)}
+    if m.credits_reserved:
+        changes["credits_reserved"] = m.credits_reserved - m.leases[job].credits_reserved
+    if job in m.unconfined:
+        changes["unconfined"] = m.unconfined - {job}
+    return changes
+
+
+def files_reached(m: Mission) -> Changes:
+    """A job that touches files was claimed, so its host is well and its volume has a process."""
+    return {"delays": Map({cause: why for cause, why in m.delays.items() if cause == "provider"})} if m.delays else {}
 
 
 def set_down(m: Mission, number: int, at: datetime) -> Task:

@@ -9,7 +9,7 @@ from missionlog.domain.mission.state.mission import AcceptedAmendment, Mission
 
 @folds(e.ChecksFinished)
 def _checked(m: Mission, event: e.ChecksFinished, at: datetime) -> Changes:
-    return {"checked": event.results, **freed(m, event.job)}
+    return {"checked": event.results, "job_failures": 0, **freed(m, event.job)}
 
 
 def _evaluated(m: Mission, job: str | None) -> Changes:
@@ -26,7 +26,7 @@ def _judged(m: Mission, event: e.VerdictRecorded, at: datetime) -> Changes:
     changes = _evaluated(m, event.job)
     changes.update(verdict=event, held=None, judged_endings=m.basis.endings if m.basis else m.endings)
     if event.guidance and not event.final:  # the final one's has the failing checks' output, which this one lacks
-        standing = m.final_verdicts[-1].guidance if m.final_verdicts else ""
+        standing = m.verdicts_on_rubric[-1].guidance if m.verdicts_on_rubric else ""
         changes["guidance"] = "\n\n".join(filter(None, dict.fromkeys([standing, event.guidance])))
     if event.final:
         changes["guidance"] = event.guidance
@@ -51,8 +51,13 @@ def _rubric_accepted(m: Mission, event: e.RubricAccepted, at: datetime) -> Chang
     return {
         "rubric": event.rubric,
         "checks_only": all_checked(event.rubric),
-        "amendments": (*m.amendments, AcceptedAmendment(m.rubric, m.rubric_proposal, event.by, at)),
+        "amendments": (
+            *m.amendments,
+            AcceptedAmendment(m.rubric, m.rubric_proposal, event.by, at, len(m.final_verdicts)),
+        ),
         "rubric_proposal": None,
+        "verdict": None,  # its grades and guidance are about the old criteria, whose ids the new ones reuse
+        "guidance": "",
         "revision": m.revision + 1,
     }
 

@@ -57,7 +57,8 @@ def _iteration(m: Mission, event: e.IterationStarted, at: datetime) -> Changes:
 @folds(e.MissionSteered)
 def _steered(m: Mission, event: e.MissionSteered, at: datetime) -> Changes:
     steering = (*m.steering, Directive(m.version, event.text))
-    return {"steering": steering, "revision": m.revision + 1, **stepped_in(m)}
+    size = m.steering_bytes + len(event.text.encode())
+    return {"steering": steering, "steering_bytes": size, "revision": m.revision + 1, **stepped_in(m)}
 
 
 @folds(e.MissionPaused)
@@ -95,6 +96,7 @@ def _ended(m: Mission, event: e.MissionEnded, at: datetime) -> Changes:
         "proposed": False,
         "plan_owed": False,
         "held": None,
+        "delays": Map(),
         "rubric_proposal": None,
         **voided(m, list(m.open_approvals)),
     }

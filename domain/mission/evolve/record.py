@@ -9,7 +9,7 @@ from msgspec.structs import replace
 from missionlog.domain.billing.credits import estimate_of
 from missionlog.domain.mission import events as e
 from missionlog.domain.mission.evolve.changes import Changes, folds
-from missionlog.domain.mission.state.graph import Directive, Graph, Task
+from missionlog.domain.mission.state.graph import Directive, Graph, Task, bytes_of
 from missionlog.domain.mission.state.mission import Mission
 
 
@@ -22,12 +22,14 @@ def _forked(m: Mission, event: e.MissionForked, at: datetime) -> Changes:
         "fork": event,
         "iteration": event.iteration,
         "graph": graph,
-        "estimate": estimate_of(workers, m.start.model_task_estimate),
+        "estimate": estimate_of(workers, m.start),
         "has_model_task": event.has_model_task or "model" in workers,
         "host_commands": frozenset(event.host_commands),
         "first_plan": event.first_plan,
         "reply": event.reply,
         "steering": _said_before(event, event.steering),
+        "steering_bytes": bytes_of(_said_before(event, event.steering)),
+        "most_directive_bytes": max((bytes_of(task.directives) for task in graph), default=0),
         "signals": Map(event.signals),
         "verdict": event.verdicts[-1] if event.verdicts else None,
         "final_verdicts": event.verdicts,

@@ -7,12 +7,10 @@ from msgspec.structs import replace
 
 from missionlog.domain.billing.credits import estimate_of
 from missionlog.domain.mission import events as e
-from missionlog.domain.mission.evolve.changes import Changes, folds, freed, leased, next_nudge, voided
+from missionlog.domain.mission.evolve.changes import Changes, files_reached, folds, freed, leased, next_nudge, voided
 from missionlog.domain.mission.rules.stalls import extend_streak
-from missionlog.domain.mission.state.graph import Directive, Graph, Task
+from missionlog.domain.mission.state.graph import Directive, Graph, Task, bytes_of
 from missionlog.domain.mission.state.mission import Mission
-
-INTERRUPTED_WITHIN = timedelta(seconds=2)
 
 
 def _plan_answered(m: Mission, job: str | None) -> Changes:
@@ -26,7 +24,7 @@ def _planned(m: Mission, event: e.TasksPlanned, at: datetime) -> Changes:
     changes = {
         "graph": m.graph.plan(tasks, m.iteration, m.signals, at),
         "has_model_task": m.has_model_task or "model" in workers,
-        "estimate": m.estimate + estimate_of(workers, m.start.model_task_estimate),
+        "estimate": m.estimate + estimate_of(workers, m.start),
         "revision": m.revision + 1,
     }
     if not m.has_model_task and "model" in workers and m.spec.sandbox is not False:
@@ -61,6 +59,8 @@ def _task_started(m: Mission, event: e.TaskStarted, at: datetime) -> Changes:
     task = replace(old, status="running", attempts=event.attempt, until=None, started_at=old.started_at or at)
     changes = leased(m, event, "task", at, task.spec.timeout_s - task.active_s, event.task)
     changes["graph"] = m.graph.put(task)
+    if task.worker != "external":
+        changes.update(files_reached(m))
     if event.directory:
         changes["directory"] = event.directory
     return changes
@@ -90,7 +90,7 @@ def _completed(m: Mission, event: e.TaskCompleted, at: datetime) -> Changes:
         ended_at=at,
     )
     job = task.job
-    return _task_ended(m, m.graph.complete(task, m.signals, at), job) | freed(m, job)
+    return _task_ended(m, m.graph.complete(task, m.signals, at), job) | freed(m, job) | {"job_failures": 0}
 
 
 @folds(e.TaskFailed)
@@ -99,7 +99,7 @@ def _failed(m: Mission, event: e.TaskFailed, at: datetime) -> Changes:
     task = replace(old, error=event.error, mid_attempt=False, active_s=0, rejections=old.rejections + event.rejected)
     changes = freed(m, task.job)
     if task.worker != "external" and at >= m.leases[task.job].deadline:
-        changes["commands_over_at"] = at + INTERRUPTED_WITHIN
+        changes["commands_over_at"] = at + timedelta(seconds=m.terms.kill_within_s)
     if event.retry:
         return changes | {"graph": m.graph.place(task, m.signals, at)}
     return changes | _task_ended(m, m.graph.put(replace(task, status="failed", ended_at=at)), task.job)
@@ -121,7 +121,7 @@ def _dropped(m: Mission, task: Task) -> Changes:
     if m.awaits_launch:
         changes["struck"] = m.struck.set(task.key, None)
     if not task.attempts:
-        changes["estimate_dropped"] = m.estimate_dropped + estimate_of([task.worker], m.start.model_task_estimate)
+        changes["estimate_dropped"] = m.estimate_dropped + estimate_of([task.worker], m.start)
     return changes
 
 
@@ -129,7 +129,8 @@ def _dropped(m: Mission, task: Task) -> Changes:
 def _redirected(m: Mission, event: e.TaskRedirected, at: datetime) -> Changes:
     task = m.graph.tasks[event.task]
     directives = (*task.directives, Directive(m.version, event.directive))
-    return {"graph": m.graph.put(replace(task, directives=directives, streak=None))}
+    most = max(m.most_directive_bytes, bytes_of(directives))
+    return {"graph": m.graph.put(replace(task, directives=directives, streak=None)), "most_directive_bytes": most}
 
 
 @folds(e.CycleRecorded)

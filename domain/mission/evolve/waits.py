@@ -50,3 +50,13 @@ def _decided(m: Mission, event: e.ApprovalDecided, at: datetime) -> Changes:
         "open_approvals": m.open_approvals.delete(event.approval),
         "graph": m.graph.place(task, m.signals, at) if task and task.status == "blocked" else m.graph,
     }
+
+
+@folds(e.MissionDelayed)
+def _delayed(m: Mission, event: e.MissionDelayed, at: datetime) -> Changes:
+    return {"delays": m.delays.set(event.cause, event.detail)}
+
+
+@folds(e.DelayEnded)
+def _delay_ended(m: Mission, event: e.DelayEnded, at: datetime) -> Changes:
+    return {"delays": m.delays.delete(event.cause)}

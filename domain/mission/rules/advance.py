@@ -16,6 +16,9 @@ def advance(mission: Mission, now: datetime) -> list[Event]:
         return _settle(mission)
     if mission.pause:
         return []
+    if mission.metered and mission.unpriced:
+        usage = mission.unpriced[min(mission.unpriced)][0]
+        return [e.MissionPaused(reason="credits", detail=credits.lacks_a_price(usage.model or mission.profile.model))]
     if mission.held:
         return judging.release_held(mission, mission.held, now)
     if mission.unreadable >= MAX_UNREADABLE:

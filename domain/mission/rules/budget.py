@@ -1,5 +1,6 @@
 """No mission spends without bound."""
 
+from decimal import Decimal
 from types import EllipsisType
 
 from missionlog.domain.mission.events import BudgetChanged, TokensReserved
@@ -48,10 +49,13 @@ def must_wait(mission: Mission) -> Released | None:
     return None
 
 
-def reserve(mission: Mission, lease: Lease, worst_case: int) -> list[Event] | Released:
-    """Under a strict budget, set a call's worst case aside, or give the job up if it does not fit."""
-    if not mission.spec.strict_budget or mission.budget is None:
+def reserve(mission: Mission, lease: Lease, worst_case: int, credits: Decimal) -> list[Event] | Released:
+    """Set a call's worst case aside, or give the job up if it does not fit in a strict budget."""
+    tokens = 0
+    if mission.spec.strict_budget and mission.budget is not None:
+        tokens = worst_case
+        if tokens and mission.tokens_used + mission.tokens_reserved - lease.reserved + tokens > mission.budget:
+            return Released(reason="its next model call does not fit in the strict budget", tokens_short=tokens)
+    if (tokens, credits) == (lease.reserved, lease.credits_reserved):
         return []
-    if mission.tokens_used + mission.tokens_reserved - lease.reserved + worst_case > mission.budget:
-        return Released(reason="its next model call does not fit in the strict budget", tokens_short=worst_case)
-    return [TokensReserved(job=lease.job, tokens=worst_case)]
+    return [TokensReserved(job=lease.job, tokens=tokens, credits=credits)]

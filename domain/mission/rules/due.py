@@ -44,7 +44,9 @@ def jobs_owed(mission: Mission) -> list[tuple[Lane, datetime | None]]:
     owed: list[tuple[Lane, datetime | None]] = []
     spec, graph = mission.spec, mission.graph
     if spec.research and not mission.baseline:
-        return [] if mission.proposed or _is_taken(mission, BASELINE) else [(BASELINE, None)]
+        return (
+            [] if mission.proposed or _is_taken(mission, BASELINE) else [(BASELINE, mission.retry_at.get("baseline"))]
+        )
     if mission.plan_owed and spec.planner != "repeat" and not mission.lease_of_kind("plan"):
         owed.append((Lane("plan", spec.planner), mission.retry_at.get("plan")))
     if mission.awaits_launch:
@@ -55,7 +57,8 @@ def jobs_owed(mission: Mission) -> list[tuple[Lane, datetime | None]]:
     if evaluation_owed(mission):
         if needs_checks(mission):
             if not _is_taken(mission, CHECKS) and not mission.jobs_touching_files:
-                owed.append((CHECKS, mission.commands_over_at))
+                not_before = filter(None, [mission.commands_over_at, mission.retry_at.get("checks")])
+                owed.append((CHECKS, max(not_before, default=None)))
         elif not mission.checks_only:
             owed.append((Lane("evaluation", spec.evaluator), _evaluation_not_before(mission)))
     return owed
@@ -126,14 +129,16 @@ def waits_for(mission: Mission, now: datetime) -> list[str]:
         return [f"a person to resume it (paused as {mission.pause.reason}{detail})"]
     if mission.proposed:
         return ["a person to launch it"]
-    waits = [f"approval {approval}" for approval in sorted(mission.open_approvals)]
+    waits = [f"the {cause}: {detail}" for cause, detail in sorted(mission.delays.items())]
+    waits += [f"approval {approval}" for approval in sorted(mission.open_approvals)]
     for number in sorted(mission.graph.blocked)[:20]:
         task = mission.graph.tasks[number]
         until = f" (until {task.until.isoformat(timespec='seconds')})" if task.until else ""
         waits.append(f"task {task.key}: {task.waits_for}{until}")
     for lane, start in jobs_owed(mission):
         if start and start > now:
-            cause = "the provider" if start == mission.retry_at.get(lane.kind) else "the interval"
+            handed_back = start == mission.retry_at.get(lane.kind)
+            cause = ("the host" if lane.by == "shell" else "the provider") if handed_back else "the interval"
             waits.append(f"{cause}: the {lane.kind} starts at {start.isoformat(timespec='seconds')}")
         elif lane.by == "external":
             waits.append(f"an external {lane.kind} job to be claimed from queue {mission.spec.queue}")

@@ -78,7 +78,7 @@ def take_over(
         reply=parent.reply,
         steering=parent.steering,
         signals=dict(sorted(parent.signals.items())),
-        verdicts=parent.final_verdicts if spec.rubric == parent.rubric else (),
+        verdicts=parent.verdicts_on_rubric if spec.rubric == parent.rubric else (),
         baseline=parent.baseline,
         experiments=parent.experiments,
         purged=tuple(sorted(purged)),

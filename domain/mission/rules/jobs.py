@@ -6,11 +6,10 @@ from decimal import Decimal
 
 from pydantic import ValidationError
 
-from missionlog.domain.billing.credits import no_price
 from missionlog.domain.mission import events as e
 from missionlog.domain.mission import outcomes as o
 from missionlog.domain.mission.rules import due, judging, lifecycle, planning, tasks, waits
-from missionlog.domain.mission.state.mission import JOB_TIMEOUT_S, Lease, Mission
+from missionlog.domain.mission.state.mission import Lease, Mission
 from missionlog.domain.shared.errors import Conflict, Invalid, LeaseLost, explain
 from missionlog.domain.shared.event import Event
 
@@ -81,8 +80,6 @@ def charge(mission: Mission, job: str, lease_hash: str, usage: o.Usage, credits:
     """Usage counts from whoever once held the job, even if too late for its result to."""
     if mission.granted.get(lease_hash) != job:
         raise LeaseLost(f"that is not a lease on job {job}")
-    if credits is None and mission.metered:
-        raise Invalid(no_price(usage.model or mission.profile.model))
     lease = mission.leases.get(job)
     late = lease is None or lease.hash != lease_hash
     return [e.UsageCharged(job=job, usage=usage, credits=credits, late=late)] if usage.total else []
@@ -125,7 +122,7 @@ def finish(
             raise Invalid(outcome.error, [e.VerdictUnreadable(job=job, error=outcome.error)])
         case o.Failed():
             return _fail(mission, lease, outcome.error, outcome.retry)
-        case o.Wait() | o.NeedsApproval() | o.ProviderRefused() | o.Released():
+        case o.Wait() | o.NeedsApproval() | o.ProviderRefused() | o.OutOfCredits() | o.Released():
             return _set_aside(mission, lease, outcome)
     raise Invalid(f"a {lease.kind} job cannot end with {type(outcome).__name__}")
 
@@ -150,7 +147,7 @@ def _fail(mission: Mission, lease: Lease, error: str, retry: bool = True) -> lis
 
 
 def _set_aside(
-    mission: Mission, lease: Lease, outcome: o.Wait | o.NeedsApproval | o.ProviderRefused | o.Released
+    mission: Mission, lease: Lease, outcome: o.Wait | o.NeedsApproval | o.ProviderRefused | o.OutOfCredits | o.Released
 ) -> list[Event]:
     job = lease.job
     if mission.ending and (task := mission.task_of(job)):  # an ended mission starts nothing again
@@ -161,13 +158,23 @@ def _set_aside(
             return waits.wait(mission, lease, outcome)
         case o.NeedsApproval():
             return waits.ask(mission, lease, outcome.calls)
-        case o.ProviderRefused() if mission.ending:
-            return _fail(mission, lease, outcome.error)
         case o.ProviderRefused():
-            paused = [] if mission.pause else [e.MissionPaused(reason="provider", detail=outcome.error)]
-            return [e.JobReleased(job=job, reason=outcome.error), *paused]
+            return _pause(mission, lease, e.MissionPaused(reason="provider", detail=outcome.error))
+        case o.OutOfCredits():
+            detail = f"its next model call may cost {outcome.needed:.2f} credits, and {outcome.left:.2f} are left"
+            return _pause(
+                mission, lease, e.MissionPaused(reason="credits", detail=detail, credits_needed=outcome.needed)
+            )
         case o.Released():
             return [e.JobReleased(job=job, reason=outcome.reason, tokens_short=outcome.tokens_short)]
+
+
+def _pause(mission: Mission, lease: Lease, paused: e.MissionPaused) -> list[Event]:
+    """An ended mission cannot be resumed, so there the job fails instead."""
+    if mission.ending:
+        return _fail(mission, lease, paused.detail)
+    released = e.JobReleased(job=lease.job, reason=paused.detail)
+    return [released] if mission.pause else [released, paused]
 
 
 def lapsed(mission: Mission, now: datetime, renewals: due.Renewals, is_dead: Callable[[str], bool]) -> list[str]:
@@ -180,7 +187,7 @@ def expire(mission: Mission, job: str, now: datetime) -> list[Event]:
     lease = mission.leases[job]
     if lease.interrupted:
         return [e.JobReleased(job=job, reason="interrupted")]
-    limit = mission.graph.tasks[lease.task].spec.timeout_s if lease.task else JOB_TIMEOUT_S
+    limit = mission.graph.tasks[lease.task].spec.timeout_s if lease.task else mission.terms.job_timeout_s
     return _fail(mission, lease, f"timed out after {limit:g} s" if lease.deadline <= now else "its lease expired")
 
 

@@ -67,11 +67,6 @@ def needs_model(spec: MissionSpec) -> bool:
     return (plans and not spec.tasks) or judges or "model" in workers or (plans and spec.max_iterations > 1)
 
 
-def steer(mission: Mission, text: str) -> list[Event]:
-    mission.must_be_active()
-    return [e.MissionSteered(text=text)]
-
-
 def pause(mission: Mission, reason: str) -> list[Event]:
     mission.must_be_active()
     if mission.proposed:

@@ -170,7 +170,7 @@ def launch(mission: Mission, metered: bool = False) -> list[Event]:
 
 
 def _launched(mission: Mission, metered: bool, *, single_agent: bool) -> e.MissionLaunched:
-    if metered and mission.cost is None:
+    if metered and mission.unpriced:
         raise Invalid("it was planned by a model with no price, so a metered workspace cannot launch it; fork it")
     return e.MissionLaunched(single_agent=single_agent, metered=metered)
 

@@ -7,24 +7,21 @@ from hashlib import sha256
 from missionlog.domain.mission import events as e
 from missionlog.domain.mission.checks import evidence
 from missionlog.domain.mission.outcomes import Cycle
+from missionlog.domain.mission.rules import durations
 from missionlog.domain.mission.state.graph import Streak, Task
 from missionlog.domain.mission.state.mission import Mission
 from missionlog.domain.shared.event import Event
 
 WARN_AT = 3
 PAUSE_AT = 6
+KEPT_READINGS = 5  # before the latest
 
-_CLOCK_READINGS = re.compile(
-    r"\b\d{4}-\d\d-\d\d(?:[T ]\d\d:\d\d)?[\d:.,+Z-]*"
-    r"|\b\d{1,2}:\d\d:\d\d(?:[.,]\d+)?"
-    r"|\b(?:\d{1,9}[hm] ?){0,2}\d{1,9}(?:\.\d{1,12})? ?(?:[nuµm]?s|secs?|seconds?|min|minutes?)\b"
-)
 _WRITTEN_PROGRESS = re.compile(r"\[PROGRESS:\s{0,3}(100|\d{1,2}(?:\.\d{1,3})?)\s{0,3}%\]", re.IGNORECASE)
 
 
 def digest(text: str) -> str:
     """Equal for two texts that differ only in durations and timestamps."""
-    return sha256(_CLOCK_READINGS.sub("#", text).encode(errors="replace")).hexdigest()[:16]
+    return sha256(durations.masked(text).encode(errors="replace")).hexdigest()[:16]
 
 
 def written_progress(text: str) -> float | None:
@@ -36,7 +33,9 @@ def written_progress(text: str) -> float | None:
 def extend_streak(mission: Mission, task: Task, cycle: Cycle) -> Streak:
     streak = task.streak
     if streak is None or streak.advance != mission.advances:
-        streak = Streak(mission.advances, Cycle(), 0, 0, 0)
+        streak = Streak(mission.advances, Cycle(), 0, 0, 0, ())
+
+    earlier = streak.durations[-KEPT_READINGS:] if cycle.results == streak.last.results else ()
 
     def run(length: int, last: object, new: object) -> int:
         return 0 if new is None else length + 1 if new == last else 1
@@ -47,6 +46,7 @@ def extend_streak(mission: Mission, task: Task, cycle: Cycle) -> Streak:
         run(streak.same_progress, streak.last.progress, cycle.progress),
         run(streak.same_calls, streak.last.calls, cycle.calls),
         run(streak.same_results, streak.last.results or "", cycle.results or ""),
+        (*earlier, cycle.durations),
     )
 
 
@@ -54,7 +54,7 @@ def record_cycle(mission: Mission, task: Task, cycle: Cycle) -> list[Event]:
     events: list[Event] = [e.CycleRecorded(task=task.number, key=task.key, cycle=cycle)]
     streak = extend_streak(mission, task, cycle)
     alike = max(streak.same_progress, streak.same_calls)
-    if mission.ending or alike < WARN_AT:
+    if mission.ending or alike < WARN_AT or durations.are_improving(streak.durations):
         return events
     same = f"progress of {cycle.progress:g}%" if alike == streak.same_progress else f"tool calls ({cycle.calls})"
     shown = f"task {task.key} had the same {same} for {alike} cycles in a row"
@@ -78,6 +78,9 @@ def of_iterations(mission: Mission, verdict: e.VerdictRecorded) -> list[Event]:
     if not mission.final_verdicts or mission.final_verdicts[-1].fingerprint != verdict.fingerprint:
         return []
     alike = mission.same_iterations + 1
+    recent = (*mission.final_verdicts, verdict)[-min(alike, PAUSE_AT) :]
+    if alike >= WARN_AT and durations.are_improving([_durations_in(each) for each in recent]):
+        return []
     unmet = ", ".join(grade.id for grade in verdict.criteria if not grade.met) or "none named"
     shown = f"{alike} iterations in a row had the same unmet criteria ({unmet}), metrics and check output"
     if alike == WARN_AT:
@@ -87,6 +90,10 @@ def of_iterations(mission: Mission, verdict: e.VerdictRecorded) -> list[Event]:
     # A check's output is a result. Without one, that the same criteria are unmet says little: a goal has only one.
     has_failing_check = any(not grade.met and grade.output is not None for grade in verdict.criteria)
     return [e.MissionPaused(reason="stalled", detail=shown)] if has_failing_check or _same_results(mission) else []
+
+
+def _durations_in(verdict: e.VerdictRecorded) -> durations.Readings:
+    return durations.readings("\n".join(grade.output or "" for grade in verdict.criteria if not grade.met))
 
 
 def _same_results(mission: Mission) -> bool:

@@ -67,21 +67,16 @@ def _skip_dependants(mission: Mission, task: Task) -> list[Event]:
     ]
 
 
-def redirect(mission: Mission, key: str, directive: str) -> list[Event]:
-    task = _open_task(mission, key)
-    return [e.TaskRedirected(task=task.number, key=key, directive=directive)]
-
-
 def stop(mission: Mission, key: str, reason: str) -> list[Event]:
     if mission.graph.named(key).status == "cancelled":
         return []
-    task = _open_task(mission, key)
+    task = open_task(mission, key)
     stopped = e.TaskCancelled(task=task.number, key=key, reason=reason or "stopped by a person")
     interrupted = [e.JobInterrupted(job=task.job)] if task.status == "running" else []
     return [stopped, *interrupted, *_skip_dependants(mission, task)]
 
 
-def _open_task(mission: Mission, key: str) -> Task:
+def open_task(mission: Mission, key: str) -> Task:
     task = mission.graph.named(key)
     if not task.is_open:
         raise Conflict(f"task {key!r} is {task.status}; add a new task instead")

@@ -1,6 +1,6 @@
 """The task graph. Each change costs the same for the 10,000th task as for the first."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from datetime import datetime
 from decimal import Decimal
 from typing import Literal, NamedTuple
@@ -26,6 +26,10 @@ class Directive(NamedTuple):
     text: str
 
 
+def bytes_of(said: Iterable[Directive]) -> int:
+    return sum(len(directive.text.encode()) for directive in said)
+
+
 class Streak(NamedTuple):
     """How many cycles in a row have been alike, since the mission last advanced."""
 
@@ -34,6 +38,7 @@ class Streak(NamedTuple):
     same_progress: int
     same_calls: int
     same_results: int
+    durations: tuple[tuple[float, ...], ...]  # of the last few cycles whose results were otherwise the same
 
 
 class Task(Struct, frozen=True, gc=False):
@@ -60,7 +65,9 @@ class Task(Struct, frozen=True, gc=False):
     quality: float | None = None
     degraded: bool = False
     tokens: int = 0
-    cost: Decimal | None = Decimal(0)
+    cost: Decimal = Decimal(0)
+    cost_cut_short: Decimal = Decimal(0)  # the part of it that was under way when the task was stopped
+    unpriced: bool = False  # some of its usage has no price, and is not in `cost`
     started_at: datetime | None = None
     ended_at: datetime | None = None
     inherited: bool = False  # it was finished, and paid for, before the mission was forked

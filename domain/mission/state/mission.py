@@ -10,6 +10,7 @@ from msgspec import Struct
 from missionlog.domain.mission.events import (
     ApprovalDecided,
     ApprovalRequested,
+    DelayCause,
     Directory,
     Ending,
     ExperimentMeasured,
@@ -19,10 +20,11 @@ from missionlog.domain.mission.events import (
     MissionPaused,
     MissionStarted,
     RubricProposed,
+    Terms,
     VerdictHeld,
     VerdictRecorded,
 )
-from missionlog.domain.mission.outcomes import CheckResult, Measurement
+from missionlog.domain.mission.outcomes import CheckResult, Measurement, Usage
 from missionlog.domain.mission.rubric import Criterion
 from missionlog.domain.mission.spec import MissionSpec, Profile, TaskSpec
 from missionlog.domain.mission.state.graph import Directive, Graph, Task
@@ -32,7 +34,6 @@ from missionlog.domain.shared.event import Event
 Status = Literal["proposed", "running", "needs_revision", "paused"] | Ending
 ApprovalStatus = Literal["pending", "approved", "denied", "void"]
 ACTIVE_STATUSES = ("proposed", "running", "needs_revision", "paused")
-JOB_TIMEOUT_S = 3600
 
 
 class Lease(Struct, frozen=True, gc=False):
@@ -47,7 +48,9 @@ class Lease(Struct, frozen=True, gc=False):
     version: int  # of the claim event, which is the cause of whatever the job reports
     task: int | None = None
     interrupted: bool = False
-    reserved: int = 0
+    reserved: int = 0  # tokens, for the model call that is under way
+    credits_reserved: Decimal = Decimal(0)  # for the same call
+    cost: Decimal = Decimal(0)  # of what was reported under this lease
 
 
 class Basis(NamedTuple):
@@ -73,6 +76,7 @@ class AcceptedAmendment(NamedTuple):
     proposal: RubricProposed
     by: str
     at: datetime
+    verdicts_before: int  # how many final verdicts were on earlier rubrics
 
 
 class Alert(NamedTuple):
@@ -121,6 +125,8 @@ class Mission(Struct, frozen=True, kw_only=True, gc=False):
     nudge_at: datetime | None = None
     reply: str = ""
     steering: tuple[Directive, ...] = ()
+    steering_bytes: int = 0
+    most_directive_bytes: int = 0  # of any one task
     signals: Map[str, Any] = Map()
     approvals: Map[str, Approval] = Map()
     open_approvals: Map[str, None] = Map()
@@ -158,8 +164,11 @@ class Mission(Struct, frozen=True, kw_only=True, gc=False):
     tokens_used: int = 0
     tokens_reserved: int = 0
     tokens_short: int = 0
-    overhead: Decimal | None = Decimal(0)  # the cost of planning and judging
-    cost: Decimal | None = Decimal(0)
+    credits_reserved: Decimal = Decimal(0)
+    overhead: Decimal = Decimal(0)  # the cost of planning and judging
+    cost: Decimal = Decimal(0)  # like `overhead`, it leaves out what has no price
+    unpriced: Map[str, tuple[Usage, ...]] = Map()  # by job; the usage itself is kept only where it must be billed
+    delays: Map[DelayCause, str] = Map()
     estimate: Decimal = Decimal(0)
     estimate_dropped: Decimal = Decimal(0)  # the part for tasks that were stopped or skipped before they began
 
@@ -179,6 +188,10 @@ class Mission(Struct, frozen=True, kw_only=True, gc=False):
     @property
     def profile(self) -> Profile:
         return self.start.profile
+
+    @property
+    def terms(self) -> Terms:
+        return self.start.terms
 
     @property
     def title(self) -> str:
@@ -201,6 +214,11 @@ class Mission(Struct, frozen=True, kw_only=True, gc=False):
     def is_idle(self) -> bool:
         """Nothing is open: no task is pending, running or blocked, and no plan is owed."""
         return not self.graph.open and not self.plan_owed
+
+    @property
+    def verdicts_on_rubric(self) -> tuple[VerdictRecorded, ...]:
+        """The final verdicts that graded the present rubric."""
+        return self.final_verdicts[self.amendments[-1].verdicts_before if self.amendments else 0 :]
 
     @property
     def standing_estimate(self) -> Decimal:

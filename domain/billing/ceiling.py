@@ -1,0 +1,89 @@
+"""Credits are a ceiling: a model call is made only if its worst case can be paid for, beside all other running work."""
+
+from decimal import Decimal
+from typing import NamedTuple
+
+from missionlog.domain.billing.account import ZERO, Account, CreditsHeld, Hold, Reservation
+from missionlog.domain.billing.credits import Price
+from missionlog.domain.mission.outcomes import OutOfCredits, ProviderRefused, Released
+from missionlog.domain.mission.state.mission import Mission
+from missionlog.domain.shared.event import Event
+
+SHORTEST_REPLY_TOKENS = 1_024  # a reply that had to be shorter would be of no use
+
+
+class PlannedCall(NamedTuple):
+    """A model call that is about to be made."""
+
+    model: str
+    most_input_tokens: int
+    max_tokens: int
+
+    def worst_case(self, price: Price) -> Decimal:
+        """In credits. Any of the prompt may miss the cache, and be written to it."""
+        dearest_input = max(price.input, price.cache_read, price.cache_write)
+        return (self.most_input_tokens * dearest_input + self.max_tokens * price.output) / 10_000
+
+
+class Funds(NamedTuple):
+    """What one call can be paid from."""
+
+    left: Decimal
+    in_other_calls: Decimal  # set aside for calls that are under way
+
+
+class WaitForOtherCalls:
+    """The credits are set aside for calls under way. Most of that comes back when they end."""
+
+
+Allowance = PlannedCall | WaitForOtherCalls | OutOfCredits | ProviderRefused | Released
+
+
+def afford(call: PlannedCall, price: Price, funds: Funds) -> PlannedCall | WaitForOtherCalls | OutOfCredits:
+    """The call itself, or the same with as long a reply as can be paid for."""
+    if call.worst_case(price) <= max(funds.left, ZERO):
+        return call
+    if funds.in_other_calls:
+        return WaitForOtherCalls()
+    needed = call._replace(max_tokens=min(call.max_tokens, SHORTEST_REPLY_TOKENS)).worst_case(price)
+    if needed > funds.left:
+        return OutOfCredits(needed=needed, left=max(funds.left, ZERO))
+    for_output = funds.left - call._replace(max_tokens=0).worst_case(price)
+    return call._replace(max_tokens=int(for_output * 10_000 // price.output))
+
+
+def funds_of_mission(account: Account, mission: Mission, replacing: Decimal = ZERO) -> Funds:
+    """`replacing` is what the job has set aside already, for an earlier try of the same call."""
+    own = account.hold_of(mission.id)
+    from_the_balance = max(account.spendable + own.amount, ZERO)
+    return Funds(
+        left=from_the_balance - _beyond_reservation(account, mission) + replacing,
+        in_other_calls=account.held.for_calls - own.for_calls + mission.credits_reserved - replacing,
+    )
+
+
+def funds_of_conversation(account: Account, name: str) -> Funds:
+    own = account.hold_of("", name)
+    return Funds(account.spendable + own.amount, account.held.for_calls - own.for_calls)
+
+
+def hold_for_mission(account: Account, mission: Mission) -> list[Event]:
+    """Tell the account what the mission needs beyond its reservation, so that no other work counts on it."""
+    amount = ZERO if mission.settled else max(_beyond_reservation(account, mission), ZERO)
+    hold = Hold(amount, min(amount, mission.credits_reserved))
+    if hold == account.hold_of(mission.id):
+        return []
+    return [CreditsHeld(mission=mission.id, amount=hold.amount, for_calls=hold.for_calls)]
+
+
+def hold_for_conversation(account: Account, name: str, amount: Decimal) -> list[Event]:
+    if amount == account.hold_of("", name).amount:
+        return []
+    return [CreditsHeld(mission="", conversation=name, amount=amount, for_calls=amount)]
+
+
+def _beyond_reservation(account: Account, mission: Mission) -> Decimal:
+    """The most that its work so far can still be billed, less what is left of its reservation. It can be negative."""
+    reservation = account.missions.get(mission.id, Reservation())
+    if_all_fail = mission.graph.open * mission.terms.least_credits
+    return mission.cost - reservation.cost_billed + mission.credits_reserved + if_all_fail - reservation.left
