@@ -12,7 +12,7 @@ from missionlog.agents.roles.prompter import Prompter
 from missionlog.agents.roles.replies import calls_in, is_idle, is_plain, is_unfinished, refusal_of, text_of
 from missionlog.agents.roles.verifier import verified
 from missionlog.agents.tools.calls import Calls, cycle_of
-from missionlog.agents.tools.mcp_servers import Servers
+from missionlog.agents.tools.mcp_servers import Servers, servers_of
 from missionlog.domain.mission.context import Context
 from missionlog.domain.mission.outcomes import Artifact, Failed, Outcome, Result
 
@@ -21,7 +21,7 @@ MAX_IDLE_REPLIES = 3
 
 async def work(job: Job, gateway: Gateway, host: Host) -> Outcome:
     chat = await Chat.of(job, gateway)
-    async with Servers(job.mission.profile.mcp_servers) as servers:
+    async with Servers(await servers_of(job)) as servers:
         return await Worker(chat, await job.context(), host, servers).run()
 
 
