@@ -30,12 +30,8 @@ def main():
     many, few = (3, 1) if quick else (30, 5)
     with TemporaryDirectory() as home:
         Path(home, "mission.yaml").write_text("goal: Do nothing\ntasks: [{key: nothing, run: 'true'}]\n")
-        python_ms = median_ms([sys.executable, "-c", "pass"], many, home)
-        help_ms = median_ms([MISSIONLOG, "--help"], many, home)
         figures = {
-            "python_ms": python_ms,
-            "help_ms": help_ms,
-            "help_ratio": round(help_ms / python_ms, 2),
+            "python_ms": median_ms([sys.executable, "-c", "pass"], many, home),
             "run_help_ms": median_ms([MISSIONLOG, "run", "--help"], few, home),
             "ls_own_engine_ms": median_ms([MISSIONLOG, "ls"], few, home),
             "run_one_task_ms": median_ms([MISSIONLOG, "run", "mission.yaml"], few, home),

@@ -22,6 +22,7 @@ from missionlog.cli.commands import (
     serve,
     steering,
 )
+from missionlog.cli.overview import overview
 from missionlog.cli.render.terminal import Exit, plain
 from missionlog.client import ApiError, Unreachable
 from missionlog.domain.shared.errors import Invalid, Refusal, explain
@@ -39,14 +40,26 @@ EXPECTED = (
     PackageNotFoundError,
 )
 
+# Every module of commands, under its heading in the overview.
+GROUPS = {
+    "Start": (running.app, chat.app, serve.app, doctor.app),
+    "Look": (reading.app, outputs.app, events.app),
+    "Steer": (steering.app,),
+    "Answer": (),
+    "Listen": (outbound.app,),
+    "Audit": (audit.app,),
+    "Administer": (admin.app,),
+}
+
 app = typer.Typer(
     add_completion=False,
     rich_markup_mode=None,
     pretty_exceptions_enable=False,
     context_settings={"help_option_names": ["-h", "--help"]},
 )
-for module in (running, chat, serve, doctor, reading, outputs, events, steering, admin, audit, outbound):
-    app.add_typer(module.app)
+for modules in GROUPS.values():
+    for module in modules:
+        app.add_typer(module)
 
 
 def _print_version(wanted: bool) -> None:
@@ -61,6 +74,9 @@ def _options(_: Annotated[bool, typer.Option("--version", callback=_print_versio
 
 
 def run(arguments: list[str]) -> None:
+    if arguments in ([], ["--help"], ["-h"]):
+        print(overview(GROUPS))
+        return
     if isinstance(sys.stdout, TextIOWrapper):  # a locale that lacks a character must not end a mission's command
         sys.stdout.reconfigure(errors="backslashreplace")
     try:

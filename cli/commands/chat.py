@@ -13,7 +13,7 @@ from missionlog.app.documents import read_text
 from missionlog.cli.local.connection import Connection, open_connection
 from missionlog.cli.local.driving import driving, exit_code, is_driven, next_steps
 from missionlog.cli.render.terminal import Exit, console, say, styled
-from missionlog.cli.run.questions import Later, Question, question_of
+from missionlog.cli.run.questions import LeftUnanswered, Question, question_of
 from missionlog.cli.run.starting import must_have_model
 from missionlog.client import ApiError, Unreachable
 from missionlog.contracts.models import Message, MissionView
@@ -131,7 +131,7 @@ def _converse(conversation: _Conversation) -> None:
             while True:
                 with patch_stdout(raw=True):
                     text = session.prompt("\n> ")
-                with suppress(Later):
+                with suppress(LeftUnanswered):
                     _act_on(conversation, text)
         except (EOFError, KeyboardInterrupt):
             leaving.set()

@@ -26,12 +26,12 @@ INSTRUCTIONS = (
 NO_HOST_POWERS = "this server may not give {}; its user can allow that with `missionlog mcp --host-powers`"
 
 
-class Progress(BaseModel):
+class MissionNews(BaseModel):
     news: list[FeedItem]
     mission: MissionView
 
 
-class Tools:
+class MissionTools:
     def __init__(self, client: Client, host_powers: bool) -> None:
         self._client, self._host_powers = client, host_powers
 
@@ -49,13 +49,13 @@ class Tools:
 
     def watch_mission(
         self, mission_id: str, after_version: int = 0, wait_s: Annotated[float, Field(ge=0, le=50)] = 0
-    ) -> Progress:
+    ) -> MissionNews:
         """The mission, and what happened after a version. With `wait_s`, wait that long for something to happen."""
         with suppress(TimeoutError):
             self._client.wait(mission_id, lambda seen: seen.version > after_version or seen.settled, wait_s)
         mission = self._client.mission(mission_id)
         news = [item for item in self._client.feed(mission_id, after_version) if item.version <= mission.version]
-        return Progress(news=news, mission=mission)
+        return MissionNews(news=news, mission=mission)
 
     def read_artifact(self, mission_id: str, name: str) -> str:
         """The newest artifact of this name."""
@@ -120,8 +120,8 @@ def serve(client: Client, host_powers: bool = False) -> None:
 
         return call
 
-    server, tools = MCPServer("missionlog", instructions=INSTRUCTIONS), Tools(client, host_powers)
-    for name in vars(Tools):
+    server, tools = MCPServer("missionlog", instructions=INSTRUCTIONS), MissionTools(client, host_powers)
+    for name in vars(MissionTools):
         if not name.startswith("_"):
             server.add_tool(explained(getattr(tools, name)))
     server.run()

@@ -127,7 +127,7 @@ def feed(mission: ids.LatestMission = None, after: After = 0, as_json: AsJson = 
     return print_prose(console(), *map(views.feed_line, items))
 
 
-@app.command()
+@app.command(rich_help_panel="Answer")
 def approvals(
     mission: Annotated[str | None, typer.Argument(metavar="ID", help="Default: every mission.")] = None,
     every: Annotated[bool, typer.Option("--all", help="Also those that have been decided.")] = False,

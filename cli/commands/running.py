@@ -14,7 +14,7 @@ from missionlog.cli.local.connection import Connection, open_connection
 from missionlog.cli.local.driving import is_driven, next_steps, print_dashboard, unless_too_late
 from missionlog.cli.render.terminal import console, print_json, print_prose, styled
 from missionlog.cli.run.arguments import mission_asked
-from missionlog.cli.run.following import Follower, catching_signals
+from missionlog.cli.run.following import MissionWatcher, catching_signals
 from missionlog.cli.run.notes import Notes
 from missionlog.cli.run.starting import start
 from missionlog.contracts.models import MissionView
@@ -72,25 +72,25 @@ def run(
     with (
         open_connection(works=not detach) as connection,
         catching_signals() as signals,
-        start(connection, spec, worktree) as (mission, ticket, is_new),
+        start(connection, spec, worktree) as (mission, unfinished, is_new),
     ):
-        follower = Follower(connection, signals, as_json=as_json)
+        watcher = MissionWatcher(connection, signals, as_json=as_json)
         earlier = "" if is_new else ", which this command started earlier"
-        follower.output.print(f"Mission {mission.id}{earlier}", soft_wrap=True)
+        watcher.output.print(f"Mission {mission.id}{earlier}", soft_wrap=True)
         if mission.pause_reason in ("user", "provider"):  # running it again is the answer to either
             with unless_too_late():
                 mission = connection.client.resume(mission.id)
         if detach:
-            ticket.discard()
+            unfinished.discard()
             _detach(connection, mission, as_json)
             return
-        code = follower.follow(mission, after=0 if is_new else _recent(mission))
+        code = watcher.follow(mission, after=0 if is_new else _recent(mission))
         if connection.client.mission(mission.id).settled:
-            ticket.discard()
+            unfinished.discard()
     raise typer.Exit(code)
 
 
-@app.command()
+@app.command(rich_help_panel="Steer")
 def resume(
     mission: ids.ActiveMission = None,
     reason: Reason = "",
@@ -110,16 +110,16 @@ def resume(
             _detach(connection, resumed, as_json)
             return
     with open_connection(works=True) as connection, catching_signals() as signals:
-        code = Follower(connection, signals, as_json=as_json).follow(resumed, after=version)
+        code = MissionWatcher(connection, signals, as_json=as_json).follow(resumed, after=version)
     raise typer.Exit(code)
 
 
-@app.command()
+@app.command(rich_help_panel="Look")
 def watch(mission: ids.LatestMission = None, as_json: AsJson = False) -> None:
     """Follow a mission live, and answer what it asks. Ctrl-C leaves it running. Exits as `run` does."""
     with open_connection() as connection, catching_signals() as signals:
         shown = connection.client.mission(ids.latest_mission(connection.client, mission))
-        code = Follower(connection, signals, as_json=as_json, watches=True).follow(shown, after=_recent(shown))
+        code = MissionWatcher(connection, signals, as_json=as_json, watches=True).follow(shown, after=_recent(shown))
     raise typer.Exit(code)
 
 
@@ -127,7 +127,7 @@ def watch(mission: ids.LatestMission = None, as_json: AsJson = False) -> None:
 def drive(mission_id: str) -> None:
     """The process that `--detach` leaves behind."""
     with open_connection(works=True) as connection, catching_signals() as signals:
-        Follower(connection, signals, stays=True).follow(connection.client.mission(mission_id))
+        MissionWatcher(connection, signals, stays=True).follow(connection.client.mission(mission_id))
 
 
 def _recent(mission: MissionView) -> int:

@@ -98,19 +98,19 @@ def signal(
     _apply(mission, lambda client, id: client.signal(id, name, value), f"Sent {name}.", as_json)
 
 
-@app.command()
+@app.command(rich_help_panel="Answer")
 def accept(mission: ids.ActiveMission = None, as_json: AsJson = False) -> None:
     """Accept a proposed rubric. `missionlog show` has it beside the present one."""
     _apply(mission, Client.accept_rubric, "The proposed rubric is now the rubric.", as_json)
 
 
-@app.command()
+@app.command(rich_help_panel="Answer")
 def reject(mission: ids.MissionId, reason: Reason = "", as_json: AsJson = False) -> None:
     """Reject a proposed rubric, which ends the mission. `resume` keeps the present rubric and goes on."""
     _apply(mission, lambda client, id: client.reject_rubric(id, reason), "Rejected.", as_json)
 
 
-@app.command()
+@app.command(rich_help_panel="Answer")
 def launch(
     mission: ids.ActiveMission = None,
     single_agent: Annotated[bool, typer.Option("--single-agent", help="Give it all to one agent instead.")] = False,
@@ -120,7 +120,7 @@ def launch(
     _apply(mission, lambda client, id: client.launch(id, single_agent=single_agent), "Launched.", as_json)
 
 
-@app.command()
+@app.command(rich_help_panel="Answer")
 def plan(
     mission: ids.MissionId,
     file: Annotated[str | None, typer.Argument(metavar="FILE", help="The plan to put in its place.")] = None,
@@ -168,13 +168,13 @@ def stop(mission: ids.MissionId, key: Key, reason: Reason = "", as_json: AsJson 
     _apply(mission, lambda client, id: client.stop_task(id, key, reason), f"Stopped {key}.", as_json)
 
 
-@app.command()
+@app.command(rich_help_panel="Answer")
 def approve(approval: ApprovalId, reason: Reason = "", as_json: AsJson = False) -> None:
     """Let a tool call run, with exactly the payload that `missionlog approvals` shows."""
     _decide(approval, Client.approve, reason, as_json)
 
 
-@app.command()
+@app.command(rich_help_panel="Answer")
 def deny(approval: ApprovalId, reason: Reason = "", as_json: AsJson = False) -> None:
     """Refuse a tool call. The agent is told the reason."""
     _decide(approval, Client.deny, reason, as_json)

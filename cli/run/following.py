@@ -17,7 +17,7 @@ from missionlog.cli.render import views
 from missionlog.cli.render.report import report_ending, report_standstill
 from missionlog.cli.render.terminal import console, print_json, print_prose, styled
 from missionlog.cli.run.notes import Notes
-from missionlog.cli.run.questions import Later, Question, question_of
+from missionlog.cli.run.questions import LeftUnanswered, Question, question_of
 from missionlog.client import ApiError, Unreachable
 from missionlog.contracts.models import MissionView
 from missionlog.domain.shared.wording import brief
@@ -40,7 +40,7 @@ def catching_signals() -> Iterator[list[int]]:
             signal.signal(number, handler)
 
 
-class _Faults(logging.Handler):
+class _UnseenFaults(logging.Handler):
     """The engine logs to a file, which keeps the view whole, but a fault must not pass unseen."""
 
     def __init__(self) -> None:
@@ -51,7 +51,7 @@ class _Faults(logging.Handler):
         self.unseen.append(brief(record.getMessage()))
 
 
-class Follower:
+class MissionWatcher:
     def __init__(
         self,
         connection: Connection,
@@ -67,7 +67,7 @@ class Follower:
         self.output = console(stderr=as_json)
         self._can_ask = sys.stdin.isatty() and self.output.file.isatty() and not stays
         self._live: Live | None = None
-        self._faults = _Faults()
+        self._faults = _UnseenFaults()
         self._shown_version = self._told_version = 0
         self._last_warning = ""
         self._is_pausing = self._was_asked = False
@@ -83,7 +83,7 @@ class Follower:
                 notes.arrive()
                 stack.enter_context(driving(self._connection, mission))
             print_dashboard(self._connection, self.output, mission.id)
-            with suppress(Later):
+            with suppress(LeftUnanswered):
                 self._until_over(mission.id)
         mission, attached = self._client.mission(mission.id), {}
         if mission.result:

@@ -23,11 +23,11 @@ from missionlog.domain.shared.errors import Invalid
 POLL_S = 0.3
 
 
-class Later(Exception):
+class LeftUnanswered(Exception):
     """The person leaves the question open."""
 
 
-class _Overtaken(Exception):
+class _NoLongerAsked(Exception):
     """The question was answered elsewhere, or the command was interrupted."""
 
 
@@ -90,7 +90,7 @@ class Question:
                 self._rubric()
             else:
                 self._pause()
-        except _Overtaken:
+        except _NoLongerAsked:
             self._output.print()
         except (ApiError, Invalid) as refusal:
             self._output.print(styled(str(refusal), "red"))
@@ -168,7 +168,7 @@ class Question:
             typed = self._line(f"{'/'.join(word[0] for word in words)}?").lower()
             chosen = next((word for word in words if typed and word.startswith(typed)), None)
             if chosen == "quit":
-                raise Later
+                raise LeftUnanswered
             if chosen:
                 return chosen
 
@@ -178,8 +178,8 @@ class Question:
         while not select.select([sys.stdin], [], [], POLL_S)[0]:
             now_asked = question_of(self._client.mission(self._mission.id))
             if self._is_interrupted() or now_asked != question_of(self._mission):
-                raise _Overtaken
+                raise _NoLongerAsked
         if not (line := os.read(sys.stdin.fileno(), 2**16)):
             self._output.print()
-            raise Later
+            raise LeftUnanswered
         return line.decode(errors="replace").strip()

@@ -12,7 +12,7 @@ from missionlog.agents.files import git
 from missionlog.cli.local.connection import Connection, database_id
 from missionlog.cli.render.terminal import plain
 from missionlog.cli.run.notes import Notes
-from missionlog.cli.run.unfinished import Ticket, take_ticket
+from missionlog.cli.run.unfinished import UnfinishedRun, take_unfinished_run
 from missionlog.cli.run.worktree import Worktree
 from missionlog.client import ApiError
 from missionlog.contracts.models import MissionView
@@ -22,9 +22,9 @@ from missionlog.domain.shared.access import Actor
 from missionlog.domain.shared.errors import Invalid, Refusal
 
 
-class Started(NamedTuple):
+class StartedMission(NamedTuple):
     mission: MissionView
-    ticket: Ticket
+    unfinished: UnfinishedRun
     is_new: bool
 
 
@@ -46,7 +46,7 @@ def _must_be_able_to_work(connection: Connection, spec: MissionSpec, actor: Acto
 
 
 @contextmanager
-def start(connection: Connection, spec: MissionSpec, in_worktree: bool) -> Iterator[Started]:
+def start(connection: Connection, spec: MissionSpec, in_worktree: bool) -> Iterator[StartedMission]:
     """The mission that the same command left unfinished, or else a new one."""
     who = connection.client.whoami()
     if (
@@ -60,17 +60,19 @@ def start(connection: Connection, spec: MissionSpec, in_worktree: bool) -> Itera
     settings = connection.settings
     command = repr((settings.url or database_id(settings), who.workspace, in_worktree, spec.model_dump_json()))
     while True:
-        with take_ticket(settings.home / "tickets", command) as ticket:
-            if not ticket.mission_id:
-                yield Started(_start_anew(connection, spec, in_worktree, ticket), ticket, ticket.is_new)
+        with take_unfinished_run(settings.home / "tickets", command) as unfinished:
+            if not unfinished.mission_id:
+                yield StartedMission(
+                    _start_anew(connection, spec, in_worktree, unfinished), unfinished, unfinished.is_new
+                )
                 return
-            if mission := _unfinished(connection, ticket.mission_id):
-                yield Started(mission, ticket, is_new=False)
+            if mission := _mission_to_go_on_with(connection, unfinished.mission_id):
+                yield StartedMission(mission, unfinished, is_new=False)
                 return
-            ticket.discard()
+            unfinished.discard()
 
 
-def _unfinished(connection: Connection, mission_id: str) -> MissionView | None:
+def _mission_to_go_on_with(connection: Connection, mission_id: str) -> MissionView | None:
     """One that ended just as its command was killed counts too, since nobody has been told of the outcome."""
     try:
         mission = connection.client.mission(mission_id)
@@ -84,8 +86,8 @@ def _unfinished(connection: Connection, mission_id: str) -> MissionView | None:
     return None if is_known_to_be_over else mission
 
 
-def _start_anew(connection: Connection, spec: MissionSpec, in_worktree: bool, ticket: Ticket) -> MissionView:
-    worktree = Worktree(spec.workdir, connection.settings.home, ticket.key) if in_worktree else None
+def _start_anew(connection: Connection, spec: MissionSpec, in_worktree: bool, unfinished: UnfinishedRun) -> MissionView:
+    worktree = Worktree(spec.workdir, connection.settings.home, unfinished.key) if in_worktree else None
     try:
         if worktree:
             spec = spec.model_copy(update={"workdir": str(worktree.make())})
@@ -94,16 +96,16 @@ def _start_anew(connection: Connection, spec: MissionSpec, in_worktree: bool, ti
             if spec.workdir and connection.is_on_this_machine
             else None
         )
-        mission = connection.client.start(spec, key=ticket.key)
+        mission = connection.client.start(spec, key=unfinished.key)
     except (ApiError, Refusal, git.GitError) as error:
-        if ticket.is_new and getattr(error, "status", 0) < 500:  # after a 5xx the mission may exist
-            ticket.discard()
+        if unfinished.is_new and getattr(error, "status", 0) < 500:  # after a 5xx the mission may exist
+            unfinished.discard()
             if worktree:
                 worktree.remove()
         raise
     if tree:
         Notes(connection.settings, mission.id).keep_snapshot(tree)
-    ticket.fill_in(mission.id)
+    unfinished.fill_in(mission.id)
     return mission
 
 

@@ -9,7 +9,7 @@ from pathlib import Path
 from filelock import FileLock, Timeout
 
 
-class Ticket:
+class UnfinishedRun:
     """It is on disk before the mission is asked for, and its `key` makes asking twice give the same mission."""
 
     def __init__(self, file: Path) -> None:
@@ -31,7 +31,7 @@ class Ticket:
 
 
 @contextmanager
-def take_ticket(directory: Path, command: str) -> Iterator[Ticket]:
+def take_unfinished_run(directory: Path, command: str) -> Iterator[UnfinishedRun]:
     """One that the same command left behind, or a new one. A command that is still alive keeps its own."""
     directory.mkdir(parents=True, exist_ok=True)
     prefix = sha256(command.encode(errors="replace")).hexdigest()[:32]
@@ -44,6 +44,6 @@ def take_ticket(directory: Path, command: str) -> Iterator[Ticket]:
                 break
             lock.release()
     try:
-        yield Ticket(file)
+        yield UnfinishedRun(file)
     finally:
         lock.release()

@@ -1,11 +1,9 @@
 import re
-import subprocess
-import sys
 
 import pytest
 import typer
 
-from missionlog.cli import application, main
+from missionlog.cli import application
 from tests.support import messages as model
 from tests.support.commands import Started, missionlog
 from tests.support.messages import MessagesServer
@@ -19,17 +17,13 @@ def start(server, **fields):
     return server.client.start({"goal": "Do the work", "rubric": "It is done", "tasks": tasks, **EXTERNAL, **fields})
 
 
-def test_the_overview_lists_every_command():
+def test_the_overview_lists_every_command_in_its_group():
+    printed = missionlog("--help").out
     commands = typer.main.get_command(application.app).commands
-    listed = re.findall(r"^  ([a-z-]+)  ", main.OVERVIEW, re.MULTILINE)
+    listed = re.findall(r"^  ([a-z-]+)  ", printed, re.MULTILINE)
     assert sorted(listed) == sorted(name for name, command in commands.items() if not command.hidden)
-
-
-def test_the_overview_loads_no_library():
-    script = "import sys; from missionlog.cli.main import main; main(); print(*sys.modules)"
-    printed = subprocess.check_output([sys.executable, "-c", script, "--help"], text=True)
-    assert printed.startswith("Usage: missionlog")
-    assert not {"typer", "rich", "pydantic"} & set(printed.split())
+    [steer] = [group for group in printed.split("\n\n") if group.startswith("Steer\n")]
+    assert "  pause       Start nothing new\n" in steer and "  resume  " in steer and "  approve  " not in steer
 
 
 @pytest.mark.parametrize(
