@@ -23,17 +23,17 @@ class WorkspaceCalls(Transport):
     def revoke_token(self, token_id: str) -> None:
         self.send("DELETE", path("tokens", token_id))
 
-    def agents(self) -> Iterator[Profile]:
-        return self.each(Profile, "/agents")
+    def agents(self, workspace: str | None = None) -> Iterator[Profile]:
+        return self.each(Profile, "/agents", workspace=workspace)
 
-    def agent(self, name: str) -> Profile:
-        return self.get(Profile, path("agents", name))
+    def agent(self, name: str, workspace: str | None = None) -> Profile:
+        return self.get(Profile, path("agents", name), workspace=workspace)
 
     def save_agent(self, profile: Profile | Mapping[str, Any], workspace: str | None = None) -> Profile:
         return self.post(Profile, "/agents", profile, workspace=workspace)
 
-    def remove_agent(self, name: str) -> None:
-        self.send("DELETE", path("agents", name))
+    def remove_agent(self, name: str, workspace: str | None = None) -> None:
+        self.send("DELETE", path("agents", name), query={"workspace": workspace})
 
     def credits(self, workspace: str | None = None) -> m.Balance:
         return self.get(m.Balance, "/credits", workspace=workspace)

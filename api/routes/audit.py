@@ -16,6 +16,7 @@ from missionlog.contracts.audit import Fork, PublicKey
 from missionlog.domain.shared.errors import Invalid, NotFound
 from missionlog.domain.shared.fields import Time
 from missionlog.domain.shared.moments import moment_of, with_plus
+from missionlog.domain.workspace import server_arguments
 from missionlog.projections.queries import detail, paging, search
 from missionlog.store.audit.checkpoint import write_checkpoint
 from missionlog.store.audit.export import write_export
@@ -89,6 +90,7 @@ async def purge_mission(call: Admin, mission_id: str, body: bodies.Reason = bodi
 async def export_mission(call: Reader, mission_id: str) -> Response:
     """The mission's events, sessions and blobs as one signed file of JSON Lines."""
     services, mission = call.services, await call.mission(mission_id)
+    server_arguments.must_be_allowed_to_export(mission.profile, call.actor)
     key = await keys.signing_key(services.writer, services.home)
     return _file(mission.id, write_export(services.database, call.stream(mission_id), key, services.writer.clock()))
 

@@ -24,6 +24,7 @@ from missionlog.domain.billing.account import Account
 from missionlog.domain.mission.spec import Profile
 from missionlog.domain.shared.errors import Invalid, NotFound
 from missionlog.domain.workspace.workspace import Workspace
+from missionlog.projections.queries import agents
 from missionlog.projections.queries.paging import sliced
 from missionlog.projections.views import mission_list
 from missionlog.store.log.streams import (
@@ -77,15 +78,22 @@ async def revoke_token(call: Admin, token_id: str) -> m.Identified:
 
 
 @router.get("/agents")
-async def list_agents(call: Reader, cursor: Cursor = None, limit: Limit = 200) -> m.Page[Profile]:
-    agents = (await _workspace(call)).agents
-    names, following = sliced(sorted(agents), cursor, limit)
-    return m.Page(items=[agents[name] for name in names], next_cursor=following)
+async def list_agents(
+    call: Reader, workspace: OptionalName = None, cursor: Cursor = None, limit: Limit = 200
+) -> m.Page[Profile]:
+    profiles = (await _workspace(call, workspace)).agents
+    names, following = sliced(sorted(profiles), cursor, limit)
+    return m.Page(items=[await _show_agent(call, workspace, profiles[name]) for name in names], next_cursor=following)
 
 
 @router.get("/agents/{name}")
-async def get_agent(call: Reader, name: PathName) -> Profile:
-    return (await _workspace(call)).agent(name)
+async def get_agent(call: Reader, name: PathName, workspace: OptionalName = None) -> Profile:
+    """Only the host admin is shown the arguments of its MCP servers."""
+    return await _show_agent(call, workspace, (await _workspace(call, workspace)).agent(name))
+
+
+async def _show_agent(call: Call, workspace: str | None, profile: Profile) -> Profile:
+    return await agents.show(call.services.database, _chosen(call, workspace), profile, call.actor)
 
 
 @router.post("/agents")
@@ -105,8 +113,8 @@ async def put_agent(call: Admin, name: PathName, profile: Profile, workspace: Op
 
 
 @router.delete("/agents/{name}")
-async def remove_agent(call: Admin, name: PathName) -> m.Identified:
-    await call.services.workspaces.remove_agent(call.request, name)
+async def remove_agent(call: Admin, name: PathName, workspace: OptionalName = None) -> m.Identified:
+    await call.services.workspaces.remove_agent(call.request, name, workspace)
     return m.Identified(id=name)
 
 

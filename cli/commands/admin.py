@@ -30,12 +30,12 @@ def _has_subcommand(context: typer.Context) -> bool:
 
 
 @agents.callback()
-def list_agents(context: typer.Context, as_json: AsJson = False) -> None:
+def list_agents(context: typer.Context, workspace: Workspace = None, as_json: AsJson = False) -> None:
     """List, apply and remove agent profiles."""
     if _has_subcommand(context):
         return None
     with connect() as client:
-        profiles = list(client.agents())
+        profiles = list(client.agents(workspace))
     if as_json:
         return print_json(profiles)
     rows = [(each.name, each.model or "the default", ", ".join(each.require_approval)) for each in profiles]
@@ -43,10 +43,10 @@ def list_agents(context: typer.Context, as_json: AsJson = False) -> None:
 
 
 @agents.command("show")
-def show_agent(name: str, as_json: AsJson = False) -> None:
+def show_agent(name: str, workspace: Workspace = None, as_json: AsJson = False) -> None:
     """Print a profile, in the form that `apply` takes."""
     with connect() as client:
-        profile = client.agent(name)
+        profile = client.agent(name, workspace)
     if as_json:
         return print_json(profile)
     fields = {"name": profile.name} | profile.model_dump(mode="json", exclude_defaults=True)
@@ -64,10 +64,10 @@ def apply_agents(file: str, workspace: Workspace = None) -> None:
 
 
 @agents.command("remove")
-def remove_agent(name: str) -> None:
+def remove_agent(name: str, workspace: Workspace = None) -> None:
     """Remove a profile. Missions that have started keep their copy."""
     with connect() as client:
-        client.remove_agent(name)
+        client.remove_agent(name, workspace)
     say(f"Removed agent {name}.")
 
 

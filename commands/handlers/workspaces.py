@@ -8,6 +8,7 @@ from typing import NamedTuple
 
 from cachetools import TTLCache
 
+from missionlog.commands.handlers.agents import fit_for_the_log
 from missionlog.commands.runtime import requests
 from missionlog.commands.runtime.batch import Tx
 from missionlog.commands.runtime.requests import Request
@@ -18,6 +19,7 @@ from missionlog.domain.shared.access import HOST_WORKSPACE, PLATFORM, Actor, Rol
 from missionlog.domain.shared.errors import Invalid, Unauthenticated
 from missionlog.domain.shared.event import Event
 from missionlog.domain.shared.fields import is_name
+from missionlog.domain.workspace import server_arguments
 from missionlog.domain.workspace import workspace as w
 from missionlog.store.log.streams import Stream, account_stream, workspace_of, workspace_stream
 
@@ -88,11 +90,21 @@ class Workspaces:
     async def save_agent(self, request: Request, profile: Profile, workspace: str | None = None) -> None:
         request.actor.must("administer")
         workspace = request.actor.workspace_for(workspace, "change another workspace's agents")
-        await self._change(request, workspace, lambda state: w.save_agent(state, profile, request.actor))
+        if server_arguments.hashes(profile):
+            raise Invalid("args_sha256: only events have this field; give the server's `args`")
+        stream = workspace_stream(workspace)
+        present = ((await self._writer.repository.get(stream)).state or w.Workspace()).agents.get(profile.name)
+        earlier = await self._writer.database.blobs(stream, server_arguments.hashes(present) if present else [])
 
-    async def remove_agent(self, request: Request, name: str) -> None:
-        request.actor.must("administer")
-        await self._change(request, request.actor.workspace, lambda state: w.remove_agent(state, name))
+        def command(tx: Tx) -> None:
+            saved = fit_for_the_log(tx, workspace, profile, earlier.values())
+            tx.emit(stream, w.save_agent(tx.stream(stream).state or w.Workspace(), saved, request.actor))
+
+        await requests.submit(self._writer, request, command)
+
+    async def remove_agent(self, request: Request, name: str, workspace: str | None = None) -> None:
+        workspace = request.actor.workspace_for(workspace, "change another workspace's agents")
+        await self._change(request, workspace, lambda state: w.remove_agent(state, name, request.actor))
 
     async def grant_credits(self, request: Request, amount: Decimal, workspace: str) -> Stream:
         request.actor.must_be_host_admin("grant credits")

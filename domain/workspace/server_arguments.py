@@ -10,6 +10,7 @@ from hashlib import sha256
 from typing import Any
 
 from missionlog.domain.mission.spec import McpServer, Profile
+from missionlog.domain.shared.access import Actor
 from missionlog.domain.shared.errors import Conflict
 from missionlog.domain.shared.event import Event
 
@@ -37,6 +38,12 @@ def named_by(event: Event) -> list[str]:
 
 def are_in(profile: Profile) -> bool:
     return any(server.args for server in profile.mcp_servers.values())
+
+
+def must_be_allowed_to_export(profile: Profile, actor: Actor) -> None:
+    """An export has each event's stored bytes, in which nothing can be hidden without breaking the hash chain."""
+    if are_in(profile):
+        actor.must_be_host_admin("export or replay this mission, as its events hold an MCP server's arguments")
 
 
 def replaced_by_hashes(profile: Profile, save: Callable[[tuple[str, ...]], str]) -> Profile:

@@ -76,13 +76,22 @@ def revoke_token(workspace: Workspace, token_id: str) -> list[Event]:
 def save_agent(workspace: Workspace, profile: Profile, actor: Actor) -> list[Event]:
     actor.must("administer")
     present = workspace.agents.get(profile.name)
-    given = present.mcp_servers if present else {}
-    if any(given.get(name) != server for name, server in profile.mcp_servers.items()):
+    if present:
+        _must_be_allowed_to_change(present, actor)
+    if profile.mcp_servers:
         actor.must_be_host_admin("name an MCP server")
     return [] if profile == present else [AgentSaved(profile=profile)]
 
 
-def remove_agent(workspace: Workspace, name: str) -> list[Event]:
-    if workspace.agent(name).name == "default":
+def remove_agent(workspace: Workspace, name: str, actor: Actor) -> list[Event]:
+    actor.must("administer")
+    _must_be_allowed_to_change(workspace.agent(name), actor)
+    if name == "default":
         raise Conflict("the agent `default` always exists; save another profile under its name instead")
     return [AgentRemoved(name=name)]
+
+
+def _must_be_allowed_to_change(agent: Profile, actor: Actor) -> None:
+    """Its servers run on the host, and its instructions, tools and approvals are the terms on which they were lent."""
+    if agent.mcp_servers:
+        actor.must_be_host_admin(f"change or remove the agent {agent.name!r}, as it has MCP servers")

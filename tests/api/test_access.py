@@ -57,7 +57,7 @@ def test_another_workspaces_things_look_absent_and_stay_as_they_were(server):
         assert status == 404 or "{" not in route or route.startswith(makes_its_own), route
     assert list(tenant.admin.each(CloudEvent, "/events")) == before
     assert refusal(stranger.complete, tenant.job).status == 404
-    for route in ("/tokens", "/credits", "/webhooks", "/channels"):
+    for route in ("/tokens", "/agents", "/agents/tenant", "/credits", "/webhooks", "/channels"):
         assert stranger.http.get(route, params={"workspace": "tenant"}).status_code == 403
 
 

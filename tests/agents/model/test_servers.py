@@ -7,6 +7,7 @@ import pytest
 
 from tests.support.hosts import is_held
 from tests.support.messages import by_turn, call, calls, finish
+from tests.support.old_agents import start_with_arguments_in_the_log
 from tests.support.parts import require
 from tests.support.servers import eventually
 
@@ -117,6 +118,22 @@ def test_a_server_that_does_not_answer_is_reported_and_the_task_goes_on(api, ser
     options = dict(server_is)
     assert server.run(**agent_with(*options.pop("args", ()), **options)).status == "satisfied"
     assert why in api.of("worker")[0].text
+
+
+def test_a_server_that_fails_does_not_tell_the_transcript_its_arguments(api, server, agent_with):
+    complains = "import sys; sys.exit(f'cannot use {sys.argv[1]} or {sys.argv[2][8:]}')"
+    mission = server.run(**agent_with("-c", complains, "postgres://me:first-secret@db", "--token=second-secret"))
+    assert "cannot use [masked $ARG3] or [masked $ARG4_VALUE]" in api.of("worker")[0].text
+    assert "-secret" not in repr(list(server.client.transcript(mission.id)))
+
+
+def test_an_agent_with_its_arguments_in_the_log_still_starts_its_server(api, server, spec):
+    require(None if find_spec("mcp") else "the mcp package is not installed: pip install '.[mcp]'")
+    api.scripts["worker"] = by_turn(call("notes__count"), finish())
+    agent = {"name": "old", "mcp_servers": {"notes": {"command": sys.executable, "args": [SCRIPTED]}}, "allow": ["*"]}
+    mission_id = start_with_arguments_in_the_log(server, "default", agent, spec)
+    assert server.wait(mission_id).status == "satisfied"
+    assert api.of("worker")[1].last == "1"
 
 
 def test_a_tool_that_the_api_would_refuse_is_mended_or_left_out_and_named(api, server, agent_with):
