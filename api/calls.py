@@ -1,22 +1,20 @@
 """What every route is given: who is asking, and the parts that can answer."""
 
 import asyncio
-import hmac
 from collections.abc import Awaitable, Callable, Coroutine
 from contextlib import suppress
 from dataclasses import dataclass
 from functools import cached_property, partial
-from hashlib import sha256
 from pathlib import Path
 from typing import Annotated, Any, NamedTuple
 
 import fastapi
-import orjson
 from fastapi import Depends, Query
 from fastapi.routing import APIRoute
 from fastapi.security import HTTPBearer
 
 from missionlog.api.unknown_input import KnownInput
+from missionlog.commands.handlers import idempotency
 from missionlog.commands.handlers.conversations import Conversations
 from missionlog.commands.handlers.forks import Forks
 from missionlog.commands.handlers.jobs import Jobs
@@ -26,8 +24,8 @@ from missionlog.commands.runtime.requests import Key, Request
 from missionlog.commands.runtime.writer import Writer
 from missionlog.consumers.jobs.external_queues import Exchange
 from missionlog.domain.mission.state.mission import Mission
-from missionlog.domain.shared.access import PLATFORM, Actor, Power
-from missionlog.domain.shared.errors import Invalid, NotFound, Unauthenticated
+from missionlog.domain.shared.access import Actor, Power
+from missionlog.domain.shared.errors import NotFound, Unauthenticated
 from missionlog.domain.shared.fields import MAX_OBJECT_KEYS, NAME, PRINTABLE
 from missionlog.domain.shared.limits import refuse_huge
 from missionlog.domain.shared.surrogates import without_lone_surrogates
@@ -36,8 +34,6 @@ from missionlog.store.log.database import Database
 from missionlog.store.log.follower import Follower
 from missionlog.store.log.repository import Repository
 from missionlog.store.log.streams import mission_stream
-
-MAX_NAME_CHARS = 200
 
 
 @dataclass(frozen=True)
@@ -133,26 +129,14 @@ class Authorised(HTTPBearer):
             with suppress(ValueError, RecursionError):  # FastAPI explains a body that is not JSON
                 refuse_huge(await http.json())
         if (person := http.headers.get("On-Behalf-Of")) is not None:
-            actor = actor._replace(name=_person(person))
+            actor = actor.on_behalf_of(person.encode("latin-1").decode(errors="replace").strip())
         key = http.headers.get("Idempotency-Key") if http.method == "POST" else None
         return Call(Request(actor, await key_of(http, token, key) if key else None), http.app.state.services, token)
 
 
-def _person(header: str) -> str:
-    name = header.encode("latin-1").decode(errors="replace").strip()
-    if not name or len(name) > MAX_NAME_CHARS or not name.isprintable() or name == PLATFORM:
-        raise Invalid(f"On-Behalf-Of: give a person's name of up to {MAX_NAME_CHARS} characters, or `anonymous`")
-    return name
-
-
 async def key_of(http: fastapi.Request, token: str, key: str | None) -> Key:
-    """The same JSON is the same body, however it is spaced or ordered. With no key, the body is the key."""
-    body = await http.body()
-    with suppress(orjson.JSONDecodeError, orjson.JSONEncodeError):
-        body = orjson.dumps(orjson.loads(body), option=orjson.OPT_SORT_KEYS)
-    fingerprint = sha256(repr(http.headers.get("On-Behalf-Of")).encode() + body).hexdigest()
-    scope = (http.scope["path"], http.scope["query_string"], key or fingerprint)
-    return Key(hmac.digest(token.encode(), repr(scope).encode(), "sha256"), fingerprint)
+    path, query, person = http.scope["path"], http.scope["query_string"], http.headers.get("On-Behalf-Of")
+    return idempotency.key_for(token, path, query, person, await http.body(), key)
 
 
 Anyone = Annotated[Call, Depends(Authorised(None))]

@@ -7,7 +7,7 @@ from typing import TypeVar
 import sqlalchemy as sql
 
 from missionlog.api.calls import Admin, Call, Cursor, Limit, OptionalName, PathName, Reader, token_router
-from missionlog.api.once import once
+from missionlog.commands.handlers.idempotency import change_tables_once
 from missionlog.consumers.notifications import channels, webhooks
 from missionlog.contracts import endpoints as m
 from missionlog.contracts.models import Identified, Page
@@ -107,7 +107,7 @@ def _add_shared_routes(kind: Kind) -> None:
         def change(connection: sql.Connection) -> m.Retried:
             return m.Retried(deliveries=deliveries.retry(connection, endpoint, now))
 
-        return await once(call.services.database, call.request, m.Retried, change)
+        return await change_tables_once(call.services.database, call.request, m.Retried, change)
 
 
 _add_shared_routes("webhook")
@@ -131,7 +131,7 @@ async def _save(call: Call, endpoint: Endpoint) -> None:
         endpoints.save(call.services.database, connection, endpoint)
         return Identified(id=endpoint.name)
 
-    await once(call.services.database, call.request, Identified, change)
+    await change_tables_once(call.services.database, call.request, Identified, change)
 
 
 async def _views(call: Call, chosen: Sequence[Endpoint], view: Callable[[Endpoint], V]) -> list[V]:

@@ -129,6 +129,7 @@ def _balance(stream: Stream) -> m.Balance:
         metered=stream.version > 0,
         balance=account.available,
         reserved=account.reserved,
+        held=account.held.amount,
         charged=account.charged,
         granted=account.granted,
     )

@@ -129,7 +129,9 @@ def _print_balance(balance: Balance, as_json: bool) -> None:
     if as_json:
         print_json(balance)
     elif balance.metered:
-        say(f"{money(balance.balance)} available, {money(balance.reserved)} reserved, {money(balance.charged)} charged")
+        held = f" ({money(balance.held)} of that held by running work)" if balance.held else ""
+        available = f"{money(balance.balance)} available{held}"
+        say(f"{available}, {money(balance.reserved)} reserved, {money(balance.charged)} charged")
     else:
         say("This workspace is unmetered, as it has never been granted credits.")
 

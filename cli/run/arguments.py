@@ -73,11 +73,15 @@ def _from_words(words: str) -> MissionSpec:
     if chat.is_command(words):
         return _from_chat(words)
     _must_not_look_like_a_file(words, "a goal")
+    if words.lstrip().startswith("/") and isinstance(chat.parse(words), chat.Unknown):
+        return _from_chat(words)
     return MissionSpec(goal=words)
 
 
 def _from_chat(text: str) -> MissionSpec:
     parsed = chat.parse(text)
+    if isinstance(parsed, chat.Unknown):
+        raise Invalid(f"there is no command {parsed.written}; if it is meant as a goal, write it as a sentence")
     if not isinstance(parsed, chat.Start):
         raise Invalid("this starts no mission; give commands for one to `missionlog chat`")
     return parsed.spec

@@ -2,7 +2,7 @@
 
 from typing import Literal, NamedTuple
 
-from missionlog.domain.shared.errors import Forbidden
+from missionlog.domain.shared.errors import Forbidden, Invalid
 
 Role = Literal["admin", "operator", "worker", "evaluator", "auditor"]
 Power = Literal["read", "operate", "administer", "plan", "task", "evaluation"]
@@ -10,6 +10,7 @@ Power = Literal["read", "operate", "administer", "plan", "task", "evaluation"]
 HOST_WORKSPACE = "default"
 ANONYMOUS = "anonymous"
 PLATFORM = "platform"
+MAX_NAME_CHARS = 200
 
 POWERS: dict[Role, frozenset[Power]] = {
     "admin": frozenset({"read", "operate", "administer", "plan", "task", "evaluation"}),
@@ -32,6 +33,11 @@ class Actor(NamedTuple):
     @property
     def is_host_admin(self) -> bool:
         return self.role == "admin" and self.workspace == HOST_WORKSPACE
+
+    def on_behalf_of(self, name: str) -> "Actor":
+        if not name or len(name) > MAX_NAME_CHARS or not name.isprintable() or name == PLATFORM:
+            raise Invalid(f"On-Behalf-Of: give a person's name of up to {MAX_NAME_CHARS} characters, or `anonymous`")
+        return self._replace(name=name)
 
     def must(self, power: Power) -> None:
         if power not in POWERS[self.role]:

@@ -142,7 +142,15 @@ def test_a_mistyped_file_name_is_not_a_goal(name, tmp_path, monkeypatch):
         mission_asked(name)
 
 
-@pytest.mark.parametrize("goal", ["Tidy up config.yaml", "Refactor", "Explain src/main.py", "Go on. " * 1000])
+@pytest.mark.parametrize("words", ["/pasue", "/pasue now", "/misson Fix the tests", "/goal pasue"])
+def test_a_mistyped_chat_command_is_not_a_goal(words):
+    with pytest.raises(Invalid, match=r"there is no (command|file)"):
+        mission_asked(words)
+
+
+@pytest.mark.parametrize(
+    "goal", ["/etc/hosts is wrong", "Tidy up config.yaml", "Refactor", "Explain src/main.py", "Go on. " * 1000]
+)
 def test_words_with_no_rubric_are_a_goal(goal):
     spec = mission_asked(goal)
     assert (spec.kind, spec.goal) == ("goal", goal)

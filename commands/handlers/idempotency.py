@@ -1,19 +1,34 @@
-"""Changes to webhooks and channels, which take effect once however often they are retried."""
+"""What makes a request a retry of another, and how a change that is no event takes effect only once."""
 
+import hmac
 from collections.abc import Callable
+from contextlib import suppress
+from hashlib import sha256
 from typing import TypeVar
 
+import orjson
 import sqlalchemy as sql
 from pydantic import BaseModel
 
-from missionlog.commands.runtime.requests import Request, must_be_a_retry
+from missionlog.commands.runtime.requests import Key, Request, must_be_a_retry
 from missionlog.store.log.database import Database
 from missionlog.store.tables.endpoints import receipts
 
 M = TypeVar("M", bound=BaseModel)
 
 
-async def once(database: Database, request: Request, model: type[M], change: Callable[[sql.Connection], M]) -> M:
+def key_for(token: str, path: str, query: bytes, person: str | None, body: bytes, given_key: str | None) -> Key:
+    """The same JSON is the same body, however it is spaced or ordered. With no key given, the body is the key."""
+    with suppress(orjson.JSONDecodeError, orjson.JSONEncodeError):
+        body = orjson.dumps(orjson.loads(body), option=orjson.OPT_SORT_KEYS)
+    fingerprint = sha256(repr(person).encode() + body).hexdigest()
+    scope = (path, query, given_key or fingerprint)
+    return Key(hmac.digest(token.encode(), repr(scope).encode(), "sha256"), fingerprint)
+
+
+async def change_tables_once(
+    database: Database, request: Request, model: type[M], change: Callable[[sql.Connection], M]
+) -> M:
     """As `requests.submit`, for a change that is no event. The answer is stored, so it must hold no secret."""
     if (key := request.key) is None:
         return await database.transaction(change)
