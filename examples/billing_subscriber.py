@@ -4,7 +4,7 @@
     python examples/billing_subscriber.py localhost:9092 --once   # the totals so far, and exit
 
 It holds its totals in memory, so it reads from the start each time. One that stores them must store each
-workspace's `sequence` in the same transaction.
+workspace's `sequence`, and the ids of the restores that it has seen, in the same transaction.
 """
 
 import argparse
@@ -14,6 +14,7 @@ from dataclasses import dataclass, field
 from decimal import Decimal
 
 from kafka import KafkaConsumer, TopicPartition
+from kafka.partitioner import murmur2
 
 
 @dataclass
@@ -51,6 +52,35 @@ class Ledger:
         return {name: format(amount, "f") for name, amount in amounts.items()}
 
 
+class Partition:
+    """The ledgers of the workspaces whose events are on one partition."""
+
+    def __init__(self, number: int, count: int) -> None:
+        self.number, self.count = number, count
+        self.ledgers: dict[str, Ledger] = defaultdict(Ledger)
+        self.restores: set[str] = set()
+
+    def take(self, event: dict) -> list[str]:
+        """Gives the workspaces whose totals it changed."""
+        if event["type"] != "missionlog.StoreRestored":
+            return [event["workspace"]] if self.ledgers[event["workspace"]].take(event) else []
+        if event["id"] in self.restores:
+            return []
+        self.restores.add(event["id"])
+        # What was counted may be lost, so start again from the store's own totals. A workspace with none has nothing.
+        self.ledgers.update({workspace: Ledger() for workspace in self.ledgers})
+        for workspace, totals in event["data"]["accounts"].items():
+            if self.holds(workspace):
+                left = {mission: Decimal(amount) for mission, amount in totals["reservations"].items()}
+                granted, charged = Decimal(totals["granted"]), Decimal(totals["charged"])
+                self.ledgers[workspace] = Ledger(totals["sequence"], granted, charged, left)
+        return list(self.ledgers)
+
+    def holds(self, workspace: str) -> bool:
+        """As Kafka's producers place a key."""
+        return (murmur2(workspace.encode()) & 0x7FFFFFFF) % self.count == self.number
+
+
 def show(workspace: str, ledger: Ledger) -> None:
     print(json.dumps({"workspace": workspace, **ledger.totals()}), flush=True)
 
@@ -60,12 +90,15 @@ def follow(consumer: KafkaConsumer, topic: str, once: bool) -> None:
     if not partitions:
         raise SystemExit(f"there is no topic {topic}; a missionlog relay creates it")
     consumer.assign(partitions)
-    ends, ledgers = consumer.end_offsets(partitions), defaultdict(Ledger)
+    ends = consumer.end_offsets(partitions)
+    books = {each: Partition(each.partition, len(partitions)) for each in partitions}
     while not once or any(consumer.position(partition) < end for partition, end in ends.items()):
-        for records in consumer.poll(timeout_ms=1000).values():
-            for event in (json.loads(record.value) for record in records):
-                if ledgers[event["workspace"]].take(event) and not once:
-                    show(event["workspace"], ledgers[event["workspace"]])
+        for partition, records in consumer.poll(timeout_ms=1000).items():
+            for record in records:
+                for workspace in books[partition].take(json.loads(record.value)):
+                    if not once:
+                        show(workspace, books[partition].ledgers[workspace])
+    ledgers = {workspace: ledger for book in books.values() for workspace, ledger in book.ledgers.items()}
     for workspace, ledger in sorted(ledgers.items()):
         show(workspace, ledger)
 

@@ -58,7 +58,7 @@ def document() -> dict[str, Any]:
 
 
 def _channel(address: str | None, description: str, kind: str | None = None) -> dict[str, Any]:
-    names = [name for name, its_kind in PUBLIC_EVENTS.items() if kind in (None, its_kind)]
+    names = [name for name, its_kind in PUBLIC_EVENTS.items() if kind in (None, its_kind) or its_kind == "restore"]
     messages = {name: {"$ref": f"#/components/messages/{name}"} for name in names}
     return {"address": address, "description": description, "messages": messages}
 

@@ -16,7 +16,7 @@ from missionlog.projections.queries.history import stored_page
 from missionlog.projections.queries.paging import offset_of
 from missionlog.store.log import codec
 from missionlog.store.log.cloudevent import event_names, to_cloudevent
-from missionlog.store.log.streams import conversation_stream, workspace_stream
+from missionlog.store.log.streams import conversation_stream, restore_stream, workspace_stream
 from missionlog.store.log.walk import first_position
 
 Version = Annotated[int, Path(ge=1, lt=2**53)]
@@ -88,7 +88,10 @@ async def stream_events(
         streams = [chat, *await _missions_of(call, chat)]
     if streams and position < head:  # there is no need to search the log before its first event
         first = await first_position(services.database, streams[0])
-        position = max(position, min(first - 1, head) if first else head)
+        skip_to = min(first - 1, head) if first else head
+        if position and (notice := await first_position(services.database, restore_stream(call.workspace))):
+            skip_to = min(skip_to, notice - 1)  # the subscriber may know events that were lost
+        position = max(position, skip_to)
 
     if not hasattr(http.app.state, "broadcast"):
         http.app.state.broadcast = Broadcast(services.database, services.follower, services.closing)

@@ -14,7 +14,7 @@ from operator import attrgetter
 
 from cachetools import LRUCache
 
-from missionlog.api.streaming.segments import Stretch
+from missionlog.api.streaming.segments import EventSpan
 from missionlog.domain.workspace.workspace import TokenRevoked
 from missionlog.store.errors import Unavailable
 from missionlog.store.log.database import Database
@@ -44,9 +44,9 @@ class Broadcast:
         self.subscribers = 0
         self.position = 0  # how far the reader has come
         self.revocations: Counter[str] = Counter()  # by workspace
-        self._window: list[Stretch] = []
+        self._window: list[EventSpan] = []
         self._window_size = 0
-        self._history: LRUCache[int, Stretch] = LRUCache(HISTORY_BYTES, lambda page: min(page.size, HISTORY_BYTES))
+        self._history: LRUCache[int, EventSpan] = LRUCache(HISTORY_BYTES, lambda page: min(page.size, HISTORY_BYTES))
         self._reading_history = asyncio.Lock()
         self._allowed_at = self._moved_at = 0.0
         self._woken = asyncio.Event()
@@ -82,8 +82,8 @@ class Broadcast:
         self._allowed_at = max(self._allowed_at, now - BURST_S) + cost_s
         await asyncio.sleep(max(0, self._allowed_at - now))
 
-    async def stretch_after(self, position: int) -> Stretch:
-        """The stretch that goes on from a position, which must be short of `self.position`."""
+    async def span_after(self, position: int) -> EventSpan:
+        """The span that goes on from a position, which must be short of `self.position`."""
         if self._window and position >= self._window[0].after:
             return self._window[bisect_right(self._window, position, key=attrgetter("end"))]
         start = position - position % EVENTS_A_READ  # so that subscribers at different positions share pages
@@ -91,14 +91,16 @@ class Broadcast:
         page = await self._page(start, stop)
         return page if page.end > position else await self._page(position, stop)
 
-    async def _page(self, after: int, stop: int) -> Stretch:
-        """It can end short of `stop`: its events are large, or it was read when the log was shorter."""
+    async def _page(self, after: int, stop: int) -> EventSpan:
+        """It ends short of `stop` if its events are large or the log was shorter, and beyond it in a gap."""
         if page := self._history.get(after):
             return page
         async with self._reading_history:
             if (page := self._history.get(after)) is None:
                 events, end = await self._database.read(after, EVENTS_A_READ, stop)
-                page = self._history[after] = Stretch(after, end, events)
+                if not events:
+                    end = min(await self._database.skip_gap(end), self.position)
+                page = self._history[after] = EventSpan(after, end, events)
             return page
 
     async def _read(self) -> None:
@@ -115,13 +117,13 @@ class Broadcast:
 
     def _add(self, events: Sequence[LoggedEvent], end: int) -> int:
         self.revocations.update(workspace_of(str(e.originator_id)) for e in events if e.topic == TokenRevoked.__name__)
-        stretch = Stretch(self.position, end, events)
-        self._window.append(stretch)
-        self._window_size += stretch.size
+        span = EventSpan(self.position, end, events)
+        self._window.append(span)
+        self._window_size += span.size
         while self._window_size > WINDOW_BYTES and len(self._window) > 1:
             self._window_size -= self._window.pop(0).size
-        self.position, self._moved_at = stretch.end, time.monotonic()
-        return stretch.size
+        self.position, self._moved_at = span.end, time.monotonic()
+        return span.size
 
     async def _tick(self) -> None:
         while not self._closing.is_set():

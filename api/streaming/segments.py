@@ -1,4 +1,4 @@
-"""A stretch of the log, ready to be sent as server-sent events to any number of subscribers."""
+"""A span of the log, ready to be sent as server-sent events to any number of subscribers."""
 
 import logging
 from collections import defaultdict
@@ -11,7 +11,7 @@ import orjson
 from missionlog.domain.mission.events import MissionStarted
 from missionlog.store.log.cloudevent import MAX_PAYLOAD_BYTES, PUBLIC_KINDS, to_message
 from missionlog.store.log.stored import LoggedEvent
-from missionlog.store.log.streams import conversation_stream, kind_of, workspace_of
+from missionlog.store.log.streams import conversation_stream, kind_of, restore_stream, workspace_of
 
 CHUNK_BYTES = 128 * 1024
 
@@ -52,7 +52,7 @@ class Outgoing:
         return self._content
 
 
-class Stretch:
+class EventSpan:
     """The public events with `after < position <= end`."""
 
     def __init__(self, after: int, end: int, events: Sequence[LoggedEvent]) -> None:
@@ -87,7 +87,8 @@ class Stretch:
 
     def _join(self, selection: Selection, after: int) -> Chunk:
         if selection.streams:
-            events = [event for stream in selection.streams for event in self._by_stream.get(stream, ())]
+            streams = (*selection.streams, restore_stream(selection.workspace))  # a restore concerns every stream
+            events = [event for stream in streams for event in self._by_stream.get(stream, ())]
             events.sort(key=attrgetter("position"))
         else:
             events = self._by_workspace.get(selection.workspace, [])

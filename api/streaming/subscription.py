@@ -56,10 +56,10 @@ class Subscription(EventSourceResponse):
     async def _gather(self) -> bytes:
         pieces, size, deadline = [], 0, time.monotonic() + 0.05  # what has been found does not wait for a long search
         while self._position < self._broadcast.position and size < CHUNK_BYTES and time.monotonic() < deadline:
-            stretch = await self._broadcast.stretch_after(self._position)
-            if self._conversation and (started := stretch.missions_started_in(self._conversation)):
+            span = await self._broadcast.span_after(self._position)
+            if self._conversation and (started := span.missions_started_in(self._conversation)):
                 self._selection = self._selection._replace(streams=self._selection.streams.union(started))
-            frames, self._position = stretch.chunk(self._selection, self._position)
+            frames, self._position = span.chunk(self._selection, self._position)
             pieces.append(frames)
             size += len(frames)
         return b"".join(pieces)

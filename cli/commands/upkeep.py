@@ -16,6 +16,7 @@ from missionlog.projections.maintenance import replay
 from missionlog.projections.maintenance.rebuild import rebuild
 from missionlog.store.errors import Unavailable
 from missionlog.store.log.database import Database
+from missionlog.store.tables.schema import identity
 
 
 def _location() -> str | Path:
@@ -67,6 +68,11 @@ def back_up(file: Path) -> None:
         # Page by page. A copy that inserts the rows anew may renumber them, and their numbers are the log's positions.
         with closing(sqlite3.connect(location)) as store, closing(sqlite3.connect(file)) as copy:
             store.backup(copy)
+            # With another identity, the copy knows that it was restored, wherever it is put.
+            copy.executescript(
+                f"CREATE TABLE IF NOT EXISTS {identity.name} (identity TEXT PRIMARY KEY); "
+                f"DELETE FROM {identity.name}; INSERT INTO {identity.name} VALUES ('backup')"
+            )
     except sqlite3.Error as error:
         file.unlink()
         raise Unavailable(f"the store could not be copied: {error}") from None

@@ -33,9 +33,9 @@ class Recorded(Exception):
 
 
 class Batch:
-    def __init__(self, committed: Callable[[str], Stream | None], now: datetime) -> None:
+    def __init__(self, committed: Callable[[str], Stream | None], now: datetime, generation: int = 0) -> None:
         self.committed = committed
-        self.now = now
+        self.now, self.generation = now, generation
         self.time = now.isoformat()
         self.read: dict[str, Stream] = {}  # as committed; the append checks that each still is
         self.changed: dict[str, Stream] = {}
@@ -101,15 +101,27 @@ class Tx:
         token = None if actor else self.token  # what the platform adds to a request is not the token's doing
         evolve, now, time, actor = EVOLVE[kind_of(stream_id)], self.now, self._batch.time, actor or self.actor
         correlation = self.correlation = self.correlation or stream.correlation
+        generation, generations = self._batch.generation, stream.generations
+        if generation:
+            self._complete_cause()
+        if generation != stream.generation:
+            generations += ((version + 1, generation),)
         for event in events:
             version += 1
-            own_id = codec.event_id(stream_id, version)
-            stored = codec.encode(event, own_id, time, actor, self.cause, correlation, head, token)
-            state, head, size, self.cause = evolve(state, event, now), codec.hash_of(stored), size + len(stored), own_id
+            place = codec.event_id(stream_id, version)
+            stored = codec.encode(event, place, time, actor, self.cause, correlation, head, token, generation)
+            state, head, size = evolve(state, event, now), codec.hash_of(stored), size + len(stored)
+            self.cause = codec.event_id(stream_id, version, generation) if generation else place
             self.rows.append((stream_id, version, type(event).__name__, stored))
-        self.changed[stream_id] = Stream(stream_id, version, state, head, correlation, size)
+        self.changed[stream_id] = Stream(stream_id, version, state, head, correlation, size, generations)
         self.size += size - stream.size
         return state
+
+    def _complete_cause(self) -> None:
+        """A command names a cause by its stream and version. In a restored store, its id may have a generation too."""
+        if self.cause and (place := codec.place_of(self.cause)):
+            stream, version = place
+            self.cause = codec.event_id(stream, version, self.stream(stream).generation_at(version))
 
     @contextmanager
     def savepoint(self) -> Iterator[None]:

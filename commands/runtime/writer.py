@@ -15,7 +15,7 @@ from missionlog.store.log.database import Database
 from missionlog.store.log.follower import Follower
 from missionlog.store.log.recorder import Appended
 from missionlog.store.log.repository import Repository
-from missionlog.store.log.streams import Stream
+from missionlog.store.log.streams import STORE_STREAM, Stream
 
 T = TypeVar("T")
 Clock = Callable[[], datetime]
@@ -61,6 +61,7 @@ class Writer:
         self._queue: deque[QueuedCommand] = deque()
         self._work = asyncio.Event()
         self._behind: set[str] = set()
+        self._restores = Stream(STORE_STREAM)  # each commit checks that there has been no other
         self._loads: set[asyncio.Task[None]] = set()
 
     def submit(
@@ -89,7 +90,7 @@ class Writer:
             raise
 
     async def _write_one_batch(self) -> None:
-        batch = Batch(self._committed, self.clock())
+        batch = Batch(self._committed, self.clock(), self._restores.generation)
         decided = self._decide(batch)
         try:
             start_jobs = self.claimer.claim(batch) if self.claimer else None
@@ -103,7 +104,8 @@ class Writer:
             return self._tell(batch.read.values())
         if appended.stale:
             self._queue.extendleft(command for command, _, _ in reversed(decided))
-            self.load(appended.stale, stale_at={name: batch.read[name].version for name in appended.stale})
+            stale_at = {name: batch.read[name].version for name in appended.stale if name != STORE_STREAM}
+            self.load(stale_at, stale_at=stale_at)
             await asyncio.sleep(0)
             return self._tell(batch.read.values())
         for stream in batch.changed.values():
@@ -143,10 +145,15 @@ class Writer:
         if not batch.read:
             return Appended((), 0)
         read = {name: stream.version for name, stream in batch.read.items()}
+        read[STORE_STREAM] = self._restores.version
         try:
-            return await self.database.append(read, batch.rows, batch.blobs)
+            appended = await self.database.append(read, batch.rows, batch.blobs)
         except Uncertain:
-            return await self._find_out(batch, read)
+            appended = await self._find_out(batch, read)
+        if STORE_STREAM in appended.stale:
+            self.repository.forget_all()  # it may hold events that are lost
+            self._restores = await self.repository.get(STORE_STREAM)
+        return appended
 
     async def _find_out(self, batch: Batch, read: dict[str, int]) -> Appended:
         """Append again until the database answers. If the first try landed, that shows as our own event."""

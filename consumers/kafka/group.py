@@ -20,9 +20,10 @@ from missionlog.consumers.kafka.membership import KINDS, Membership, Share
 from missionlog.domain.shared.fields import NAME
 from missionlog.projections.maintenance.projector import Projector
 from missionlog.store.errors import Unavailable
+from missionlog.store.log.streams import STORE_STREAM
 
 RETRY_S = 0.5
-_EVENT_ID = re.compile(rf"((?:{'|'.join(KINDS)})/{NAME[1:-1]}/{NAME[1:-1]})/([0-9]{{1,15}})")
+_EVENT_ID = re.compile(rf"((?:{'|'.join(KINDS)})/{NAME[1:-1]}/{NAME[1:-1]})/([0-9]{{1,15}})(@[0-9]+)?")
 
 log = logging.getLogger(__name__)
 
@@ -112,6 +113,6 @@ class Member:
                 named = None
             if named:
                 versions[named[1]] = max(int(named[2]), versions.get(named[1], 0))
-            else:
+            elif STORE_STREAM.encode() not in (record or b""):  # the notice of a restore is on every topic
                 self.ignored += 1
         return versions

@@ -1,7 +1,7 @@
 """Putting events on their topics, so that none overtakes an earlier one of its stream."""
 
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import closing, suppress
 
 from kafka import KafkaAdminClient, KafkaProducer
@@ -11,7 +11,7 @@ from kafka.errors import KafkaError, KafkaTimeoutError
 from missionlog.consumers.kafka.broker import Broker
 from missionlog.store.log.cloudevent import RELAYED_KINDS, to_message
 from missionlog.store.log.stored import LoggedEvent
-from missionlog.store.log.streams import kind_of, subject_of
+from missionlog.store.log.streams import STORE_STREAM, kind_of, subject_of
 
 BATCH_BYTES = 512 * 1024
 FRAMING_BYTES = 512  # more than a key, the headers and a batch's own fields take
@@ -43,11 +43,11 @@ class Producer:
         """Returns only if the broker has acknowledged them all."""
         sent = []
         for stored in events:
-            stream = str(stored.originator_id)
-            if (kind := kind_of(stream)) in self._limits and not self._failure:
-                message = self._message(stored, kind)
-                record = self._client.send(self._broker.topic(kind), message, subject_of(stream).encode(), HEADERS)
-                sent.append(record.add_errback(self._send_no_more))
+            key = subject_of(str(stored.originator_id)).encode()
+            for topic, partition, message in self._records(stored):
+                if not self._failure:
+                    record = self._client.send(topic, message, key, HEADERS, partition)
+                    sent.append(record.add_errback(self._send_no_more))
         deadline = time.monotonic() + ACKNOWLEDGE_S
         while self._failure or not all(record.succeeded() for record in sent):
             if self._failure:
@@ -59,6 +59,16 @@ class Producer:
     def close(self) -> None:
         """Drops what is unsent."""
         self._client.close(timeout=0)
+
+    def _records(self, stored: LoggedEvent) -> Iterator[tuple[str, int | None, bytes]]:
+        """Each with its topic, and its partition unless the key chooses that."""
+        if (kind := kind_of(str(stored.originator_id))) in RELAYED_KINDS:
+            yield self._broker.topic(kind), None, self._message(stored, kind)
+        elif stored.originator_id == STORE_STREAM:  # any partition may hold events that were lost
+            message = to_message(stored, max_payload_bytes=len(stored.state))
+            for topic in map(self._broker.topic, RELAYED_KINDS):
+                for partition in self._client.partitions_for(topic):
+                    yield topic, partition, message
 
     def _message(self, stored: LoggedEvent, kind: str) -> bytes:
         message = to_message(stored)

@@ -6,16 +6,21 @@ import threading
 import time
 from collections.abc import Sequence
 from contextlib import closing, suppress
+from datetime import UTC, datetime
 from functools import partial
 
 import sqlalchemy as sql
 
 from missionlog.consumers.kafka.broker import Broker, on_own_thread
+from missionlog.consumers.kafka.last_records import Published, is_lost, last_published
 from missionlog.consumers.kafka.producer import LOOK_UP_S, Producer
 from missionlog.store.errors import Unavailable
 from missionlog.store.log.database import Database
 from missionlog.store.log.follower import Follower
+from missionlog.store.log.repository import Repository
 from missionlog.store.log.stored import LoggedEvent
+from missionlog.store.log.streams import STORE_STREAM
+from missionlog.store.restores.notice import announce
 from missionlog.store.tables.leadership import Leadership
 from missionlog.store.tables.schema import cursors
 
@@ -69,12 +74,25 @@ class Relay:
 
     def _relay(self, loop: asyncio.AbstractEventLoop, position: int, stop: threading.Event) -> None:
         with closing(Producer(self._broker)) as producer:
+            published = last_published(self._broker)
+            asyncio.run_coroutine_threadsafe(self._announce_if_lost(published, position), loop).result()
             while not stop.is_set():
                 if events := asyncio.run_coroutine_threadsafe(self._after(position), loop).result():
                     began = time.monotonic()
                     producer.publish(events, stop.is_set)
                     self._acknowledged = position = events[-1].id
                     stop.wait(began + BATCH_EVERY_S - time.monotonic())
+
+    async def _announce_if_lost(self, published: Sequence[Published], position: int) -> None:
+        """The broker remembers what a snapshot of the whole machine has made the store and its directory forget."""
+        repository = Repository(self._database)
+        if (await repository.get(STORE_STREAM)).generation > position:
+            return  # a notice is about to be sent
+        for event in published:
+            if await is_lost(repository, event):
+                log.warning("Kafka has the event %s and the log does not, so the store was restored", event.id)
+                await self._database.run(announce, self._database, datetime.now(UTC))
+                return
 
     async def _after(self, position: int) -> Sequence[LoggedEvent]:
         try:

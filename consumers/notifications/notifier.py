@@ -22,7 +22,7 @@ from missionlog.store.log.database import Database
 from missionlog.store.log.follower import Follower
 from missionlog.store.log.repository import Repository
 from missionlog.store.log.stored import LoggedEvent
-from missionlog.store.log.streams import kind_of, mission_stream, workspace_of
+from missionlog.store.log.streams import kind_of, mission_stream, restore_stream, workspace_of
 from missionlog.store.tables import deliveries, endpoints
 from missionlog.store.tables.endpoints import Endpoint
 
@@ -150,8 +150,10 @@ class Notifier:
 
 
 def _passes(webhook: Endpoint, stored: LoggedEvent) -> bool:
-    if webhook.mission_id and stored.originator_id != mission_stream(webhook.workspace, webhook.mission_id):
-        return False
+    if webhook.mission_id:
+        streams = (mission_stream(webhook.workspace, webhook.mission_id), restore_stream(webhook.workspace))
+        if stored.originator_id not in streams:
+            return False
     return not webhook.types or stored.topic in webhook.types
 
 

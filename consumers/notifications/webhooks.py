@@ -14,6 +14,7 @@ from standardwebhooks import Webhook
 from missionlog.consumers.notifications import addresses
 from missionlog.consumers.notifications.sending import ATTEMPT_S, Send, Undelivered
 from missionlog.domain.shared.errors import Invalid
+from missionlog.store.log import codec
 from missionlog.store.log.cloudevent import to_message
 from missionlog.store.log.stored import LoggedEvent
 from missionlog.store.tables.endpoints import Endpoint
@@ -51,7 +52,9 @@ async def sender(webhook: Endpoint) -> AsyncIterator[Send]:
 
 
 async def _send(transport: httpx2.AsyncHTTPTransport, webhook: Endpoint, stored: LoggedEvent) -> None:
-    body, message_id, now = to_message(stored), f"{webhook.name}_{stored.id}", datetime.now(UTC)
+    # With the hash, no new event has a lost one's id, even after a restore that nothing has noticed.
+    message_id = f"{webhook.name}_{stored.id}_{codec.hash_of(stored.state)[:16]}"
+    body, now = to_message(stored), datetime.now(UTC)
     headers = {
         "Content-Type": "application/cloudevents+json",
         "User-Agent": "missionlog",

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from datetime import datetime
 from typing import Any, NamedTuple
 
+from missionlog.store.log import codec
 from missionlog.store.log.cloudevent import PUBLIC_KINDS, event_names, to_cloudevent
 from missionlog.store.log.database import Database
 from missionlog.store.log.filters import RoughMatches
@@ -44,6 +45,7 @@ async def page(database: Database, workspace: str, wanted: Filter, after: int, l
     matches = RoughMatches(
         database, [f"{kind}/{workspace}" for kind in PUBLIC_KINDS], names, wanted.actor, wanted.since, wanted.until
     )
+    after = await database.skip_gap(after)
     stop, items = min(after + SCANNED_A_PAGE, head), list[CloudEvent]()
     while some := await matches.between(after, stop, limit + 1):
         for stored in some:
@@ -61,9 +63,8 @@ async def causes(repository: Repository, workspace: str, event_id: str | None, l
     """The event, then its cause, and so on back to a request. The cursor is the id of the next."""
     items: list[CloudEvent] = []
     while event_id and len(items) < limit:
-        stream, _, version = event_id.rpartition("/")
-        is_id = "/" in stream and stream.isprintable() and version.isdecimal() and len(version) < 18
-        stored = await repository.stored(stream, int(version) - 1, 1) if is_id and _is_shown(stream, workspace) else ()
+        place = codec.place_of(event_id)
+        stored = await repository.stored(place[0], place[1] - 1, 1) if place and _is_shown(place[0], workspace) else ()
         if not stored:
             return Found(items, None)
         items.append(to_cloudevent(stored[0]))

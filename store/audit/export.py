@@ -119,6 +119,7 @@ def _with_sound_envelope(record: codec.Record) -> codec.Record:
 
 def _stored_event(line: Line) -> StoredEvent:
     stream, _, version = line["id"].rpartition("/")
+    version = version.partition("@")[0]
     stored = StoredEvent(stream, int(version), line["type"].removeprefix(TYPE_PREFIX), b64decode(line["stored"]))
     for name in _OF_THE_FILE:
         del line[name]

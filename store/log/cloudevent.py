@@ -10,6 +10,7 @@ from missionlog.domain.conversation.conversation import ConversationEvent
 from missionlog.domain.mission.events import MissionEvent
 from missionlog.domain.shared.errors import Invalid
 from missionlog.domain.shared.event import EVENT_TYPES, Event
+from missionlog.domain.workspace.restore import StoreRestored
 from missionlog.domain.workspace.workspace import WorkspaceEvent
 from missionlog.store.log.stored import StoredEvent
 from missionlog.store.log.streams import kind_of, subject_of, workspace_of
@@ -22,6 +23,7 @@ _BASES: dict[str, type[Event]] = {
     "account": AccountEvent,
     "workspace": WorkspaceEvent,
     "conversation": ConversationEvent,
+    "restore": StoreRestored,
 }
 PUBLIC_KINDS = tuple(_BASES)
 RELAYED_KINDS = ("mission", "account", "conversation")  # each has a Kafka topic
@@ -45,7 +47,7 @@ def to_cloudevent(stored: StoredEvent) -> dict[str, Any]:
     workspace = workspace_of(stream)
     event = {
         "specversion": "1.0",
-        "id": body["id"],
+        "id": f"{body['id']}@{body['generation']}" if "generation" in body else body["id"],
         "source": f"/missionlog/{workspace}/{kind_of(stream)}s",
         "type": TYPE_PREFIX + body["type"],
         "subject": subject_of(stream),

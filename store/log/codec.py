@@ -1,5 +1,7 @@
 """Events to stored bytes and back. The bytes are one JSON object, and the hash chain runs over them."""
 
+import re
+from contextlib import suppress
 from datetime import datetime
 from decimal import Decimal
 from hashlib import sha256
@@ -12,6 +14,8 @@ from missionlog.domain.shared.errors import Invalid, explain
 from missionlog.domain.shared.event import EVENT_TYPES, Event
 from missionlog.store.errors import Undecodable
 from missionlog.store.log.stored import StoredEvent
+
+_EVENT_ID = re.compile(r"([!-~]+/[!-~]+)/([1-9][0-9]{0,15})(@[0-9]+)?")
 
 
 class TokenUsed(NamedTuple):
@@ -32,14 +36,29 @@ class Record(NamedTuple):
     cause: str | None  # the id of the event that led to this one
     correlation: str  # shared by all that follows from one request
     token: TokenUsed | None = None  # None for the platform's own events
+    generation: int = 0  # 0 until the store is first restored
 
     @property
     def id(self) -> str:
-        return event_id(self.stream, self.version)
+        return event_id(self.stream, self.version, self.generation)
 
 
-def event_id(stream: str, version: int) -> str:
-    return f"{stream}/{version}"
+def event_id(stream: str, version: int, generation: int = 0) -> str:
+    """After a restore a stream's versions are used again, and the generation keeps the ids apart."""
+    return f"{stream}/{version}@{generation}" if generation else f"{stream}/{version}"
+
+
+def place_of(text: str) -> tuple[str, int] | None:
+    """The stream and the version in an event's id. None if the text is no id."""
+    match = _EVENT_ID.fullmatch(text)
+    return (match[1], int(match[2])) if match else None
+
+
+def id_of(stored: StoredEvent) -> str:
+    generation = 0
+    with suppress(orjson.JSONDecodeError, AttributeError):  # whoever decodes it reports the damage
+        generation = orjson.loads(stored.state).get("generation", 0)
+    return event_id(str(stored.originator_id), stored.originator_version, generation)
 
 
 def hash_of(stored: bytes) -> str:
@@ -59,16 +78,18 @@ def dumps(value: Any) -> bytes:
 
 def encode(
     event: Event,
-    own_id: str,
+    place: str,
     time: str,
     actor: str,
     cause: str | None,
     correlation: str,
     previous_hash: str,
     token: TokenUsed | None = None,
+    generation: int = 0,
 ) -> bytes:
+    """`place` is the event's id without its generation."""
     body = {
-        "id": own_id,
+        "id": place,
         "type": type(event).__name__,
         "schema": event.schema_version,
         "time": time,
@@ -80,6 +101,8 @@ def encode(
     }
     if token:
         body["token_id"], body["token_name"] = token
+    if generation:
+        body["generation"] = generation
     return dumps(body)
 
 
@@ -98,7 +121,8 @@ def decode(stored: StoredEvent) -> Record:
             data = event_type.upcast(data, schema)
         event, time = event_type.model_validate(data), datetime.fromisoformat(body["time"])
         token = TokenUsed(body["token_id"], body["token_name"]) if "token_id" in body else None
-        return Record(stream, version, event, time, body["actor"], body["cause"], body["correlation"], token)
+        actor, cause, correlation = body["actor"], body["cause"], body["correlation"]
+        return Record(stream, version, event, time, actor, cause, correlation, token, body.get("generation", 0))
     except (ValueError, KeyError, TypeError) as error:
         fault = explain(error.errors()) if isinstance(error, ValidationError) else repr(error)
         raise Undecodable(f"event {event_id(stream, version)} is damaged: {fault}") from None

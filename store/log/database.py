@@ -30,6 +30,8 @@ def _as_unavailable() -> Iterator[None]:
 
 
 class Database:
+    reporting_outages = staticmethod(_as_unavailable)  # for work that blocks, at start-up
+
     def __init__(self, location: str | Path) -> None:
         """Open a PostgreSQL URL or an SQLite file, and create what is missing."""
         with _as_unavailable():
@@ -103,8 +105,16 @@ class Database:
         return self._changes(after, lower) if (lower := fewer(limit, changes.size)) else changes
 
     async def streams(self, prefix: str) -> list[str]:
-        """The ids under a prefix that ends in a slash, in the order in which the streams began."""
-        return await self.run(self.recorder.select_streams, prefix, prefix.removesuffix("/") + "0")  # "0" follows "/"
+        return await self.run(self.streams_under, prefix)
+
+    def streams_under(self, prefix: str) -> list[str]:
+        """The ids under a prefix that ends in a slash, in the order in which the streams began. This blocks."""
+        return self.recorder.select_streams(prefix, prefix.removesuffix("/") + "0")  # "0" follows "/"
+
+    async def skip_gap(self, position: int) -> int:
+        """The position just before the next event. A restore leaves a gap that is far too wide to walk through."""
+        changes = await self.changes(position, 1)
+        return max(position, changes.position - 1)
 
     # The other tables
 

@@ -87,6 +87,17 @@ APPEND = (
     "%b::bytea[], %b::text[], %b::text[], %b::bytea[])"
 )
 
+LEAP = f"""
+SELECT setval(counter, greatest(%s, nextval(counter)), false)
+FROM pg_get_serial_sequence('{EVENTS}', 'notification_id') AS counter, pg_advisory_xact_lock({APPEND_LOCK})
+"""
+# A restored dump is in a new table, and recovery from an archive or a promotion begins a new timeline.
+IDENTITY = f"""
+SELECT concat_ws(
+    '/', system_identifier, left(pg_walfile_name(pg_current_wal_lsn()), 8), pg_database.oid, '{EVENTS}'::regclass::oid
+) FROM pg_control_system(), pg_database WHERE datname = current_database()
+"""
+
 
 def connect(conninfo: str, **options: Any) -> psycopg.Connection[Any]:
     try:
@@ -168,12 +179,14 @@ class PostgresRecorder(PostgresApplicationRecorder, Recorder):
         connection.autocommit = False
         return connection
 
-    def append(self, read: Mapping[str, int], rows: Sequence[Row], blobs: Blobs) -> Appended:
+    def append(self, read: Mapping[str, int], rows: Sequence[Row], blobs: Blobs, first_position: int = 0) -> Appended:
         columns = [list(column) for column in zip(*rows, strict=True)] or [[], [], [], []]
         stored_blobs = [[owner for owner, _ in blobs], [sha for _, sha in blobs], list(blobs.values())]
         with self.datastore.get_connection() as connection:
             try:
                 cursor = connection.cursor(row_factory=tuple_row)
+                if first_position:
+                    cursor.execute(LEAP, [first_position])
                 cursor.execute(APPEND, [self._name, list(read), list(read.values()), *columns, *stored_blobs])
             except psycopg.Error as error:
                 failure = Uncertain if connection.broken else Unavailable
@@ -181,6 +194,9 @@ class PostgresRecorder(PostgresApplicationRecorder, Recorder):
                 raise failure(f"PostgreSQL did not take the commit: {error}") from error
             stale, head = cursor.fetchall()[0]
         return Appended(stale or (), head or 0)
+
+    def identity(self) -> str:
+        return str(self._select(IDENTITY)[0][0])
 
     def select_after(self, versions: Mapping[str, int]) -> list[StoredEvent]:
         rows = self._select(

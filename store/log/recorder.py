@@ -48,11 +48,16 @@ class Recorder(ApplicationRecorder):
     engine: Engine  # for every table but the events
 
     @abstractmethod
-    def append(self, read: Mapping[str, int], rows: Sequence[Row], blobs: Blobs) -> Appended:
+    def append(self, read: Mapping[str, int], rows: Sequence[Row], blobs: Blobs, first_position: int = 0) -> Appended:
         """Write all or nothing, and only if every stream in `read` is still at that version.
 
-        Positions rise in commit order, so a reader that asks for `> last` never skips an event.
+        Positions rise in commit order, so a reader that asks for `> last` never skips an event. They leap to
+        `first_position`, if that is given.
         """
+
+    @abstractmethod
+    def identity(self) -> str:
+        """A text that stays the same through restarts and crashes, and that differs in a copy of the database."""
 
     @abstractmethod
     def select_after(self, versions: Mapping[str, int]) -> list[StoredEvent]:

@@ -26,16 +26,19 @@ class Loaded(NamedTuple):
 
 def fold(stream: Stream, events: Iterable[StoredEvent]) -> Stream:
     state, version, size = stream.state, stream.version, stream.size
-    stored = None
+    stored, generations, generation = None, stream.generations, stream.generation
     for stored in events:
         record = codec.decode(stored)
         version, size = version + 1, size + len(stored.state)
         if record.version != version:
             raise Undecodable(f"event {codec.event_id(stream.id, version)} is missing")
         state = chain.apply(state, record)
+        if record.generation != generation:
+            generation = record.generation
+            generations += ((version, generation),)
     if stored is None:
         return stream
-    return Stream(stream.id, version, state, codec.hash_of(stored.state), record.correlation, size)
+    return Stream(stream.id, version, state, codec.hash_of(stored.state), record.correlation, size, generations)
 
 
 def _weight(stream: Stream) -> int:
@@ -63,6 +66,9 @@ class Repository:
 
     def forget(self, stream_id: str) -> None:
         self._cache.pop(stream_id, None)
+
+    def forget_all(self) -> None:
+        self._cache.clear()
 
     async def get(self, stream_id: str) -> Stream:
         """The stream with every event committed so far, by any process."""

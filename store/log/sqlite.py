@@ -3,7 +3,7 @@
 import asyncio
 import sqlite3
 from collections.abc import Callable, Mapping, Sequence
-from contextlib import AbstractContextManager
+from contextlib import AbstractContextManager, suppress
 from pathlib import Path
 from typing import Any
 
@@ -29,12 +29,14 @@ from missionlog.store.tables.schema import blobs as blob_table
 
 BUSY_TIMEOUT_S = 30
 POLL_S = 0.05
+INSERT_EVENT = f"INSERT INTO {EVENTS} (rowid, originator_id, originator_version, topic, state) VALUES (?, ?, ?, ?, ?)"
 
 
 class SQLiteRecorder(SQLiteApplicationRecorder, Recorder):
     def __init__(self, path: Path) -> None:
         uri = path.resolve().as_uri()
         super().__init__(SQLiteDatastore(uri, lock_timeout=BUSY_TIMEOUT_S, originator_id_type="text"), EVENTS)
+        self._identity_file = Path(f"{path}.identity")
         self._schema_lock = FileLock(f"{path}.lock")
         self.engine = create_engine(URL.create("sqlite", database=str(path)), connect_args={"timeout": BUSY_TIMEOUT_S})
         # The library's transactions are deferred, and one that reads before it writes fails instead of waiting.
@@ -44,7 +46,7 @@ class SQLiteRecorder(SQLiteApplicationRecorder, Recorder):
         self._writer.execute("PRAGMA synchronous = FULL")
         self._writer.execute("PRAGMA secure_delete = ON")  # or what is purged would stay in the file
 
-    def append(self, read: Mapping[str, int], rows: Sequence[Row], blobs: Blobs) -> Appended:
+    def append(self, read: Mapping[str, int], rows: Sequence[Row], blobs: Blobs, first_position: int = 0) -> Appended:
         try:
             with self._writer as db:
                 db.execute("BEGIN IMMEDIATE" if rows else "BEGIN")
@@ -63,10 +65,19 @@ class SQLiteRecorder(SQLiteApplicationRecorder, Recorder):
                     f"DELETE FROM {blob_table.name} WHERE owner = ? AND sha256 = ?",
                     [key for key, content in blobs.items() if content is None],
                 )
-                db.executemany(self.insert_events_statement, rows)
+                if first_position:  # the rows after this one are numbered on from it
+                    db.execute(INSERT_EVENT, (first_position, *rows[0]))
+                    rows = rows[1:]
+                db.executemany(INSERT_EVENT, [(None, *row) for row in rows])
                 return Appended((), db.execute("SELECT last_insert_rowid()").fetchone()[0])
         except sqlite3.DatabaseError as error:
             raise Unavailable(f"the SQLite store cannot be written: {error}") from error
+
+    def identity(self) -> str:
+        """The time at which an empty file beside the database was made. No tool can give a copy the same `ctime`."""
+        with suppress(FileExistsError):
+            self._identity_file.touch(0o600, exist_ok=False)
+        return str(self._identity_file.stat().st_ctime_ns)
 
     def select_after(self, versions: Mapping[str, int]) -> list[StoredEvent]:
         rows = self._select(

@@ -15,7 +15,7 @@ from missionlog.domain.mission import evolve, session
 from missionlog.domain.shared.errors import NotFound
 from missionlog.domain.shared.event import Event
 from missionlog.domain.shared.fields import is_name
-from missionlog.domain.workspace import receipt, signing, workspace
+from missionlog.domain.workspace import receipt, restore, signing, workspace
 
 Evolve = Callable[[Any, Event, datetime], Any]
 EVOLVE: dict[str, Evolve] = {
@@ -26,8 +26,11 @@ EVOLVE: dict[str, Evolve] = {
     "account": account.evolve,
     "request": receipt.evolve,
     "keys": signing.evolve,
+    "restore": restore.evolve,
+    "store": restore.evolve,
 }
 KEYS_STREAM = "keys/default"
+STORE_STREAM = "store/default"  # the notices of restores that name every workspace, and so go only to Kafka
 
 
 class Stream(Struct, frozen=True, gc=False):
@@ -37,6 +40,15 @@ class Stream(Struct, frozen=True, gc=False):
     head: str = ""  # the hash of the last event
     correlation: str = ""  # that of the last event
     size: int = 0  # in stored bytes
+    generations: tuple[tuple[int, int], ...] = ()  # after each restore: the first version written, and its generation
+
+    def generation_at(self, version: int) -> int:
+        return next((generation for first, generation in reversed(self.generations) if first <= version), 0)
+
+    @property
+    def generation(self) -> int:
+        """That of the last event."""
+        return self.generations[-1][1] if self.generations else 0
 
 
 def kind_of(stream: str) -> str:
@@ -77,6 +89,10 @@ def workspace_stream(workspace: str) -> str:
 
 def account_stream(workspace: str) -> str:
     return f"account/{workspace}"
+
+
+def restore_stream(workspace: str) -> str:
+    return f"restore/{workspace}"
 
 
 def request_stream(workspace: str, key_hash: str) -> str:

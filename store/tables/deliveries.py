@@ -33,7 +33,7 @@ async def enqueue(database: Database, start: int, end: int, owed: Mapping[str, S
             {
                 "endpoint": moved,
                 "position": stored.id,
-                "event_id": codec.event_id(str(stored.originator_id), stored.originator_version),
+                "event_id": codec.id_of(stored),
                 "event_name": stored.topic,
                 "due_at": 0,
             }

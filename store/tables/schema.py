@@ -26,6 +26,9 @@ cursors = Table(
     Column("position", BigInteger, nullable=False),
 )
 
+# One row: the identity that the database had when it was last opened for writing. In a copy, it is out of date.
+identity = Table("missionlog_identity", metadata, Column("identity", Id, primary_key=True))
+
 heartbeats = Table(
     "missionlog_heartbeats",
     metadata,

@@ -5,6 +5,7 @@ import pwd
 import secrets
 import shutil
 import subprocess
+import tempfile
 from collections.abc import Iterator
 from pathlib import Path
 
@@ -42,6 +43,17 @@ def _candidate_directories() -> Iterator[Path]:
             yield Path(answer.stdout.strip())
     debian_versions = Path("/usr/lib/postgresql").glob("[0-9]*/bin")
     yield from sorted(debian_versions, key=lambda path: float(path.parent.name), reverse=True)
+
+
+def copy_database(url: str, server: "Postgres") -> str:
+    """Dumps and restores it as docs/auditing.md says, and gives the copy's URL."""
+    binaries, copy = _find_binaries(), server.new_database()
+    assert binaries
+    tools = (binaries / "initdb").resolve().parent
+    with tempfile.NamedTemporaryFile() as dump:
+        run([tools / "pg_dump", "-Fc", "-f", dump.name, url])
+        run([tools / "pg_restore", "--no-owner", "--single-transaction", "-d", copy, dump.name])
+    return copy
 
 
 class Postgres(Service):

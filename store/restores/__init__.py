@@ -1,0 +1,1 @@
+"""Noticing that the store was restored from a backup, and telling subscribers."""
