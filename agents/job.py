@@ -8,6 +8,7 @@ from typing import Any, TypeVar
 
 from missionlog.commands.handlers.consequences import Rule, change
 from missionlog.commands.handlers.jobs import Jobs, Ticket
+from missionlog.commands.messages.jobs import AllowCall, FinishJob, ReleaseCall, ReportOnJob
 from missionlog.commands.runtime.batch import Tx
 from missionlog.commands.runtime.writer import RETRY_S, Writer
 from missionlog.domain.billing.ceiling import Allowance, PlannedCall, WaitForOtherCalls
@@ -60,10 +61,10 @@ class Claimed:
         """Give back what was set aside for a call that was never answered. A classification's goes with its outcome."""
 
     async def _allowance(self, call: PlannedCall) -> Allowance:
-        return await self._submit(lambda tx: self._jobs.allow_call(tx, self.ticket, call))
+        return await self._submit(lambda tx: self._jobs.allow_call(tx, AllowCall(self.ticket, call)))
 
     async def finish(self, outcome: Outcome) -> None:
-        await self._submit(lambda tx: self._jobs.finish(tx, self.ticket, outcome, self.last_usage))
+        await self._submit(lambda tx: self._jobs.finish(tx, FinishJob(self.ticket, outcome, self.last_usage)))
 
     async def _submit(self, command: Callable[[Tx], T]) -> T:
         return await _patiently(lambda: self._writer.submit(command, self._holder))
@@ -128,7 +129,7 @@ class Job(Claimed):
     async def record(self, *entries: Entry, usage: Usage | None = None, cycle: Cycle | None = None) -> None:
         """One checkpoint: all of it is durable when this returns. The usage counts even if the lease is lost."""
         self.mission = await self._submit(
-            lambda tx: self._jobs.report(tx, self.ticket, usage=usage, cycle=cycle, entries=entries)
+            lambda tx: self._jobs.report(tx, ReportOnJob(self.ticket, usage, cycle, entries))
         )
 
     async def report_delay(self, cause: DelayCause, detail: str) -> None:
@@ -141,7 +142,7 @@ class Job(Claimed):
 
     async def release_call(self) -> None:
         if self.mission.spec.strict_budget or self.mission.metered:
-            await self._submit(lambda tx: self._jobs.release_call(tx, self.ticket))
+            await self._submit(lambda tx: self._jobs.release_call(tx, ReleaseCall(self.ticket)))
 
     async def _allowance(self, call: PlannedCall) -> Allowance:
         if held := budget.must_wait(self.mission):

@@ -5,6 +5,7 @@ from functools import partial
 
 from bench.reference import ITERATIONS, run_step
 from missionlog.commands.handlers.workspaces import HOST_ADMIN
+from missionlog.commands.messages.missions import StartMission
 from missionlog.commands.runtime.requests import Request
 from missionlog.domain.mission.outcomes import Done, Judgement, Plan, Result
 from missionlog.domain.mission.rules.due import MODEL_EVALUATION, MODEL_PLAN, MODEL_TASK
@@ -71,7 +72,7 @@ class Starter:
             ended.set_result(mission)
 
     async def run(self, spec=SPEC, actor=HOST_ADMIN):
-        mission = await self._engine.missions.start(Request(actor), MissionSpec.model_validate(spec))
+        mission = await self._engine.missions.start(Request(actor), StartMission(MissionSpec.model_validate(spec)))
         self._waiting[mission.id] = ended = asyncio.get_running_loop().create_future()
         mission = await ended
         if mission.status not in ("satisfied", "completed"):

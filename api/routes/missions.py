@@ -5,6 +5,7 @@ from typing import Annotated, Literal
 from fastapi import Query
 
 from missionlog.api.calls import After, Cursor, Limit, Operator, OptionalName, Reader, Words, token_router
+from missionlog.commands.messages.missions import StartMission
 from missionlog.contracts import models as m
 from missionlog.domain.mission.spec import MissionSpec
 from missionlog.domain.mission.state.mission import Status
@@ -18,7 +19,7 @@ router = token_router(tags=["missions"])
 
 @router.post("/missions", status_code=201)
 async def start_mission(call: Operator, spec: MissionSpec) -> m.MissionView:
-    return detail.show(await call.services.missions.start(call.request, spec))
+    return detail.show(await call.services.missions.start(call.request, StartMission(spec)))
 
 
 @router.get("/missions")

@@ -1,6 +1,8 @@
 """Where a mission meets people: approvals, chat, and the operator's inbox."""
 
 from missionlog.api.calls import After, Call, Cursor, Limit, Operator, OptionalName, PathName, Reader, token_router
+from missionlog.commands.messages.conversations import PostMessage
+from missionlog.commands.messages.steering import DecideApproval
 from missionlog.contracts import bodies as b
 from missionlog.contracts import models as m
 from missionlog.domain.mission.state.mission import ApprovalStatus
@@ -37,13 +39,14 @@ async def deny(call: Operator, approval_id: str, body: b.Reason = b.Reason()) ->
 
 
 async def _decide(call: Call, approval_id: str, approved: bool, body: b.Reason) -> m.ApprovalView:
-    mission = await call.services.missions.decide_approval(call.request, approval_id, approved, body.reason or "")
+    decision = DecideApproval(approval_id.partition(".")[0], approval_id, approved, body.reason or "")
+    mission = await call.services.missions.send(call.request, decision)
     return approvals.show(mission, mission.approvals[approval_id])
 
 
 @router.post("/conversations/{name}/messages")
 async def post_message(call: Operator, name: PathName, body: b.NewMessage) -> m.ChatReply:
-    reply = await call.services.conversations.post(call.request, name, body.text, body.agent or "default")
+    reply = await call.services.conversations.post(call.request, PostMessage(name, body.text, body.agent or "default"))
     return m.ChatReply(reply=reply.text, mission_id=reply.mission_id)
 
 

@@ -1,11 +1,17 @@
 """Chat: a message, what it does to the conversation's mission, and the reply, all in one commit."""
 
 from decimal import Decimal
+from functools import partial
 from typing import NamedTuple
 
-from missionlog.commands.handlers import missions
+from missionlog.commands.handlers import steering
 from missionlog.commands.handlers.consequences import change
+from missionlog.commands.handlers.metering import must_afford_a_call
 from missionlog.commands.handlers.missions import Missions, Survey
+from missionlog.commands.messages import steering as m
+from missionlog.commands.messages.base import MissionCommand
+from missionlog.commands.messages.conversations import PostMessage
+from missionlog.commands.messages.missions import StartMission
 from missionlog.commands.runtime import requests
 from missionlog.commands.runtime.batch import Tx
 from missionlog.commands.runtime.requests import Request
@@ -16,7 +22,7 @@ from missionlog.domain.conversation import chat, replies
 from missionlog.domain.conversation import conversation as c
 from missionlog.domain.mission.events import UsageCharged
 from missionlog.domain.mission.outcomes import Classified, Failed, Outcome, ProviderRefused, Usage
-from missionlog.domain.mission.rules import amendments, budget, lifecycle, steering
+from missionlog.domain.mission.rules import steering as steering_rules
 from missionlog.domain.mission.spec import MissionSpec
 from missionlog.domain.mission.state.mission import Mission
 from missionlog.domain.shared.access import PLATFORM, Actor
@@ -24,7 +30,7 @@ from missionlog.domain.shared.errors import Conflict, Invalid, LeaseLost, Refusa
 from missionlog.store.log.streams import account_stream, conversation_stream, mission_stream, subject_of, workspace_of
 
 
-class Reply(NamedTuple):
+class ChatAnswer(NamedTuple):
     text: str
     mission_id: str | None
 
@@ -33,44 +39,47 @@ class Conversations:
     def __init__(self, mission_commands: Missions) -> None:
         self._missions = mission_commands
 
-    async def post(self, request: Request, name: str, text: str, agent: str = "default") -> Reply:
-        actor, stream = request.actor, conversation_stream(request.actor.workspace, name)
+    async def post(self, request: Request, command: PostMessage) -> ChatAnswer:
+        actor = request.actor
         actor.must("operate")
-        asked = chat.parse(text)
-        if isinstance(asked, chat.Start):
-            asked = chat.Start(asked.spec.model_copy(update={"agent": agent}))
-        survey = await self._missions.survey(actor, asked.spec) if isinstance(asked, chat.Start) else Survey()
+        meant = chat.parse(command.text)
+        if isinstance(meant, chat.Start):
+            meant = chat.Start(meant.spec.model_copy(update={"agent": command.agent}))
+        survey = await self._missions.survey(actor, meant.spec) if isinstance(meant, chat.Start) else Survey()
+        post = partial(self._post, actor=actor, command=command, meant=meant, survey=survey)
+        text, mission_id = await requests.submit(self._missions.writer, request, post)
+        return ChatAnswer(text or "", mission_id)
 
-        def command(tx: Tx) -> list[str | None]:
-            tx.emit(stream, [c.MessagePosted(author="user", text=text)])
-            match asked:
-                case chat.Start():
-                    reply = self._start(tx, stream, actor, asked.spec, survey)
-                case chat.Control():
-                    reply = _control(tx, stream, actor, asked, self._missions.models.prices)
-                case chat.Unknown():
-                    reply = Reply(replies.no_such_command(asked.written), None)
-                case chat.Plain():
-                    reply = _steer(tx, stream, asked.text) or self._classify(tx, stream, actor, asked.text, agent)
-            _say(tx, stream, reply)
-            return list(reply)
+    def _post(
+        self, tx: Tx, actor: Actor, command: PostMessage, meant: chat.Meaning, survey: Survey
+    ) -> list[str | None]:
+        stream = conversation_stream(actor.workspace, command.conversation)
+        tx.emit(stream, [c.MessagePosted(author="user", text=command.text)])
+        match meant:
+            case chat.Start():
+                reply = self._start(tx, stream, actor, meant.spec, survey)
+            case chat.Control():
+                reply = _control(tx, stream, actor, meant, self._missions.models.prices)
+            case chat.Unknown():
+                reply = ChatAnswer(replies.no_such_command(meant.written), None)
+            case chat.Plain():
+                reply = _steer(tx, stream, meant.text) or self._classify(tx, stream, actor, meant.text, command.agent)
+        _say(tx, stream, reply)
+        return list(reply)
 
-        reply, mission_id = await requests.submit(self._missions.writer, request, command)
-        return Reply(reply or "", mission_id)
-
-    def _start(self, tx: Tx, stream: str, actor: Actor, spec: MissionSpec, survey: Survey) -> Reply:
+    def _start(self, tx: Tx, stream: str, actor: Actor, spec: MissionSpec, survey: Survey) -> ChatAnswer:
         if (active := _latest(tx, stream)) and not active.ending:
             raise Conflict(replies.one_at_a_time(active))
-        mission = self._missions.begin(tx, actor, spec, survey, conversation=subject_of(stream))
+        mission = self._missions.begin(tx, actor, StartMission(spec, subject_of(stream)), survey)
         tx.emit(stream, [c.MissionLinked(mission_id=mission.id)], PLATFORM)
-        return Reply(replies.started_reply(mission), mission.id)
+        return ChatAnswer(replies.started_reply(mission), mission.id)
 
-    def _classify(self, tx: Tx, stream: str, actor: Actor, text: str, agent: str) -> Reply:
+    def _classify(self, tx: Tx, stream: str, actor: Actor, text: str, agent: str) -> ChatAnswer:
         actor.must_be_named()
         profile = self._missions.profile(tx, actor.workspace, agent)
-        self._missions.must_afford_a_call(tx, actor.workspace, profile)
+        must_afford_a_call(tx, actor.workspace, profile, self._missions.models.prices)
         tx.emit(stream, [c.ClassificationRequested(text=text, sender=actor.name, role=actor.role, profile=profile)])
-        return Reply("On it. The answer, or a plan to approve, will appear here.", None)
+        return ChatAnswer("On it. The answer, or a plan to approve, will appear here.", None)
 
     def classified(self, tx: Tx, stream: str, lease_hash: str, outcome: Outcome, usage: Usage | None) -> None:
         conversation: c.Conversation = tx.stream(stream).state
@@ -112,7 +121,7 @@ class Conversations:
             with tx.savepoint():
                 reply = _steer(tx, stream, request.text) or self._start(tx, stream, sender, spec, Survey())
         except Refusal as refusal:
-            reply = Reply(f"That could not be started: {refusal}.", None)
+            reply = ChatAnswer(f"That could not be started: {refusal}.", None)
         if usage and usage.total:
             cost = credits.price_of(usage, request.profile.small_model, self._missions.models.prices)
             _charge_classifier(tx, sender.workspace, reply.mission_id, usage, cost)
@@ -129,7 +138,7 @@ def _charge_classifier(tx: Tx, workspace: str, mission_id: str | None, usage: Us
         tx.emit(ledger, [CreditsCharged(mission="", amount=cost)], PLATFORM)
 
 
-def _say(tx: Tx, stream: str, reply: Reply) -> None:
+def _say(tx: Tx, stream: str, reply: ChatAnswer) -> None:
     tx.emit(stream, [c.MessagePosted(author="platform", text=reply.text, mission_id=reply.mission_id)], PLATFORM)
 
 
@@ -138,37 +147,39 @@ def _latest(tx: Tx, stream: str) -> Mission | None:
     return tx.stream(mission_stream(workspace_of(stream), mission_id)).state if mission_id else None
 
 
-def _steer(tx: Tx, stream: str, text: str) -> Reply | None:
+def _steer(tx: Tx, stream: str, text: str) -> ChatAnswer | None:
     mission = _latest(tx, stream)
     if mission is None or mission.ending:
         return None
-    change(tx, mission_stream(mission.workspace, mission.id), lambda mission: steering.steer(mission, text))
-    return Reply(f"Noted. Running and later work on “{mission.title}” will get this.", mission.id)
+    change(tx, mission_stream(mission.workspace, mission.id), lambda mission: steering_rules.steer(mission, text))
+    return ChatAnswer(f"Noted. Running and later work on “{mission.title}” will get this.", mission.id)
 
 
-def _control(tx: Tx, conversation: str, actor: Actor, asked: chat.Control, prices: credits.Prices) -> Reply:
+def _control(tx: Tx, conversation: str, actor: Actor, control: chat.Control, prices: credits.Prices) -> ChatAnswer:
     mission = _latest(tx, conversation)
-    if mission is None or chat.FAMILY_OF[mission.spec.kind] != asked.family:
-        nothing = replies.no_run(asked.family, mission)
-        if asked.verb != "status":
+    if mission is None or chat.FAMILY_OF[mission.spec.kind] != control.family:
+        nothing = replies.no_run(control.family, mission)
+        if control.verb != "status":
             raise Conflict(nothing)
-        return Reply(nothing, None)
-    stream, now = mission_stream(mission.workspace, mission.id), tx.now
-    match asked.verb:
-        case "status":
-            return Reply(replies.status_reply(mission), mission.id)
+        return ChatAnswer(nothing, None)
+    if control.verb == "status":
+        return ChatAnswer(replies.status_reply(mission), mission.id)
+    mission = steering.handle(tx, actor, _command_for(control, mission.id), prices)
+    return ChatAnswer(replies.control_reply(control.verb, mission), mission.id)
+
+
+def _command_for(control: chat.Control, mission: str) -> MissionCommand:
+    match control.verb:
         case "pause":
-            mission = change(tx, stream, lambda m: lifecycle.pause(m, asked.reason))
+            return m.PauseMission(mission, control.reason)
         case "resume":
-            mission = missions.resume(tx, stream, "", prices)
+            return m.ResumeMission(mission)
         case "cancel" | "clear":
-            mission = change(tx, stream, lambda m: lifecycle.cancel(m, asked.reason, asked.cascade, now))
+            return m.CancelMission(mission, control.reason, control.cascade)
         case "budget":
-            mission = change(tx, stream, lambda m: budget.change_limits(m, budget=asked.budget))
+            return m.ChangeLimits(mission, budget=control.budget)
         case "accept":
-            mission = change(tx, stream, lambda m: amendments.accept(m, actor, None))
+            return m.AcceptRubric(mission)
         case "reject":
-            mission = change(tx, stream, lambda m: amendments.reject(m, asked.reason, None, now))
-        case _:
-            raise Invalid(f"/{asked.family} has no verb {asked.verb}")
-    return Reply(replies.control_reply(asked.verb, mission), mission.id)
+            return m.RejectRubric(mission, control.reason)
+    raise Invalid(f"/{control.family} has no verb {control.verb}")

@@ -4,30 +4,24 @@ from collections.abc import Callable, Sequence
 from datetime import datetime
 from decimal import Decimal
 from hashlib import sha256
-from typing import Any, NamedTuple
+from typing import Any
 
 from missionlog.commands.handlers.consequences import Rule, change, read_mission
 from missionlog.commands.handlers.conversations import Conversations
+from missionlog.commands.messages.jobs import AllowCall, FinishJob, ReleaseCall, ReportOnJob
+from missionlog.commands.messages.jobs import Ticket as Ticket
 from missionlog.commands.runtime.batch import Tx
 from missionlog.domain.billing import ceiling, credits
 from missionlog.domain.conversation import conversation
 from missionlog.domain.conversation.conversation import Conversation
 from missionlog.domain.mission import events as e
-from missionlog.domain.mission.outcomes import Cycle, Done, Outcome, ProviderRefused, Released, Usage
+from missionlog.domain.mission.outcomes import Done, ProviderRefused, Released, Usage
 from missionlog.domain.mission.rules import budget, due, jobs, stalls
 from missionlog.domain.mission.session import Entry, EntryRecorded, session_of
 from missionlog.domain.mission.state.mission import Mission
 from missionlog.domain.shared.event import Event
 from missionlog.store.log import codec
 from missionlog.store.log.streams import account_stream, session_stream
-
-
-class Ticket(NamedTuple):
-    """Names a job, and proves the lease on it."""
-
-    stream: str
-    job: str
-    lease_hash: str
 
 
 def hash_lease(lease: str) -> str:
@@ -80,35 +74,23 @@ class Jobs:
 
         return [charge]
 
-    def report(
-        self,
-        tx: Tx,
-        ticket: Ticket,
-        *,
-        usage: Usage | None = None,
-        cycle: Cycle | None = None,
-        entries: Sequence[Entry] = (),
-        checkpoint: Any = None,
-    ) -> Mission:
+    def report(self, tx: Tx, command: ReportOnJob) -> Mission:
+        ticket = command.ticket
+
         def fenced(mission: Mission) -> list[Event]:
             lease = jobs.held_lease(mission, ticket.job, ticket.lease_hash)
-            events = _saved(tx, ticket, checkpoint)
-            if cycle and lease.task and not lease.interrupted:
-                events += stalls.record_cycle(mission, mission.graph.tasks[lease.task], cycle)
+            events = _saved(tx, ticket, command.checkpoint)
+            if command.cycle and lease.task and not lease.interrupted:
+                events += stalls.record_cycle(mission, mission.graph.tasks[lease.task], command.cycle)
             return events
 
-        mission = change(tx, ticket.stream, *self._begin(tx, ticket, usage), fenced)
-        if entries:
-            hashes = [tx.save_blob(ticket.stream, codec.dumps(entry.data)) for entry in entries]
-            session = session_stream(ticket.stream, session_of(mission, ticket.job))
-            tx.correlation = tx.stream(ticket.stream).correlation
-            tx.stream(session, probably_new=True)
-            pairs = zip(entries, hashes, strict=True)
-            tx.emit(session, [EntryRecorded(job=ticket.job, kind=entry.kind, sha256=sha) for entry, sha in pairs])
+        mission = change(tx, ticket.stream, *self._begin(tx, ticket, command.usage), fenced)
+        if command.entries:
+            _add_to_session(tx, ticket, session_of(mission, ticket.job), command.entries)
         return mission
 
-    def allow_call(self, tx: Tx, ticket: Ticket, call: ceiling.PlannedCall) -> ceiling.Allowance:
-        """Set a model call's worst case aside, under a strict budget and in a metered workspace."""
+    def allow_call(self, tx: Tx, command: AllowCall) -> ceiling.Allowance:
+        ticket, call = command.ticket, command.call
         if ticket.job.startswith("classify"):
             return self._conversations.allow_call(tx, ticket.stream, ticket.lease_hash, call)
         self._begin(tx, ticket, None)
@@ -129,33 +111,28 @@ class Jobs:
         change(tx, ticket.stream, lambda _: reserved)
         return call
 
-    def release_call(self, tx: Tx, ticket: Ticket) -> None:
+    def release_call(self, tx: Tx, command: ReleaseCall) -> None:
+        ticket = command.ticket
+
         def release(mission: Mission) -> list[Event]:
             lease = jobs.held_lease(mission, ticket.job, ticket.lease_hash)
             return [e.TokensReserved(job=ticket.job, tokens=0)] if lease.reserved or lease.credits_reserved else []
 
         change(tx, ticket.stream, *self._begin(tx, ticket, None), release)
 
-    def finish(
-        self,
-        tx: Tx,
-        ticket: Ticket,
-        outcome: Outcome,
-        usage: Usage | None = None,
-        *,
-        checkpoint: Any = None,
-        by_host_admin: bool = False,
-    ) -> Mission | None:
+    def finish(self, tx: Tx, command: FinishJob) -> Mission | None:
+        ticket, outcome = command.ticket, command.outcome
         if ticket.job.startswith("classify"):
-            self._conversations.classified(tx, ticket.stream, ticket.lease_hash, outcome, usage)
+            self._conversations.classified(tx, ticket.stream, ticket.lease_hash, outcome, command.usage)
             return None
 
         def fenced(mission: Mission) -> list[Event]:
             lease = jobs.held_lease(mission, ticket.job, ticket.lease_hash)
             stored = _with_blobs(tx, ticket.stream, outcome) if isinstance(outcome, Done) else outcome
-            return _saved(tx, ticket, checkpoint) + jobs.finish(mission, lease, stored, tx.now, by_host_admin)
+            saved = _saved(tx, ticket, command.checkpoint)
+            return saved + jobs.finish(mission, lease, stored, tx.now, command.by_host_admin)
 
-        return change(tx, ticket.stream, *self._begin(tx, ticket, usage), fenced)
+        return change(tx, ticket.stream, *self._begin(tx, ticket, command.usage), fenced)
 
     def tick(self, tx: Tx, stream: str, as_of: datetime, renewals: due.Renewals, is_dead: Callable[[str], bool]) -> int:
         """Record what time had brought about by `as_of`, and give the number of leases that ran out."""
@@ -175,6 +152,17 @@ class Jobs:
         while events := jobs.timer_due(state, as_of):
             state = record(events)
         return len(lapsed)
+
+
+def _add_to_session(tx: Tx, ticket: Ticket, name: str, entries: Sequence[Entry]) -> None:
+    session = session_stream(ticket.stream, name)
+    tx.correlation = tx.stream(ticket.stream).correlation
+    tx.stream(session, probably_new=True)
+    recorded = [
+        EntryRecorded(job=ticket.job, kind=entry.kind, sha256=tx.save_blob(ticket.stream, codec.dumps(entry.data)))
+        for entry in entries
+    ]
+    tx.emit(session, recorded)
 
 
 def _saved(tx: Tx, ticket: Ticket, checkpoint: Any) -> list[Event]:

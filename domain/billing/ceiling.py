@@ -3,7 +3,7 @@
 from decimal import Decimal
 from typing import NamedTuple
 
-from missionlog.domain.billing.account import ZERO, Account, CreditsHeld, Hold, Reservation
+from missionlog.domain.billing.account import ZERO, Account, CreditsHeld, Hold, Reservation, must_afford
 from missionlog.domain.billing.credits import Price
 from missionlog.domain.mission.outcomes import OutOfCredits, ProviderRefused, Released
 from missionlog.domain.mission.state.mission import Mission
@@ -60,6 +60,13 @@ def funds_of_mission(account: Account, mission: Mission, replacing: Decimal = ZE
         left=from_the_balance - _beyond_reservation(account, mission) + replacing,
         in_other_calls=account.held.for_calls - own.for_calls + mission.credits_reserved - replacing,
     )
+
+
+def must_afford_to_resume(account: Account, mission: Mission) -> None:
+    """The call that could not be paid for comes first, unless its task has been stopped since."""
+    if mission.pause and mission.pause.credits_needed and not mission.is_idle:
+        funds = funds_of_mission(account, mission)
+        must_afford(mission.pause.credits_needed, max(funds.left + funds.in_other_calls, ZERO))
 
 
 def funds_of_conversation(account: Account, name: str) -> Funds:

@@ -65,6 +65,9 @@ class Unknown(NamedTuple):
     written: str
 
 
+Meaning = Plain | Start | Control | Unknown
+
+
 class _Field(NamedTuple):
     line: int
     parts: list[str]
@@ -74,7 +77,7 @@ def is_command(message: str) -> bool:
     return _COMMAND.match(message) is not None
 
 
-def parse(message: str) -> Plain | Start | Control | Unknown:
+def parse(message: str) -> Meaning:
     try:
         within_text_limit(message)
     except ValueError as error:

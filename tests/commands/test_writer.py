@@ -14,6 +14,8 @@ from bench import standins
 from missionlog.app.engine import Engine
 from missionlog.app.settings import Settings
 from missionlog.commands.handlers.workspaces import HOST_ADMIN
+from missionlog.commands.messages.missions import StartMission
+from missionlog.commands.messages.steering import AddTask, LaunchMission, PauseMission, ResumeMission, SteerMission
 from missionlog.commands.runtime.requests import Key, Request
 from missionlog.domain.mission.spec import MissionSpec, TaskSpec
 from missionlog.domain.shared.errors import Conflict, Invalid, Refusal
@@ -64,13 +66,13 @@ async def test_each_event_holds_the_hash_of_the_one_before_and_names_its_cause(e
 
 
 async def test_waiting_commands_share_a_commit_and_a_bad_one_spoils_no_other(engine):
-    mission = await engine.missions.start(request(), WAITING)
+    mission = await engine.missions.start(request(), StartMission(WAITING))
     commits = count_commits(engine)
     answers = await asyncio.gather(
-        engine.missions.steer(request(), mission.id, "one"),
-        engine.missions.steer(request(), mission.id, "\ud800"),
-        engine.missions.launch(request(), mission.id),
-        engine.missions.steer(request(), mission.id, "two"),
+        engine.missions.send(request(), SteerMission(mission.id, "one")),
+        engine.missions.send(request(), SteerMission(mission.id, "\ud800")),
+        engine.missions.send(request(), LaunchMission(mission.id)),
+        engine.missions.send(request(), SteerMission(mission.id, "two")),
         return_exceptions=True,
     )
     assert (type(answers[1]), type(answers[2]), len(commits)) == (Invalid, Conflict, 1)
@@ -79,7 +81,7 @@ async def test_waiting_commands_share_a_commit_and_a_bad_one_spoils_no_other(eng
 
 @pytest.mark.parametrize("landed", [True, False])
 async def test_a_commit_whose_answer_was_lost_takes_effect_once(engine, landed):
-    mission = await engine.missions.start(request(), WAITING)
+    mission = await engine.missions.start(request(), StartMission(WAITING))
     append, faults = engine.database.append, [Unavailable("still down"), Uncertain("the connection broke")]
 
     async def flaky(*arguments):
@@ -90,13 +92,13 @@ async def test_a_commit_whose_answer_was_lost_takes_effect_once(engine, landed):
         return await append(*arguments)
 
     engine.database.append = flaky
-    await engine.missions.steer(request(), mission.id, "once")
+    await engine.missions.send(request(), SteerMission(mission.id, "once"))
     assert [event.topic for event in await stored(engine, mission)].count("MissionSteered") == 1
 
 
 @pytest.mark.parametrize("part", ["append", "claim", "load"])
 async def test_a_fault_that_nobody_foresaw_is_the_answer_and_no_command_hangs(engine, part, logged_errors):
-    mission = await engine.missions.start(request(), WAITING)
+    mission = await engine.missions.start(request(), StartMission(WAITING))
     engine.repository.forget(mission_stream("default", mission.id))
 
     def broken(*_):
@@ -110,8 +112,8 @@ async def test_a_fault_that_nobody_foresaw_is_the_answer_and_no_command_hangs(en
         }[part]
         patch.setattr(owner, name, broken)
         with pytest.raises(MemoryError):
-            await asyncio.wait_for(engine.missions.steer(request(), mission.id, "lost"), 20)
-    after = await engine.missions.steer(request(), mission.id, "kept")
+            await asyncio.wait_for(engine.missions.send(request(), SteerMission(mission.id, "lost")), 20)
+    after = await engine.missions.send(request(), SteerMission(mission.id, "kept"))
     assert [said.text for said in after.steering] == ["kept"]
     assert {record.exc_info[0] for record in logged_errors} == {MemoryError}
     logged_errors.clear()
@@ -121,12 +123,12 @@ async def test_a_commit_stays_far_below_what_postgresql_takes_in_one_statement(e
     """Past 1 GB it hangs up, which would look like an outage and be tried again for ever."""
     monkeypatch.setattr("missionlog.commands.runtime.writer.MAX_BATCH_BYTES", 25_000)
     monkeypatch.setattr("missionlog.commands.runtime.batch.MAX_COMMAND_BYTES", 50_000)
-    mission = await engine.missions.start(request(), WAITING)
+    mission = await engine.missions.start(request(), StartMission(WAITING))
     commits = count_commits(engine)
-    await asyncio.gather(*(engine.missions.steer(request(), mission.id, "x" * 10_000) for _ in range(9)))
+    await asyncio.gather(*(engine.missions.send(request(), SteerMission(mission.id, "x" * 10_000)) for _ in range(9)))
     assert [len(batch.rows) for batch in commits] == [3, 3, 3]
     with pytest.raises(Invalid, match="limited to"):
-        await engine.missions.steer(request(), mission.id, "x" * 50_000)
+        await engine.missions.send(request(), SteerMission(mission.id, "x" * 50_000))
     with pytest.raises(Invalid, match="limited to"):
         await engine.writer.submit(lambda tx: tx.save_blob("owner", b"x" * 50_001))
     assert len(commits) == 3
@@ -134,13 +136,13 @@ async def test_a_commit_stays_far_below_what_postgresql_takes_in_one_statement(e
 
 async def test_a_full_disk_refuses_commands_loses_nothing_and_passes(home, logged_errors):
     async with Engine(Settings()) as engine:
-        mission = await engine.missions.start(request(), WAITING)
+        mission = await engine.missions.start(request(), StartMission(WAITING))
         writer: sqlite3.Connection = engine.database.recorder._writer
         writer.execute("PRAGMA max_page_count = 1")  # which SQLite reads as: no page more than it has
         with pytest.raises(Unavailable, match="full"):
-            await engine.missions.steer(request(), mission.id, "x" * 100_000)
+            await engine.missions.send(request(), SteerMission(mission.id, "x" * 100_000))
         writer.execute("PRAGMA max_page_count = 1000000")
-        after = await engine.missions.steer(request(), mission.id, "room again")
+        after = await engine.missions.send(request(), SteerMission(mission.id, "room again"))
         assert ([said.text for said in after.steering], after.version) == (["room again"], mission.version + 1)
 
 
@@ -155,7 +157,7 @@ def test_two_writers_on_one_database_behave_as_one(database_url, logged_errors):
     class TwoWriters(RuleBasedStateMachine):
         def __init__(self):
             super().__init__()
-            self.mission = runner.run(engines[0].missions.start(request(), WAITING))
+            self.mission = runner.run(engines[0].missions.start(request(), StartMission(WAITING)))
             self.said, self.tasks, self.paused = [], {"a"}, False
 
         def together(self, *commands):
@@ -168,7 +170,7 @@ def test_two_writers_on_one_database_behave_as_one(database_url, logged_errors):
         def steer_at_once(self, who):
             texts = [f"text {next(keys)}" for _ in who]
             answers = self.together(
-                *(e.missions.steer(request(), self.mission.id, t) for e, t in zip(who, texts, strict=True))
+                *(e.missions.send(request(), SteerMission(self.mission.id, t)) for e, t in zip(who, texts, strict=True))
             )
             assert not any(isinstance(answer, Exception) for answer in answers)
             self.said += texts
@@ -177,7 +179,7 @@ def test_two_writers_on_one_database_behave_as_one(database_url, logged_errors):
         def both_retry_one_request(self):
             text = f"text {next(keys)}"
             answers = self.together(
-                *(engine.missions.steer(request(text), self.mission.id, text) for engine in engines)
+                *(engine.missions.send(request(text), SteerMission(self.mission.id, text)) for engine in engines)
             )
             assert not any(isinstance(answer, Exception) for answer in answers)
             self.said.append(text)
@@ -185,15 +187,17 @@ def test_two_writers_on_one_database_behave_as_one(database_url, logged_errors):
         @rule(key=st.sampled_from("abcd"))
         def both_add_one_task(self, key):
             task = TaskSpec(key=key)
-            answers = self.together(*(engine.missions.add_task(request(), self.mission.id, task) for engine in engines))
+            answers = self.together(
+                *(engine.missions.send(request(), AddTask(self.mission.id, task)) for engine in engines)
+            )
             assert sum(isinstance(answer, Refusal) for answer in answers) == (2 if key in self.tasks else 1)
             self.tasks.add(key)
 
         @rule(engine=st.sampled_from(engines), paused=st.booleans())
         def pause_or_resume(self, engine, paused):
             """On a stale cache this looks like a no-op, which must not be believed."""
-            command = engine.missions.pause if paused else engine.missions.resume
-            runner.run(command(request(), self.mission.id))
+            command = PauseMission if paused else ResumeMission
+            runner.run(engine.missions.send(request(), command(self.mission.id)))
             self.paused = paused
 
         def teardown(self):

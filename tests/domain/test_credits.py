@@ -5,8 +5,9 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from missionlog.commands.handlers import missions
 from missionlog.commands.handlers.consequences import change
+from missionlog.commands.messages.jobs import FinishJob, ReportOnJob
+from missionlog.commands.messages.steering import ResumeMission
 from missionlog.domain.billing import credits
 from missionlog.domain.billing.ceiling import PlannedCall
 from missionlog.domain.mission.outcomes import Done, Failed, OutOfCredits, Plan, Released, Result, Usage, Wait
@@ -38,7 +39,9 @@ def test_cached_tokens_have_their_own_prices_and_an_unknown_model_has_none():
 def test_an_unknown_price_makes_the_cost_unknown():
     def report(story):
         ticket = story.claim("task")
-        story.world.commit(lambda tx: story.world.jobs.report(tx, ticket, usage=Usage(model="mystery", input_tokens=1)))
+        story.world.commit(
+            lambda tx: story.world.jobs.report(tx, ReportOnJob(ticket, usage=Usage(model="mystery", input_tokens=1)))
+        )
 
     free = Story(tasks=[{"key": "a"}])
     report(free)
@@ -48,12 +51,14 @@ def test_an_unknown_price_makes_the_cost_unknown():
 def test_a_result_with_unpriced_usage_is_kept_and_billed_once_the_model_has_a_price():
     story = metered(10, "a", kind="batch")
     ticket, usage = story.claim("task"), Usage(model="mystery", input_tokens=ONE_CREDIT)
-    story.world.commit(lambda tx: story.world.jobs.finish(tx, ticket, Done(result=Result(summary="kept")), usage))
+    story.world.commit(
+        lambda tx: story.world.jobs.finish(tx, FinishJob(ticket, Done(result=Result(summary="kept")), usage))
+    )
     assert (story.task("a").result.summary, story.status, ledger(story)[2]) == ("kept", ("paused", "credits"), "0")
     with pytest.raises(Conflict, match="'mystery', which has no price"):
-        story.world.commit(lambda tx: missions.resume(tx, story.stream, "", MODELS.prices))
+        story.send(ResumeMission)
     prices = {"mystery": MODELS.prices[MODELS.default]}
-    story.world.commit(lambda tx: missions.resume(tx, story.stream, "", prices))
+    story.send(ResumeMission, prices=prices)
     assert (story.status, credits.total(story.mission), ledger(story)) == ("completed", 1, ("9", "0", "1"))
 
 
@@ -89,8 +94,8 @@ def test_calls_of_many_missions_at_once_spend_what_was_granted_and_no_more(rando
         if ticket in under_way:
             output = min(under_way.pop(ticket).max_tokens, 10_000)
             usage = Usage(cache_write_tokens=2_000, output_tokens=output)
-            world.commit(partial(world.jobs.report, ticket=ticket, usage=usage))
-        elif isinstance(allowed := world.commit(partial(world.jobs.allow_call, ticket=ticket, call=call)), PlannedCall):
+            world.commit(partial(world.jobs.report, command=ReportOnJob(ticket, usage)))
+        elif isinstance(allowed := jobs[ticket].allow(ticket, call), PlannedCall):
             under_way[ticket] = allowed
         elif isinstance(allowed, OutOfCredits):
             assert not under_way or not world.account.held.for_calls, "it would fit once the other calls have ended"
@@ -108,14 +113,14 @@ def test_calls_of_many_missions_at_once_spend_what_was_granted_and_no_more(rando
 def test_a_mission_that_ran_out_of_credits_is_resumed_only_once_it_can_pay_for_a_call():
     story, call = metered(10, tasks=[{"key": "a", "worker": "model"}]), PlannedCall(MODELS.default, 0, 16_000)
     ticket = story.claim("task")
-    assert story.world.commit(lambda tx: story.world.jobs.allow_call(tx, ticket, call)).max_tokens == 9_750
+    assert story.allow(ticket, call).max_tokens == 9_750
     story.report(ticket, tokens=9 * ONE_CREDIT)
-    story.finish(ticket, story.world.commit(lambda tx: story.world.jobs.allow_call(tx, ticket, call)))
+    story.finish(ticket, story.allow(ticket, call))
     assert (story.status, story.task("a").attempts) == (("paused", "credits"), 1)
     with pytest.raises(Unaffordable):
-        story.world.commit(lambda tx: missions.resume(tx, story.stream, "", MODELS.prices))
+        story.send(ResumeMission)
     story.world.grant(5)
-    story.world.commit(lambda tx: missions.resume(tx, story.stream, "", MODELS.prices))
+    story.send(ResumeMission)
     assert story.due == ["task"]
 
 
@@ -144,7 +149,7 @@ def test_planning_is_billed_to_the_mission_and_a_later_plan_that_cannot_be_cover
     story.finish(story.claim("plan"), Plan(tasks=[{"key": str(key)} for key in range(8)]), tokens=ONE_CREDIT)
     assert (story.status, story.due) == (("paused", "credits"), [])
     with pytest.raises(Unaffordable):
-        story.world.commit(lambda tx: missions.resume(tx, story.stream, "", MODELS.prices))
+        story.send(ResumeMission)
     story.world.grant(5)
     story.resume()
     assert (story.due, ledger(story)) == (["task"], ("4", "2", "0"))
@@ -168,7 +173,7 @@ def test_stopping_the_tasks_that_the_balance_cannot_cover_lets_the_mission_go_on
     story.do(planning.plan_tasks, [TaskSpec(key="c"), TaskSpec(key="d", depends_on=["c"])], added=True)
     assert story.status == ("paused", "credits")
     story.do(tasks.stop, "c", "")
-    story.world.commit(lambda tx: missions.resume(tx, story.stream, "", MODELS.prices))
+    story.send(ResumeMission)
     assert (story.status, ledger(story)) == ("running", ("0.1", "0.5", "0"))
 
 
@@ -176,7 +181,7 @@ def test_stopping_the_tasks_that_the_balance_cannot_cover_lets_the_mission_go_on
 def test_a_proposal_of_unknown_cost_cannot_become_metered(launch):
     story, mystery = Story(propose=True), Usage(model="mystery", input_tokens=1)
     ticket = story.claim("plan")
-    story.world.commit(lambda tx: story.world.jobs.finish(tx, ticket, Plan(tasks=[{"key": "a"}]), mystery))
+    story.world.commit(lambda tx: story.world.jobs.finish(tx, FinishJob(ticket, Plan(tasks=[{"key": "a"}]), mystery)))
     story.world.grant(100)
     rules = [*launch[:-1], partial(launch[-1], metered=True)]
     with pytest.raises(Invalid, match="no price"):

@@ -9,8 +9,9 @@ from hypothesis import settings
 from hypothesis import strategies as st
 from hypothesis.stateful import RuleBasedStateMachine, initialize, invariant, precondition, rule
 
-from missionlog.commands.handlers import missions
 from missionlog.commands.handlers.consequences import change
+from missionlog.commands.messages.jobs import AllowCall
+from missionlog.commands.messages.steering import ResumeMission
 from missionlog.domain.billing import credits
 from missionlog.domain.billing.account import CreditsCharged
 from missionlog.domain.billing.ceiling import PlannedCall, WaitForOtherCalls
@@ -169,7 +170,7 @@ class Missions(RuleBasedStateMachine):
             for _ in range(turns):
                 call = PlannedCall(MODELS.default, worst_case, 0)
                 allowed = budget.must_wait(story.mission) or self.world.commit(
-                    lambda tx, call=call: self.world.jobs.allow_call(tx, ticket, call)
+                    lambda tx, call=call: self.world.jobs.allow_call(tx, AllowCall(ticket, call))
                 )
                 if isinstance(allowed, WaitForOtherCalls):
                     break
@@ -193,7 +194,7 @@ class Missions(RuleBasedStateMachine):
         with self.may_be_refused():
             {
                 "pause": story.pause,
-                "resume": lambda: self.world.commit(lambda tx: missions.resume(tx, story.stream, "", MODELS.prices)),
+                "resume": lambda: story.send(ResumeMission),
                 "steer": lambda: story.do(steering.steer, "Go left"),
                 "signal": lambda: story.do(waits.send_signal, "go", None),
                 "launch": lambda: story.do(planning.launch, launches=True),

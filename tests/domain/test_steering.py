@@ -2,6 +2,7 @@
 
 import pytest
 
+from missionlog.commands.messages.jobs import AllowCall
 from missionlog.domain.billing.ceiling import PlannedCall
 from missionlog.domain.mission.outcomes import Cycle, Failed, Released
 from missionlog.domain.mission.rules import amendments, budget, durations, forks, steering
@@ -89,7 +90,10 @@ def test_under_a_strict_budget_only_the_calls_that_fit_start():
     tickets = [story.claim("task") for _ in range(5)]
     story.report(tickets[0], tokens=9_900)
     call = PlannedCall(MODELS.default, 30, 10)
-    answers = [story.world.commit(lambda tx, t=ticket: story.world.jobs.allow_call(tx, t, call)) for ticket in tickets]
+    answers = [
+        story.world.commit(lambda tx, t=ticket: story.world.jobs.allow_call(tx, AllowCall(t, call)))
+        for ticket in tickets
+    ]
     assert [isinstance(answer, Released) for answer in answers] == [False, False, True, True, True]
     for ticket, answer in zip(tickets, answers, strict=True):
         story.finish(ticket, answer) if answer != call else story.work(ticket, tokens=40)

@@ -19,6 +19,8 @@ from missionlog.app.settings import Settings
 from missionlog.commands.handlers import jobs, keys, purges
 from missionlog.commands.handlers.consequences import change
 from missionlog.commands.handlers.workspaces import HOST_ADMIN
+from missionlog.commands.messages.conversations import PostMessage
+from missionlog.commands.messages.jobs import AllowCall, FinishJob
 from missionlog.commands.runtime.batch import Batch
 from missionlog.commands.runtime.requests import Key, Request
 from missionlog.domain.billing.ceiling import PlannedCall
@@ -63,7 +65,7 @@ def eventful_tasks(world):
     story.do(steering.redirect, "a", "Cite sources")
 
     ticket = story.claim("task")
-    world.commit(lambda tx: world.jobs.allow_call(tx, ticket, PlannedCall("claude-sonnet-5-5", 100, 400)))
+    world.commit(lambda tx: world.jobs.allow_call(tx, AllowCall(ticket, PlannedCall("claude-sonnet-5-5", 100, 400))))
     story.report(ticket, 100, entries=[Entry("note", {"text": "Thinking"})], checkpoint={"step": 1})
     for _ in range(3):
         story.report(ticket, cycle=o.Cycle(progress=10))
@@ -120,10 +122,10 @@ async def administer(engine):
     await keys.signing_key(engine.writer, engine.settings.home)
     await keys.retire_keys(engine.writer, request)
 
-    await engine.conversations.post(request, "general", "Say hello")
+    await engine.conversations.post(request, PostMessage("general", "Say hello"))
     chat = conversation_stream("default", "general")
     ticket = await engine.writer.submit(lambda tx: jobs.claim(tx, chat, due.CLASSIFY, "lease", 60))
-    await engine.writer.submit(lambda tx: engine.jobs.finish(tx, ticket, o.Classified(size="simple")))
+    await engine.writer.submit(lambda tx: engine.jobs.finish(tx, FinishJob(ticket, o.Classified(size="simple"))))
 
 
 async def make(home, folder):

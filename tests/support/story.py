@@ -6,11 +6,13 @@ from itertools import count
 from eventsourcing.persistence import StoredEvent
 
 from missionlog.app.prices import load_prices
-from missionlog.commands.handlers import jobs
+from missionlog.commands.handlers import jobs, steering
 from missionlog.commands.handlers.consequences import change
 from missionlog.commands.handlers.conversations import Conversations
 from missionlog.commands.handlers.missions import Missions, Models, Survey
 from missionlog.commands.handlers.workspaces import HOST_ADMIN
+from missionlog.commands.messages.jobs import AllowCall, FinishJob, ReportOnJob
+from missionlog.commands.messages.missions import StartMission
 from missionlog.commands.runtime.batch import Batch
 from missionlog.domain.billing.account import CreditsGranted
 from missionlog.domain.mission.outcomes import Checked, CheckResult, Done, Failed, Judgement, Plan, Result, Usage
@@ -64,7 +66,7 @@ class Story:
         self.world = world or World()
         rubric = {} if fields.get("kind") in ("batch", "goal") else {"rubric": "It works"}
         spec = MissionSpec.model_validate({"goal": "Make it work", "eval_interval_s": 0, **rubric, **fields})
-        mission = self.world.commit(lambda tx: self.world.missions.begin(tx, actor, spec, Survey()))
+        mission = self.world.commit(lambda tx: self.world.missions.begin(tx, actor, StartMission(spec), Survey()))
         self.stream = mission_stream(mission.workspace, mission.id)
 
     @property
@@ -91,6 +93,13 @@ class Story:
 
         return self.world.commit(command)
 
+    def send(self, command_type, *fields, prices=MODELS.prices):
+        command = command_type(self.mission.id, *fields)
+        return self.world.commit(lambda tx: steering.handle(tx, HOST_ADMIN, command, prices))
+
+    def allow(self, ticket, call):
+        return self.world.commit(lambda tx: self.world.jobs.allow_call(tx, AllowCall(ticket, call)))
+
     def pause(self):
         self.do(lifecycle.pause, "")
 
@@ -109,10 +118,10 @@ class Story:
         return self.world.commit(lambda tx: jobs.claim(tx, self.stream, lane, next(self.world.leases), lease_s))
 
     def report(self, ticket, tokens=0, **reported):
-        self.world.commit(lambda tx: self.world.jobs.report(tx, ticket, usage=_usage(tokens), **reported))
+        self.world.commit(lambda tx: self.world.jobs.report(tx, ReportOnJob(ticket, usage=_usage(tokens), **reported)))
 
     def finish(self, ticket, outcome, tokens=0):
-        self.world.commit(lambda tx: self.world.jobs.finish(tx, ticket, outcome, _usage(tokens)))
+        self.world.commit(lambda tx: self.world.jobs.finish(tx, FinishJob(ticket, outcome, _usage(tokens))))
 
     def plan(self, *tasks):
         """A task is its key, or its fields. With none, the planner declares the objective complete."""

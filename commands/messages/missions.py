@@ -1,0 +1,25 @@
+"""Making missions, and removing what they left."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from typing import Any
+
+from missionlog.commands.messages.base import Command, MissionCommand
+from missionlog.domain.mission.spec import MissionSpec
+
+
+@dataclass(frozen=True)
+class StartMission(Command):
+    spec: MissionSpec
+    conversation: str | None = None
+
+
+@dataclass(frozen=True)
+class ForkMission(MissionCommand):
+    at: int | str | None = None  # a version or a time; by default, now
+    changes: Mapping[str, Any] = field(default_factory=dict)  # to its settings
+
+
+@dataclass(frozen=True)
+class PurgeMission(MissionCommand):
+    reason: str = ""
