@@ -43,9 +43,11 @@ class Claimed:
     def now(self) -> datetime:
         return self._writer.clock()
 
-    async def allow_call(self, model: str, most_input_tokens: int, max_tokens: int) -> int | Outcome:
+    async def allow_call(
+        self, model: str, most_input_tokens: int, max_tokens: int, least_tokens: int = 0
+    ) -> int | Outcome:
         """Ask before each model call. It gives the `max_tokens` to send, or the outcome to end with instead."""
-        call = PlannedCall(model, most_input_tokens, max_tokens)
+        call = PlannedCall(model, most_input_tokens, max_tokens, least_tokens)
         for _ in range(CREDIT_TRIES):
             if self.is_draining:
                 return Released(reason="its process was told to stop")
@@ -55,7 +57,8 @@ class Claimed:
             if not isinstance(allowed, WaitForOtherCalls):
                 return allowed
             await asyncio.sleep(CREDIT_PAUSE_S)
-        return Wait(reason="credits that are set aside for other model calls", until=self.now() + timedelta(seconds=1))
+        reason, until = "credits that are set aside for other model calls", self.now() + timedelta(seconds=1)
+        return Wait(reason=reason, until=until, waited_s=CREDIT_TRIES * CREDIT_PAUSE_S)
 
     async def release_call(self) -> None:
         """Give back what was set aside for a call that was never answered. A classification's goes with its outcome."""

@@ -7,6 +7,7 @@ from datetime import datetime
 from typing import NamedTuple
 
 from missionlog.commands.handlers import steering
+from missionlog.commands.handlers.agents import fit_for_the_log
 from missionlog.commands.handlers.consequences import Rule, begin, read_mission
 from missionlog.commands.handlers.metering import is_metered
 from missionlog.commands.messages.base import MissionCommand
@@ -110,7 +111,7 @@ class Missions:
             "model": profile.model or self.models.default,
             "small_model": profile.small_model or self.models.small,
         }
-        return profile.model_copy(update=models)
+        return fit_for_the_log(tx, workspace, profile.model_copy(update=models))
 
     async def answer(self, request: Request, command: Callable[[Tx], Mission]) -> Mission:
         request.actor.must("operate")

@@ -18,6 +18,7 @@ class PlannedCall(NamedTuple):
     model: str
     most_input_tokens: int
     max_tokens: int
+    least_tokens: int = 0  # a shorter reply has been tried, and was cut off
 
     def worst_case(self, price: Price) -> Decimal:
         """In credits. Any of the prompt may miss the cache, and be written to it."""
@@ -45,7 +46,8 @@ def afford(call: PlannedCall, price: Price, funds: Funds) -> PlannedCall | WaitF
         return call
     if funds.in_other_calls:
         return WaitForOtherCalls()
-    needed = call._replace(max_tokens=min(call.max_tokens, SHORTEST_REPLY_TOKENS)).worst_case(price)
+    shortest = min(call.max_tokens, max(call.least_tokens, SHORTEST_REPLY_TOKENS))
+    needed = call._replace(max_tokens=shortest).worst_case(price)
     if needed > funds.left:
         return OutOfCredits(needed=needed, left=max(funds.left, ZERO))
     for_output = funds.left - call._replace(max_tokens=0).worst_case(price)

@@ -142,6 +142,7 @@ class Wait(Value):
     reason: str
     until: Moment | None = None
     signal: Name | None = None
+    waited_s: float = 0  # how much of the lease was spent waiting for the provider, which uses none of its time limit
 
 
 class Call(Value):

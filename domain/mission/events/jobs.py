@@ -31,6 +31,7 @@ class JobReleased(MissionEvent):
     reason: str
     until: datetime | None = None
     tokens_short: int = 0
+    waited_s: float = 0  # the part of the lease that was spent waiting, and not working
 
 
 class JobInterrupted(MissionEvent):

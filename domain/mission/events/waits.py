@@ -28,6 +28,7 @@ class TaskBlocked(TaskEvent):
     until: datetime | None = None
     signal: str | None = None
     approvals: tuple[str, ...] = ()
+    waited_s: float = 0  # the part of the lease that was spent waiting, and not working
 
 
 class TaskWoken(TaskEvent):

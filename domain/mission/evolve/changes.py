@@ -73,10 +73,10 @@ def files_reached(m: Mission) -> Changes:
     return {"delays": Map({cause: why for cause, why in m.delays.items() if cause == "provider"})} if m.delays else {}
 
 
-def set_down(m: Mission, number: int, at: datetime) -> Task:
+def set_down(m: Mission, number: int, at: datetime, waited_s: float) -> Task:
     """The task as its worker left it in the middle of an attempt."""
     task = m.graph.tasks[number]
-    worked = (at - m.leases[task.job].started_at).total_seconds()
+    worked = max((at - m.leases[task.job].started_at).total_seconds() - waited_s, 0)
     return replace(task, mid_attempt=True, active_s=task.active_s + worked)
 
 

@@ -1,6 +1,6 @@
 """Leases, and what their holders spend."""
 
-from datetime import datetime
+from datetime import datetime, timedelta
 from decimal import Decimal
 
 from msgspec.structs import replace
@@ -48,13 +48,13 @@ def _released(m: Mission, event: e.JobReleased, at: datetime) -> Changes:
     lease = m.leases[event.job]
     changes = {**freed(m, event.job), "tokens_short": max(event.tokens_short, m.tokens_short)}
     if lease.task and m.graph.tasks[lease.task].status == "running":
-        changes["graph"] = m.graph.place(set_down(m, lease.task, at), m.signals, at)
+        changes["graph"] = m.graph.place(set_down(m, lease.task, at, event.waited_s), m.signals, at)
     if lease.kind == "evaluation":
         changes["evaluation_began_at"] = None
     if event.until:
         changes["retry_at"] = m.retry_at.set(lease.kind, event.until)
         if lease.kind == "plan":
-            changes["nudge_at"] = nudge_put_off(m, event.until - at, event.until)
+            changes["nudge_at"] = nudge_put_off(m, event.until - at + timedelta(seconds=event.waited_s), event.until)
     return changes
 
 

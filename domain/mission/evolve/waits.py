@@ -11,7 +11,7 @@ from missionlog.domain.mission.state.mission import Approval, Mission
 
 @folds(e.TaskBlocked)
 def _blocked(m: Mission, event: e.TaskBlocked, at: datetime) -> Changes:
-    task = set_down(m, event.task, at)
+    task = set_down(m, event.task, at, event.waited_s)
     task = replace(task, status="blocked", until=event.until, signal=event.signal, waits_for=event.reason, streak=None)
     undecided = event.approvals and all(approval in m.open_approvals for approval in event.approvals)
     graph = m.graph.put(task) if undecided else m.graph.place(task, m.signals, at)

@@ -27,7 +27,7 @@ def redirect(mission: Mission, key: str, directive: str) -> list[Event]:
 
 def _must_fit(count: int, size: int, text: str) -> None:
     room = max(MAX_STEERING_BYTES - size, 0)
-    if len(text.encode()) > room or count >= MAX_MESSAGES:
+    if len(text.encode(errors="replace")) > room or count >= MAX_MESSAGES:
         raise Invalid(
             f"steering messages and a task's directives are limited to {MAX_STEERING_BYTES // 1024} KiB and "
             f"{MAX_MESSAGES:,} messages in all, and {count:,} of them leave {room:,} bytes; "

@@ -13,9 +13,10 @@ from missionlog.domain.shared.event import Event
 
 
 def wait(mission: Mission, lease: Lease, wait: Wait) -> list[Event]:
+    why = wait.model_dump(include={"reason", "until", "waited_s"})
     if task := mission.task_of(lease.job):
-        return [e.TaskBlocked(task=task.number, key=task.key, reason=wait.reason, until=wait.until, signal=wait.signal)]
-    return [e.JobReleased(job=lease.job, reason=wait.reason, until=wait.until)]
+        return [e.TaskBlocked(task=task.number, key=task.key, signal=wait.signal, **why)]
+    return [e.JobReleased(job=lease.job, **why)]
 
 
 def send_signal(mission: Mission, name: str, data: Any) -> list[Event]:
