@@ -9,17 +9,14 @@ from fastapi.responses import StreamingResponse
 from pydantic import BeforeValidator
 
 from missionlog.api.calls import Admin, Anyone, Call, Cursor, Limit, Operator, Reader, Words, token_router
-from missionlog.commands.handlers import keys, purges
+from missionlog.commands.handlers import exports, keys, purges
 from missionlog.contracts import bodies
 from missionlog.contracts import models as m
 from missionlog.contracts.audit import Fork, PublicKey
 from missionlog.domain.shared.errors import Invalid, NotFound
 from missionlog.domain.shared.fields import Time
 from missionlog.domain.shared.moments import moment_of, with_plus
-from missionlog.domain.workspace import server_arguments
 from missionlog.projections.queries import detail, paging, search
-from missionlog.store.audit.checkpoint import write_checkpoint
-from missionlog.store.audit.export import write_export
 from missionlog.store.audit.keys import public_half
 from missionlog.store.log import codec
 
@@ -90,18 +87,13 @@ async def purge_mission(call: Admin, mission_id: str, body: bodies.Reason = bodi
 async def export_mission(call: Reader, mission_id: str) -> Response:
     """The mission's events, sessions and blobs as one signed file of JSON Lines."""
     services, mission = call.services, await call.mission(mission_id)
-    server_arguments.must_be_allowed_to_export(mission.profile, call.actor)
-    key = await keys.signing_key(services.writer, services.home)
-    return _file(mission.id, write_export(services.database, call.stream(mission_id), key, services.writer.clock()))
+    return _file(mission.id, await exports.export(services.writer, services.home, call.actor, mission))
 
 
 @router.get("/checkpoint", **_A_FILE)
 async def get_checkpoint(call: Admin) -> Response:
     """The signed heads of all streams, to be kept where those who can write to the store cannot."""
-    call.actor.must_be_host_admin("take a checkpoint, as it covers every workspace")
-    services = call.services
-    key = await keys.signing_key(services.writer, services.home)
-    return _file("checkpoint", write_checkpoint(services.database, key, services.writer.clock()))
+    return _file("checkpoint", await exports.checkpoint(call.services.writer, call.services.home, call.actor))
 
 
 @router.get("/keys")

@@ -1,20 +1,16 @@
 """Webhooks and channels."""
 
-from base64 import b64encode
 from collections.abc import Callable, Sequence
 from typing import TypeVar
 
-import sqlalchemy as sql
-
 from missionlog.api.calls import Admin, Call, Cursor, Limit, OptionalName, PathName, Reader, token_router
-from missionlog.commands.handlers.idempotency import change_tables_once
+from missionlog.commands.handlers import endpoints as handlers
+from missionlog.commands.messages.endpoints import AddWebhook, RemoveEndpoint, RetryDeliveries, SaveChannel
 from missionlog.consumers.notifications import channels, webhooks
 from missionlog.contracts import endpoints as m
 from missionlog.contracts.models import Identified, Page
-from missionlog.domain.shared.errors import NotFound
 from missionlog.projections.queries.paging import offset_of, sliced
-from missionlog.store.log.cloudevent import TYPE_PREFIX, event_names
-from missionlog.store.log.streams import mission_stream
+from missionlog.store.log.cloudevent import TYPE_PREFIX
 from missionlog.store.tables import deliveries, endpoints
 from missionlog.store.tables.endpoints import Endpoint, Kind
 
@@ -25,18 +21,9 @@ router = token_router(tags=["webhooks and channels"])
 @router.post("/webhooks", status_code=201)
 async def add_webhook(call: Admin, body: m.NewWebhook, workspace: OptionalName = None) -> m.WebhookMade:
     """It is sent the events from now on. The secret is shown this once."""
-    workspace, services = _chosen(call, workspace), call.services
-    if body.allow_private:
-        call.actor.must_be_host_admin("let a webhook reach a private address")
-    webhooks.check(body.url, body.allow_private)
-    if body.mission_id and not (await services.repository.get(mission_stream(workspace, body.mission_id))).state:
-        raise NotFound(f"no mission {body.mission_id!r}")
-    name = "wh_" + call.request.secret("webhook id")[:16]
-    secret = "whsec_" + b64encode(bytes.fromhex(call.request.secret("webhook secret"))).decode()
-    head, types = await services.database.head(), sorted(event_names(body.types))
-    webhook = Endpoint(workspace, "webhook", name, body.url, body.allow_private, head, secret, types, body.mission_id)
-    await _save(call, webhook)
-    return m.WebhookMade(**vars(_webhook_view(webhook)), secret=secret)
+    command = AddWebhook(body.url, body.types, body.mission_id, body.allow_private, workspace=workspace)
+    webhook = await handlers.add_webhook(call.services.writer, call.request, command, webhooks.check)
+    return m.WebhookMade(**vars(_webhook_view(webhook)), secret=webhook.secret)
 
 
 @router.get("/webhooks")
@@ -55,11 +42,8 @@ async def get_webhook(call: Admin, name: PathName, workspace: OptionalName = Non
 @router.post("/channels")
 async def save_channel(call: Admin, body: m.NewChannel, workspace: OptionalName = None) -> m.ChannelView:
     """Makes the channel, or gives the one of that name another URL."""
-    workspace, trusted = _chosen(call, workspace), call.actor.is_host_admin
-    await channels.check(body.url, trusted)
-    channel = Endpoint(workspace, "channel", body.name, body.url, trusted, await call.services.database.head())
-    await _save(call, channel)
-    return _channel_view(channel)
+    command = SaveChannel(body.name, body.url, workspace=workspace)
+    return _channel_view(await handlers.save_channel(call.services.writer, call.request, command, channels.check))
 
 
 @router.put("/channels/{name}")
@@ -84,7 +68,7 @@ def _add_shared_routes(kind: Kind) -> None:
     @router.delete(f"/{kind}s/{{name}}", name=f"remove_{kind}")
     async def remove(call: Admin, name: PathName, workspace: OptionalName = None) -> Identified:
         """What it is still owed is dropped."""
-        await endpoints.remove(call.services.database, await _get(call, workspace, kind, name))
+        await handlers.remove(call.services.writer, call.request, RemoveEndpoint(kind, name, workspace=workspace))
         return Identified(id=name)
 
     @router.get(f"/{kind}s/{{name}}/failures", name=f"list_{kind}_failures")
@@ -102,12 +86,8 @@ def _add_shared_routes(kind: Kind) -> None:
     @router.post(f"/{kind}s/{{name}}/retry", name=f"retry_{kind}")
     async def retry(call: Admin, name: PathName, workspace: OptionalName = None) -> m.Retried:
         """Every failed delivery is tried again now, also those that were given up."""
-        endpoint, now = await _get(call, workspace, kind, name), call.services.writer.clock().timestamp()
-
-        def change(connection: sql.Connection) -> m.Retried:
-            return m.Retried(deliveries=deliveries.retry(connection, endpoint, now))
-
-        return await change_tables_once(call.services.database, call.request, m.Retried, change)
+        command = RetryDeliveries(kind, name, workspace=workspace)
+        return await handlers.retry(call.services.writer, call.request, command)
 
 
 _add_shared_routes("webhook")
@@ -124,14 +104,6 @@ async def _get(call: Call, workspace: str | None, kind: Kind, name: str) -> Endp
 
 async def _listed(call: Call, workspace: str | None, kind: Kind) -> list[Endpoint]:
     return await endpoints.listed(call.services.database, _chosen(call, workspace), kind)
-
-
-async def _save(call: Call, endpoint: Endpoint) -> None:
-    def change(connection: sql.Connection) -> Identified:
-        endpoints.save(call.services.database, connection, endpoint)
-        return Identified(id=endpoint.name)
-
-    await change_tables_once(call.services.database, call.request, Identified, change)
 
 
 async def _views(call: Call, chosen: Sequence[Endpoint], view: Callable[[Endpoint], V]) -> list[V]:

@@ -17,6 +17,7 @@ from missionlog.api.calls import (
     Reader,
     token_router,
 )
+from missionlog.commands.messages.workspaces import GrantCredits, MakeToken, RemoveAgent, RevokeToken, SaveAgent
 from missionlog.consumers.jobs import parking
 from missionlog.contracts import bodies as b
 from missionlog.contracts import models as m
@@ -35,7 +36,6 @@ from missionlog.store.log.streams import (
     subject_of,
     workspace_stream,
 )
-from missionlog.store.tables import endpoints
 
 router = token_router(tags=["workspace"])
 
@@ -58,8 +58,8 @@ async def whoami(call: Anyone) -> m.Identity:
 @router.post("/tokens", status_code=201)
 async def make_token(call: Admin, body: b.NewToken) -> m.TokenMade:
     """The token is shown this once."""
-    grant = await call.services.workspaces.grant_token(call.request, body.role, body.name, body.workspace)
-    return m.TokenMade(id=grant.id, token=grant.token)
+    command = MakeToken(body.role, body.name, workspace=body.workspace)
+    return await call.services.workspaces.make_token(call.request, command)
 
 
 @router.get("/tokens")
@@ -73,7 +73,7 @@ async def list_tokens(
 
 @router.delete("/tokens/{token_id}")
 async def revoke_token(call: Admin, token_id: str) -> m.Identified:
-    await call.services.workspaces.revoke_token(call.request, token_id)
+    await call.services.workspaces.revoke_token(call.request, RevokeToken(token_id))
     return m.Identified(id=token_id)
 
 
@@ -99,9 +99,7 @@ async def _show_agent(call: Call, workspace: str | None, profile: Profile) -> Pr
 @router.post("/agents")
 async def save_agent(call: Admin, profile: Profile, workspace: OptionalName = None) -> Profile:
     """Makes the agent, or replaces the one of that name."""
-    if profile.defaults.notify:
-        await endpoints.must_exist(call.services.database, _chosen(call, workspace), profile.defaults.notify)
-    await call.services.workspaces.save_agent(call.request, profile, workspace)
+    await call.services.workspaces.save_agent(call.request, SaveAgent(profile, workspace=workspace))
     return profile
 
 
@@ -114,7 +112,7 @@ async def put_agent(call: Admin, name: PathName, profile: Profile, workspace: Op
 
 @router.delete("/agents/{name}")
 async def remove_agent(call: Admin, name: PathName, workspace: OptionalName = None) -> m.Identified:
-    await call.services.workspaces.remove_agent(call.request, name, workspace)
+    await call.services.workspaces.remove_agent(call.request, RemoveAgent(name, workspace=workspace))
     return m.Identified(id=name)
 
 
@@ -137,8 +135,8 @@ def _balance(stream: Stream) -> m.Balance:
 
 @router.post("/credits")
 async def grant_credits(call: Admin, body: b.NewCredits) -> m.Balance:
-    workspace = body.workspace or call.workspace
-    return _balance(await call.services.workspaces.grant_credits(call.request, body.amount, workspace))
+    command = GrantCredits(body.amount, workspace=body.workspace)
+    return _balance(await call.services.workspaces.grant_credits(call.request, command))
 
 
 @router.get("/stats")

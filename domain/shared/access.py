@@ -54,6 +54,10 @@ class Actor(NamedTuple):
             self.must_be_host_admin(action)
         return named or self.workspace
 
+    def workspace_to_administer(self, named: str | None, action: str) -> str:
+        self.must("administer")
+        return self.workspace_for(named, action)
+
     def must_be_named(self) -> None:
         if self.name.lower() == ANONYMOUS:
             raise Forbidden("an anonymous visitor cannot start a mission; sign in first")

@@ -11,7 +11,7 @@ from typing import Any
 
 from missionlog.domain.mission.spec import McpServer, Profile
 from missionlog.domain.shared.access import Actor
-from missionlog.domain.shared.errors import Conflict
+from missionlog.domain.shared.errors import Conflict, Invalid
 from missionlog.domain.shared.event import Event
 
 HIDDEN = "[hidden]"
@@ -38,6 +38,11 @@ def named_by(event: Event) -> list[str]:
 
 def are_in(profile: Profile) -> bool:
     return any(server.args for server in profile.mcp_servers.values())
+
+
+def must_name_no_blob(given: Profile) -> None:
+    if hashes(given):
+        raise Invalid("args_sha256: only events have this field; give the server's `args`")
 
 
 def must_be_allowed_to_export(profile: Profile, actor: Actor) -> None:

@@ -7,8 +7,8 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from missionlog.domain.mission.spec import Profile
-from missionlog.domain.shared.access import Actor, Role
-from missionlog.domain.shared.errors import Conflict, NotFound
+from missionlog.domain.shared.access import PLATFORM, Actor, Role
+from missionlog.domain.shared.errors import Conflict, Invalid, NotFound
 from missionlog.domain.shared.event import Event
 
 
@@ -65,6 +65,12 @@ def evolve(workspace: Workspace | None, event: Event, at: datetime) -> Workspace
         case AgentRemoved():
             return replace(workspace, agents=workspace.agents.delete(event.name))
     raise AssertionError(event)
+
+
+def grant_token(token_id: str, token_hash: str, role: Role, name: str | None) -> list[Event]:
+    if name == PLATFORM:
+        raise Invalid(f"name: `{PLATFORM}` is the actor of what missionlog does by itself; choose another")
+    return [TokenGranted(id=token_id, name=name or f"{role}-{token_id[-8:]}", role=role, token_hash=token_hash)]
 
 
 def revoke_token(workspace: Workspace, token_id: str) -> list[Event]:

@@ -1,0 +1,72 @@
+"""Webhooks and channels. What makes a URL usable is known to the code that sends to it, so that check is passed in."""
+
+from base64 import b64encode
+from collections.abc import Awaitable, Callable
+
+import sqlalchemy as sql
+
+from missionlog.commands.handlers.idempotency import change_tables_once
+from missionlog.commands.messages.endpoints import AddWebhook, RemoveEndpoint, RetryDeliveries, SaveChannel
+from missionlog.commands.runtime.requests import Request
+from missionlog.commands.runtime.writer import Writer
+from missionlog.contracts.endpoints import Retried
+from missionlog.contracts.models import Identified
+from missionlog.domain.shared.access import Actor
+from missionlog.domain.shared.errors import NotFound
+from missionlog.store.log.cloudevent import event_names
+from missionlog.store.log.streams import mission_stream
+from missionlog.store.tables import deliveries, endpoints
+from missionlog.store.tables.endpoints import Endpoint
+
+
+async def add_webhook(
+    writer: Writer, request: Request, command: AddWebhook, check_url: Callable[[str, bool], None]
+) -> Endpoint:
+    workspace, url, mission_id = _administered(request.actor, command.workspace), command.url, command.mission_id
+    if command.allow_private:
+        request.actor.must_be_host_admin("let a webhook reach a private address")
+    check_url(url, command.allow_private)
+    if mission_id and not (await writer.repository.get(mission_stream(workspace, mission_id))).state:
+        raise NotFound(f"no mission {mission_id!r}")
+    name = "wh_" + request.secret("webhook id")[:16]
+    secret = "whsec_" + b64encode(bytes.fromhex(request.secret("webhook secret"))).decode()
+    head, types = await writer.database.head(), sorted(event_names(command.types))
+    webhook = Endpoint(workspace, "webhook", name, url, command.allow_private, head, secret, types, mission_id)
+    return await _save(writer, request, webhook)
+
+
+async def save_channel(
+    writer: Writer, request: Request, command: SaveChannel, check_url: Callable[[str, bool], Awaitable[None]]
+) -> Endpoint:
+    workspace, trusted = _administered(request.actor, command.workspace), request.actor.is_host_admin
+    await check_url(command.url, trusted)
+    channel = Endpoint(workspace, "channel", command.name, command.url, trusted, await writer.database.head())
+    return await _save(writer, request, channel)
+
+
+async def remove(writer: Writer, request: Request, command: RemoveEndpoint) -> None:
+    workspace = _administered(request.actor, command.workspace)
+    await endpoints.remove(writer.database, await endpoints.get(writer.database, workspace, command.kind, command.name))
+
+
+async def retry(writer: Writer, request: Request, command: RetryDeliveries) -> Retried:
+    workspace, now = _administered(request.actor, command.workspace), writer.clock().timestamp()
+    endpoint = await endpoints.get(writer.database, workspace, command.kind, command.name)
+
+    def change(connection: sql.Connection) -> Retried:
+        return Retried(deliveries=deliveries.retry(connection, endpoint, now))
+
+    return await change_tables_once(writer.database, request, Retried, change)
+
+
+def _administered(actor: Actor, workspace: str | None) -> str:
+    return actor.workspace_to_administer(workspace, "manage another workspace's webhooks and channels")
+
+
+async def _save(writer: Writer, request: Request, endpoint: Endpoint) -> Endpoint:
+    def change(connection: sql.Connection) -> Identified:
+        endpoints.save(writer.database, connection, endpoint)
+        return Identified(id=endpoint.name)
+
+    await change_tables_once(writer.database, request, Identified, change)
+    return endpoint
