@@ -17,6 +17,7 @@ from psycopg.sql import SQL
 from sqlalchemy import ExceptionContext, create_engine, event
 
 from missionlog.store.errors import Unavailable, Uncertain
+from missionlog.store.log.postgres_sessions import CONNECTION_DEFAULTS, connect, must_keep_sessions
 from missionlog.store.log.recorder import (
     CHANGES_AFTER,
     STREAMS_BETWEEN,
@@ -33,23 +34,6 @@ from missionlog.store.tables.schema import blobs as blob_table
 APPEND_LOCK = 0x6D6C6F67_01
 SCHEMA_LOCK = 0x6D6C6F67_02
 POLL_S = 1.0
-# A peer that has vanished must be noticed in seconds, not in the kernel's quarter of an hour.
-CONNECTION_DEFAULTS: dict[str, str | int | None] = {
-    "application_name": "missionlog",
-    "connect_timeout": 5,
-    "keepalives_idle": 10,
-    "keepalives_interval": 5,
-    "tcp_user_timeout": 20_000,
-}
-
-# What the append relies on, whatever the database's defaults are. The timeout is so that a frozen process does not keep
-# the others from the rows that it has locked. Compiling a query takes 30 ms, and reading a few streams well under one.
-SET_UP_SESSION = """
-SELECT set_config('default_transaction_isolation', 'read committed', false),
-    CASE current_setting('synchronous_commit') WHEN 'off' THEN set_config('synchronous_commit', 'on', false) END,
-    set_config('idle_in_transaction_session_timeout', '15s', false),
-    set_config('jit', 'off', false)
-"""
 
 # A function, because each statement in one takes a new snapshot: the versions are read after the lock is held.
 # The advisory lock makes position order commit order, as the library's table lock does, without blocking autovacuum.
@@ -97,15 +81,6 @@ SELECT concat_ws(
     '/', system_identifier, left(pg_walfile_name(pg_current_wal_lsn()), 8), pg_database.oid, '{EVENTS}'::regclass::oid
 ) FROM pg_control_system(), pg_database WHERE datname = current_database()
 """
-
-
-def connect(conninfo: str, **options: Any) -> psycopg.Connection[Any]:
-    try:
-        connection = psycopg.connect(conninfo, autocommit=True, **options)
-        connection.execute(SET_UP_SESSION)
-    except psycopg.OperationalError as error:
-        raise Unavailable(f"cannot reach PostgreSQL: {str(error).splitlines()[0]}") from error
-    return connection
 
 
 def _drop_if_read_only(context: ExceptionContext) -> None:
@@ -159,6 +134,7 @@ class PostgresRecorder(PostgresApplicationRecorder, Recorder):
             raise Unavailable("the database URL cannot be read; write postgresql://USER:PASSWORD@HOST/NAME") from None
         self.conninfo = make_conninfo("", **{**CONNECTION_DEFAULTS, **given, "client_encoding": "UTF8"})
         self._name = secrets.token_hex(4)
+        must_keep_sessions(self.conninfo)
         with connect(self.conninfo) as connection:
             schema = connection.execute("SELECT current_schema()").fetchall()[0][0]
             encoding = connection.info.parameter_status("server_encoding")
