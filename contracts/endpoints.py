@@ -37,6 +37,7 @@ class WebhookView(Backlog):
     types: list[str]
     mission_id: str | None
     allow_private: bool
+    disabled: bool = False  # it answered 410, and gets nothing until it is retried
 
 
 class WebhookMade(WebhookView):

@@ -19,7 +19,7 @@ channel = typer.Typer(help="Tell people when a mission ends, stalls or waits.", 
 app.add_typer(webhook, name="webhook")
 app.add_typer(channel, name="channel")
 
-Endpoint = Annotated[str, typer.Argument(metavar="ID|NAME", help="A webhook's id, or a channel's name.")]
+EndpointName = Annotated[str, typer.Argument(metavar="ID|NAME", help="A webhook's id, or a channel's name.")]
 
 
 @webhook.command("add")
@@ -52,8 +52,11 @@ def list_webhooks(workspace: Workspace = None, as_json: AsJson = False) -> None:
     if as_json:
         print_json(found)
     else:
-        rows = [(each.id, str(each.owed), str(each.failed), each.url) for each in found]
-        print_table(("Id", "Owed", "Failed", "URL"), rows, "There are no webhooks.")
+        rows = [
+            (each.id, "disabled" if each.disabled else "on", str(each.owed), str(each.failed), each.url)
+            for each in found
+        ]
+        print_table(("Id", "State", "Owed", "Failed", "URL"), rows, "There are no webhooks.")
 
 
 @channel.command("add")
@@ -88,14 +91,14 @@ def _add_delivery_commands(
     retry: Callable[[Client, str, str | None], int],
 ) -> None:
     @group.command("rm")
-    def remove_endpoint(given: Endpoint, workspace: Workspace = None) -> None:
+    def remove_endpoint(given: EndpointName, workspace: Workspace = None) -> None:
         """Remove it, and drop what it is owed."""
         with connect() as client:
             remove(client, name := find(client, given, workspace), workspace)
         say(f"Removed {name}.")
 
     @group.command("failures")
-    def list_failures(given: Endpoint, workspace: Workspace = None, as_json: AsJson = False) -> None:
+    def list_failures(given: EndpointName, workspace: Workspace = None, as_json: AsJson = False) -> None:
         """List the deliveries that have failed."""
         with connect() as client:
             found = list(failures(client, find(client, given, workspace), workspace))
@@ -108,8 +111,8 @@ def _add_delivery_commands(
         return print_table(("Event", "Attempts", "Next", "Error"), rows, "Nothing has failed.")
 
     @group.command("retry")
-    def retry_failures(given: Endpoint, workspace: Workspace = None) -> None:
-        """Try every failed delivery again."""
+    def retry_failures(given: EndpointName, workspace: Workspace = None) -> None:
+        """Try every failed delivery again. This also turns a disabled webhook on."""
         with connect(works=True) as client:
             say(f"Deliveries to try again: {retry(client, find(client, given, workspace), workspace)}.")
 

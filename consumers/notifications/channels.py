@@ -11,13 +11,14 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import asynccontextmanager
 from typing import TYPE_CHECKING
 
-from missionlog.consumers.notifications.sending import ATTEMPT_S, Send, Undelivered
+from missionlog.consumers.notifications.sending import ATTEMPT_S, Send
 from missionlog.domain.mission import feed
 from missionlog.domain.mission.state.mission import Mission
 from missionlog.domain.shared.errors import Conflict, Forbidden, Invalid, Refusal
 from missionlog.store.log import codec
 from missionlog.store.log.repository import Repository
 from missionlog.store.log.stored import LoggedEvent
+from missionlog.store.tables.deliveries import Undelivered
 from missionlog.store.tables.endpoints import Endpoint
 
 if TYPE_CHECKING:

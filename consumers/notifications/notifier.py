@@ -13,7 +13,7 @@ from contextlib import suppress
 
 from missionlog.commands.runtime.writer import Clock
 from missionlog.consumers.notifications import channels, webhooks
-from missionlog.consumers.notifications.sending import Send, Undelivered
+from missionlog.consumers.notifications.sending import Send
 from missionlog.domain.mission import feed
 from missionlog.store.errors import Unavailable, Undecodable
 from missionlog.store.log import codec
@@ -24,6 +24,7 @@ from missionlog.store.log.repository import Repository
 from missionlog.store.log.stored import LoggedEvent
 from missionlog.store.log.streams import kind_of, mission_stream, restore_stream, workspace_of
 from missionlog.store.tables import deliveries, endpoints
+from missionlog.store.tables.deliveries import Undelivered
 from missionlog.store.tables.endpoints import Endpoint
 
 EVENTS_A_READ = 1000
@@ -75,7 +76,8 @@ class Notifier:
 
     async def _enqueue(self, head: int) -> bool:
         """Move on the endpoints that are furthest behind, at most until they meet others. Says if more is left."""
-        behind = await endpoints.where(self._database, endpoints.table.c.position < head)
+        # A disabled one stays where it is, so nothing piles up for it, and it misses nothing once it is on again.
+        behind = await endpoints.where(self._database, endpoints.table.c.position < head, ~endpoints.is_disabled)
         if not behind:
             return False
         start = min(each.position for each in behind)
@@ -157,15 +159,17 @@ def _passes(webhook: Endpoint, stored: LoggedEvent) -> bool:
     return not webhook.types or stored.topic in webhook.types
 
 
-async def _attempt(send: Send, stored: LoggedEvent) -> str | None:
+async def _attempt(send: Send, stored: LoggedEvent) -> Undelivered | None:
     """Why it failed, if it did."""
     try:
         await send(stored)
-    except (Undelivered, Undecodable) as error:
-        return str(error)
+    except Undelivered as error:
+        return error
+    except Undecodable as error:
+        return Undelivered(str(error))
     except Unavailable:
         raise
     except Exception:  # counted like any failure, so that one event cannot block those behind it
         log.exception("the event at position %d could not be sent", stored.id)
-        return "the server met a fault of its own; its log has the details"
+        return Undelivered("the server met a fault of its own; its log has the details")
     return None

@@ -6,7 +6,3 @@ from missionlog.store.log.stored import LoggedEvent
 
 Send = Callable[[LoggedEvent], Awaitable[None]]
 ATTEMPT_S = 15
-
-
-class Undelivered(Exception):
-    """Its text is shown to the workspace's admins, so it holds no secret and nothing that the receiver said."""

@@ -6,20 +6,24 @@ import ssl
 from collections.abc import AsyncIterator
 from contextlib import aclosing, asynccontextmanager
 from datetime import UTC, datetime
+from email.utils import parsedate_to_datetime
 from functools import cache, partial
+from http import HTTPStatus
 
 import httpx2
 from standardwebhooks import Webhook
 
 from missionlog.consumers.notifications import addresses
-from missionlog.consumers.notifications.sending import ATTEMPT_S, Send, Undelivered
+from missionlog.consumers.notifications.sending import ATTEMPT_S, Send
 from missionlog.domain.shared.errors import Invalid
 from missionlog.store.log import codec
 from missionlog.store.log.cloudevent import to_message
 from missionlog.store.log.stored import LoggedEvent
+from missionlog.store.tables.deliveries import Undelivered
 from missionlog.store.tables.endpoints import Endpoint
 
 CONNECT_S = 5
+MAX_RETRY_AFTER_S = 24 * 3600
 MAX_ANSWER_BYTES = 64 * 1024
 _HOST = re.compile(rb"[\w:-]{1,63}(\.[\w-]{1,63})*\.?")  # a name, or an address of either version
 NOT_PUBLIC = "the address is private, loopback or otherwise not public; the host admin can set allow_private"
@@ -64,18 +68,37 @@ async def _send(transport: httpx2.AsyncHTTPTransport, webhook: Endpoint, stored:
     }
     try:
         async with asyncio.timeout(ATTEMPT_S):
-            status = await _post(transport, webhook, headers, body)
+            response = await _post(transport, webhook, headers, body)
     except TimeoutError:
         raise Undelivered(f"no answer within {ATTEMPT_S} s") from None
     except httpx2.ProtocolError:
         raise Undelivered("the answer was missing, or was not HTTP") from None
     except (httpx2.TransportError, OSError) as error:
         raise Undelivered(f"the connection failed: {str(error) or type(error).__name__}") from None
-    if not 200 <= status < 300:
-        raise Undelivered(f"the answer was {status}" + ", and redirects are not followed" * (300 <= status < 400))
+    if response.status_code == HTTPStatus.GONE:
+        raise Undelivered("the answer was 410, so the webhook is disabled; a retry turns it on again", is_gone=True)
+    if not response.is_success:
+        remark = ", and redirects are not followed" if response.is_redirect else ""
+        asked_s = retry_after_s(response.headers.get("Retry-After", ""), datetime.now(UTC))
+        raise Undelivered(f"the answer was {response.status_code}{remark}", retry_after_s=asked_s)
 
 
-async def _post(transport: httpx2.AsyncHTTPTransport, webhook: Endpoint, headers: dict[str, str], body: bytes) -> int:
+def retry_after_s(header: str, now: datetime) -> float:
+    """The header gives seconds or a date. One that cannot be read asks for nothing."""
+    try:
+        if header.isdecimal():
+            seconds = float(header)
+        else:
+            date = parsedate_to_datetime(header)
+            seconds = (date.replace(tzinfo=date.tzinfo or UTC) - now).total_seconds()
+    except (ValueError, OverflowError):
+        return 0
+    return min(max(seconds, 0), MAX_RETRY_AFTER_S)
+
+
+async def _post(
+    transport: httpx2.AsyncHTTPTransport, webhook: Endpoint, headers: dict[str, str], body: bytes
+) -> httpx2.Response:
     """The name is looked up once, and the connection goes to the very address that was checked."""
     url = httpx2.URL(webhook.url)
     host = url.raw_host.decode()
@@ -98,5 +121,5 @@ async def _post(transport: httpx2.AsyncHTTPTransport, webhook: Endpoint, headers
             async for _ in response.aiter_raw():  # an answer that is read to its end leaves the connection usable
                 if response.num_bytes_downloaded > MAX_ANSWER_BYTES:
                     break
-        return response.status_code
+        return response
     raise failure

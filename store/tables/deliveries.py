@@ -1,5 +1,6 @@
 """The durable queue of what each webhook and channel is owed. Any number of processes may work on it."""
 
+import random
 import time
 from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple
@@ -10,10 +11,11 @@ from missionlog.store.log import codec
 from missionlog.store.log.database import Database
 from missionlog.store.log.stored import LoggedEvent
 from missionlog.store.tables import endpoints
-from missionlog.store.tables.endpoints import Endpoint, deliveries
+from missionlog.store.tables.endpoints import Endpoint, deliveries, pauses
 
 # Nearly two days in all.
 RETRY_PAUSES_S = (1, 5, 30, 120, 600, 1800, 2 * 3600, 6 * 3600, 12 * 3600, 24 * 3600)
+JITTER = 0.2  # a pause is up to this much shorter, so that what failed together is not retried together
 HOLD_S = 25  # longer than one attempt may take
 
 _endpoint, _delivery = endpoints.table.c, deliveries.c
@@ -22,6 +24,14 @@ _endpoint, _delivery = endpoints.table.c, deliveries.c
 class Delivery(NamedTuple):
     position: int
     attempts: int
+
+
+class Undelivered(Exception):
+    """Its text is shown to the workspace's admins, so it holds no secret and nothing that the receiver said."""
+
+    def __init__(self, text: str, *, is_gone: bool = False, retry_after_s: float = 0) -> None:
+        super().__init__(text)
+        self.is_gone, self.retry_after_s = is_gone, retry_after_s
 
 
 async def enqueue(database: Database, start: int, end: int, owed: Mapping[str, Sequence[LoggedEvent]]) -> None:
@@ -48,7 +58,10 @@ async def enqueue(database: Database, start: int, end: int, owed: Mapping[str, S
 
 async def endpoints_due(database: Database, now: float) -> list[Endpoint]:
     is_owed = sql.exists().where(_delivery.endpoint == _endpoint.id, _delivery.due_at <= now)
-    return await endpoints.where(database, is_owed, _endpoint.held_until < time.time())
+    is_paused = sql.exists().where(pauses.c.endpoint == _endpoint.id, pauses.c.until > now)
+    return await endpoints.where(
+        database, is_owed, ~is_paused, ~endpoints.is_disabled, _endpoint.held_until < time.time()
+    )
 
 
 async def due(database: Database, endpoint: Endpoint, now: float, limit: int) -> list[Delivery]:
@@ -78,9 +91,18 @@ async def record_sent(database: Database, endpoint: Endpoint, delivery: Delivery
     await database.execute_alone(sql.delete(deliveries).where(_one(endpoint, delivery)))
 
 
-async def record_failure(database: Database, endpoint: Endpoint, delivery: Delivery, error: str, now: float) -> None:
-    due_at = now + RETRY_PAUSES_S[delivery.attempts] if delivery.attempts < len(RETRY_PAUSES_S) else None
-    failed = {"attempts": delivery.attempts + 1, "due_at": due_at, "error": error, "failed_at": now}
+async def record_failure(
+    database: Database, endpoint: Endpoint, delivery: Delivery, failure: Undelivered, now: float
+) -> None:
+    # A receiver that asks for a rest means all its deliveries, and not only this one.
+    paused_until = now + failure.retry_after_s * random.uniform(1, 1 + JITTER)
+    if failure.is_gone or failure.retry_after_s:
+        pause = {"endpoint": endpoint.id, "until": None if failure.is_gone else paused_until}
+        await database.execute_alone(database.upsert(pauses).values(pause))
+    due_at = None
+    if delivery.attempts < len(RETRY_PAUSES_S) and not failure.is_gone:
+        due_at = max(paused_until, now + RETRY_PAUSES_S[delivery.attempts] * random.uniform(1 - JITTER, 1))
+    failed = {"attempts": delivery.attempts + 1, "due_at": due_at, "error": str(failure), "failed_at": now}
     await database.execute_alone(sql.update(deliveries).where(_one(endpoint, delivery)).values(failed))
 
 
@@ -94,7 +116,8 @@ async def failures(database: Database, endpoint: Endpoint, after: int, limit: in
 
 
 def retry(connection: sql.Connection, endpoint: Endpoint, now: float) -> int:
-    """Every failed delivery is due now, with all its attempts ahead of it again."""
+    """Every failed delivery is due now, with all its attempts ahead of it again. A disabled endpoint is on again."""
+    connection.execute(sql.delete(pauses).where(pauses.c.endpoint == endpoint.id))
     return connection.execute(sql.update(deliveries).where(_failed(endpoint)).values(attempts=0, due_at=now)).rowcount
 
 

@@ -49,6 +49,15 @@ deliveries = sql.Table(
     sql.Index("missionlog_deliveries_by_due", "endpoint", "due_at"),
 )
 
+# Endpoints that have asked to be sent nothing, for a time or for good.
+pauses = sql.Table(
+    "missionlog_endpoint_pauses",
+    metadata,
+    sql.Column("endpoint", Id, primary_key=True),
+    sql.Column("until", sql.Double),  # null while it is disabled
+)
+is_disabled = sql.exists().where(pauses.c.endpoint == table.c.id, pauses.c.until.is_(None))
+
 # The answers to requests with an idempotency key, written in the same transaction as what they did.
 receipts = sql.Table(
     "missionlog_endpoint_receipts",
@@ -70,10 +79,12 @@ class Endpoint(NamedTuple):
     types: Sequence[str] = ()
     mission_id: str | None = None
     id: str = ""
+    disabled: bool = False  # it answered 410, and gets nothing until an admin retries it
 
 
 async def where(database: Database, *conditions: sql.ColumnElement[bool]) -> list[Endpoint]:
-    query = sql.select(*(table.c[field] for field in Endpoint._fields)).where(*conditions).order_by(table.c.name)
+    columns = (is_disabled if field == "disabled" else table.c[field] for field in Endpoint._fields)
+    query = sql.select(*columns).where(*conditions).order_by(table.c.name)
     return [Endpoint(*row) for row in await database.query(query)]
 
 
@@ -105,7 +116,9 @@ async def must_exist(database: Database, workspace: str, name: str) -> None:
 
 def save(database: Database, connection: sql.Connection, endpoint: Endpoint) -> None:
     """One of the same name is pointed at the new URL, and keeps what it is owed."""
-    insert = database.insert(table).values(endpoint._replace(id=secrets.token_hex(12))._asdict())
+    row = endpoint._replace(id=secrets.token_hex(12))._asdict()
+    del row["disabled"]
+    insert = database.insert(table).values(row)
     changes = {"url": endpoint.url, "trusted": endpoint.trusted}
     connection.execute(insert.on_conflict_do_update(index_elements=["workspace", "kind", "name"], set_=changes))
     count = connection.execute(sql.select(sql.func.count()).where(_of(endpoint.workspace, endpoint.kind))).scalar_one()
@@ -117,5 +130,6 @@ async def remove(database: Database, endpoint: Endpoint) -> None:
     def delete(connection: sql.Connection) -> None:
         connection.execute(sql.delete(table).where(table.c.id == endpoint.id))
         connection.execute(sql.delete(deliveries).where(deliveries.c.endpoint == endpoint.id))
+        connection.execute(sql.delete(pauses).where(pauses.c.endpoint == endpoint.id))
 
     await database.transaction(delete)

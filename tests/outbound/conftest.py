@@ -26,6 +26,7 @@ class Receiver(ThreadingHTTPServer):
             self.socket = tls.wrap_socket(self.socket, server_side=True)
         self.url = f"http://127.0.0.1:{self.server_port}/hook"
         self.status, self.location, self.posts, self.answering = 200, "", [], threading.Event()
+        self.retry_after = None
         self.answering.set()
         threading.Thread(target=self.serve_forever, args=[0.02], daemon=True).start()
 
@@ -43,6 +44,8 @@ class _Handler(BaseHTTPRequestHandler):
         self.server.answering.wait()
         self.send_response(status)
         self.send_header("Location", self.server.location)
+        if self.server.retry_after:
+            self.send_header("Retry-After", self.server.retry_after)
         self.send_header("Content-Length", "0")
         self.end_headers()
 

@@ -1,10 +1,11 @@
 import logging
+from datetime import UTC, datetime
 
 import pytest
 from cloudevents.core.bindings.http import HTTPMessage, from_http_event
 from standardwebhooks import Webhook, WebhookVerificationError
 
-from missionlog.consumers.notifications import notifier
+from missionlog.consumers.notifications import notifier, webhooks
 from missionlog.store.tables import deliveries, endpoints
 from tests.support.servers import EXTERNAL, eventually, refusal
 
@@ -68,7 +69,7 @@ def test_a_failure_backs_off_survives_a_restart_is_given_up_and_can_be_retried(
 
     for attempts, pause_s in enumerate(deliveries.RETRY_PAUSES_S, 1):
         failure = failure_after(attempts)
-        assert (failure.retry_at - failure.failed_at).total_seconds() == pytest.approx(pause_s)
+        assert 0.8 * pause_s <= (failure.retry_at - failure.failed_at).total_seconds() < pause_s
         server.restart()
         clock.skip(pause_s)
     failure = failure_after(3)
@@ -79,6 +80,60 @@ def test_a_failure_backs_off_survives_a_restart_is_given_up_and_can_be_retried(
     assert server.client.retry_webhook(webhook.id) == 1
     eventually(lambda: server.client.webhook(webhook.id).owed == 0)
     assert len(receiver.posts) == 4 and len({post.headers["webhook-id"] for post in receiver.posts}) == 1
+
+
+def test_a_410_disables_a_webhook_until_a_retry_and_it_misses_nothing(
+    start_receiver, start_server, database_url, clock
+):
+    server, gone, healthy = start_server(database_url=database_url), start_receiver(), start_receiver()
+    gone.status = 410
+    webhook = add(server.client, gone, types=["MissionStarted"])
+    add(server.client, healthy, types=["MissionStarted"])
+    started = [server.client.start(SPEC).id]
+    [failure] = eventually(lambda: list(server.client.webhook_failures(webhook.id)))
+    assert ("disabled" in failure.error, failure.retry_at) == (True, None)
+
+    clock.skip(10**6)
+    started += [server.client.start(SPEC).id for _ in range(2)]
+    healthy.received(3)
+    server.restart()  # a server that stops sends all that is due
+    assert (len(gone.posts), server.client.webhook(webhook.id).owed) == (1, 1)
+
+    gone.status = 200
+    server.client.retry_webhook(webhook.id)
+    assert [event["subject"] for event in gone.received(4)[1:]] == started
+    assert not server.client.webhook(webhook.id).disabled
+
+
+def test_retry_after_rests_the_whole_webhook(receiver, start_server, database_url, clock):
+    server, receiver.status, receiver.retry_after = start_server(database_url=database_url), 429, "1000"
+    webhook = add(server.client, receiver, types=["MissionStarted"])
+    started = [server.client.start(SPEC).id]
+    [failure] = eventually(lambda: list(server.client.webhook_failures(webhook.id)))
+    assert 1000 < (failure.retry_at - failure.failed_at).total_seconds() <= 1200
+    receiver.status = 200
+    started.append(server.client.start(SPEC).id)
+    clock.skip(500)
+    server.restart()  # a server that stops sends all that is due
+    assert (len(receiver.posts), server.client.webhook(webhook.id).owed) == (1, 2)
+    clock.skip(700)
+    assert [event["subject"] for event in receiver.received(3)[1:]] == started
+
+
+@pytest.mark.parametrize(
+    ("header", "seconds"),
+    [
+        ("120", 120),
+        ("Tue, 01 Jan 2030 00:02:00 GMT", 120),
+        ("Tue Jan  1 00:02:00 2030", 120),
+        ("Mon, 01 Jan 2029 00:00:00 GMT", 0),
+        ("9" * 5000, 24 * 3600),
+        *((unreadable, 0) for unreadable in ("", "-5", "soon", "nan", "Tue, 01 Jan 99999999999 00:00:00 GMT")),
+    ],
+    ids=lambda value: str(value)[:30],
+)
+def test_retry_after_is_read_as_seconds_or_a_date_and_is_bounded(header, seconds):
+    assert webhooks.retry_after_s(header, datetime(2030, 1, 1, tzinfo=UTC)) == seconds
 
 
 def test_an_endpoint_that_hangs_holds_up_no_other(start_receiver, server):
