@@ -31,7 +31,7 @@ def events(mission: ids.LatestMission = None, after: After = 0, as_json: AsJson 
     return print_table(("Version", "Time", "Event", "Actor"), rows, "No events after that version.")
 
 
-@app.command()
+@app.command(rich_help_panel="Audit")
 def search(
     types: Types = None,
     actor: Annotated[str | None, typer.Option(help="A person, or a token's name.")] = None,
@@ -49,7 +49,7 @@ def search(
                 say(f"{in_utc(event.time)}  {place} {event.name:<20} {_who(event)}")
 
 
-@app.command()
+@app.command(rich_help_panel="Listen")
 def tail(
     mission: OneMission = None,
     conversation: Annotated[str | None, typer.Option(help="Only this conversation and its missions.")] = None,

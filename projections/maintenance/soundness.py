@@ -8,13 +8,15 @@ from typing import Any
 import sqlalchemy as sql
 
 from missionlog.domain.mission.rules import blobs
+from missionlog.domain.mission.state.mission import Mission
+from missionlog.domain.workspace import server_arguments
 from missionlog.projections.maintenance import projector, replay
 from missionlog.store.audit.chain import Chain, apply
 from missionlog.store.log import codec, walk
 from missionlog.store.log.database import Database
 from missionlog.store.log.repository import Repository
 from missionlog.store.log.stored import StoredEvent
-from missionlog.store.log.streams import Stream, mission_stream, subject_of, workspace_of
+from missionlog.store.log.streams import Stream, mission_stream, subject_of, workspace_of, workspace_stream
 
 BLOBS_A_READ = 16
 
@@ -23,7 +25,7 @@ class StoreCheck:
     def __init__(self, database: Database) -> None:
         self._database, self._repository = database, Repository(database)
         self.events = self.streams = self.blobs = 0
-        self._named: dict[str, list[str]] = {}  # a stream -> the blobs that it names, until they are checked
+        self._named: dict[tuple[str, str], list[str]] = {}  # by stream and owner, the blobs that are to be checked
 
     async def faults(self, progress: replay.Progress = lambda done, total: None) -> AsyncIterator[str]:
         projector.set_up(self._database)
@@ -33,7 +35,8 @@ class StoreCheck:
             for fault in stretch.faults.values():
                 yield str(fault)
             while self._named:
-                async for lost in self._blob_faults(*self._named.popitem()):
+                (stream, owner), named = self._named.popitem()
+                async for lost in self._blob_faults(stream, owner, named):
                     yield lost
             if differing := await self._database.transaction(partial(_differing, stretch)):
                 # Beside a running server, the rows of a stream that is being written to may be older or newer.
@@ -50,12 +53,14 @@ class StoreCheck:
             chain.extend(stored)
             state = apply(state, record)
             if named := blobs.named_by(record.event):
-                self._named.setdefault(stream.id, []).extend(named)
+                owner = mission_stream(workspace_of(stream.id), subject_of(stream.id))
+                self._named.setdefault((stream.id, owner), []).extend(named)
+            if named := server_arguments.named_by(record.event):
+                self._named.setdefault((stream.id, workspace_stream(workspace_of(stream.id))), []).extend(named)
         self.events += len(events)
         return Stream(stream.id, chain.version, state, chain.head)
 
-    async def _blob_faults(self, stream: str, named: list[str]) -> AsyncIterator[str]:
-        owner = mission_stream(workspace_of(stream), subject_of(stream))
+    async def _blob_faults(self, stream: str, owner: str, named: list[str]) -> AsyncIterator[str]:
         for start in range(0, len(named), BLOBS_A_READ):
             some = named[start : start + BLOBS_A_READ]
             found = await self._database.blobs(owner, some)
@@ -66,7 +71,7 @@ class StoreCheck:
             if absent := set(some).difference(found):
                 mission = (await self._repository.refresh([owner])).streams.get(owner, Stream(owner)).state
                 for sha in sorted(absent):
-                    if mission is None or not blobs.is_purged(mission, sha):
+                    if not isinstance(mission, Mission) or not blobs.is_purged(mission, sha):
                         yield f"blob {sha}, which {stream} names, was removed: no purge accounts for that"
 
 

@@ -15,7 +15,7 @@ from missionlog.store.audit.chain import Chain, apply
 from missionlog.store.audit.sealed import Line, SealedReader, Sealer
 from missionlog.store.errors import Undecodable
 from missionlog.store.log import codec
-from missionlog.store.log.cloudevent import TYPE_PREFIX, to_cloudevent
+from missionlog.store.log.cloudevent import TYPE_PREFIX, to_unredacted_cloudevent
 from missionlog.store.log.database import Database
 from missionlog.store.log.stored import StoredEvent
 from missionlog.store.log.streams import session_stream, subject_of, workspace_of
@@ -33,7 +33,7 @@ async def write_export(database: Database, mission: str, key: Ed25519PrivateKey,
         select = database.recorder.select_events
         while page := await database.run(lambda: select(stream, gt=written.get(stream, 0), limit=EVENTS_A_READ)):
             for stored in page:
-                yield sealer.line(to_cloudevent(stored) | {"stored": b64encode(stored.state).decode()})
+                yield sealer.line(to_unredacted_cloudevent(stored) | {"stored": b64encode(stored.state).decode()})
                 for sha in blobs.named_by(codec.decode(stored).event):
                     yield await asyncio.to_thread(_blob_line, sealer, sha, await database.blobs(mission, [sha]))
             written[stream] = page[-1].originator_version
@@ -123,6 +123,6 @@ def _stored_event(line: Line) -> StoredEvent:
     stored = StoredEvent(stream, int(version), line["type"].removeprefix(TYPE_PREFIX), b64decode(line["stored"]))
     for name in _OF_THE_FILE:
         del line[name]
-    if line != to_cloudevent(stored):
+    if line != to_unredacted_cloudevent(stored):
         raise Undecodable(f"event {line['id']} was edited: the line and the stored bytes in it disagree")
     return stored

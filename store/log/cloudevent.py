@@ -10,6 +10,7 @@ from missionlog.domain.conversation.conversation import ConversationEvent
 from missionlog.domain.mission.events import MissionEvent
 from missionlog.domain.shared.errors import Invalid
 from missionlog.domain.shared.event import EVENT_TYPES, Event
+from missionlog.domain.workspace import server_arguments
 from missionlog.domain.workspace.restore import StoreRestored
 from missionlog.domain.workspace.workspace import WorkspaceEvent
 from missionlog.store.log.stored import StoredEvent
@@ -42,6 +43,13 @@ def event_names(types: Iterable[str]) -> frozenset[str]:
 
 
 def to_cloudevent(stored: StoredEvent) -> dict[str, Any]:
+    """The event as it may be shown to its workspace."""
+    event = to_unredacted_cloudevent(stored)
+    event["data"] = server_arguments.hidden_in_event(event["data"])
+    return event
+
+
+def to_unredacted_cloudevent(stored: StoredEvent) -> dict[str, Any]:
     """Built from the stored JSON as it is, so that it also carries events which a newer version wrote."""
     stream, body = str(stored.originator_id), orjson.loads(stored.state)
     workspace = workspace_of(stream)
