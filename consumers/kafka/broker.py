@@ -1,9 +1,7 @@
 """Reaching the broker: the topics, the clients, and the thread that each client runs on."""
 
 import asyncio
-import ssl
 import threading
-import time
 from collections.abc import Callable, Iterable, Mapping
 from concurrent.futures import Future
 from contextlib import suppress
@@ -11,8 +9,8 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from kafka.errors import KafkaError, TopicAlreadyExistsError
-from kafka.net import KafkaNetClient, NetworkSelector
 
+from missionlog.consumers.kafka.library_internals import open_client
 from missionlog.store.errors import Unavailable
 
 CONNECT_S = 5.0
@@ -32,29 +30,20 @@ class Broker:
         return f"{self.prefix}.{kind}s"
 
     def connect(self, client_type: Any, **options: Any) -> Any:
-        opened = []
-
-        def network(**config: Any) -> Any:
-            opened.append(client := KafkaNetClient(net=_Selector(**config), **config))
-            # The clients take this option and drop it. A lost topic would come back with the broker's defaults.
-            client.cluster.config["allow_auto_create_topics"] = False
-            return client
-
         try:
-            return client_type(
+            return open_client(
+                client_type,
+                CONNECT_S,
                 bootstrap_servers=[server.strip() for server in self.servers.split(",")],
-                kafka_client=network,
                 client_id="missionlog",
                 bootstrap_timeout_ms=CONNECT_S * 1000,
                 reconnect_backoff_max_ms=1000,  # or a restarted broker is left idle for up to half a minute
                 **self.security,
                 **options,
             )
-        except BaseException as error:
-            for each in opened:  # a constructor that fails leaves its thread and sockets open
-                each.close()
+        except KafkaError as error:
             # A broker hangs up as it refuses a password, and the library often loses the refusal.
-            if isinstance(error, KafkaError) and str(self.security["security_protocol"]).startswith("SASL"):
+            if str(self.security["security_protocol"]).startswith("SASL"):
                 raise KafkaError(f"{error}; if the broker is up, check the SASL user name and password") from error
             raise
 
@@ -68,15 +57,6 @@ class Broker:
             with suppress(TopicAlreadyExistsError):  # another process was quicker
                 admin.create_topics({topic: {**shape, "configs": kept}})
         admin.wait_for_topics(topics)
-
-
-class _Selector(NetworkSelector):  # type: ignore[misc]
-    """None of the library's timeouts covers a TLS handshake, so a silent peer would hold a client for ever."""
-
-    def wait_read(self, fileobj: object, timeout_at: float | None = None) -> Any:
-        if isinstance(fileobj, ssl.SSLSocket) and fileobj.version() is None:
-            timeout_at = time.monotonic() + CONNECT_S
-        return super().wait_read(fileobj, timeout_at)
 
 
 async def on_own_thread(work: Callable[[threading.Event], None], name: str) -> None:

@@ -12,7 +12,7 @@ from typing import Any
 
 from kafka import ConsumerRebalanceListener, KafkaAdminClient, KafkaConsumer, TopicPartition
 from kafka.errors import KafkaError, KafkaTimeoutError
-from kafka.partitioner.default import murmur2
+from kafka.partitioner import murmur2
 
 from missionlog.consumers.kafka.broker import Broker
 from missionlog.store.log.streams import kind_of, subject_of

@@ -2,13 +2,14 @@
 
 import time
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import closing, suppress
+from contextlib import closing
 
-from kafka import KafkaAdminClient, KafkaProducer
+from kafka import KafkaAdminClient
 from kafka.admin import ConfigResource
-from kafka.errors import KafkaError, KafkaTimeoutError
+from kafka.errors import KafkaTimeoutError
 
 from missionlog.consumers.kafka.broker import Broker
+from missionlog.consumers.kafka.library_internals import ClosableProducer
 from missionlog.store.log.cloudevent import RELAYED_KINDS, to_message
 from missionlog.store.log.stored import LoggedEvent
 from missionlog.store.log.streams import STORE_STREAM, kind_of, subject_of
@@ -29,7 +30,7 @@ class Producer:
             broker.create_topics(admin, RELAYED_KINDS)
             self._limits = {kind: _size_limit(admin, broker.topic(kind)) for kind in RELAYED_KINDS}
         self._client = broker.connect(
-            _Client,
+            ClosableProducer,
             acks="all",
             enable_idempotence=True,  # a retry neither repeats nor overtakes
             linger_ms=1000,  # `flush` says when a batch is whole
@@ -81,13 +82,6 @@ class Producer:
         """After some errors the library goes on with the records behind. This runs on its thread before it can."""
         self._failure = self._failure or error
         self.close()
-
-
-class _Client(KafkaProducer):  # type: ignore[misc]
-    def flush(self, timeout: float | None = None) -> None:
-        """`close` calls this first, and would leave its thread sending if it raised. The records tell of failures."""
-        with suppress(KafkaError):
-            super().flush(timeout)
 
 
 def _size_limit(admin: KafkaAdminClient, topic: str) -> int:
