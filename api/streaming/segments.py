@@ -31,7 +31,7 @@ class Chunk(NamedTuple):
     position: int  # nothing that was selected is left up to here
 
 
-class Outgoing:
+class OutgoingEvent:
     """An event that is encoded once, when the first subscriber wants it."""
 
     __slots__ = ("_content", "name", "position")
@@ -46,7 +46,7 @@ class Outgoing:
         if not isinstance(self._content, bytes):
             try:
                 self._content = b"id: %d\ndata: %b\n\n" % (self.position, to_message(self._content))
-            except (ValueError, KeyError, TypeError) as error:
+            except (ValueError, KeyError, TypeError, AttributeError) as error:
                 log.error("the event at position %d is damaged, and is not streamed: %r", self.position, error)
                 self._content = b""
         return self._content
@@ -57,15 +57,15 @@ class EventSpan:
 
     def __init__(self, after: int, end: int, events: Sequence[LoggedEvent]) -> None:
         self.after, self.end, self.size = after, end, 1000
-        self._by_workspace: defaultdict[str, list[Outgoing]] = defaultdict(list)
-        self._by_stream: defaultdict[str, list[Outgoing]] = defaultdict(list)
+        self._by_workspace: defaultdict[str, list[OutgoingEvent]] = defaultdict(list)
+        self._by_stream: defaultdict[str, list[OutgoingEvent]] = defaultdict(list)
         self._started_in: defaultdict[str, list[str]] = defaultdict(list)
         self._chunks: dict[tuple[Selection, int], Chunk] = {}
         self._chunks_size = 0
         for stored in events:
             stream = str(stored.originator_id)
             if kind_of(stream) in PUBLIC_KINDS:
-                outgoing, workspace = Outgoing(stored), workspace_of(stream)
+                outgoing, workspace = OutgoingEvent(stored), workspace_of(stream)
                 self._by_workspace[workspace].append(outgoing)
                 self._by_stream[stream].append(outgoing)
                 self.size += min(len(stored.state), MAX_PAYLOAD_BYTES)

@@ -24,10 +24,10 @@ from missionlog.store.audit.chain import apply
 from missionlog.store.audit.export import ExportReader
 from missionlog.store.audit.sealed import Broken
 from missionlog.store.log import codec
-from missionlog.store.log.codec import Record
+from missionlog.store.log.codec import DecodedEvent
 
 
-def from_file(path: Path, trusted: Collection[str]) -> list[Record] | None:
+def from_file(path: Path, trusted: Collection[str]) -> list[DecodedEvent] | None:
     """None, if it does not verify."""
     try:
         with path.open("rb") as file:
@@ -40,14 +40,14 @@ def from_file(path: Path, trusted: Collection[str]) -> list[Record] | None:
     return records
 
 
-def from_server(mission: str) -> list[Record]:
+def from_server(mission: str) -> list[DecodedEvent]:
     with connect() as client, TemporaryFile() as file:
         file.writelines(client.export(mission_id(client, mission)))
         file.seek(0)
         return list(ExportReader(file, trusted=()))
 
 
-def until(records: Sequence[Record], at: str) -> list[Record]:
+def until(records: Sequence[DecodedEvent], at: str) -> list[DecodedEvent]:
     moment = moment_of(at, len(records), "--at")
     if isinstance(moment, int):
         return list(records[:moment])
@@ -56,21 +56,21 @@ def until(records: Sequence[Record], at: str) -> list[Record]:
     return list(takewhile(lambda record: record.time <= moment, records))
 
 
-def _state(records: Sequence[Record]) -> Mission:
+def _state(records: Sequence[DecodedEvent]) -> Mission:
     mission: Mission = reduce(apply, records, None)
     return mission
 
 
-def _text(record: Record) -> str:
+def _text(record: DecodedEvent) -> str:
     event = record.event
     return feed_line(event) or f"{type(event).__name__} {brief(codec.dumps(event).decode())}"
 
 
-def _who(record: Record) -> str:
+def _who(record: DecodedEvent) -> str:
     return acting(record.actor, record.token.name, record.token.id) if record.token else record.actor
 
 
-def _print_records(records: Sequence[Record], as_json: bool) -> None:
+def _print_records(records: Sequence[DecodedEvent], as_json: bool) -> None:
     if as_json:
         return print_json([_as_json(record) for record in records])
     width = min(max(len(_who(record)) for record in records), 24)
@@ -81,7 +81,7 @@ def _print_records(records: Sequence[Record], as_json: bool) -> None:
     return None
 
 
-def _as_json(record: Record) -> dict[str, Any]:
+def _as_json(record: DecodedEvent) -> dict[str, Any]:
     fields = record._asdict()
     return {
         "id": record.id,
@@ -93,13 +93,13 @@ def _as_json(record: Record) -> dict[str, Any]:
     }
 
 
-def print_timeline(records: Sequence[Record], everything: bool, as_json: bool) -> None:
+def print_timeline(records: Sequence[DecodedEvent], everything: bool, as_json: bool) -> None:
     _print_records([record for record in records if everything or feed_line(record.event)], as_json)
     if not as_json:
         say(f"\nAt version {len(records)}: {status_reply(_state(records))}")
 
 
-def print_causes(records: Sequence[Record], version: int, as_json: bool) -> None:
+def print_causes(records: Sequence[DecodedEvent], version: int, as_json: bool) -> None:
     """From the request that began it down to the event."""
     must_have_version(version, len(records), "--why")
     chain, earlier = [records[version - 1]], {record.id: record for record in records[: version - 1]}
@@ -108,7 +108,7 @@ def print_causes(records: Sequence[Record], version: int, as_json: bool) -> None
     _print_records(chain[::-1], as_json)
 
 
-def print_approvals(records: Sequence[Record], as_json: bool) -> None:
+def print_approvals(records: Sequence[DecodedEvent], as_json: bool) -> None:
     mission = _state(records)
     approvals = [show(mission, approval) for approval in mission.approvals.values()]
     approvals.sort(key=lambda approval: (len(approval.id), approval.id))

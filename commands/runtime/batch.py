@@ -10,7 +10,7 @@ from missionlog.domain.shared.errors import Invalid, Refusal
 from missionlog.domain.shared.event import Event
 from missionlog.store.log import codec
 from missionlog.store.log.codec import TokenUsed
-from missionlog.store.log.recorder import Row
+from missionlog.store.log.recorder import EventRow
 from missionlog.store.log.streams import EVOLVE, Stream, kind_of
 
 T = TypeVar("T")
@@ -39,7 +39,7 @@ class Batch:
         self.time = now.isoformat()
         self.read: dict[str, Stream] = {}  # as committed; the append checks that each still is
         self.changed: dict[str, Stream] = {}
-        self.rows: list[Row] = []
+        self.rows: list[EventRow] = []
         self.blobs: dict[tuple[str, str], bytes | None] = {}
         self.size = 0  # in bytes
 
@@ -77,7 +77,7 @@ class Tx:
         self.correlation = correlation  # if empty, that of the first stream written to goes on
         self.cause: str | None = None
         self.changed: dict[str, Stream] = {}
-        self.rows: list[Row] = []
+        self.rows: list[EventRow] = []
         self.blobs: dict[tuple[str, str], bytes | None] = {}
         self.size = 0
 

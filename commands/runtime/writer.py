@@ -13,7 +13,7 @@ from missionlog.store.errors import Unavailable, Uncertain
 from missionlog.store.log.codec import TokenUsed
 from missionlog.store.log.database import Database
 from missionlog.store.log.follower import Follower
-from missionlog.store.log.recorder import Appended
+from missionlog.store.log.recorder import AppendOutcome
 from missionlog.store.log.repository import Repository
 from missionlog.store.log.streams import STORE_STREAM, Stream
 
@@ -141,9 +141,9 @@ class Writer:
             self.load(waiting, waiting=waiting)
         return decided
 
-    async def _append(self, batch: Batch) -> Appended:
+    async def _append(self, batch: Batch) -> AppendOutcome:
         if not batch.read:
-            return Appended((), 0)
+            return AppendOutcome((), 0)
         read = {name: stream.version for name, stream in batch.read.items()}
         read[STORE_STREAM] = self._restores.version
         try:
@@ -155,7 +155,7 @@ class Writer:
             self._restores = await self.repository.get(STORE_STREAM)
         return appended
 
-    async def _find_out(self, batch: Batch, read: dict[str, int]) -> Appended:
+    async def _find_out(self, batch: Batch, read: dict[str, int]) -> AppendOutcome:
         """Append again until the database answers. If the first try landed, that shows as our own event."""
         while True:
             try:
@@ -163,7 +163,7 @@ class Writer:
                 if appended.stale and batch.rows:
                     stream, version, _, ours = batch.rows[0]
                     if [stored.state for stored in await self.repository.stored(stream, version - 1, 1)] == [ours]:
-                        return Appended((), 0)  # where it landed is left for the follower to find
+                        return AppendOutcome((), 0)  # where it landed is left for the follower to find
                 return appended
             except Unavailable as error:
                 if not isinstance(error, Uncertain):

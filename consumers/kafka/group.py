@@ -16,7 +16,7 @@ import msgspec
 
 from missionlog.consumers.jobs.wakeups import Wakeups
 from missionlog.consumers.kafka.broker import Broker, on_own_thread
-from missionlog.consumers.kafka.membership import KINDS, Membership, Share
+from missionlog.consumers.kafka.membership import KINDS, Membership, PartitionShare
 from missionlog.domain.shared.fields import NAME
 from missionlog.projections.maintenance.projector import Projector
 from missionlog.store.errors import Unavailable
@@ -44,7 +44,7 @@ class Member:
     def __init__(self, broker: Broker, group: str, wakeups: Wakeups, projector: Projector) -> None:
         self._broker, self.group, self._wakeups, self._projector = broker, group, wakeups, projector
         self._heard: dict[str, int] = {}
-        self._to_recover: Share | None = None
+        self._to_recover: PartitionShare | None = None
         self._news = asyncio.Event()
         self.partitions = self.assignments = self.ignored = 0
         self._unread = self._read = self._acted_on = 0  # in records
@@ -84,7 +84,7 @@ class Member:
             self._heard[stream] = max(version, self._heard.get(stream, 0))
         self._news.set()
 
-    def _assigned(self, share: Share) -> None:
+    def _assigned(self, share: PartitionShare) -> None:
         self._to_recover, self.partitions = share, len(share.partitions)
         log.info("the group %s gave this process %d partitions", self.group, self.partitions)
         self.assignments += 1

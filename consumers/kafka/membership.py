@@ -24,7 +24,7 @@ Topics = dict[str, tuple[str, int]]  # for each kind of stream, its topic and th
 
 
 @dataclass(frozen=True)
-class Share:
+class PartitionShare:
     """The streams whose records go to some partitions."""
 
     partitions: Collection[TopicPartition]
@@ -82,14 +82,14 @@ class Membership(ConsumerRebalanceListener):  # type: ignore[misc]
         )
         return [record.value for records in for_partition.values() for record in records]
 
-    def new_share(self) -> Share | None:
+    def new_share(self) -> PartitionShare | None:
         """Once for each assignment, as soon as no later record of its partitions can be missed."""
         if self._is_settled or self._partitions is None:
             return None
         if any(self._consumer.position(partition, POLL_MS) is None for partition in self._partitions):
             return None
         self._is_settled, self._confirmed_at = True, time.monotonic()
-        return Share(self._partitions, self._topics)
+        return PartitionShare(self._partitions, self._topics)
 
     def close(self) -> None:
         self._consumer.close(timeout_ms=500)  # leaving the group hands its partitions on at once

@@ -37,7 +37,7 @@ class Chain:
         self.version, self.head = version, codec.hash_of(stored.state)
 
 
-def apply(state: Any, record: codec.Record) -> Any:
+def apply(state: Any, record: codec.DecodedEvent) -> Any:
     try:
         return EVOLVE[kind_of(record.stream)](state, record.event, record.time)
     except (LookupError, AssertionError, AttributeError, ValueError, TypeError, ArithmeticError) as error:

@@ -63,7 +63,7 @@ class ExportReader:
         self.events = self.blobs = self.purged = 0
         self._unexplained: tuple[int, str] | None = None  # the first absent blob, until a purge accounts for it
 
-    def __iter__(self) -> Iterator[codec.Record]:
+    def __iter__(self) -> Iterator[codec.DecodedEvent]:
         lines = iter(self.file)
         with self.file.understanding():
             own = session = Chain(self.file.header["stream"])
@@ -107,7 +107,7 @@ def _removed(sha: str) -> str:
     return f"blob {sha} was removed from the store: it is absent, and no purge accounts for that"
 
 
-def _with_sound_envelope(record: codec.Record) -> codec.Record:
+def _with_sound_envelope(record: codec.DecodedEvent) -> codec.DecodedEvent:
     """`codec.decode` takes these on trust, as the store holds only what the writer gave it."""
     if not (isinstance(record.actor, str) and isinstance(record.cause, str | None) and record.time.tzinfo):
         raise Undecodable(f"event {record.id} is damaged: its actor, cause or time is of the wrong type")

@@ -25,7 +25,7 @@ class TokenUsed(NamedTuple):
     name: str
 
 
-class Record(NamedTuple):
+class DecodedEvent(NamedTuple):
     """An event with its envelope."""
 
     stream: str
@@ -106,7 +106,7 @@ def encode(
     return dumps(body)
 
 
-def decode(stored: StoredEvent) -> Record:
+def decode(stored: StoredEvent) -> DecodedEvent:
     stream, version = str(stored.originator_id), stored.originator_version
     try:
         body = orjson.loads(stored.state)
@@ -122,7 +122,7 @@ def decode(stored: StoredEvent) -> Record:
         event, time = event_type.model_validate(data), datetime.fromisoformat(body["time"])
         token = TokenUsed(body["token_id"], body["token_name"]) if "token_id" in body else None
         actor, cause, correlation = body["actor"], body["cause"], body["correlation"]
-        return Record(stream, version, event, time, actor, cause, correlation, token, body.get("generation", 0))
+        return DecodedEvent(stream, version, event, time, actor, cause, correlation, token, body.get("generation", 0))
     except (ValueError, KeyError, TypeError) as error:
         fault = explain(error.errors()) if isinstance(error, ValidationError) else repr(error)
         raise Undecodable(f"event {event_id(stream, version)} is damaged: {fault}") from None

@@ -12,7 +12,7 @@ import sqlalchemy as sql
 from eventsourcing.persistence import PersistenceError
 
 from missionlog.store.errors import Unavailable, Undecodable
-from missionlog.store.log.recorder import Appended, Blobs, Changes, Page, Recorder, Row, fewer
+from missionlog.store.log.recorder import AppendOutcome, Blobs, EventRow, LogChanges, LogPage, Recorder, lower_limit
 from missionlog.store.tables import schema
 
 T = TypeVar("T")
@@ -20,7 +20,7 @@ READ_THREADS = 6
 
 
 @contextmanager
-def _as_unavailable() -> Iterator[None]:
+def as_unavailable() -> Iterator[None]:
     try:
         yield
     except (PersistenceError, sqlite3.DatabaseError, sql.exc.DBAPIError, sql.exc.TimeoutError) as error:
@@ -30,11 +30,9 @@ def _as_unavailable() -> Iterator[None]:
 
 
 class Database:
-    reporting_outages = staticmethod(_as_unavailable)  # for work that blocks, at start-up
-
     def __init__(self, location: str | Path) -> None:
         """Open a PostgreSQL URL or an SQLite file, and create what is missing."""
-        with _as_unavailable():
+        with as_unavailable():
             self.recorder = _recorder(location)
             self.engine = self.recorder.engine
             try:
@@ -60,7 +58,7 @@ class Database:
     @contextmanager
     def changing_schema(self) -> Iterator[sql.Connection]:
         """A transaction that no other starting process runs beside. It blocks, so it is for start-up."""
-        with _as_unavailable(), self.recorder.changing_schema(), self.engine.begin() as connection:
+        with as_unavailable(), self.recorder.changing_schema(), self.engine.begin() as connection:
             yield connection
 
     def create_tables(self, metadata: sql.MetaData) -> None:
@@ -73,36 +71,36 @@ class Database:
         self.recorder.close()
 
     async def run(self, work: Callable[..., T], *arguments: Any) -> T:
-        with _as_unavailable():
+        with as_unavailable():
             return await asyncio.get_running_loop().run_in_executor(self._read_threads, work, *arguments)
 
     # The log
 
-    async def append(self, read: Mapping[str, int], rows: Sequence[Row], blobs: Blobs) -> Appended:
-        with _as_unavailable():
+    async def append(self, read: Mapping[str, int], rows: Sequence[EventRow], blobs: Blobs) -> AppendOutcome:
+        with as_unavailable():
             loop = asyncio.get_running_loop()
             return await loop.run_in_executor(self._write_thread, self.recorder.append, read, rows, blobs)
 
     async def head(self) -> int:
         return await self.run(self.recorder.max_notification_id) or 0
 
-    async def read(self, after: int, limit: int, stop: int | None = None, topics: Sequence[str] = ()) -> Page:
+    async def read(self, after: int, limit: int, stop: int | None = None, topics: Sequence[str] = ()) -> LogPage:
         """Stored events of all streams, in commit order, from a stretch like that of `changes`. `topics` are names."""
 
-        def select() -> Page:
+        def select() -> LogPage:
             reach = self._changes(after, limit)
             end = stop if stop is not None and (reach.at_head or stop < reach.position) else reach.position
-            return Page(self.recorder.select_notifications(after + 1, limit, end, topics), end)
+            return LogPage(self.recorder.select_notifications(after + 1, limit, end, topics), end)
 
         return await self.run(select)
 
-    async def changes(self, after: int, limit: int = 20_000) -> Changes:
+    async def changes(self, after: int, limit: int = 20_000) -> LogChanges:
         """What the next `limit` events have changed, or fewer of them if they are large."""
         return await self.run(self._changes, after, limit)
 
-    def _changes(self, after: int, limit: int) -> Changes:
+    def _changes(self, after: int, limit: int) -> LogChanges:
         changes = self.recorder.select_changes(after, limit)
-        return self._changes(after, lower) if (lower := fewer(limit, changes.size)) else changes
+        return self._changes(after, lower) if (lower := lower_limit(limit, changes.size)) else changes
 
     async def streams(self, prefix: str) -> list[str]:
         return await self.run(self.streams_under, prefix)

@@ -21,11 +21,11 @@ from missionlog.store.log.postgres_sessions import CONNECTION_DEFAULTS, connect,
 from missionlog.store.log.recorder import (
     CHANGES_AFTER,
     STREAMS_BETWEEN,
-    Appended,
+    AppendOutcome,
     Blobs,
-    Changes,
+    EventRow,
+    LogChanges,
     Recorder,
-    Row,
     changes_from,
 )
 from missionlog.store.tables.schema import EVENTS
@@ -155,7 +155,9 @@ class PostgresRecorder(PostgresApplicationRecorder, Recorder):
         connection.autocommit = False
         return connection
 
-    def append(self, read: Mapping[str, int], rows: Sequence[Row], blobs: Blobs, first_position: int = 0) -> Appended:
+    def append(
+        self, read: Mapping[str, int], rows: Sequence[EventRow], blobs: Blobs, first_position: int = 0
+    ) -> AppendOutcome:
         columns = [list(column) for column in zip(*rows, strict=True)] or [[], [], [], []]
         stored_blobs = [[owner for owner, _ in blobs], [sha for _, sha in blobs], list(blobs.values())]
         with self.datastore.get_connection() as connection:
@@ -169,7 +171,7 @@ class PostgresRecorder(PostgresApplicationRecorder, Recorder):
                 connection.close()  # as in `_drop_if_read_only`
                 raise failure(f"PostgreSQL did not take the commit: {error}") from error
             stale, head = cursor.fetchall()[0]
-        return Appended(stale or (), head or 0)
+        return AppendOutcome(stale or (), head or 0)
 
     def identity(self) -> str:
         return str(self._select(IDENTITY)[0][0])
@@ -184,7 +186,7 @@ class PostgresRecorder(PostgresApplicationRecorder, Recorder):
         )
         return [StoredEvent(*row) for row in rows]
 
-    def select_changes(self, after: int, limit: int) -> Changes:
+    def select_changes(self, after: int, limit: int) -> LogChanges:
         rows = self._select(CHANGES_AFTER.format(position="notification_id", value="%s"), after, limit)
         return changes_from(rows, after, limit)
 

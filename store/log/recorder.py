@@ -10,7 +10,7 @@ from sqlalchemy import Engine
 
 from missionlog.store.tables.schema import EVENTS
 
-Row = tuple[str, int, str, bytes]  # stream, version, event name, stored bytes
+EventRow = tuple[str, int, str, bytes]  # stream, version, event name, stored bytes
 Blobs = Mapping[tuple[str, str], bytes | None]  # (owner, hash) -> content, or None to delete it
 
 READ_BYTES = 16 * 2**20  # a read of more than one event stays within this
@@ -26,12 +26,12 @@ STREAMS_BETWEEN = (
 )
 
 
-class Appended(NamedTuple):
+class AppendOutcome(NamedTuple):
     stale: Sequence[str]  # if there are any, nothing was written
     head: int  # the position of the last event written, or 0
 
 
-class Changes(NamedTuple):
+class LogChanges(NamedTuple):
     versions: dict[str, int]  # each stream's newest version in a stretch of the log
     before: dict[str, int]  # and its version before that stretch
     position: int  # the end of the stretch
@@ -39,7 +39,7 @@ class Changes(NamedTuple):
     size: int  # in stored bytes
 
 
-class Page(NamedTuple):
+class LogPage(NamedTuple):
     events: Sequence[Notification]
     end: int  # it leaves out nothing that was asked for up to this position
 
@@ -48,7 +48,9 @@ class Recorder(ApplicationRecorder):
     engine: Engine  # for every table but the events
 
     @abstractmethod
-    def append(self, read: Mapping[str, int], rows: Sequence[Row], blobs: Blobs, first_position: int = 0) -> Appended:
+    def append(
+        self, read: Mapping[str, int], rows: Sequence[EventRow], blobs: Blobs, first_position: int = 0
+    ) -> AppendOutcome:
         """Write all or nothing, and only if every stream in `read` is still at that version.
 
         Positions rise in commit order, so a reader that asks for `> last` never skips an event. They leap to
@@ -64,7 +66,7 @@ class Recorder(ApplicationRecorder):
         """The later events of each stream, each stream's in order."""
 
     @abstractmethod
-    def select_changes(self, after: int, limit: int) -> Changes:
+    def select_changes(self, after: int, limit: int) -> LogChanges:
         """Which streams the next `limit` events belong to."""
 
     @abstractmethod
@@ -86,13 +88,13 @@ class Recorder(ApplicationRecorder):
     def close(self) -> None: ...
 
 
-def changes_from(rows: Sequence[tuple[str, int, int, int, int]], after: int, limit: int) -> Changes:
+def changes_from(rows: Sequence[tuple[str, int, int, int, int]], after: int, limit: int) -> LogChanges:
     """`rows` hold a stream, its newest version and position, and the number and size of its events."""
     position = max((row[2] for row in rows), default=after)
     versions, before = {row[0]: row[1] for row in rows}, {row[0]: row[1] - row[3] for row in rows}
-    return Changes(versions, before, position, sum(row[3] for row in rows) < limit, sum(row[4] for row in rows))
+    return LogChanges(versions, before, position, sum(row[3] for row in rows) < limit, sum(row[4] for row in rows))
 
 
-def fewer(limit: int, size: int) -> int | None:
+def lower_limit(limit: int, size: int) -> int | None:
     """A lower limit to try, if the events within this one are too large to be read at once."""
     return max(1, min(limit // 2, limit * READ_BYTES // size)) if limit > 1 and size > READ_BYTES else None

@@ -19,7 +19,7 @@ STREAMS_A_QUERY = 500
 UNKNOWN_VERSION = 2**62  # for `at_least`, when only the database can tell
 
 
-class Loaded(NamedTuple):
+class LoadedStreams(NamedTuple):
     streams: dict[str, Stream]
     faults: dict[str, Undecodable]  # one bad stream does not keep the others from loading
 
@@ -77,8 +77,8 @@ class Repository:
             raise loaded.faults[stream_id]
         return loaded.streams[stream_id]
 
-    async def refresh(self, stream_ids: Sequence[str]) -> Loaded:
-        loaded = Loaded({}, {})
+    async def refresh(self, stream_ids: Sequence[str]) -> LoadedStreams:
+        loaded = LoadedStreams({}, {})
         for start in range(0, len(stream_ids), STREAMS_A_QUERY):
             known = {name: self.cached(name) or Stream(name) for name in stream_ids[start : start + STREAMS_A_QUERY]}
             streams, faults = await self._database.run(self._catch_up, known)
@@ -86,15 +86,15 @@ class Repository:
             loaded.faults.update(faults)
         return loaded
 
-    async def at_least(self, versions: Mapping[str, int]) -> Loaded:
+    async def at_least(self, versions: Mapping[str, int]) -> LoadedStreams:
         """Each stream at that version or a later one, with no query for those that the cache has."""
         fresh = {name: known for name in versions if (known := self.cached(name)) and known.version >= versions[name]}
         loaded = await self.refresh([name for name in versions if name not in fresh])
-        return Loaded(fresh | loaded.streams, loaded.faults)
+        return LoadedStreams(fresh | loaded.streams, loaded.faults)
 
-    def _catch_up(self, known: dict[str, Stream]) -> Loaded:
+    def _catch_up(self, known: dict[str, Stream]) -> LoadedStreams:
         later = self._database.recorder.select_after({name: stream.version for name, stream in known.items()})
-        loaded = Loaded(dict(known), {})
+        loaded = LoadedStreams(dict(known), {})
         for name, events in groupby(later, lambda stored: str(stored.originator_id)):
             try:
                 loaded.streams[name] = fold(known[name], events)

@@ -11,7 +11,7 @@ from missionlog.store.log.database import Database
 from missionlog.store.log.streams import session_stream
 
 
-class Recorded(NamedTuple):
+class RecordedEntry(NamedTuple):
     number: int
     job: str
     time: datetime
@@ -20,7 +20,7 @@ class Recorded(NamedTuple):
 
 async def read_session(
     database: Database, mission: str, name: str, after: int = 0, limit: int | None = None
-) -> list[Recorded]:
+) -> list[RecordedEntry]:
     """`mission` is the mission's stream id."""
     stream = session_stream(mission, name)
     stored = await database.run(lambda: database.recorder.select_events(stream, gt=after, limit=limit))
@@ -29,7 +29,7 @@ async def read_session(
     ]
     blobs = await database.blobs(mission, [event.sha256 for _, event in records])
     return [
-        Recorded(
+        RecordedEntry(
             record.version, event.job, record.time, Entry(event.kind, orjson.loads(blobs.get(event.sha256, b"null")))
         )
         for record, event in records

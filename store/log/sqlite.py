@@ -17,11 +17,11 @@ from missionlog.store.errors import Unavailable
 from missionlog.store.log.recorder import (
     CHANGES_AFTER,
     STREAMS_BETWEEN,
-    Appended,
+    AppendOutcome,
     Blobs,
-    Changes,
+    EventRow,
+    LogChanges,
     Recorder,
-    Row,
     changes_from,
 )
 from missionlog.store.tables.schema import EVENTS
@@ -46,7 +46,9 @@ class SQLiteRecorder(SQLiteApplicationRecorder, Recorder):
         self._writer.execute("PRAGMA synchronous = FULL")
         self._writer.execute("PRAGMA secure_delete = ON")  # or what is purged would stay in the file
 
-    def append(self, read: Mapping[str, int], rows: Sequence[Row], blobs: Blobs, first_position: int = 0) -> Appended:
+    def append(
+        self, read: Mapping[str, int], rows: Sequence[EventRow], blobs: Blobs, first_position: int = 0
+    ) -> AppendOutcome:
         try:
             with self._writer as db:
                 db.execute("BEGIN IMMEDIATE" if rows else "BEGIN")
@@ -56,7 +58,7 @@ class SQLiteRecorder(SQLiteApplicationRecorder, Recorder):
                     [orjson.dumps(read).decode()],
                 ).fetchall()
                 if stale or not rows:
-                    return Appended([stream for (stream,) in stale], 0)
+                    return AppendOutcome([stream for (stream,) in stale], 0)
                 db.executemany(
                     f"INSERT OR IGNORE INTO {blob_table.name} VALUES (?, ?, ?)",
                     [(*key, content) for key, content in blobs.items() if content is not None],
@@ -69,7 +71,7 @@ class SQLiteRecorder(SQLiteApplicationRecorder, Recorder):
                     db.execute(INSERT_EVENT, (first_position, *rows[0]))
                     rows = rows[1:]
                 db.executemany(INSERT_EVENT, [(None, *row) for row in rows])
-                return Appended((), db.execute("SELECT last_insert_rowid()").fetchone()[0])
+                return AppendOutcome((), db.execute("SELECT last_insert_rowid()").fetchone()[0])
         except sqlite3.DatabaseError as error:
             raise Unavailable(f"the SQLite store cannot be written: {error}") from error
 
@@ -87,7 +89,7 @@ class SQLiteRecorder(SQLiteApplicationRecorder, Recorder):
         )
         return [StoredEvent(*row) for row in rows]
 
-    def select_changes(self, after: int, limit: int) -> Changes:
+    def select_changes(self, after: int, limit: int) -> LogChanges:
         rows = self._select(CHANGES_AFTER.format(position="rowid", value="?"), after, limit)
         return changes_from(rows, after, limit)
 

@@ -6,7 +6,7 @@ from typing import Any
 import sqlalchemy as sql
 
 from missionlog.store.log.database import Database
-from missionlog.store.log.recorder import fewer
+from missionlog.store.log.recorder import lower_limit
 from missionlog.store.log.stored import StoredEvent
 from missionlog.store.tables.schema import EVENTS, Id
 
@@ -52,7 +52,7 @@ async def pages(database: Database, end: str | None = None) -> AsyncIterator[Seq
 async def _first_rows(database: Database, query: sql.Select[Any], limit: int) -> Sequence[Any]:
     sizes = query.with_only_columns(sql.func.length(events.c.state).label("size")).limit(limit).subquery()
     [[size]] = await database.query(sql.select(sql.func.sum(sizes.c.size)))
-    lower = fewer(limit, size or 0)
+    lower = lower_limit(limit, size or 0)
     return await (_first_rows(database, query, lower) if lower else database.query(query.limit(limit)))
 
 

@@ -16,7 +16,7 @@ from missionlog.domain.workspace.restore import AccountTotals, StoreRestored
 from missionlog.store.errors import Undecodable
 from missionlog.store.log import codec
 from missionlog.store.log.database import Database
-from missionlog.store.log.recorder import Row
+from missionlog.store.log.recorder import EventRow
 from missionlog.store.log.repository import fold
 from missionlog.store.log.streams import STORE_STREAM, Stream, restore_stream, workspace_of
 from missionlog.store.tables import endpoints
@@ -40,7 +40,7 @@ def _try_to_announce(database: Database, now: datetime, highest_seen: int) -> bo
         notices[restore_stream(workspace)] = whole.model_copy(update={"accounts": own})
 
     read = {each.id: each.version for each in accounts}
-    rows: list[Row] = []
+    rows: list[EventRow] = []
     for name, notice in notices.items():
         stream = _load(database, name)
         read[name], version = stream.version, stream.version + 1

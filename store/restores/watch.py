@@ -15,7 +15,7 @@ from pathlib import Path
 import msgspec
 import sqlalchemy as sql
 
-from missionlog.store.log.database import Database
+from missionlog.store.log.database import Database, as_unavailable
 from missionlog.store.log.follower import Follower
 from missionlog.store.restores.notice import announce
 from missionlog.store.tables.schema import identity as identity_table
@@ -33,7 +33,7 @@ class RestoreWatch:
         """Making one checks the database, so that nothing is written to a restored one before the notice."""
         self._database, self._file, self._clock = database, home / "last-position.json", clock
         self._identity = ""
-        with database.reporting_outages():
+        with as_unavailable():
             self._check()
 
     async def run(self, follower: Follower) -> None:

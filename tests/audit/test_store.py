@@ -144,6 +144,13 @@ def test_a_checkpoint_reveals_a_deleted_mission_a_cut_tail_and_a_rewritten_head(
     assert any_server.client_with("admin", "acme").http.get("/checkpoint").status_code == 403
 
 
+def test_verify_names_the_removed_arguments_of_an_mcp_server(server, missionlog):
+    server.client.save_agent({"name": "tools", "mcp_servers": {"db": {"command": "db", "args": ["s3cret"]}}})
+    assert missionlog("verify", "--store").code == 0
+    execute(server, "DELETE FROM missionlog_blobs")
+    assert "which workspace/default names, was removed" in missionlog("verify", "--store").out
+
+
 def test_a_store_that_is_not_there_is_not_called_sound(home, missionlog):
     for command in (["verify", "--store"], ["rebuild"], ["backup", home / "copy"]):
         assert missionlog(*command).code == 2

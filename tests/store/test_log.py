@@ -2,6 +2,7 @@
 
 import asyncio
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing
 from datetime import UTC, datetime, timedelta
 
 import orjson
@@ -159,6 +160,23 @@ async def test_a_connection_to_a_server_that_has_become_read_only_is_given_up(po
         await write()
     assert await everything(database) == ["a1"]
     database.close()
+
+
+def test_an_ordinary_user_reads_an_identity_that_no_copy_has(postgres):
+    url = postgres.new_database()
+    with psycopg.connect(url, autocommit=True) as admin:
+        name = admin.info.dbname
+        admin.execute(f"CREATE ROLE {name} LOGIN PASSWORD '{postgres.password}'")
+        admin.execute(f"ALTER DATABASE {name} OWNER TO {name}")
+
+    def identity(url):
+        with closing(Database(url.replace("//postgres:", f"//{name}:"))) as database:
+            return database.recorder.identity()
+
+    original = identity(url)
+    with psycopg.connect(postgres.new_database(), autocommit=True) as admin:
+        admin.execute(f"CREATE DATABASE {name}_copy TEMPLATE {name} OWNER {name}")
+    assert identity(url) == original != identity(url + "_copy")
 
 
 def with_setting(postgres, name, value):
