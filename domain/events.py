@@ -17,6 +17,7 @@ from missionlog.domain.conversation.conversation import (
 from missionlog.domain.mission import events as mission_events
 from missionlog.domain.mission.events import *  # noqa: F403
 from missionlog.domain.shared.event import EVENT_TYPES, Event
+from missionlog.domain.workspace.restore import StoreRestored
 from missionlog.domain.workspace.workspace import AgentRemoved, AgentSaved, TokenGranted, TokenRevoked
 
 __all__ = [
@@ -34,6 +35,7 @@ __all__ = [
     "MessageClassified",
     "MessagePosted",
     "MissionLinked",
+    "StoreRestored",
     "TokenGranted",
     "TokenRevoked",
 ]
