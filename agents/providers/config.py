@@ -1,22 +1,32 @@
-"""The settings of model calls. The SDK is slow to import, so it is not imported here."""
+"""The settings of model calls."""
 
 from dataclasses import dataclass, field
+from typing import Any
+
+from missionlog.agents.providers.storable import storable
+
+SHORTEST_SECRET = 12  # a shorter key is a local server's placeholder, such as "none", and an ordinary word
 
 
 @dataclass(frozen=True)
 class ModelConfig:
+    provider: str = "anthropic"  # a name in `PROVIDERS`
     api_key: str | None = field(default=None, repr=False)
     base_url: str | None = None
     max_tokens: int = 16_000  # of one reply
     context_tokens: int = 200_000
     max_turns: int = 200  # in one attempt of a task
-    retry_delays_s: tuple[float, ...] = (1, 4, 15)  # after each passing fault in a row; one more pauses the mission
+    first_pause_s: float = 1  # after a passing fault; later pauses grow from it
     silence_s: float = 600  # a stream that says nothing for this long has failed
 
     @property
     def key(self) -> str:
         """One that was read from a file often ends in a newline, which no header can hold."""
         return (self.api_key or "").strip()
+
+    def storable(self, value: Any) -> Any:
+        """The value as the log and the provider will take it, without the key."""
+        return storable(value, self.key if len(self.key) >= SHORTEST_SECRET else None)
 
     @property
     def prompt_tokens(self) -> int:

@@ -4,15 +4,15 @@ import json
 import re
 from typing import TypeVar
 
-from anthropic import transform_schema
 from pydantic import BaseModel, ValidationError
 
 from missionlog.agents.providers.errors import Overflow, Rejected
-from missionlog.agents.providers.stream import Block
+from missionlog.agents.providers.provider import Block
+from missionlog.agents.providers.storable import storable
 from missionlog.agents.roles.chat import Chat, opening, reply_entry, result_entry
 from missionlog.agents.roles.records import OpenRecord, Records
 from missionlog.agents.roles.replies import CUT_OFF, refusal_of, text_of
-from missionlog.agents.roles.text import paragraphs, prompt, section, storable
+from missionlog.agents.roles.text import paragraphs, prompt, section
 from missionlog.agents.tools.definitions import ToolError
 from missionlog.domain.mission.session import Entry
 from missionlog.domain.shared.errors import explain
@@ -30,7 +30,7 @@ class NoAnswer(Exception):
 
 def schema_of(shape: type[BaseModel]) -> Block:
     """Every property is required: a model that skips an optional one cannot go back to it. Reading stays lenient."""
-    schema: Block = transform_schema(shape)
+    schema = shape.model_json_schema()
     for part in (schema, *schema.get("$defs", {}).values()):
         part["required"] = list(part["properties"])
     return schema

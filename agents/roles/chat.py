@@ -4,8 +4,8 @@ from collections.abc import Sequence
 from typing import Any
 
 from missionlog.agents.job import Job
-from missionlog.agents.providers.gateway import Gateway, Reply, Request, size_of
-from missionlog.agents.providers.stream import CHARS_A_TOKEN, Block
+from missionlog.agents.providers.gateway import Gateway, size_of
+from missionlog.agents.providers.provider import CHARS_A_TOKEN, Block, ModelReply, ModelRequest
 from missionlog.agents.roles.replies import calls_in, kept
 from missionlog.domain.mission.outcomes import Cycle, Usage
 from missionlog.domain.mission.session import Entry
@@ -47,12 +47,12 @@ class Chat:
             self._take(entry)
 
     def _storable(self, kind: str, data: Block) -> Any:
-        return data if kind == "reply" else self.gateway.storable(data)  # the gateway has seen to a reply
+        return data if kind == "reply" else self.gateway.storable(data)  # the provider has seen to a reply
 
-    async def call(self, schema: Block | None = None) -> Reply:
+    async def call(self, schema: Block | None = None) -> ModelReply:
         """The caller records the reply with `reply_entry`, together with its usage."""
         first = self.context[0].data
-        request = Request(self.model, first["system"], self.messages(), first["tools"], schema)
+        request = ModelRequest(self.model, first["system"], self.messages(), first["tools"], schema)
         counted, uncounted = self._size()
         return await self.gateway.call(self.job, request, counted and counted + uncounted)
 
@@ -103,7 +103,7 @@ def opening(text: str, system: str, tools: Sequence[Block], **more: Any) -> Entr
     return Entry("prompt", {"text": text, "system": system, "tools": list(tools), **more})
 
 
-def reply_entry(reply: Reply, **more: Any) -> Entry:
+def reply_entry(reply: ModelReply, **more: Any) -> Entry:
     detail = {"stop_detail": reply.stop_detail} if reply.stop_detail else {}
     data = {"content": reply.content, "stop_reason": reply.stop_reason, "tokens": reply.usage.total}
     return Entry("reply", data | detail | more)

@@ -3,7 +3,7 @@
 from itertools import takewhile
 
 from missionlog.agents.providers.errors import Overflow
-from missionlog.agents.providers.gateway import Reply, Request
+from missionlog.agents.providers.provider import ModelReply, ModelRequest
 from missionlog.agents.roles.chat import Chat, reply_entry
 from missionlog.agents.roles.replies import calls_in, text_of
 from missionlog.agents.roles.text import as_data, clipped, paragraphs, prompt, quoted, section
@@ -27,7 +27,7 @@ async def notes_on(chat: Chat, task: str) -> str:
     return clipped(notes, chat.gateway.config.page_chars)
 
 
-async def _ask_for_notes(chat: Chat, task: str) -> Reply:
+async def _ask_for_notes(chat: Chat, task: str) -> ModelReply:
     """It is a call of its own, on a copy that is cut to fit, so it works even when the context has overflowed."""
     config = chat.gateway.config
     log = "\n".join(filter(None, map(_told, chat.context[1:])))
@@ -41,7 +41,7 @@ async def _ask_for_notes(chat: Chat, task: str) -> Reply:
         )
         messages = [{"role": "user", "content": chat.gateway.storable(question)}]
         try:
-            return await chat.gateway.call(chat.job, Request(chat.model, prompt("handover"), messages))
+            return await chat.gateway.call(chat.job, ModelRequest(chat.model, prompt("handover"), messages))
         except Overflow:
             if room < SHORTEST_CHARS:
                 raise

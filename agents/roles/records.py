@@ -5,7 +5,7 @@ from typing import Any
 from pydantic import Field, ValidationError
 
 from missionlog.agents.providers.config import ModelConfig
-from missionlog.agents.providers.stream import Block
+from missionlog.agents.providers.provider import Block
 from missionlog.agents.roles.text import as_data, clipped, section
 from missionlog.agents.tools.definitions import Tool, ToolError, explained
 

@@ -2,7 +2,7 @@
 
 from itertools import dropwhile
 
-from missionlog.agents.providers.stream import THINKING, Block
+from missionlog.agents.providers.provider import THINKING, Block
 
 CUT_OFF = ("max_tokens", "model_context_window_exceeded")
 _DISCARDED = ("refusal", "schema_enforcement_failed")

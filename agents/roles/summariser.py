@@ -7,7 +7,9 @@ from missionlog.agents.roles import briefs
 from missionlog.agents.roles.ask import NoAnswer, converse, final_text
 from missionlog.agents.roles.chat import Chat
 from missionlog.agents.roles.text import paragraphs, prompt, quoted
-from missionlog.domain.mission.outcomes import Failed, Released, Summary
+from missionlog.domain.mission.outcomes import Failed, Released, Summary, Wait
+
+WORTH_WAITING_S = 900  # after the mission's end; it is not settled or billed until its summary is written or given up
 
 
 async def summarise(job: Job, gateway: Gateway) -> Summary | Failed:
@@ -29,4 +31,7 @@ async def summarise(job: Job, gateway: Gateway) -> Summary | Failed:
     except Stop as stop:
         if isinstance(stop.outcome, Released):  # nobody can raise the budget of a mission that has ended
             return Failed(error=stop.outcome.reason)
+        waited_s = (job.now() - (job.mission.ended_at or job.now())).total_seconds()
+        if isinstance(stop.outcome, Wait) and waited_s > WORTH_WAITING_S:
+            return Failed(error=f"it waited too long for {stop.outcome.reason}")
         raise

@@ -1,33 +1,15 @@
 """Text on its way to or from a model."""
 
 import json
-import math
 import re
 from functools import cache
 from importlib.resources import files
 from typing import Any
 
-MAX_DEPTH = 50
-_UNSTORABLE = re.compile("[\0\ud800-\udfff]")
-
 
 @cache
 def prompt(name: str) -> str:
     return (files("missionlog.agents") / "prompts" / f"{name}.md").read_text(encoding="utf-8").strip()
-
-
-def storable(value: Any, secret: str | None = None, depth: int = 0) -> Any:
-    """JSON that both the log and the API will take, and that does not hold the secret."""
-    if isinstance(value, str):
-        return _UNSTORABLE.sub("\ufffd", value.replace(secret, "[redacted]") if secret else value)
-    if isinstance(value, dict | list) and depth > MAX_DEPTH:
-        return "[nested too deeply]"
-    if isinstance(value, dict):
-        return {storable(name, secret): storable(child, secret, depth + 1) for name, child in value.items()}
-    if isinstance(value, list):
-        return [storable(child, secret, depth + 1) for child in value]
-    too_large = isinstance(value, int) and not -(2**63) <= value < 2**64
-    return str(value) if too_large or (isinstance(value, float) and not math.isfinite(value)) else value
 
 
 def as_data(value: Any) -> str:

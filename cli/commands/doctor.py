@@ -19,7 +19,6 @@ from missionlog.domain.shared.errors import Refusal
 from missionlog.store.errors import Unavailable, Undecodable
 
 app = typer.Typer()
-KEY_TIMEOUT_S = 10
 _STYLES = {"ok": "green", "missing": "yellow", "broken": "red"}
 
 
@@ -113,38 +112,12 @@ def _git(settings: Settings) -> Finding:
 
 
 def _key(settings: Settings) -> Finding:
-    """Looking the model up proves the key, and costs no tokens."""
     if not settings.has_model:
         return Finding("missing", "set ANTHROPIC_API_KEY to use Claude; missions of shell tasks and checks need no key")
-    import anthropic
-    import httpx2
-
-    from missionlog.agents.providers.gateway import client_options
+    from missionlog.agents.providers.provider import load_provider
     from missionlog.app.executors import model_config
 
-    try:
-        with anthropic.Anthropic(**client_options(model_config(settings)), timeout=KEY_TIMEOUT_S) as api:
-            found = api.models.retrieve(settings.model)
-    except (anthropic.AuthenticationError, anthropic.PermissionDeniedError):
-        return Finding("broken", "the provider refuses the key. Correct ANTHROPIC_API_KEY")
-    except anthropic.APIStatusError as error:
-        return _failed_lookup(settings, error.status_code)
-    except (anthropic.APIConnectionError, httpx2.InvalidURL):
-        return Finding("broken", "the provider cannot be reached. Check the network and ANTHROPIC_BASE_URL")
-    if isinstance(found, str):  # the SDK's answer when the body is not JSON
-        return Finding("broken", "what answers is not a model server. Correct ANTHROPIC_BASE_URL")
-    return Finding("ok", f"the provider accepts it for {settings.model}")
-
-
-def _failed_lookup(settings: Settings, status: int) -> Finding:
-    if status == 429 or (status >= 500 and status != 501):
-        return Finding("broken", f"the provider answers {status}, so it is busy or down. Try again later")
-    if not settings.base_url:
-        return Finding("broken", f"looking up {settings.model} gave status {status}. Check MISSIONLOG_MODEL")
-    if settings.base_url.rstrip("/").endswith("/v1"):
-        return Finding("broken", "ANTHROPIC_BASE_URL ends in /v1, which the SDK adds by itself. Remove it")
-    # A local server need not list its models.
-    return Finding("ok", f"ANTHROPIC_BASE_URL answers, but cannot confirm the key or {settings.model}")
+    return Finding(*load_provider(model_config(settings)).diagnose(settings.model))
 
 
 def _prices(settings: Settings) -> Finding:

@@ -24,6 +24,11 @@ changed: `.thinking("hm")`, `.stopping("max_tokens")`, `.truncated()`, `.cut()`,
     gate.arrived.wait(30)  # the stream has begun, and goes no further
     gate.release()
 
+Whatever the scripts say, the whole server can be limited or down. `server.turned_away` counts those requests.
+
+    server.rate_limit = RateLimit(per_s=5)  # see `messages_limits`
+    server.outage = error(500)  # the answer to every request, until this is None again
+
 The worker's tools:
 
     read_file(path, offset?, limit?)   write_file(path, content)        edit_file(path, old, new)
@@ -65,6 +70,7 @@ class Reply:
     is_cut: bool = False
     gate: Gate | None = None
     garbage: bytes = b""  # is sent in the middle of the stream
+    page: bytes = b""  # is sent instead of a stream, as a server of another kind would
 
     def thinking(self, thought="Let me think."):
         return replace(self, blocks=({"type": "thinking", "thinking": thought}, *self.blocks))
@@ -170,6 +176,8 @@ class MessagesServer:
         self.key = KEY
         self.requests = []  # those that reached a script
         self.refused = []  # the message of each refusal
+        self.rate_limit = self.outage = None
+        self.turned_away = 0
         self._cache, self._paused, self._gates, self._lock = rules.Cache(), set(), [], threading.Lock()
         self._http = _Server(("127.0.0.1", 0), _Handler)
         self._http.owner = self
@@ -196,6 +204,9 @@ class MessagesServer:
 
     def _reply_to(self, request, key):
         with self._lock:
+            if refusal := self.outage or self._over_the_limit(request):
+                self.turned_away += 1
+                return refusal
             fault = rules.fault_in(request.body, self.context_tokens, self._paused)
             if fault or key != self.key:
                 refusal = error(400, fault) if key == self.key else error(401, f"invalid API key {key}")
@@ -210,6 +221,12 @@ class MessagesServer:
                     continue
             script = script(request)
         return script
+
+    def _over_the_limit(self, request):
+        limit = self.rate_limit
+        if limit is None or limit.admits(sum(map(rules.tokens_in, rules.prompt_of(request.body)))):
+            return None
+        return error(429, "the rate limit is exceeded", retry_after=limit.retry_after)
 
     def _events(self, request, reply):
         blocks = [{"id": f"toolu_{uuid4().hex[:24]}"} | b if b["type"] == "tool_use" else b for b in reply.blocks]
@@ -256,9 +273,14 @@ class _Handler(BaseHTTPRequestHandler):
         with suppress(ConnectionError):  # the client was cancelled or killed
             self.send_response(reply.status)
             kind = "text/event-stream" if reply.status == 200 else "application/json"
+            if reply.page:
+                kind = "text/html"
             for name, value in {"content-type": kind, **reply.headers}.items():
                 self.send_header(name, value)
             self.end_headers()
+            if reply.page:
+                self.wfile.write(reply.page)
+                return
             if reply.status != 200:
                 self.wfile.write(json.dumps({"type": "error", "error": reply.error}).encode())
                 return

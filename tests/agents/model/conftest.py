@@ -10,7 +10,7 @@ def start_with(api, start_server, home):
     """Keywords are those of `ModelConfig`."""
 
     def start(lease_s=30, **changes):
-        config = ModelConfig(**{"api_key": api.key, "base_url": api.url, "retry_delays_s": (0, 0), **changes})
+        config = ModelConfig(**{"api_key": api.key, "base_url": api.url, "first_pause_s": 0.01, **changes})
         return start_server(executors=model_executors(config, Host(HostConfig(home, "local"))), lease_s=lease_s)
 
     return start

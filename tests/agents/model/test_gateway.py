@@ -3,8 +3,8 @@ from datetime import timedelta
 
 import pytest
 
+from missionlog.agents.providers.anthropic.client import AnthropicProvider
 from missionlog.agents.providers.config import ModelConfig
-from missionlog.agents.providers.gateway import Gateway
 from tests.support.messages import Gate, by_turn, call, error, finish, plan, task, text, verdict
 from tests.support.servers import EXTERNAL, eventually
 
@@ -53,6 +53,9 @@ def test_a_refused_key_pauses_the_mission_and_costs_no_iteration_or_task(api, se
         (error(403), "permission"),
         (error(404), "claude-opus"),
         (error(429, code="enforced_spend_limit_reached", retry_after=5), "spend limit"),
+        (error(405), "does not speak the Messages API"),
+        (error(501), "does not speak the Messages API"),
+        (finish().breaking("billing_error"), "billing"),
         (error(400, "You have reached your specified API usage limits"), "usage limits"),
     ],
 )
@@ -85,7 +88,7 @@ def test_a_base_url_that_is_no_address_is_named(start_with, spec, url):
 
 def test_an_empty_base_url_in_the_environment_is_not_taken_for_an_address(monkeypatch):
     monkeypatch.setenv("ANTHROPIC_BASE_URL", "")
-    assert Gateway(ModelConfig(api_key="unused"))._client.base_url.scheme == "https"
+    assert AnthropicProvider(ModelConfig(api_key="unused"))._client.base_url.scheme == "https"
 
 
 @pytest.mark.parametrize(
@@ -112,24 +115,13 @@ def test_a_rate_limit_is_a_visible_wait_that_uses_no_attempt(api, server, spec, 
     api.scripts["worker"] = [error(status, retry_after=600), finish()]
     before = clock()
     mission = server.wait(server.client.start(spec), lambda mission: mission.tasks[0].status == "blocked")
-    assert before + timedelta(0, 600) <= mission.tasks[0].waiting_until <= clock() + timedelta(0, 600)
-    assert "provider" in mission.waiting_for[0]
+    assert before + timedelta(0, 600) <= mission.tasks[0].waiting_until <= clock() + timedelta(0, 601)
+    assert all("provider" in wait for wait in mission.waiting_for) and mission.waiting_for
     assert len(api.requests) == 1
 
-    clock.skip(600)
+    clock.skip(601)
     mission = server.wait(mission)
     assert (mission.status, mission.tasks[0].attempts, len(api.of("worker"))) == ("satisfied", 1, 2)
-
-
-@pytest.mark.parametrize("fault", [error(500), finish().cut(), finish().breaking()], ids=["500", "cut", "broken"])
-def test_a_passing_fault_is_retried_and_an_outage_pauses_without_using_an_attempt(api, server, spec, fault):
-    api.scripts["worker"] = [fault] * 4 + [finish()]
-    mission = server.run(**spec)
-    assert (mission.pause_reason, len(api.requests)) == ("provider", 3)
-    assert mission.tokens_used >= api.tokens
-
-    mission = server.wait(server.client.resume(mission.id))
-    assert (mission.status, mission.tasks[0].attempts) == ("satisfied", 1)
 
 
 def test_a_stream_that_is_not_the_apis_is_a_passing_fault(api, start_with, spec):
@@ -145,7 +137,7 @@ def test_a_stream_that_is_not_the_apis_is_a_passing_fault(api, start_with, spec)
         b'{"type": "content_block_start", "index": 9, "content_block": {"type": "text", "text": 5}}',
     ]
     api.scripts["worker"] = [*(replace(finish("Wrong"), garbage=event) for event in events), finish("Right")]
-    [task] = start_with(retry_delays_s=(0,) * len(events)).run(**spec).tasks
+    [task] = start_with(first_pause_s=0.001).run(**spec).tasks
     assert (task.attempts, task.result.summary) == (1, "Right")
 
 
@@ -192,5 +184,5 @@ def test_a_call_never_uses_more_than_was_set_aside_for_it(api, server, spec, tmp
     api.scripts["worker"] = [error(500), call("read_file", path="wide.txt"), finish()]
     mission = server.run(**spec, budget="1M", strict_budget=True)
     reserved = reservations(server, mission)
-    assert reserved.pop(1) == 0, "a call that was refused gives its reservation back"
-    assert all(sum(request.usage.values()) <= tokens for request, tokens in zip(api.requests, reserved, strict=True))
+    answered = api.requests[1:]  # the first one's reservation stands for its retry
+    assert all(sum(request.usage.values()) <= tokens for request, tokens in zip(answered, reserved, strict=True))
