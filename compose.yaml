@@ -6,6 +6,7 @@ x-settings: &settings
   PGPASSWORD: ${POSTGRES_PASSWORD:?set POSTGRES_PASSWORD in .env}  # apart from the URL, so that it needs no escaping
   MISSIONLOG_KAFKA: kafka:29092
   MISSIONLOG_VOLUME: compose  # every role mounts /data, so any worker can take up any mission's directory
+  MISSIONLOG_DRAIN_S: "25"
   # With no value here, these are passed on if they are set.
   MISSIONLOG_MODEL:
   MISSIONLOG_SMALL_MODEL:
@@ -20,7 +21,7 @@ x-role: &role
   build: .
   init: true
   restart: unless-stopped
-  stop_grace_period: 30s
+  stop_grace_period: 45s  # the drain, then up to 5 s for open requests and 10 s to hand jobs back
   cap_drop: [ALL]
   security_opt: ["no-new-privileges:true"]
   environment: *settings

@@ -1,6 +1,5 @@
 """Looks at the disk before a mission starts, and refuses one that could not work there."""
 
-import asyncio
 import json
 import os
 from pathlib import Path
@@ -9,23 +8,25 @@ from missionlog.agents.checks import unchanged
 from missionlog.agents.environment import programs, sandbox
 from missionlog.agents.environment.host import Host
 from missionlog.agents.files import git
+from missionlog.agents.files.pool import for_requests
 from missionlog.commands.handlers.missions import Survey
 from missionlog.domain.mission.events import Directory
 from missionlog.domain.mission.spec import MissionSpec
 from missionlog.domain.shared.errors import Invalid
 
 
-class Surveyor:
+class Preflight:
     def __init__(self, host: Host) -> None:
         self._config = host.config
 
     async def __call__(self, spec: MissionSpec) -> Survey:
         try:
-            return await asyncio.to_thread(self._survey, spec)
+            directory = spec.research.repo if spec.research else spec.workdir
+            return await for_requests.run(directory or "", self._inspect, spec)
         except git.GitError as error:
             raise Invalid(str(error)) from None
 
-    def _survey(self, spec: MissionSpec) -> Survey:
+    def _inspect(self, spec: MissionSpec) -> Survey:
         guarded = unchanged.globs_of(spec.rubric)
         if spec.research:
             return self._repository(self._existing("research.repo", spec.research.repo), guarded)

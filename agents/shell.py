@@ -1,4 +1,4 @@
-"""The worker for tasks that have a `run` command."""
+"""The agent for tasks that have a `run` command."""
 
 import asyncio
 import codecs
@@ -9,10 +9,12 @@ import orjson
 from pydantic import ValidationError
 
 from missionlog.agents.environment import consent
+from missionlog.agents.environment.base import Environment
 from missionlog.agents.environment.host import Host
 from missionlog.agents.environment.output import Excerpt, Mask, tail
-from missionlog.agents.environment.process import Ran
+from missionlog.agents.environment.process import CommandResult
 from missionlog.agents.environment.scratch import Scratch
+from missionlog.agents.files.pool import for_jobs
 from missionlog.agents.job import Job
 from missionlog.agents.tools.confined import FileError, open_regular
 from missionlog.domain.mission.outcomes import Cycle, Done, Failed, NeedsApproval, Outcome, Result, Usage
@@ -21,6 +23,8 @@ from missionlog.domain.mission.session import Entry
 from missionlog.domain.shared.errors import Invalid, explain
 from missionlog.domain.shared.fields import storable_json
 from missionlog.domain.shared.limits import refuse_huge
+from missionlog.domain.shared.surrogates import without_lone_surrogates
+from missionlog.store.errors import raise_if_host_fault
 
 MAX_RESULT_BYTES = 16 * 2**20
 SUMMARY_CHARS = 4_000
@@ -30,27 +34,27 @@ LATE_CHARS = 60_000
 _PROGRESS_CHARS = 30  # the longest that a progress mark can be
 
 
-class ShellWorker:
+class ShellAgent:
     def __init__(self, host: Host) -> None:
         self._host = host
 
-    async def __call__(self, job: Job) -> Outcome:
+    async def __call__(self, job: Job, environment: Environment) -> Outcome:
         command = job.task.spec.run
         assert command, "a shell task has a command"
-        denied = await consent.obtain(self._host, job, {"run": command})
+        denied = await consent.obtain(environment, job, {"run": command})
         if isinstance(denied, NeedsApproval):
             return denied
         if denied:
             return Failed(error=denied["run"], retry=False)
 
         if job.task.attempts > 1:  # the engine that had the last attempt may have been killed
-            await asyncio.to_thread(self._host.recover)
-        exchange = Scratch(self._host.config.home)
+            await for_jobs.run(job.mission.id, self._host.recover)
+        scratch = Scratch(self._host.config.home)
         try:
-            (exchange.path / "context.json").write_bytes(orjson.dumps(await job.context()))
-            ran = await self._run(job, command, exchange.path)
+            (scratch.path / "context.json").write_bytes(orjson.dumps(await job.context()))
+            ran = await self._run(job, environment, command, scratch.path)
         finally:  # its usage counts also when it is stopped or runs out of time
-            result = await asyncio.to_thread(self._collect, job, exchange)
+            result = await for_jobs.run(job.mission.id, self._collect, job, scratch, environment.mask)
 
         ending = tail(ran.output.strip(), SUMMARY_CHARS)
         if ran.exit_code:
@@ -59,25 +63,23 @@ class ShellWorker:
             return result
         return Done(result=result if result.summary else result.model_copy(update={"summary": ending}))
 
-    def _collect(self, job: Job, exchange: Scratch) -> Result | Failed:
+    def _collect(self, job: Job, scratch: Scratch, mask: Mask) -> Result | Failed:
         try:
-            return _take_result(job, exchange.path / "result.json", self._host.mask(job))
+            return _take_result(job, scratch.path / "result.json", mask)
         except FileError as error:
             return Failed(error=f"the file named by MISSIONLOG_RESULT cannot be used: {error}")
         finally:
-            exchange.remove()
+            scratch.remove()
 
-    async def _run(self, job: Job, command: str, exchange: Path) -> Ran:
+    async def _run(self, job: Job, environment: Environment, command: str, scratch: Path) -> CommandResult:
         env = {
-            "MISSIONLOG_RESULT": str(exchange / "result.json"),
-            "MISSIONLOG_CONTEXT": str(exchange / "context.json"),
+            "MISSIONLOG_RESULT": str(scratch / "result.json"),
+            "MISSIONLOG_CONTEXT": str(scratch / "context.json"),
             "MISSIONLOG_ITERATION": str(job.mission.iteration),
             "MISSIONLOG_IDEMPOTENCY_KEY": f"{job.mission.id}.{job.id}",
         }
         transcript = _Transcript(job)
-        running = asyncio.create_task(
-            self._host.run(job, command, env=env, shared=[exchange], on_output=transcript.add)
-        )
+        running = asyncio.create_task(environment.run(command, env=env, shared=[scratch], on_output=transcript.add))
         try:
             while not (await asyncio.wait([running], timeout=FLUSH_S))[0]:
                 await transcript.flush()
@@ -128,7 +130,7 @@ def _take_result(job: Job, path: Path, mask: Mask) -> Result:
             return Result()
         if len(content) > MAX_RESULT_BYTES:
             raise FileError("it is larger than 16 MiB")
-        refuse_huge(parsed := orjson.loads(content.removeprefix(codecs.BOM_UTF8)))
+        refuse_huge(parsed := orjson.loads(without_lone_surrogates(content.removeprefix(codecs.BOM_UTF8))))
         fields = mask.json(storable_json(parsed))
         if not isinstance(fields, dict):
             raise FileError("it must hold a JSON object")
@@ -142,4 +144,5 @@ def _take_result(job: Job, path: Path, mask: Mask) -> Result:
     except ValueError as error:
         raise FileError(f"it is not valid JSON: {error}") from None
     except OSError as error:
+        raise_if_host_fault(error)
         raise FileError("it is a link" if path.is_symlink() else error.strerror) from None

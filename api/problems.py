@@ -11,7 +11,7 @@ from starlette.exceptions import HTTPException
 
 from missionlog.domain.shared.errors import Refusal, explain
 from missionlog.domain.shared.fields import MAX_JSON_DEPTH
-from missionlog.store.errors import Unavailable, Undecodable
+from missionlog.store.errors import DISK_FULL, HostFault, Unavailable, Undecodable, host_fault_in, says_disk_is_full
 
 log = logging.getLogger(__name__)
 
@@ -23,6 +23,10 @@ def problem(status: int, detail: str, headers: Mapping[str, str] | None = None, 
 
 def too_large(headers: Mapping[str, str] | None = None) -> Response:
     return problem(413, "a request is limited to 16 MiB", headers)
+
+
+def _try_again(cause: str) -> Response:
+    return problem(503, f"{cause}; try again", {"Retry-After": "1"})
 
 
 def handle_errors(app: FastAPI) -> None:
@@ -50,9 +54,20 @@ def handle_errors(app: FastAPI) -> None:
         return problem(error.status_code, error.detail, error.headers)
 
     @app.exception_handler(Unavailable)
-    async def unavailable(_: Request, error: Unavailable) -> Response:
+    async def unavailable(http: Request, error: Unavailable) -> Response:
         log.warning("%s", error)  # the cause names hosts, which are not for every tenant to see
-        return problem(503, "the database is not available; try again", {"Retry-After": "1"})
+        if isinstance(error, HostFault):
+            return _try_again(str(error))
+        cause = DISK_FULL if says_disk_is_full(str(error)) else await http.app.state.why_not_ready()
+        return _try_again(f"the database is not available: {cause}" if cause else "the database is not available")
+
+    @app.exception_handler(OSError)
+    @app.exception_handler(MemoryError)
+    @app.exception_handler(RuntimeError)
+    async def perhaps_the_hosts(_: Request, error: Exception) -> Response:
+        if fault := host_fault_in(error):
+            return _try_again(str(fault))
+        raise error
 
     @app.exception_handler(Undecodable)
     async def undecodable(_: Request, error: Undecodable) -> Response:

@@ -1,14 +1,15 @@
 """Wiring for a process that has Kafka set."""
 
-from typing import TYPE_CHECKING
+from collections.abc import Sequence
 
 from missionlog.app.settings import Settings
+from missionlog.consumers.jobs.wakeups import Wakeups
 from missionlog.consumers.kafka.broker import Broker
 from missionlog.consumers.kafka.group import Member, group_name
 from missionlog.consumers.kafka.relay import Relay
-
-if TYPE_CHECKING:
-    from missionlog.app.engine import Engine, Loop
+from missionlog.projections.maintenance.projector import Projector
+from missionlog.store.log.database import Database
+from missionlog.store.log.follower import Follower
 
 
 def broker_of(settings: Settings) -> Broker:
@@ -36,15 +37,21 @@ def broker_of(settings: Settings) -> Broker:
     )
 
 
-class Cluster:
-    """Making one does not touch the broker, so a process starts while that is down."""
+class KafkaParts:
+    """Making them does not touch the broker, so a process starts while that is down."""
 
-    def __init__(self, engine: "Engine") -> None:
-        broker, roles = broker_of(engine.settings), [pool.role for pool in engine.dispatcher.pools]
-        self.relay = Relay(broker, engine.database, engine.follower)
-        self.loops: list[Loop] = [self.relay.run] if "relay" in engine.roles else []
+    def __init__(
+        self,
+        settings: Settings,
+        job_roles: Sequence[str],
+        volume: str,
+        database: Database,
+        follower: Follower,
+        wakeups: Wakeups,
+        projector: Projector,
+    ) -> None:
+        broker = broker_of(settings)
+        self.relay = Relay(broker, database, follower)
         self.member = None
-        if roles:
-            group = group_name(broker.prefix, roles, engine.volume)
-            self.member = Member(broker, group, engine.wakeups, engine.projector)
-            self.loops += [self.member.listen, self.member.wake]
+        if job_roles:
+            self.member = Member(broker, group_name(broker.prefix, job_roles, volume), wakeups, projector)

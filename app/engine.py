@@ -11,9 +11,11 @@ from typing import TYPE_CHECKING, ClassVar, Self
 
 from missionlog.agents.environment.host import Host, HostConfig
 from missionlog.agents.environment.repositories import copy_disarmed
+from missionlog.agents.files.pool import for_requests
 from missionlog.agents.job import Executor
-from missionlog.agents.preflight import Surveyor
+from missionlog.agents.preflight import Preflight
 from missionlog.app.executors import executors as usual_executors
+from missionlog.app.executors import model_config
 from missionlog.app.prices import load_prices
 from missionlog.app.settings import ROLES, Role, Settings
 from missionlog.commands.handlers.conversations import Conversations
@@ -24,11 +26,13 @@ from missionlog.commands.handlers.workspaces import Workspaces
 from missionlog.commands.runtime.writer import Clock, Writer
 from missionlog.consumers.jobs.dispatcher import Dispatcher, DispatcherConfig, Pool
 from missionlog.consumers.jobs.external_queues import Exchange
+from missionlog.consumers.jobs.host_faults import HostFaults
 from missionlog.consumers.jobs.parking import Parking
 from missionlog.consumers.jobs.presence import Presence
 from missionlog.consumers.jobs.runner import Runner
 from missionlog.consumers.jobs.sweeper import Sweeper
 from missionlog.consumers.jobs.timers import Timers
+from missionlog.consumers.jobs.volumes import Volume, VolumeWatch
 from missionlog.consumers.jobs.wakeups import Listener, Wakeups
 from missionlog.consumers.notifications.notifier import Notifier
 from missionlog.domain.mission.rules.due import Lane
@@ -40,7 +44,7 @@ from missionlog.store.log.repository import Repository
 from missionlog.store.tables import endpoints, heartbeats
 
 if TYPE_CHECKING:
-    from missionlog.app.cluster import Cluster
+    from missionlog.app.cluster import KafkaParts
     from missionlog.app.traces import Traces
 
 Loop = Callable[[], Awaitable[object]]
@@ -90,11 +94,12 @@ class Engine:
         self.writer = Writer(self.database, self.repository, self.follower, clock)
         self.projector = projector.Projector(self.database, self.repository)
 
-        # An SQLite file is on one host, whatever that host is called today.
-        self.volume = settings.volume or (socket.gethostname() if settings.database_url else "local")
-        host = Host(HostConfig(home=settings.home, volume=self.volume))
-        self.missions = Missions(self.writer, models, Surveyor(host))
-        self.forks = Forks(self.missions, settings.home, self.volume, copy_disarmed)
+        self.volume = _volume_of(settings)
+        host = Host(HostConfig(home=settings.home, volume=self.volume.name))
+        self.missions = Missions(self.writer, models, Preflight(host))
+        self.forks = Forks(
+            self.missions, settings.home, self.volume.name, self.volume.holds, copy_disarmed, for_requests.run
+        )
         self.conversations = Conversations(self.missions)
         self.workspaces = Workspaces(self.writer, self.token)
         self.jobs = Jobs(models.prices, self.conversations)
@@ -103,10 +108,14 @@ class Engine:
         self._presence = Presence(settings.home / "engines", settings.kept_secret("id"))
         self.parking = Parking(self.database, clock)
         self.timers = Timers(self.writer, self.jobs, self.parking, self._presence.is_dead)
-        self.runner = Runner(self.writer, self.jobs, self._presence.name)
-        config = DispatcherConfig(self._presence.name, self.volume, settings.home / "work", settings.lease_s)
-        pools = self._pools({**usual_executors(settings, host), **(executors or {})})
-        self.dispatcher = Dispatcher(config, pools, self.writer, self.runner, self.parking, self._scope)
+        self.host_faults = HostFaults(self.writer, settings.home)
+        self.volume_watch = VolumeWatch(self.writer, self.projector, settings.lease_s)
+        self.runner = Runner(self.writer, self.jobs, self._presence.name, self.host_faults)
+        config = DispatcherConfig(self._presence.name, self.volume, settings.lease_s)
+        pools = self._pools({**usual_executors(model_config(settings), host), **(executors or {})})
+        self.dispatcher = Dispatcher(
+            config, pools, self.writer, self.runner, self.parking, self.host_faults, self._scope
+        )
         self.exchange = Exchange(self.writer)
 
         # With Kafka, only it wakes the dispatcher, so that following the log cannot hide a dead consumer.
@@ -122,11 +131,15 @@ class Engine:
 
         self.closing = asyncio.Event()
         self._tasks: list[asyncio.Task[None]] = []
-        self.cluster: Cluster | None = None
+        self._intake: list[asyncio.Task[None]] = []
+        self.cluster: KafkaParts | None = None
         if self.uses_kafka:
             from missionlog.app import cluster  # here, so that a laptop never pays for loading kafka-python
 
-            self.cluster = cluster.Cluster(self)
+            job_roles = [pool.role for pool in pools]
+            self.cluster = cluster.KafkaParts(
+                settings, job_roles, self.volume.name, self.database, self.follower, self.wakeups, self.projector
+            )
 
     def _pools(self, executors: Mapping[Lane, Executor]) -> list[Pool]:
         if self.traces:
@@ -155,14 +168,26 @@ class Engine:
             loops.append(partial(self.log_wakeups.follow, self.follower, self.projector))
         if works:
             loops += [self.runner.watch_for_stops, self.runner.renew_leases]
+            loops.append(partial(self.host_faults.run, self.wakeups.wake))
+        if (works or serves) and self._scope is None:
+            loops.append(self.volume_watch.run)
         if works and self.settings.sweep_s and self._scope is None:
             loops.append(partial(self.sweeper.run, self.settings.sweep_s))
         if "projections" in self.roles:
             loops.append(partial(self.projector.run, self.follower))
         if "notifier" in self.roles:
             loops.append(Notifier(self.database, self.repository, self.follower, self.writer.clock).run)
-        if self.cluster:
-            loops += self.cluster.loops
+        if self.cluster and "relay" in self.roles:
+            loops.append(self.cluster.relay.run)
+        return loops
+
+    def _intake_loops(self) -> list[Loop]:
+        """Those that draw work to this process. A drain ends them, so that other processes are offered it."""
+        loops: list[Loop] = []
+        if "worker" in self.roles and self._scope is None:
+            loops.append(partial(self.volume_watch.announce, self.volume))
+        if self.cluster and self.cluster.member:
+            loops += [self.cluster.member.listen, self.cluster.member.wake]
         return loops
 
     async def _tidy(self) -> None:
@@ -172,7 +197,24 @@ class Engine:
 
     async def __aenter__(self) -> Self:
         self._tasks = [asyncio.create_task(_keep_running(loop)) for loop in self._loops()]
+        self._intake = [asyncio.create_task(_keep_running(loop)) for loop in self._intake_loops()]
         return self
+
+    async def why_not_ready(self) -> str | None:
+        return "the process is stopping" if self.runner.is_draining else await self.host_faults.present()
+
+    async def drain(self) -> None:
+        """Take no new job, and give the model calls and commands that are under way their time to end."""
+        self.dispatcher.is_open = False
+        self._end_intake()
+        with suppress(TimeoutError):
+            async with asyncio.timeout(self.settings.drain_s):
+                await self.runner.drain()
+
+    def _end_intake(self) -> None:
+        for task in self._intake:
+            if not task.cancelling():  # a second cancel would cut short its leaving of the consumer group
+                task.cancel()
 
     def begin_closing(self) -> None:
         """Claim nothing more, and end the requests that only wait."""
@@ -187,11 +229,19 @@ class Engine:
                 await self.writer.submit(lambda tx: None)  # claims that are being written start their jobs first
                 await self.runner.hand_back()
         tasks = [*self._tasks, *(running.task for running in self.runner.running.values() if running.task)]
+        self._end_intake()
         for task in tasks:
             task.cancel()
-        await asyncio.gather(*tasks, return_exceptions=True)
+        await asyncio.gather(*tasks, *self._intake, return_exceptions=True)
         self._presence.leave()
         await asyncio.to_thread(self.database.close)
+
+
+def _volume_of(settings: Settings) -> Volume:
+    new_directories = settings.home / "work"
+    if settings.volume or not settings.database_url:  # an SQLite file is on one host, whatever that is called today
+        return Volume(settings.volume or "local", new_directories)
+    return Volume(socket.gethostname(), new_directories, is_named_after_host=True)
 
 
 async def _keep_running(loop: Loop) -> None:

@@ -1,16 +1,18 @@
 """Who does which job in this process."""
 
 import asyncio
-from collections.abc import Mapping
+from collections.abc import Awaitable, Callable, Mapping
 from importlib import import_module
 from typing import Any
 
+from missionlog.agents.agent import Agent
 from missionlog.agents.checks.checker import Checker
 from missionlog.agents.environment.host import Host
 from missionlog.agents.job import Executor
 from missionlog.agents.providers.config import ModelConfig
-from missionlog.agents.research import Baseline, Experiments
-from missionlog.agents.shell import ShellWorker
+from missionlog.agents.research import Baseline
+from missionlog.agents.shell import ShellAgent
+from missionlog.agents.tasks import TaskExecutor
 from missionlog.app.settings import Settings
 from missionlog.domain.mission.outcomes import Outcome
 from missionlog.domain.mission.rules.due import (
@@ -23,16 +25,15 @@ from missionlog.domain.mission.rules.due import (
     SUMMARY,
     Lane,
 )
+from missionlog.domain.mission.spec import Worker
 
-MODEL_LANES = (MODEL_PLAN, MODEL_TASK, MODEL_EVALUATION, SUMMARY, CLASSIFY)
 
-
-def executors(settings: Settings, host: Host) -> dict[Lane, Executor]:
-    model = _ModelOnDemand(settings, host)
+def executors(config: ModelConfig, host: Host) -> dict[Lane, Executor]:
+    model = _ModelOnDemand(config)
+    agents: dict[Worker, Agent] = {"model": model.role(MODEL_TASK), "shell": ShellAgent(host)}
     return {
-        **{lane: model.executor(lane) for lane in MODEL_LANES},
-        MODEL_TASK: Experiments(host, model.executor(MODEL_TASK)),
-        Lane("task", "shell"): Experiments(host, ShellWorker(host)),
+        **{Lane("task", worker): TaskExecutor(host, agent) for worker, agent in agents.items()},
+        **{lane: model.role(lane) for lane in (MODEL_PLAN, MODEL_EVALUATION, SUMMARY, CLASSIFY)},
         CHECKS: Checker(host),
         BASELINE: Baseline(host),
     }
@@ -50,16 +51,15 @@ def model_config(settings: Settings) -> ModelConfig:
 class _ModelOnDemand:
     """The SDK is slow to import, and a mission of shell tasks never needs it."""
 
-    def __init__(self, settings: Settings, host: Host) -> None:
-        self._host = host
-        self._config = model_config(settings)
-        self._executors: Mapping[Lane, Executor] = {}
+    def __init__(self, config: ModelConfig) -> None:
+        self._config = config
+        self._roles: Mapping[Lane, Callable[..., Awaitable[Outcome]]] = {}
 
-    def executor(self, lane: Lane) -> Executor:
-        async def run(job: Any) -> Outcome:
-            if not self._executors:
+    def role(self, lane: Lane) -> Callable[..., Awaitable[Outcome]]:
+        async def run(*arguments: Any) -> Outcome:
+            if not self._roles:
                 module = await asyncio.to_thread(import_module, "missionlog.agents.roles.executors")
-                self._executors = self._executors or module.model_executors(self._config, self._host)
-            return await self._executors[lane](job)
+                self._roles = self._roles or module.model_roles(self._config)
+            return await self._roles[lane](*arguments)
 
         return run

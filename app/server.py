@@ -9,13 +9,13 @@ from collections.abc import Callable, Coroutine
 from concurrent.futures import Future
 from typing import Any, Self, TypeVar
 
-import uvicorn
 import uvloop
 
 from missionlog.api.app import create_app
 from missionlog.api.calls import Services
 from missionlog.api.routes import metrics
 from missionlog.app.engine import Engine
+from missionlog.app.http import serving
 from missionlog.app.metrics import Metrics
 from missionlog.domain.shared.errors import Invalid
 
@@ -59,21 +59,11 @@ def services_of(engine: Engine) -> Services:
 async def serve(engine: Engine, listener: socket.socket, stop: asyncio.Event, on_ready: Callable[[], None]) -> None:
     app = create_app(services_of(engine), with_api="api" in engine.roles)
     app.include_router(metrics.router(Metrics(engine).scrape))
-    options: dict[str, Any] = {"lifespan": "off", "ws": "none", "log_config": None, "access_log": False}
-    http = uvicorn.Server(
-        uvicorn.Config(app, **options, proxy_headers=False, timeout_graceful_shutdown=5, timeout_keep_alive=75)
-    )
-    async with engine:
-        # Step by step, because `Server.serve` takes the signals, and would end the process before the engine.
-        http.config.load()
-        http.lifespan = http.config.lifespan_class(http.config)
-        await http.startup([listener])
-        ticking = asyncio.create_task(http.main_loop())
+    app.state.why_not_ready = engine.why_not_ready
+    async with engine, serving(app, listener):
         on_ready()
         await stop.wait()
         engine.begin_closing()
-        ticking.cancel()
-        await http.shutdown([listener])
 
 
 def quiet_garbage_collector() -> None:
@@ -83,12 +73,21 @@ def quiet_garbage_collector() -> None:
 
 
 def serve_until_signalled(engine: Engine, listener: socket.socket, on_ready: Callable[[], None]) -> None:
-    """SIGTERM and Ctrl-C hand the running jobs back at once."""
+    """SIGTERM drains the engine first. Ctrl-C, or a second signal, hands the running jobs back at once."""
+    stop = asyncio.Event()
+    draining: asyncio.Task[None] | None = None
+
+    def on_signal(number: int) -> None:
+        nonlocal draining
+        if number == signal.SIGTERM and not draining:
+            draining = asyncio.create_task(engine.drain())
+            draining.add_done_callback(lambda _: stop.set())
+        else:
+            stop.set()
 
     async def main() -> None:
-        stop = asyncio.Event()
         for number in (signal.SIGTERM, signal.SIGINT):
-            asyncio.get_running_loop().add_signal_handler(number, stop.set)
+            asyncio.get_running_loop().add_signal_handler(number, on_signal, number)
         await serve(engine, listener, stop, ready)
 
     def ready() -> None:

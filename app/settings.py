@@ -40,6 +40,7 @@ class Settings(BaseSettings):
     worker_slots: Slots = 32
     evaluator_slots: Slots = 16
     lease_s: Annotated[float, Field(gt=0)] = 30
+    drain_s: Annotated[float, Field(ge=0)] = 25  # how long running calls and commands may go on after SIGTERM
     sweep_s: Annotated[float, Field(ge=0)] = 5  # 0 turns the sweep off
 
     kafka_prefix: Annotated[str, Field(pattern=r"^[A-Za-z0-9._-]{1,100}$")] = "missionlog"  # of topics and groups

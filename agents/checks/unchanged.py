@@ -17,6 +17,7 @@ from missionlog.agents.tools.confined import FileError, open_regular
 from missionlog.agents.tools.finder import GLOB_FLAGS
 from missionlog.domain.mission.rubric import Criterion, UnchangedCheck
 from missionlog.domain.shared.errors import Invalid
+from missionlog.store.errors import raise_if_host_fault
 
 SHOWN = 30
 _NOT_ENTERED = {".git", ".pytest_cache", ".mypy_cache", ".ruff_cache", ".hypothesis"}
@@ -24,7 +25,7 @@ _CACHED = re.compile(r"(^|/)(__pycache__/[^/]+\.pyc(\.\d+)?|\.DS_Store)\Z")
 _INSTALLED = {".git", ".venv", "venv", ".tox", "node_modules"}
 
 
-class Start(TypedDict):
+class FilesAtStart(TypedDict):
     """What a mission's baseline blob holds, as JSON."""
 
     rules: ignores.Ignores | None
@@ -50,7 +51,7 @@ def matching(glob: str, paths: Iterable[str]) -> list[str]:
     return [path for path in paths if matcher.match(path) and not _CACHED.search(path)]
 
 
-def take(directory: Path, guarded: Sequence[str], skipped: Path) -> Start:
+def take(directory: Path, guarded: Sequence[str], skipped: Path) -> FilesAtStart:
     near = {glob: list(_files_near(directory, glob, skipped)) for glob in guarded}
     rules = ignores.copy_rules(directory, {path for paths in near.values() for path in paths})
     found = {glob: set(matching(glob, paths)) for glob, paths in near.items()}
@@ -58,10 +59,10 @@ def take(directory: Path, guarded: Sequence[str], skipped: Path) -> Start:
     aside = ignores.ignored(rules, set().union(*found.values()).difference(tracked))
     files = {glob: {path: _fingerprint(directory / path) for path in paths - aside} for glob, paths in found.items()}
     sizes = {path: _size(directory / path) for paths in files.values() for path in paths}
-    return Start(rules=rules, files=files, aside=sorted(filter(_is_importable_bytecode, aside)), sizes=sizes)
+    return FilesAtStart(rules=rules, files=files, aside=sorted(filter(_is_importable_bytecode, aside)), sizes=sizes)
 
 
-def differences(directory: Path, glob: str, start: Start, skipped: Path) -> list[str]:
+def differences(directory: Path, glob: str, start: FilesAtStart, skipped: Path) -> list[str]:
     before = start["files"][glob]
     now = set(matching(glob, _files_near(directory, glob, skipped)))
     new = now.difference(before, start["aside"])
@@ -118,7 +119,8 @@ def _files_near(directory: Path, glob: str, skipped: Path) -> Iterator[str]:
         folder = pending.pop()
         try:
             entries = list(os.scandir(directory.joinpath(*folder)))
-        except OSError:
+        except OSError as error:
+            raise_if_host_fault(error)
             yield "/".join(folder)
             continue
         for entry in entries:
@@ -142,6 +144,7 @@ def _fingerprint(path: Path) -> str:
         return f"link to {os.readlink(path)}"
     try:
         with open_regular(path) as file:
-            return hashlib.file_digest(file, "sha256").hexdigest() + "x" * os.access(path, os.X_OK)
-    except (OSError, FileError):
+            return hashlib.file_digest(file, "sha256").hexdigest() + ("x" if os.access(path, os.X_OK) else "")
+    except (OSError, FileError) as error:
+        raise_if_host_fault(error)
         return "unreadable"

@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping
 
-from missionlog.agents.environment.host import Host
+from missionlog.agents.environment.base import Environment
 from missionlog.agents.job import Job
 from missionlog.domain.mission.outcomes import Call, NeedsApproval
 from missionlog.domain.mission.rules import waits
@@ -10,15 +10,15 @@ from missionlog.domain.mission.session import Entry
 from missionlog.domain.mission.state.mission import Approval
 
 
-async def obtain(host: Host, job: Job, commands: Mapping[str, str]) -> NeedsApproval | dict[str, str]:
+async def obtain(environment: Environment, job: Job, commands: Mapping[str, str]) -> NeedsApproval | dict[str, str]:
     """The outcome to return while a decision is missing; after that, why each denied command was denied.
 
     `commands` are keyed by a label. A decision is recorded as used before its command runs, so another attempt,
     another iteration or a crash in between asks again.
     """
-    if not commands or not await host.needs_approval(job.mission):
+    if not commands or not environment.needs_approval:
         return {}
-    used = {entry.data.get("approval") for entry in await job.session() if entry.kind == "note"}
+    used = await used_approvals(job)
     asked = waits.approvals_of(job.mission, job.id)
     decided: dict[str, Approval] = {}
     missing = []
@@ -37,6 +37,11 @@ async def obtain(host: Host, job: Job, commands: Mapping[str, str]) -> NeedsAppr
         *(Entry("note", {"text": said[label], "approval": decided[label].request.approval}) for label in said)
     )
     return {label: said[label] for label, approval in decided.items() if approval.status == "denied"}
+
+
+async def used_approvals(job: Job) -> set[str]:
+    """The entry that is recorded just before an approved command or call names its approval."""
+    return {entry.data["approval"] for entry in await job.session() if "approval" in entry.data}
 
 
 def _in_words(approval: Approval, command: str) -> str:

@@ -4,6 +4,7 @@ That is a new repository, whose hooks and settings git would run, or a file of r
 It runs after each command, also when the engine is no longer there, so it imports only the standard library.
 """
 
+import errno
 import json
 import os
 import stat
@@ -17,7 +18,7 @@ _RULES = (".gitignore", ".gitattributes", ".gitmodules")
 _BARE_LAYOUTS = (("HEAD", "objects", "refs"), ("HEAD", "commondir"))
 
 
-class Record(TypedDict):
+class CommandRecord(TypedDict):
     """Made before a command starts, and removed once all that it left is set aside."""
 
     directory: str
@@ -49,6 +50,8 @@ def marks(directory: str, skipped: str) -> Iterator[str]:
         except OSError as error:
             if isinstance(error, PermissionError):
                 yield folder
+            elif error.errno in (errno.EMFILE, errno.ENFILE, errno.ENOMEM):  # it is there, and must not be passed over
+                raise
             continue
         for entry in entries:
             path = f"{folder}/{entry.name}"
@@ -68,7 +71,7 @@ def _is_mark(folder: str, entry: os.DirEntry[str]) -> bool:
     return entry.name.lower() == ".git"
 
 
-def disarm(record: Record) -> list[str]:
+def disarm(record: CommandRecord) -> list[str]:
     """Gives the new names, from the working directory."""
     renamed, pending = [], [record["directory"]]
     while pending:
@@ -76,7 +79,8 @@ def disarm(record: Record) -> list[str]:
             if record["trusted"].get(mark) != link_of(mark):
                 with suppress(OSError):  # a command that ran beside this one was first
                     aside = _set_aside(mark)
-                    renamed += [os.path.relpath(aside, record["directory"])] * (aside != mark)
+                    if aside != mark:
+                        renamed.append(os.path.relpath(aside, record["directory"]))
                     if not link_of(aside):
                         pending.append(aside)  # it may be a bare repository now, or hold others
     return renamed

@@ -13,30 +13,35 @@ class Excerpt:
     def __init__(self, limit: int) -> None:
         self._head_limit, self._tail_limit = limit // 3, limit - limit // 3
         self._head = self._tail = ""
-        self._length = 0
+        self.length = 0
 
     def add(self, text: str) -> None:
-        self._length += len(text)
+        self.length += len(text)
         room = self._head_limit - len(self._head)
         self._head += text[:room]
         self._tail = (self._tail + text[room:])[-self._tail_limit :]
 
     @property
     def _omitted(self) -> int:
-        return self._length - len(self._head) - len(self._tail)
+        return self.length - len(self._head) - len(self._tail)
 
     def __str__(self) -> str:
-        return self._head + (f"\n[… {self._omitted:,} characters omitted …]\n" if self._omitted else "") + self._tail
+        return self._head + (_omission(self._omitted) if self._omitted else "") + self._tail
 
     def ending(self) -> str:
         """For a program to read: the last whole words, with no mark among them."""
         return re.sub(r"^\S*", "", self._tail) if self._omitted else self._head + self._tail
 
 
-def excerpt(text: str, limit: int) -> str:
-    kept = Excerpt(limit)
-    kept.add(text)
-    return str(kept)
+def excerpt(text: str, limit: int, length: int = 0) -> str:
+    """If `text` is an excerpt itself, `length` is that of the whole, so that the mark counts all that is missing."""
+    if len(text) <= limit:
+        return text
+    return text[: limit // 3] + _omission((length or len(text)) - limit) + text[limit // 3 - limit :]
+
+
+def _omission(count: int) -> str:
+    return f"\n[… {count:,} characters omitted …]\n"
 
 
 def tail(text: str, limit: int) -> str:

@@ -12,16 +12,18 @@ from typing import NamedTuple, cast
 from missionlog.agents.environment import programs
 from missionlog.agents.environment.output import Excerpt, Mask
 from missionlog.agents.environment.reaper import CANNOT_START
+from missionlog.store.errors import raise_if_host_fault
 
 OUTPUT_CHARS = 30_000
 _GRACE_S = 5
 
 
-class Ran(NamedTuple):
+class CommandResult(NamedTuple):
     exit_code: int
     output: str  # standard output and error, interleaved
     timed_out: bool = False
     stdout: str = ""  # the end of standard output alone, where `keep_stdout` asked for it
+    length: int = 0  # of all the output, of which `output` may be an excerpt
 
 
 class _Pipe:
@@ -33,11 +35,11 @@ class _Pipe:
         return self._mask.piece(self._decoder.decode(data, last), last=last).replace("\0", "\ufffd")
 
 
-class _Listener(asyncio.SubprocessProtocol):
-    def __init__(self, mask: Mask, on_output: Callable[[str], None] | None, keep_stdout: bool) -> None:
+class _OutputListener(asyncio.SubprocessProtocol):
+    def __init__(self, mask: Mask, on_output: Callable[[str], None] | None, keep_stdout: bool, chars: int) -> None:
         self._on_output, self._keep_stdout = on_output, keep_stdout
         self._open = {fd: _Pipe(mask) for fd in ((1, 2) if keep_stdout else (1,))}
-        self.output, self.stdout = Excerpt(OUTPUT_CHARS), Excerpt(OUTPUT_CHARS)
+        self.output, self.stdout = Excerpt(chars), Excerpt(OUTPUT_CHARS)
         self.exited, self.drained = asyncio.Event(), asyncio.Event()
 
     def pipe_data_received(self, fd: int, data: bytes) -> None:
@@ -70,12 +72,13 @@ async def run(
     on_output: Callable[[str], None] | None = None,
     keep_stdout: bool = False,
     afterwards: Sequence[str] = (),
-) -> Ran:
+    output_chars: int = OUTPUT_CHARS,
+) -> CommandResult:
     """Every descendant has ended by the time this returns or is cancelled.
 
     The program `afterwards` runs once they have, even if the engine has been killed.
     """
-    listener = _Listener(mask, on_output, keep_stdout)
+    listener = _OutputListener(mask, on_output, keep_stdout, output_chars)
     try:
         # Its own session keeps a Ctrl-C at the terminal from reaching it: that only pauses a mission.
         transport, _ = await asyncio.get_running_loop().subprocess_exec(
@@ -87,7 +90,8 @@ async def run(
             start_new_session=True,
         )
     except (OSError, ValueError) as error:
-        return Ran(CANNOT_START, f"the command could not be started: {error}")
+        raise_if_host_fault(error)
+        return CommandResult(CANNOT_START, f"the command could not be started: {error}")
     lifeline = cast(asyncio.WriteTransport, transport.get_pipe_transport(0))
     try:
         lifeline.write(b"!")
@@ -101,7 +105,8 @@ async def run(
             if listener.exited.is_set():  # closing sooner would kill the reaper before it has done its work
                 transport.close()
     code = transport.get_returncode()
-    return Ran(CANNOT_START if code is None else code, str(listener.output), timed_out, listener.stdout.ending())
+    output, stdout = listener.output, listener.stdout.ending()
+    return CommandResult(CANNOT_START if code is None else code, str(output), timed_out, stdout, output.length)
 
 
 async def _within(seconds: float | None, event: asyncio.Event) -> bool:

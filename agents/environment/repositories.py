@@ -18,8 +18,9 @@ from filelock import FileLock
 
 from missionlog.agents.environment import disarm, programs
 from missionlog.agents.environment.copying import copy_directory
-from missionlog.agents.environment.disarm import Record, link_of
+from missionlog.agents.environment.disarm import CommandRecord, link_of
 from missionlog.agents.files import git
+from missionlog.store.errors import raise_if_host_fault
 
 _RECORDS = "commands"
 
@@ -34,7 +35,7 @@ class Watch:
         key = _key(self._directory)
         with _lock(data, key):  # no other command starts meanwhile
             self._trusted = _trusted_now(self._directory, self._data, key)
-            record = Record(directory=str(self._directory), skipped=str(self._data), trusted=self._trusted)
+            record = CommandRecord(directory=str(self._directory), skipped=str(self._data), trusted=self._trusted)
             with ExitStack() as held:  # the file is also removed if this object is dropped, as on a cancel
                 file = held.enter_context(NamedTemporaryFile("w", dir=self._data / _RECORDS, prefix=f"{key}-"))
                 fcntl.flock(file, fcntl.LOCK_EX)
@@ -77,9 +78,13 @@ def copy_disarmed(source: Path, target: Path, data: Path) -> None:
     """For a fork, which must not inherit a repository that a command is just now making."""
     with _lock(data, key := _key(source)):
         trusted = _trusted_now(source, data, key)
-    copy_directory(source, target, skipped=data)
+    try:
+        copy_directory(source, target, skipped=data)
+    except OSError as error:
+        raise_if_host_fault(error)
+        raise
     copied = {str(target.resolve() / Path(mark).relative_to(source)): link for mark, link in trusted.items()}
-    disarm.disarm(Record(directory=str(target.resolve()), skipped="", trusted=copied))
+    disarm.disarm(CommandRecord(directory=str(target.resolve()), skipped="", trusted=copied))
 
 
 def recover(data: Path) -> None:
@@ -100,7 +105,7 @@ def _disarm_abandoned(data: Path, key: str) -> None:
             path.unlink()
 
 
-def _records(data: Path, key: str) -> Iterator[Record]:
+def _records(data: Path, key: str) -> Iterator[CommandRecord]:
     for path in data.glob(f"{_RECORDS}/{key}-*"):
         with suppress(FileNotFoundError, ValueError):
             yield json.loads(path.read_bytes())
@@ -112,7 +117,7 @@ def _trusted_now(directory: Path, data: Path, key: str) -> dict[str, str]:
     return _trusted(disarm.marks(str(directory), str(data)), records)
 
 
-def _trusted(marks: Iterable[str], records: list[Record]) -> dict[str, str]:
+def _trusted(marks: Iterable[str], records: list[CommandRecord]) -> dict[str, str]:
     links = {mark: link_of(mark) for mark in marks}
     return {mark: link for mark, link in links.items() if all(each["trusted"].get(mark) == link for each in records)}
 

@@ -7,7 +7,7 @@ from collections.abc import Iterator, Sequence
 from functools import cache
 from pathlib import Path
 
-from missionlog.agents.environment import programs, toolchains
+from missionlog.agents.environment import health, programs, toolchains
 from missionlog.agents.environment.toolchains import is_within
 from missionlog.domain.mission.spec import MissionSpec, Sandbox
 
@@ -34,6 +34,7 @@ def unavailable() -> str | None:
     argv = [*_start(), *_mounts(dict.fromkeys(_SYSTEM, "--ro-bind")), "/bin/sh", "-c", ":"]
     probe = subprocess.run(argv, stdin=subprocess.DEVNULL, capture_output=True, text=True, errors="replace")
     if probe.returncode:
+        health.must_be_well(())  # or a passing fault would be remembered for as long as the process lives
         return (
             f"bubblewrap cannot start ({probe.stderr.strip()}): allow unprivileged user namespaces "
             f"(see the AppArmor profile on Ubuntu, or the seccomp profile in a container), {_REMEDY}"
@@ -45,12 +46,12 @@ def confine(
     directory: Path, opened: Sandbox, *, data: Path, shared: Sequence[Path] = (), read_only: Sequence[Path] = ()
 ) -> list[str]:
     """What to put before a command. `data` is hidden wherever it lies, and `shared` is writable."""
-    granted = [directory, *shared, *_granted(opened.write, directory)]
+    granted = [directory, *shared, *paths_granted(opened.write, directory)]
     writable = [path.resolve() for path in granted]
     readable = [
         *_SYSTEM,
         *toolchains.needed(os.environ.get("PATH", os.defpath), directory, writable, system=[Path("/usr")]),
-        *_granted(opened.read, directory),
+        *paths_granted(opened.read, directory),
         *([Path("/etc/resolv.conf")] if opened.network else []),  # often a link into /run
     ]
     places = {path: "--ro-bind" for path in readable if not is_within(Path(os.path.realpath(path)), writable)}
@@ -78,7 +79,7 @@ def _start() -> list[str]:
     return [str(_bubblewrap()), *_ISOLATION, *_OWN_DIRECTORIES]
 
 
-def _granted(names: Sequence[str], directory: Path) -> list[Path]:
+def paths_granted(names: Sequence[str], directory: Path) -> list[Path]:
     """A name that leads into the working directory is dropped, as a command may make a link there at any moment."""
     paths = [Path(os.path.normpath(directory / os.path.expanduser(name))) for name in names]
     inside = [directory.resolve()]

@@ -1,6 +1,6 @@
 """The platform's own git calls. They run outside the sandbox, so they run nothing that a repository configures.
 
-Each blocks, so the engine calls them in a thread.
+Each blocks, so the engine calls them in a pool for file work.
 """
 
 import os
@@ -9,9 +9,10 @@ import subprocess
 from collections.abc import Iterable, Mapping
 from contextlib import suppress
 from pathlib import Path
-from tempfile import NamedTemporaryFile, TemporaryDirectory
+from tempfile import NamedTemporaryFile, TemporaryDirectory, gettempdir
 
-from missionlog.agents.environment import programs
+from missionlog.agents.environment import health, programs
+from missionlog.store.errors import raise_if_host_fault
 
 TIMEOUT_S = 600
 MAX_SNAPSHOT_BYTES = 2**30  # of the files that differ from the index
@@ -71,9 +72,14 @@ def _call(directory: Path, args: tuple[str, ...], stdin: bytes, env: Mapping[str
             start_new_session=True,
         )
     except (OSError, subprocess.TimeoutExpired) as error:
+        raise_if_host_fault(error)
         raise GitError(f"git could not be run: {error}") from None
     if done.returncode not in ok:
-        raise GitError(f"git {args[0]} failed: {done.stderr.decode(errors='replace').strip()[-1000:]}")
+        said = done.stderr.decode(errors="replace").strip()
+        if args[0] != "rev-parse":  # it writes nothing, and its failure is often the answer
+            written = [directory, Path(gettempdir()), *(Path(name).parent for name in args if os.path.isabs(name))]
+            health.must_not_be_to_blame(said, written)
+        raise GitError(f"git {args[0]} failed: {said[-1000:]}")
     return done.stdout
 
 

@@ -2,7 +2,6 @@
 
 import os
 from collections.abc import Iterable
-from contextlib import suppress
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import TypedDict
@@ -10,6 +9,7 @@ from typing import TypedDict
 from missionlog.agents.environment.disarm import MAX_RULES_BYTES
 from missionlog.agents.files import git
 from missionlog.agents.tools.confined import FileError, open_regular
+from missionlog.store.errors import raise_if_host_fault
 
 
 class Ignores(TypedDict):
@@ -55,6 +55,9 @@ def ignored(rules: Ignores | None, paths: Iterable[str]) -> set[str]:
 
 def _text(path: Path) -> str:
     """Like git, it follows no .gitignore that is a link."""
-    with suppress(OSError, FileError), open_regular(path) as file:
-        return os.fsdecode(file.read(MAX_RULES_BYTES))
-    return ""
+    try:
+        with open_regular(path) as file:
+            return os.fsdecode(file.read(MAX_RULES_BYTES))
+    except (OSError, FileError) as error:
+        raise_if_host_fault(error)
+        return ""

@@ -1,7 +1,6 @@
 """A research mission's place in the user's repository: its worktrees, its refs and its branch."""
 
 import logging
-from asyncio import to_thread
 from collections.abc import AsyncIterator, Iterator
 from contextlib import asynccontextmanager, contextmanager
 from pathlib import Path
@@ -9,9 +8,11 @@ from pathlib import Path
 from filelock import FileLock
 
 from missionlog.agents.files import git
+from missionlog.agents.files.pool import for_jobs
 from missionlog.agents.job import Job
 from missionlog.domain.mission.rules import research
 from missionlog.domain.mission.state.mission import Mission
+from missionlog.store.errors import HostFault
 
 log = logging.getLogger(__name__)
 
@@ -29,10 +30,10 @@ class Worktrees:
     async def lent(self, job: Job, commit: str) -> AsyncIterator[None]:
         """For a while, the job works in a checkout that holds nothing but the commit."""
         try:
-            job.worktree = await to_thread(self._fresh, job.id, commit)
+            job.worktree = await for_jobs.run(self._mission.id, self._fresh, job.id, commit)
             yield
         finally:
-            await to_thread(self.remove, job.id)
+            await for_jobs.run(self._mission.id, self.remove, job.id)
 
     async def publish_best(self, job: Job) -> None:
         """Move the branch to the best commit. It looks again afterwards, as another job may have been faster."""
@@ -40,8 +41,8 @@ class Worktrees:
         while (best := (await job.latest()).best) and best.commit != published:
             published = best.commit
             try:
-                await to_thread(self._move_branch, published)
-            except git.GitError as error:
+                await for_jobs.run(self._mission.id, self._move_branch, published)
+            except (git.GitError, HostFault) as error:
                 log.warning("%s was not moved to %s: %s", research.branch_of(self._mission), published, error)
 
     def _fresh(self, job: str, commit: str) -> Path:

@@ -15,17 +15,24 @@ from missionlog.agents.roles.evaluator import evaluate
 from missionlog.agents.roles.planner import plan
 from missionlog.agents.roles.summariser import summarise
 from missionlog.agents.roles.worker import work
+from missionlog.agents.tasks import TaskExecutor
 from missionlog.domain.mission.outcomes import Failed, Outcome, Unreadable
 from missionlog.domain.mission.rules.due import CLASSIFY, MODEL_EVALUATION, MODEL_PLAN, MODEL_TASK, SUMMARY, Lane
 
-Role = Callable[[Any, Gateway], Awaitable[Outcome]]
+Role = Callable[..., Awaitable[Outcome]]  # takes a job, and the worker also an environment
 
 
 def model_executors(config: ModelConfig, host: Host) -> dict[Lane, Executor]:
+    roles = model_roles(config)
+    return {**roles, MODEL_TASK: TaskExecutor(host, roles[MODEL_TASK])}
+
+
+def model_roles(config: ModelConfig) -> dict[Lane, Role]:
+    """That of `MODEL_TASK` is an `Agent`: the built-in loop."""
     gateway = Gateway(config)
     roles: dict[Lane, Role] = {
         MODEL_PLAN: plan,
-        MODEL_TASK: partial(work, host=host),
+        MODEL_TASK: work,
         MODEL_EVALUATION: evaluate,
         SUMMARY: summarise,
         CLASSIFY: classify,
@@ -33,9 +40,9 @@ def model_executors(config: ModelConfig, host: Host) -> dict[Lane, Executor]:
     return {lane: partial(_execute, role, gateway) for lane, role in roles.items()}
 
 
-async def _execute(role: Role, gateway: Gateway, job: Any) -> Outcome:
+async def _execute(role: Role, gateway: Gateway, job: Any, *more: Any) -> Outcome:
     try:
-        return await role(job, gateway)
+        return await role(job, gateway, *more)
     except Stop as stop:
         return stop.outcome
     except NoAnswer as fault:

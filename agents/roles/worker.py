@@ -2,7 +2,7 @@
 
 from itertools import takewhile
 
-from missionlog.agents.environment.host import Host
+from missionlog.agents.environment.base import Environment
 from missionlog.agents.job import Job
 from missionlog.agents.providers.errors import Overflow, Rejected
 from missionlog.agents.providers.gateway import Gateway
@@ -19,18 +19,18 @@ from missionlog.domain.mission.outcomes import Artifact, Failed, Outcome, Result
 MAX_IDLE_REPLIES = 3
 
 
-async def work(job: Job, gateway: Gateway, host: Host) -> Outcome:
+async def work(job: Job, gateway: Gateway, environment: Environment) -> Outcome:
     chat = await Chat.of(job, gateway)
     async with Servers(await servers_of(job)) as servers:
-        return await Worker(chat, await job.context(), host, servers).run()
+        return await Worker(chat, await job.context(), environment, servers).run()
 
 
 class Worker:
-    def __init__(self, chat: Chat, context: Context, host: Host, servers: Servers) -> None:
+    def __init__(self, chat: Chat, context: Context, environment: Environment, servers: Servers) -> None:
         self._chat, self._context = chat, context
         self._job, self._config = chat.job, chat.gateway.config
         self._prompter = Prompter(chat, context, servers)
-        self._calls = Calls(chat, host, servers, self._prompter.records)
+        self._calls = Calls(chat, environment, servers, self._prompter.records)
 
     async def run(self) -> Outcome:
         chat = self._chat

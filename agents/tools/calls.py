@@ -1,12 +1,14 @@
 """Answering a reply's tool calls: approval first, then the recorded intent, then the effect, then its result."""
 
-import asyncio
+from base64 import b64encode
 from datetime import datetime, timedelta
+from functools import partial
 from typing import Any
 
 from pydantic import ValidationError
 
-from missionlog.agents.environment.host import Host
+from missionlog.agents.environment.base import Draining, Environment
+from missionlog.agents.files.pool import for_jobs
 from missionlog.agents.providers.errors import Stop
 from missionlog.agents.providers.stream import Block
 from missionlog.agents.roles.chat import Chat, result_entry
@@ -18,17 +20,24 @@ from missionlog.agents.tools.confined import FileError
 from missionlog.agents.tools.definitions import ToolError
 from missionlog.agents.tools.mcp_servers import Servers
 from missionlog.domain.mission.outcomes import Call, Cycle, NeedsApproval, Wait
-from missionlog.domain.mission.rules import stalls, waits
+from missionlog.domain.mission.rules import durations, stalls, waits
 from missionlog.domain.mission.session import Entry
+from missionlog.domain.mission.state.mission import Approval
 from missionlog.domain.shared.wording import brief
+from missionlog.store.errors import host_fault_in
 
 MAX_SAVED_CHARS = 64 * 2**20  # in one session, all of which is held in memory
 _ENDINGS = ("finish", "give_up")
+# These cut their own answers and say how to get the rest, which a second cut would spoil.
+_FIT_A_PAGE = ("read_file", "list_files", "search_files", "shell", "open_record")
+_MARKS_CHARS = 100  # room in a page for the words that say what was cut
 
 
 class Calls:
-    def __init__(self, chat: Chat, host: Host, servers: Servers, records: Records) -> None:
-        self._chat, self._job, self._host, self._servers, self._records = chat, chat.job, host, servers, records
+    def __init__(self, chat: Chat, environment: Environment, servers: Servers, records: Records) -> None:
+        self._chat, self._job, self._environment = chat, chat.job, environment
+        self._servers, self._records = servers, records
+        self._page_chars = chat.gateway.config.page_chars
 
     async def answer(self) -> None:
         """In order, except that a call which a person has decided does not wait for those before it."""
@@ -42,17 +51,30 @@ class Calls:
                     if not approval.decision.approved:
                         reason = approval.decision.reason or "none was given"
                         raise ToolError(f"A person denied this call, so it was not run. The reason: {reason}")
-                elif approval or await self._needs_approval(call["name"]):
+                elif approval or self._needs_approval(call["name"]):
                     undecided.append(asked)
                     continue
                 elif undecided:
                     continue
-                content, more = await self._run(call, tool, is_approved=approval is not None)
+                content, more = await self._run(call, tool, approval)
             except (ToolError, FileError) as error:
                 content, more = str(error), {"is_error": True}
+            except Draining:
+                await self._cut_short(call, "The call was not run, as the work was interrupted first.")
+                raise
+            except Exception as error:
+                if fault := host_fault_in(error):
+                    told = f"The call failed, perhaps halfway, as {fault}. The work has waited for that to be mended."
+                    await self._cut_short(call, told)
+                raise
             await self._record(call, content, more)
         if undecided:
             raise Stop(NeedsApproval(calls=tuple(undecided)))
+
+    async def _cut_short(self, call: Block, why: str) -> None:
+        """The job is about to be handed back. A call that has not been started is simply run when it goes on."""
+        if self._started(call):
+            await self._record(call, why, {"is_error": True})
 
     @property
     def _routes(self) -> dict[str, list[str]]:
@@ -84,19 +106,21 @@ class Calls:
         place = max(place for place, entry in enumerate(self._chat.session) if entry.kind == "reply")
         return f"{call['id']}@{place + 1}"
 
-    async def _needs_approval(self, name: str) -> bool:
+    def _needs_approval(self, name: str) -> bool:
         mission = self._job.mission
         by_policy = mission.profile.needs_approval(name, from_mcp=name in self._routes)
-        return by_policy or (name == "shell" and await self._host.needs_approval(mission))
+        return by_policy or (name == "shell" and self._environment.needs_approval)
 
-    async def _run(self, call: Block, tool: t.Tool | None, is_approved: bool) -> tuple[str, Block]:
+    async def _run(self, call: Block, tool: t.Tool | None, approval: Approval | None) -> tuple[str, Block]:
         """What the model is told, and what else the result's entry holds."""
         if isinstance(tool, t.Wait):
             return await self._wait(call, tool), {}
         if call["name"] == OpenRecord.tool_name():
             return self._records.open(call["input"]), {}
-        if tool is None or tool.has_effects or is_approved:
-            await self._chat.add(_intent(call))
+        if tool is None or tool.has_effects or approval:
+            if self._job.is_draining:
+                raise Draining
+            await self._chat.add(_intent(call, approval=approval.request.approval) if approval else _intent(call))
         if tool is None:
             server, name = self._routes[call["name"]]
             return await self._servers.call(server, name, call["input"]), {}
@@ -113,31 +137,45 @@ class Calls:
                 return "The result is handed in.", {"finished": tool.model_dump(mode="json")}
             case t.GiveUp():
                 return "The task is given up.", {"gave_up": tool.reason}
-        return await asyncio.to_thread(self._on_files, tool), {}
+        return await for_jobs.run(self._job.mission.id, self._on_files, tool), {}
 
     async def _save(self, tool: t.SaveArtifact) -> tuple[str, Block]:
-        content = tool.content or ""
-        if tool.path is not None:
-            content = await asyncio.to_thread(self._host.files(self._job).text, tool.path)
+        if tool.path is None:
+            stored = {"content": self._masked(tool.content or "")}
+            size = f"{len(tool.content or ''):,} characters"
+        else:
+            stored, size = await for_jobs.run(self._job.mission.id, self._file_as_artifact, tool.path)
         saved = sum(len(entry.data["artifact"]["content"]) for entry in self._chat.entries if "artifact" in entry.data)
-        if saved + len(content) > MAX_SAVED_CHARS:
+        if saved + len(stored["content"]) > MAX_SAVED_CHARS:
             raise ToolError(f"A task can save {MAX_SAVED_CHARS:,} characters in all. Name the file in your summary.")
-        artifact = {"name": tool.name, "type": tool.type, "content": self._masked(content)}
-        return f"Saved {tool.name} ({len(content):,} characters).", {"artifact": artifact}
+        artifact = {"name": tool.name, "type": tool.type, **stored}
+        return f"Saved {tool.name} ({size}).", {"artifact": artifact}
+
+    def _file_as_artifact(self, path: str) -> tuple[dict[str, str], str]:
+        """Its very bytes, apart from secrets, and its size in words. The log's text can hold only UTF-8 with no NUL."""
+        text = self._environment.files.content(path).decode(errors="surrogateescape")
+        gateway = self._chat.gateway
+        text = self._masked(text).replace(gateway.config.key, gateway.storable(gateway.config.key))
+        content = text.encode(errors="surrogateescape")
+        size = f"{len(content):,} bytes"
+        if gateway.storable(text) == text:
+            return {"content": text}, size
+        return {"content": b64encode(content).decode(), "encoding": "base64"}, size
 
     def _on_files(self, tool: t.Tool) -> str:
-        files = self._host.files(self._job)
+        files, room = self._environment.files, self._page_chars - _MARKS_CHARS
         methods: dict[type[t.Tool], Any] = {
-            t.ReadFile: files.read,
+            t.ReadFile: partial(files.read, max_chars=room),
             t.WriteFile: files.write,
             t.EditFile: files.edit,
-            t.ListFiles: files.list,
-            t.SearchFiles: files.search,
+            t.ListFiles: partial(files.list, max_chars=room),
+            t.SearchFiles: partial(files.search, max_chars=room),
         }
         return str(methods[type(tool)](**tool.model_dump()))
 
     async def _shell(self, tool: t.Shell) -> str:
-        ran = await self._host.run(self._job, tool.command, timeout_s=tool.timeout_s)
+        room = self._page_chars - _MARKS_CHARS
+        ran = await self._environment.run(tool.command, timeout_s=tool.timeout_s, output_chars=room)
         if ran.timed_out:
             raise ToolError(f"{ran.output}\n[stopped after {tool.timeout_s:g} s]")
         if ran.exit_code:
@@ -158,12 +196,14 @@ class Calls:
         return f"The wait is over at {now.isoformat(timespec='seconds')}.{came}"
 
     def _masked(self, text: str) -> str:
-        return self._host.mask(self._job).text(text)
+        return self._environment.mask.text(text)
 
     async def _record(self, call: Block, content: str, more: Block) -> None:
         chat = self._chat
-        if call["name"] != OpenRecord.tool_name():  # it gives a page at a time
-            content = clipped(self._masked(content), chat.gateway.config.page_chars, "; ask for less to see them")
+        if call["name"] != OpenRecord.tool_name():  # what it shows was masked when it was recorded
+            content = self._masked(content)
+        if call["name"] not in _FIT_A_PAGE:
+            content = clipped(content, self._page_chars, "; ask for less to see them")
         entry = result_entry(call, content, **more)
         is_last = len(chat.unanswered()) == 1
         await chat.add(entry, cycle=cycle_of(chat.replies[-1], [*chat.results(), entry.data]) if is_last else None)
@@ -178,9 +218,11 @@ def cycle_of(reply: Block, results: list[Block]) -> Cycle:
     said = text_of(reply)
     progress = next((result["progress"] for result in reversed(results) if "progress" in result), None)
     calls = [(call["name"], call["input"]) for call in calls_in(reply)]
+    results_text = "\n".join(result["content"] for result in results) or said
     names = brief(", ".join(name for name, _ in calls))
     return Cycle(
         progress=stalls.written_progress(said) if progress is None else progress,
         calls=f"{names} #{stalls.digest(as_data(calls))[:8]}" if calls else None,
-        results=stalls.digest("\n".join(result["content"] for result in results) or said),
+        results=stalls.digest(results_text),
+        durations=durations.readings(results_text),
     )

@@ -7,6 +7,8 @@ from contextlib import contextmanager, suppress
 from io import BufferedReader
 from pathlib import Path
 
+from missionlog.store.errors import raise_if_host_fault
+
 
 class FileError(Exception):
     """Its text is for the model: what went wrong, and what would work."""
@@ -63,6 +65,7 @@ def explained(name: str) -> Iterator[None]:
     try:
         yield
     except OSError as error:
+        raise_if_host_fault(error)
         raise FileError(f"{name[:500]}: {error.strerror}") from None
     except ValueError as error:  # a NUL in a path, or text that is not valid Unicode
         raise FileError(f"{name[:500]!r}: {error}") from None

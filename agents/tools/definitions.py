@@ -88,8 +88,8 @@ class Shell(Tool):
 
 
 class SaveArtifact(Tool):
-    """Attach a deliverable or a piece of proof to your result: give either its `content`, or the `path` of a text
-    file to copy as it is now. Saving the same name again replaces it."""
+    """Attach a deliverable or a piece of proof to your result: give either its `content`, or the `path` of a file
+    of any kind to copy as it is now. Saving the same name again replaces it."""
 
     name: Line
     type: Line = Field(default="text", description="Such as report, code, data or log")

@@ -1,4 +1,4 @@
-"""The model's file tools. Each blocks, so call it in a thread. Each answers with bounded text or raises `FileError`."""
+"""The model's file tools. Each blocks, so call it in a pool. Each answers with bounded text or raises `FileError`."""
 
 import json
 import os
@@ -7,6 +7,7 @@ import signal
 import stat
 import subprocess
 import threading
+from codecs import BOM_UTF8
 from contextlib import suppress
 from itertools import islice
 from pathlib import Path
@@ -15,11 +16,13 @@ from missionlog.agents.environment import programs, repositories
 from missionlog.agents.environment.disarm import is_bare
 from missionlog.agents.tools.confined import FileError, Root, explained
 from missionlog.agents.tools.finder import MAX_FILE_BYTES, lines_of
+from missionlog.store.errors import HostFault
 
 READ_LINES = 2_000
-READ_CHARS = 50_000
+ANSWER_CHARS = 30_000
 LINE_CHARS = 2_000
 FIND_TIMEOUT_S = 20
+FIND_NICENESS = 10  # a search gives way to the engine and to commands
 _changing = threading.Lock()  # tasks that run side by side must not lose each other's edits to one file
 
 
@@ -27,28 +30,31 @@ class Files:
     def __init__(self, root: Path, data: Path) -> None:
         self._root, self._data = Root(root, hidden=data), data
 
-    def text(self, path: str) -> str:
-        """The whole file, with no line numbers."""
+    def content(self, path: str) -> bytes:
+        """The whole file, of any kind, as it is."""
         with explained(path):
-            return self._content(self._root.locate(path)).decode(errors="replace")
+            return self._bytes(self._root.locate(path))
 
-    def read(self, path: str, offset: int = 1, limit: int | None = None) -> str:
-        """Numbered lines, from line `offset`."""
+    def read(self, path: str, offset: int = 1, limit: int | None = None, max_chars: int = ANSWER_CHARS) -> str:
+        """A run of numbered lines from line `offset`, and where to go on if the file has more."""
         if offset < 1 or (limit is not None and limit < 1):
             raise FileError("offset and limit count lines, and start at 1")
         with explained(path):
-            content = self._content(self._root.locate(path))
-        if not content:
+            content = self._text(self._root.locate(path))
+        if content in (b"", BOM_UTF8):
             return "[the file is empty]"
         count = content.count(b"\n") + (not content.endswith(b"\n"))
         if offset > count:
             raise FileError(f"{path} has only {count} lines")
-        shown, size = [], 0
+        shown: list[str] = []
+        size, width = 0, min(LINE_CHARS, max_chars)
         for number, line in islice(lines_of(content), offset - 1, min(count, offset - 1 + (limit or READ_LINES))):
-            cut = f" [… {len(line) - LINE_CHARS:,} characters omitted]" if len(line) > LINE_CHARS else ""
-            shown.append(f"{number}\t{line[:LINE_CHARS]}{cut}")
-            if (size := size + len(shown[-1])) > READ_CHARS:
+            cut = f" [… {len(line) - width:,} characters omitted]" if len(line) > width else ""
+            numbered = f"{number}\t{line[:width]}{cut}"
+            size += len(numbered) + 1
+            if shown and size > max_chars:
                 break
+            shown.append(numbered)
         if (following := offset + len(shown)) <= count:
             shown.append(f"[… lines {following} to {count} omitted: read on with offset={following}]")
         return "\n".join(shown)
@@ -58,7 +64,8 @@ class Files:
         with explained(path), _changing:
             new = content.encode()
             with suppress(FileNotFoundError), self._root.open(place) as old:
-                new = _with_crlf(new) if _uses_crlf(old.read(MAX_FILE_BYTES)) else new
+                was = old.read(MAX_FILE_BYTES)
+                new = _with_bom_of(was, _with_crlf(new) if _uses_crlf(was) else new)
             self._replace(place, new)
         return f"wrote {len(new):,} bytes to {path}"
 
@@ -68,7 +75,7 @@ class Files:
             raise FileError("the old text must not be empty, and must differ from the new text")
         place = self._changeable(path)
         with explained(path), _changing:
-            content, before, after = self._content(place), old.encode(), new.encode()
+            content, before, after = self._text(place), old.encode(), new.encode()
             # `read` shows no carriage returns, so the model's text has none.
             if _uses_crlf(content) or before not in content:
                 before, after = _with_crlf(before), _with_crlf(after)
@@ -79,44 +86,50 @@ class Files:
                 raise FileError(f"the old text is in {path} {count} times; give more of its lines, or set replace_all")
             if len(content) + count * (len(after) - len(before)) > MAX_FILE_BYTES:
                 raise FileError(f"the edit would make {path} larger than 16 MiB")
-            self._replace(place, content.replace(before, after))
-        return f"replaced {count} occurrence{'s' * (count > 1)} in {path}"
+            self._replace(place, _with_bom_of(content, content.replace(before, after)))
+        return f"replaced {count} {'occurrences' if count > 1 else 'occurrence'} in {path}"
 
-    def list(self, path: str = ".", glob: str | None = None) -> str:
+    def list(self, path: str = ".", glob: str | None = None, max_chars: int = ANSWER_CHARS) -> str:
         """One directory's entries or, with a glob, the files that match at any depth."""
-        return self._find(path, glob, None)
+        return self._find(path, glob, None, max_chars)
 
-    def search(self, pattern: str, path: str = ".", glob: str | None = None) -> str:
+    def search(self, pattern: str, path: str = ".", glob: str | None = None, max_chars: int = ANSWER_CHARS) -> str:
         """The lines that match a Python regular expression."""
-        return self._find(path, glob, pattern)
+        return self._find(path, glob, pattern, max_chars)
 
-    def _find(self, path: str, glob: str | None, pattern: str | None) -> str:
-        root = self._root
-        asked = {"root": root.path, "hidden": root.hidden, "path": path, "glob": glob, "pattern": pattern}
-        found = subprocess.run(
-            [
-                programs.PYTHON,
-                "-P",
-                "-m",
-                "missionlog.agents.tools.finder",
-            ],  # -P: import nothing from the current directory
-            input=json.dumps(asked | {"timeout_s": FIND_TIMEOUT_S}, default=str),
-            capture_output=True,
+    def _find(self, path: str, glob: str | None, pattern: str | None, max_chars: int) -> str:
+        query = {"root": self._root.path, "hidden": self._root.hidden, "path": path, "glob": glob, "pattern": pattern}
+        query_json = json.dumps({**query, "max_chars": max_chars, "timeout_s": FIND_TIMEOUT_S}, default=str)
+        with subprocess.Popen(
+            [programs.PYTHON, "-P", "-m", "missionlog.agents.tools.finder"],  # -P: nothing from the current directory
+            stdin=subprocess.PIPE,
+            stdout=subprocess.PIPE,
+            stderr=subprocess.PIPE,
             encoding="utf-8",
             errors="replace",
-            start_new_session=True,
-        )
-        if found.returncode == -signal.SIGALRM:
+            process_group=0,  # a Ctrl-C passes it by; in a new session, Linux would not weigh its niceness against ours
+        ) as finder:
+            with suppress(OSError):  # it has ended, or the engine itself runs at a lower priority still
+                os.setpriority(os.PRIO_PROCESS, finder.pid, FIND_NICENESS)
+            found, complaint = finder.communicate(query_json)
+        cause = complaint.strip().rpartition("\n")[2][:1000]
+        if finder.returncode == -signal.SIGALRM:
             raise FileError(f"gave up after {FIND_TIMEOUT_S} s; use a simpler pattern, or a narrower path")
-        if found.returncode:
-            raise FileError(found.stderr.strip().rpartition("\n")[2][:1000])
-        return found.stdout
+        if finder.returncode == os.EX_TEMPFAIL:
+            raise HostFault(cause)
+        if finder.returncode:
+            raise FileError(cause)
+        return found
 
-    def _content(self, place: Path) -> bytes:
+    def _bytes(self, place: Path) -> bytes:
         with self._root.open(place) as file:
             content = file.read(MAX_FILE_BYTES + 1)
         if len(content) > MAX_FILE_BYTES:
             raise FileError(f"{place} is larger than 16 MiB; use the shell on it")
+        return content
+
+    def _text(self, place: Path) -> bytes:
+        content = self._bytes(place)
         if b"\0" in content:
             raise FileError(f"{place} is a binary file; use the shell on it")
         return content
@@ -152,6 +165,11 @@ class Files:
             finally:
                 with suppress(FileNotFoundError):
                     os.unlink(draft, dir_fd=folder)
+
+
+def _with_bom_of(old: bytes, new: bytes) -> bytes:
+    """`read` does not show a byte-order mark, so the model's text has none."""
+    return BOM_UTF8 + new.removeprefix(BOM_UTF8) if old.startswith(BOM_UTF8) else new
 
 
 def _uses_crlf(content: bytes) -> bool:

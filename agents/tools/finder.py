@@ -5,8 +5,8 @@ import os
 import re
 import signal
 import sys
+from codecs import BOM_UTF8
 from collections.abc import Iterator
-from contextlib import suppress
 from io import BytesIO
 from itertools import islice
 from pathlib import Path
@@ -14,9 +14,9 @@ from pathlib import Path
 from wcmatch import glob as globs
 
 from missionlog.agents.tools.confined import FileError, Root, explained
+from missionlog.store.errors import HostFault, raise_if_host_fault
 
 MAX_LINES = 500
-MAX_CHARS = 30_000
 MATCH_CHARS = 300
 MAX_FILE_BYTES = 16 * 2**20
 GLOB_FLAGS = globs.GLOBSTAR | globs.DOTGLOB | globs.BRACE
@@ -25,7 +25,7 @@ _NOT_ENTERED = {".git", ".venv", "node_modules", "__pycache__", ".mypy_cache", "
 
 def lines_of(content: bytes) -> Iterator[tuple[int, str]]:
     """Numbered, and one at a time: a list of millions of short lines is many times the size of their file."""
-    for number, line in enumerate(BytesIO(content), 1):
+    for number, line in enumerate(BytesIO(content.removeprefix(BOM_UTF8)), 1):
         yield number, line.decode(errors="replace").removesuffix("\n").removesuffix("\r")
 
 
@@ -37,8 +37,10 @@ def _walk(root: Root, place: Path, *, deep: bool) -> Iterator[tuple[Path, bool]]
         if root.path / place / name != root.hidden:
             yield place / name, is_folder
             if deep and is_folder and name not in _NOT_ENTERED:
-                with suppress(OSError):
+                try:
                     yield from _walk(root, place / name, deep=True)
+                except OSError as error:  # closed to us, or gone since it was listed
+                    raise_if_host_fault(error)
 
 
 def _matching(root: Root, place: Path, glob: str | None) -> Iterator[Path]:
@@ -55,7 +57,7 @@ def _matching(root: Root, place: Path, glob: str | None) -> Iterator[Path]:
 def _listed(root: Root, place: Path, glob: str | None) -> Iterator[str]:
     if glob or (root.path / place).is_file():
         return map(str, _matching(root, place, glob))
-    return (f"{path}{'/' * is_folder}" for path, is_folder in _walk(root, place, deep=False))
+    return (f"{path}/" if is_folder else str(path) for path, is_folder in _walk(root, place, deep=False))
 
 
 def _searched(root: Root, place: Path, glob: str | None, pattern: re.Pattern[str]) -> Iterator[str]:
@@ -63,7 +65,8 @@ def _searched(root: Root, place: Path, glob: str | None, pattern: re.Pattern[str
         try:
             with root.open(path) as file:
                 content = file.read(MAX_FILE_BYTES + 1)
-        except (OSError, FileError):  # a link, a FIFO, or gone since it was listed
+        except (OSError, FileError) as error:  # a link, a FIFO, or gone since it was listed
+            raise_if_host_fault(error)
             continue
         if b"\0" in content:
             continue
@@ -71,12 +74,13 @@ def _searched(root: Root, place: Path, glob: str | None, pattern: re.Pattern[str
             if found := pattern.search(line):
                 start = max(0, found.start() - MATCH_CHARS // 2) if len(line) > MATCH_CHARS else 0
                 end = start + MATCH_CHARS
-                yield f"{path}:{number}: {'…' * (start > 0)}{line[start:end]}{'…' * (end < len(line))}"
+                before, after = "…" if start > 0 else "", "…" if end < len(line) else ""
+                yield f"{path}:{number}: {before}{line[start:end]}{after}"
         if len(content) > MAX_FILE_BYTES:
             yield f"[{path}: only its first 16 MiB were searched]"
 
 
-def find(root: Root, path: str, glob: str | None, pattern: str | None) -> str:
+def find(root: Root, path: str, glob: str | None, pattern: str | None, max_chars: int) -> str:
     with explained(path):
         place = root.locate(path)
         try:
@@ -85,21 +89,24 @@ def find(root: Root, path: str, glob: str | None, pattern: str | None) -> str:
             raise FileError(f"the pattern is not a valid regular expression: {error}") from None
         shown = list(islice(lines, MAX_LINES + 1))
     text = "\n".join(shown[:MAX_LINES])
-    if len(shown) > MAX_LINES or len(text) > MAX_CHARS:
-        text = (
-            f"{text}\n"[:MAX_CHARS].rpartition("\n")[0] + "\n[… more omitted: narrow the path, the glob or the pattern]"
-        )
+    if len(shown) > MAX_LINES or len(text) > max_chars:
+        whole_lines = f"{text}\n"[:max_chars].rpartition("\n")[0]
+        text = f"{whole_lines}\n[… more omitted: narrow the path, the glob or the pattern]"
     return text or ("[no files]" if pattern is None else "[no matches]")
 
 
 def main() -> None:
-    asked = json.load(sys.stdin)
-    signal.alarm(asked["timeout_s"])  # ends this process, also when the engine is no longer there to do it
-    root = Root(Path(asked["root"]), Path(asked["hidden"]) if asked["hidden"] else None)
+    query = json.load(sys.stdin)
+    signal.alarm(query["timeout_s"])  # ends this process, also when the engine is no longer there to do it
+    root = Root(Path(query["root"]), Path(query["hidden"]) if query["hidden"] else None)
     try:
-        sys.stdout.buffer.write(find(root, asked["path"], asked["glob"], asked["pattern"]).encode(errors="replace"))
+        found = find(root, query["path"], query["glob"], query["pattern"], query["max_chars"])
     except FileError as error:
         sys.exit(str(error))
+    except HostFault as fault:
+        print(fault, file=sys.stderr)
+        sys.exit(os.EX_TEMPFAIL)
+    sys.stdout.buffer.write(found.encode(errors="replace"))
 
 
 if __name__ == "__main__":

@@ -49,7 +49,7 @@ def _roles(given: list[str]) -> frozenset[Role]:
     return frozenset(role for role in ROLES if role in names)
 
 
-@app.command()
+@app.command(rich_help_panel="Administer")
 def mcp(
     host_powers: Annotated[
         bool, typer.Option("--host-powers", help="Let the agent give commands and host directories.")

@@ -12,6 +12,7 @@ from missionlog.cli.render.terminal import print_prose, styled
 from missionlog.cli.run.notes import Notes
 from missionlog.cli.run.questions import show_approval, show_proposals
 from missionlog.contracts.models import MissionView
+from missionlog.store.errors import HostFault
 
 DIFF_LINES = 300
 DIFF_COLUMNS = 1000
@@ -41,7 +42,7 @@ def report_standstill(output: Console, mission: MissionView, connection: Connect
 def _show_changes(output: Console, mission: MissionView, notes: Notes) -> dict[str, str]:
     try:
         file = notes.patch(mission.workdir) if mission.settled else None
-    except GitError as error:  # the outcome stands without it
+    except (GitError, HostFault) as error:  # the outcome stands without it
         print_prose(output, styled(f"\nThere is no diff, as {error}", "yellow"))
         return {}
     if not file:

@@ -1,8 +1,7 @@
 """Forking a mission: what is read and copied first, and the one commit that makes the fork."""
 
-import asyncio
 import shutil
-from collections.abc import Callable, Mapping
+from collections.abc import Awaitable, Callable, Mapping
 from functools import partial
 from pathlib import Path
 from typing import Any, NamedTuple, NoReturn
@@ -23,6 +22,8 @@ from missionlog.store.log.streams import Stream, mission_stream, session_stream
 from missionlog.store.tables import endpoints
 
 Copy = Callable[[Path, Path, Path], None]  # from, to, and the data directory, which is left out
+Holds = Callable[[e.Directory], bool]  # whether this process can see the directory
+InPool = Callable[..., Awaitable[Any]]  # runs slow file work on a thread; takes its owner, the function and arguments
 
 
 class Inheritance(NamedTuple):
@@ -34,9 +35,9 @@ class Inheritance(NamedTuple):
 
 
 class Forks:
-    def __init__(self, missions: Missions, home: Path, volume: str, copy: Copy) -> None:
+    def __init__(self, missions: Missions, home: Path, volume: str, holds: Holds, copy: Copy, in_pool: InPool) -> None:
         self._missions, self._writer, self._home, self._volume = missions, missions.writer, home, volume
-        self._copy = copy
+        self._holds, self._copy, self._in_pool = holds, copy, in_pool
 
     async def fork(self, request: Request, now: Mission, then: Stream, changes: Mapping[str, Any]) -> Mission:
         """`now` is the parent as it is, and `then` as it was at the version to go on from."""
@@ -73,13 +74,13 @@ class Forks:
             return fork
 
         try:
-            directory = await asyncio.to_thread(self._directory, now, copy)
+            directory = await self._in_pool(now.id, self._directory, now, copy)
             fork = await self._missions.answer(request, command)
         except (Refusal, Unavailable):  # nothing was written
-            await asyncio.to_thread(shutil.rmtree, copy, ignore_errors=True)
+            await self._in_pool(now.id, shutil.rmtree, copy, ignore_errors=True)
             raise
         if fork.id != fork_id:  # a retry, whose first try made the fork
-            await asyncio.to_thread(shutil.rmtree, copy, ignore_errors=True)
+            await self._in_pool(now.id, shutil.rmtree, copy, ignore_errors=True)
         return fork
 
     async def _inheritance(self, then: Stream) -> Inheritance:
@@ -108,7 +109,7 @@ class Forks:
         if parent.directory is None or parent.spec.research:  # research works in worktrees, and on a branch, of its own
             return parent.directory
         source = Path(parent.directory.path)
-        if parent.directory.volume != self._volume:
+        if not self._holds(parent.directory):
             raise Conflict(
                 f"the mission's directory is on volume {parent.directory.volume!r}, and this server is on "
                 f"{self._volume!r}; ask a server there to fork it"

@@ -5,7 +5,6 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from datetime import datetime
 from functools import partial
-from pathlib import Path
 from typing import Any
 
 from missionlog.agents.job import Executor
@@ -13,8 +12,10 @@ from missionlog.commands.handlers import jobs
 from missionlog.commands.runtime.batch import Batch, NotLoaded, Tx
 from missionlog.commands.runtime.writer import Writer
 from missionlog.consumers.jobs.fair_queue import FairQueue
+from missionlog.consumers.jobs.host_faults import HostFaults
 from missionlog.consumers.jobs.parking import Parking
 from missionlog.consumers.jobs.runner import Runner
+from missionlog.consumers.jobs.volumes import Volume
 from missionlog.domain.mission.events import Directory
 from missionlog.domain.mission.rules.due import Lane
 from missionlog.domain.mission.rules.jobs import touches_files
@@ -25,8 +26,7 @@ from missionlog.store.log.streams import Stream, has_jobs, workspace_of
 @dataclass(frozen=True)
 class DispatcherConfig:
     holder: str  # this process's name in the log
-    volume: str
-    directories: Path  # where missions that name no directory get theirs
+    volume: Volume
     lease_s: float
 
 
@@ -52,10 +52,12 @@ class Dispatcher:
         writer: Writer,
         runner: Runner,
         parking: Parking,
+        host_faults: HostFaults,
         scope: set[str] | None = None,
     ) -> None:
         """A `scope` is filled with the streams that this process has been given commands for."""
         self._config, self._writer, self._runner, self._parking, self._scope = config, writer, runner, parking, scope
+        self._host_faults = host_faults
         self.pools = pools
         self._pool_of = {lane: pool for pool in pools for lane in pool.executors}
         self.is_open = True
@@ -70,12 +72,14 @@ class Dispatcher:
     def _lanes(self, state: Any, now: datetime) -> list[Lane]:
         """The jobs that are due and that this process can do."""
         lanes = [lane for lane in jobs.lanes_due(state, now) if lane in self._pool_of]
-        if lanes and isinstance(state, Mission) and state.directory and state.directory.volume != self._config.volume:
+        if lanes and isinstance(state, Mission) and state.directory and not self._config.volume.holds(state.directory):
             return [lane for lane in lanes if not touches_files(lane)]
         return lanes
 
     def _enqueue(self, stream: Stream, lanes: list[Lane]) -> bool:
         """Says whether a slot is free for one of them."""
+        if stream.id in self._host_faults.held:
+            return False
         can_start = False
         for lane in lanes:
             pool = self._pool_of[lane]
@@ -115,11 +119,12 @@ class Dispatcher:
     def _claim_one(self, pool: Pool, stream_id: str, tx: Tx) -> tuple[Pool, Executor, jobs.Ticket] | None:
         state = tx.stream(stream_id).state
         lane = next((lane for lane in self._lanes(state, tx.now) if lane in pool.executors), None)
-        if lane is None or stream_id in self._parking.parked:
+        if lane is None or stream_id in self._parking.parked or stream_id in self._host_faults.held:
             return None
         directory = None
         if touches_files(lane) and state.directory is None:
-            directory = Directory(volume=self._config.volume, path=f"{self._config.directories}/{state.id}")
+            volume = self._config.volume
+            directory = Directory(volume=volume.name, path=f"{volume.new_directories}/{state.id}")
         # The lease never leaves this process, so there is no secret behind its hash.
         ticket = jobs.claim(tx, stream_id, lane, secrets.token_hex(16), self._config.lease_s, directory)
         stream = tx.stream(stream_id)

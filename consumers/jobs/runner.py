@@ -8,17 +8,20 @@ from dataclasses import dataclass
 from datetime import datetime, timedelta
 from typing import Any
 
+from missionlog.agents.environment.base import Draining
 from missionlog.agents.job import Claimed, Classification, Executor, Job
 from missionlog.commands.handlers.jobs import Jobs, Ticket
 from missionlog.commands.runtime.writer import Writer
+from missionlog.consumers.jobs.host_faults import HostFaults
 from missionlog.domain.mission.outcomes import Failed, Outcome, Released
 from missionlog.domain.mission.state.mission import Mission
 from missionlog.domain.shared.errors import LeaseLost, Refusal
-from missionlog.store.errors import Unavailable
+from missionlog.store.errors import Unavailable, host_fault_in
 from missionlog.store.tables import heartbeats
 
 WATCH_S = 0.4
 RENEWALS_A_LEASE = 3
+STOPPING = "its process was told to stop"
 
 log = logging.getLogger(__name__)
 
@@ -30,6 +33,7 @@ class Running:
     task: asyncio.Task[None] | None = None
     is_working: bool = False  # the executor is what runs, and not the commit of its outcome
     stop_reason: str | None = None
+    host_fault: str | None = None  # why it is handed back, if the host is to blame
 
     def stop(self, reason: str) -> None:
         if self.stop_reason is None:
@@ -39,13 +43,15 @@ class Running:
 
 
 class Runner:
-    def __init__(self, writer: Writer, commands: Jobs, holder: str) -> None:
-        self._writer, self._commands, self._holder = writer, commands, holder
+    def __init__(self, writer: Writer, commands: Jobs, holder: str, host_faults: HostFaults) -> None:
+        self._writer, self._commands, self._holder, self._host_faults = writer, commands, holder, host_faults
+        self.is_draining = False
         self.running: dict[tuple[str, str], Running] = {}
 
     def start(self, executor: Executor, ticket: Ticket, state: Any, free_slot: Callable[[], None]) -> None:
         kind = Job if isinstance(state, Mission) else Classification
         job = kind(self._writer, self._commands, ticket, self._holder, state)
+        job.is_draining = self.is_draining
         earlier = self.running.get(ticket[:2])
         running = self.running[ticket[:2]] = Running(job, job.lease.started_at)
         running.task = asyncio.create_task(self._run(running, executor, earlier, free_slot))
@@ -60,7 +66,7 @@ class Runner:
                 await asyncio.wait([earlier.task])
             outcome = await self._work(running, executor)
             free_slot()  # before the commit, so that the same commit can claim the next job
-            await self._finish(job, outcome)
+            await self._finish(job, outcome, running.host_fault)
         finally:
             if self.running.get(job.ticket[:2]) is running:
                 del self.running[job.ticket[:2]]
@@ -78,14 +84,23 @@ class Runner:
             return Released(reason=str(lost))
         except Refusal as refusal:
             return Failed(error=str(refusal))
+        except Draining:
+            return Released(reason=STOPPING)
         except Exception as error:
+            if (fault := host_fault_in(error)) and isinstance(running.job, Job):
+                log.warning("job %s of %s is handed back, as %s", running.job.id, running.job.ticket.stream, fault)
+                self._host_faults.hold(running.job, fault)
+                running.host_fault = str(fault)
+                return Released(reason=running.host_fault)
             log.exception("job %s of %s broke", running.job.id, running.job.ticket.stream)
             return Failed(error=f"{type(error).__name__}: {error}")
         finally:
             running.is_working = False
 
-    async def _finish(self, job: Claimed, outcome: Outcome) -> None:
+    async def _finish(self, job: Claimed, outcome: Outcome, host_fault: str | None) -> None:
         try:
+            if host_fault and isinstance(job, Job):
+                await job.report_delay("host", host_fault)
             await job.finish(outcome)
         except Refusal as refusal:
             if not refusal.recorded and not isinstance(refusal, LeaseLost):  # the job is still ours
@@ -123,11 +138,19 @@ class Runner:
                         each.stop("its lease could not be renewed")
             await asyncio.sleep(WATCH_S / 4)
 
+    async def drain(self) -> None:
+        """Wait while each job ends, or hands itself back at its next model call or command."""
+        self.is_draining = True
+        for running in self.running.values():
+            running.job.is_draining = True
+        while tasks := [running.task for running in self.running.values() if running.task]:
+            await asyncio.wait(tasks)
+
     async def hand_back(self) -> None:
         """Stop every job, so that another process can take it up at once and at no cost of an attempt."""
         while tasks := [running.task for running in self.running.values() if running.task]:
             for running in self.running.values():
-                running.stop("its process was told to stop")
+                running.stop(STOPPING)
             await asyncio.wait(tasks)
 
 

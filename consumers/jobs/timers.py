@@ -14,6 +14,7 @@ from missionlog.store.tables import heartbeats
 
 TICK_S = 0.05
 RINGS_AT_ONCE = 500
+AFTER_OUTAGE_S = 1.5
 
 
 class Timers:
@@ -23,6 +24,7 @@ class Timers:
         self._alarms: dict[str, datetime] = {}
         self._heap: list[tuple[datetime, str]] = []
         self._renewals: dict[str, dict[str, datetime]] = {}
+        self._met_outage = False
         self.expired_leases = 0
 
     def note(self, stream: Stream) -> None:
@@ -46,6 +48,8 @@ class Timers:
 
     async def run(self) -> None:
         while True:
+            if self._met_outage:
+                await self._let_holders_go_first()
             now, rung = self._writer.clock(), list[str]()
             while self._heap and self._heap[0][0] <= now and len(rung) < RINGS_AT_ONCE:
                 at, stream_id = heapq.heappop(self._heap)
@@ -55,10 +59,20 @@ class Timers:
             try:
                 await self._ring(rung)
             except Unavailable:
+                self._met_outage = True
                 for stream_id in rung:
                     self.arm(stream_id, now)
                 raise
             await asyncio.sleep(0 if len(rung) == RINGS_AT_ONCE else TICK_S)
+
+    async def _let_holders_go_first(self) -> None:
+        """While the database could not be written, as on a full disk, no holder could renew a lease or hand it back.
+
+        A lease that ran out meanwhile would cost an attempt, so they get a moment once a write has gone through.
+        """
+        await heartbeats.renew(self._writer.database, {"trial": self._writer.clock()})
+        await asyncio.sleep(AFTER_OUTAGE_S)
+        self._met_outage = False
 
     async def _ring(self, stream_ids: list[str]) -> None:
         now = self._writer.clock()  # before the heartbeats are read, so that none is judged by a later time
@@ -73,6 +87,7 @@ class Timers:
         answers = await asyncio.gather(*(self._tick(name, now) for name in streams), return_exceptions=True)
         for name, answer in (*zip(streams, answers, strict=True), *faults.items()):
             if isinstance(answer, Unavailable):
+                self._met_outage = True
                 self.arm(name, now)
             elif isinstance(answer, Exception):
                 self._parking.report(name, answer)

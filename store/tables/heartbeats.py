@@ -1,4 +1,7 @@
-"""Lease renewals. A bare heartbeat is a row and not an event, so a long job does not grow the log."""
+"""Lease renewals. A bare heartbeat is a row and not an event, so a long job does not grow the log.
+
+A row is named by the hash of its lease. Workers also renew one for their volume, named `volume/NAME`.
+"""
 
 from collections.abc import Mapping, Sequence
 from datetime import UTC, datetime

@@ -1,8 +1,7 @@
 import pytest
 
 from missionlog.agents.environment import sandbox
-from missionlog.agents.environment.host import Host, HostConfig
-from tests.support.hosts import job_in, path_with_this_python, write
+from tests.support.hosts import job_in, path_with_this_python, run_command, write
 from tests.support.messages import MessagesServer
 from tests.support.parts import require
 
@@ -33,6 +32,6 @@ def project(user):
 def run(home, project):
     def run(command, opened=None, directory=project, data=home, sandboxed=True, **options):
         job = job_in(directory, sandboxed=sandboxed, sandbox=opened)
-        return Host(HostConfig(data, "here")).run(job, command, **options)
+        return run_command(data, job, command, **options)
 
     return run

@@ -123,3 +123,11 @@ def test_a_mission_that_could_not_work_on_this_disk_is_refused(server, project, 
         refused = refusal(server.client.start, spec | fields)
         assert refused.status == 422 and cause in str(refused)
     assert not list(server.client.missions())
+
+
+def test_a_failing_checks_long_output_has_one_mark_that_counts_all_that_is_missing(server):
+    check = {"text": "It passes", "check": {"run": "yes | head -c 100000; exit 1"}}
+    mission = server.run(goal="Work", tasks=[{"key": "a", "run": "true"}], rubric=[check], max_iterations=1)
+    [checked] = [event for event in server.client.events(mission.id) if event.name == "ChecksFinished"]
+    output = checked.data["results"][0]["output"]
+    assert output.count("omitted") == 1 and f"{100_000 - checker.FAILED_CHARS:,} characters omitted" in output

@@ -143,3 +143,13 @@ def test_bad_input_is_explained_and_a_fifo_does_not_block(files, root):
         with pytest.raises(FileError, match=cause):
             call(*arguments)
     assert files.search("three") == "src/b.py:1: three"
+
+
+def test_a_byte_order_mark_is_kept_once_and_never_shown(files, root):
+    (root / "marked").write_bytes(b"\xef\xbb\xbfone\r\n")
+    assert (files.read("marked"), files.search("^one", "marked")) == ("1\tone", "marked:1: one")
+    files.edit("marked", "one", "zero\none")
+    assert (root / "marked").read_bytes() == b"\xef\xbb\xbfzero\r\none\r\n"
+    for text in ("two\n", "\ufefftwo\n"):
+        files.write("marked", text)
+        assert (root / "marked").read_bytes() == b"\xef\xbb\xbftwo\r\n"

@@ -7,10 +7,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from missionlog.agents.environment import process, sandbox
-from missionlog.agents.environment.host import Host, HostConfig
 from missionlog.agents.environment.output import Mask
 from missionlog.agents.environment.reaper import CANNOT_START
-from tests.support.hosts import engine_running, is_held, job_in, path_with_this_python, write
+from tests.support.hosts import engine_running, is_held, job_in, path_with_this_python, run_command, write
 from tests.support.parts import require
 from tests.support.servers import eventually
 
@@ -38,7 +37,7 @@ def sandboxed(request, monkeypatch):
 @pytest.fixture
 def run(home, tmp_path, sandboxed):
     def run(command, names=(), **options):
-        return Host(HostConfig(home, "here")).run(job_in(tmp_path, sandboxed=sandboxed, env=names), command, **options)
+        return run_command(home, job_in(tmp_path, sandboxed=sandboxed, env=names), command, **options)
 
     return run
 
@@ -49,7 +48,7 @@ async def test_a_command_gives_its_status_and_both_streams_and_reads_no_input(ru
 
 
 async def test_a_new_directory_is_made_on_first_use(home, sandboxed):
-    await Host(HostConfig(home, "here")).run(job_in(home / "work/m1", sandboxed=sandboxed), "echo hello > made")
+    await run_command(home, job_in(home / "work/m1", sandboxed=sandboxed), "echo hello > made")
     assert (home / "work/m1/made").read_text() == "hello\n"
 
 

@@ -13,13 +13,15 @@ ROOM = 150 * 2**20
 CAPPED = f"""
 import asyncio, os, pathlib, resource, sys
 import pytest
-from missionlog.agents import git, shell, unchanged
+from missionlog.agents import shell
+from missionlog.agents.checks import unchanged
+from missionlog.agents.files import git
 from missionlog.agents.tools.confined import FileError
-from missionlog.agents.environment.host import Host, HostConfig
-from tests.support.hosts import job_in
+from missionlog.agents.tools.files import Files
+from tests.support.hosts import job_in, run_command
 
 here, home = map(pathlib.Path, sys.argv[1:3])
-host, job = Host(HostConfig(home, "here")), job_in(here, sandboxed=False)
+job = job_in(here, sandboxed=False)
 used = int(pathlib.Path("/proc/self/statm").read_text().split()[5]) * resource.getpagesize()
 resource.setrlimit(resource.RLIMIT_DATA, (used + {ROOM}, used + {ROOM}))
 with pytest.raises(MemoryError):
@@ -30,14 +32,14 @@ OUTPUT = f"""
 transcript = shell._Transcript(job)  # it is never flushed, as while the database is down
 for source in ("yes", "tr '\\\\0' x < /dev/zero"):
     command = f"{{source}} | head -c {2 * ROOM}; echo ' end'"
-    ran = asyncio.run(host.run(job, command, on_output=transcript.add, keep_stdout=True))
+    ran = asyncio.run(run_command(home, job, command, on_output=transcript.add, keep_stdout=True))
     assert ran.output.endswith("end\\n") and "characters omitted" in ran.output
 """
 FILE_TOOLS = """
-files = host.files(job)
+files = Files(here, home)
 os.system(f"cd {here}; truncate -s 1T huge; mkfifo fifo; ln -s /dev/zero endless; yes ab | head -c 16000000 > lines")
 for name in ("huge", "fifo", "endless"):
-    for use in (files.read, files.text, lambda name: files.edit(name, "a", "b")):
+    for use in (files.read, files.content, lambda name: files.edit(name, "a", "b")):
         with pytest.raises(FileError):
             use(name)
 assert files.read("lines", 5_000_000, 1).startswith("5000000\\tab\\n")

@@ -153,3 +153,9 @@ def test_an_approved_command_that_was_cut_short_needs_a_new_approval(server, tmp
     server.restart()
     assert next_approvals(server, mission)[command] != first
     assert (tmp_path / "runs").read_text() == "ran\n"
+
+
+def test_half_an_emoji_in_a_result_does_not_fail_the_task(server):
+    command = r"""printf '%s' '{"summary": "cut at \ud83d"}' > "$MISSIONLOG_RESULT" """
+    mission = server.run(goal="Work", tasks=[{"key": "a", "run": command}])
+    assert mission.tasks[0].result.summary == "cut at \ufffd"

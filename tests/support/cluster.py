@@ -83,7 +83,7 @@ class Cluster(ExitStack):
         self.database_url, self.kafka = database_url, kafka
         self.database = database_url or Path(home, "missionlog.db")
         on_kafka = kafka_settings(kafka) if kafka else {}
-        self.settings = {"home": home, "database_url": database_url or "", **on_kafka, **settings}
+        self.settings = {"home": home, "database_url": database_url or "", "drain_s": 0.5, **on_kafka, **settings}
         self.env = {f"MISSIONLOG_{name.upper()}": str(value) for name, value in self.settings.items()} | (env or {})
         self.processes = defaultdict(list)
 

@@ -8,6 +8,7 @@ from contextlib import contextmanager
 from pathlib import Path
 from types import SimpleNamespace
 
+from missionlog.agents.environment.host import Host, HostConfig
 from missionlog.domain.mission.spec import MissionSpec, TaskSpec
 
 
@@ -16,10 +17,17 @@ def path_with_this_python():
 
 
 def job_in(directory, *, sandboxed, sandbox=None, env=()):
-    """The little of a job that `Host.run` reads."""
-    mission = SimpleNamespace(is_sandboxed=sandboxed, spec=MissionSpec(goal="Run it", sandbox=sandbox))
+    """The little of a job that an environment reads."""
+    mission = SimpleNamespace(id="m", is_sandboxed=sandboxed, spec=MissionSpec(goal="Run it", sandbox=sandbox))
     task = SimpleNamespace(spec=TaskSpec(key="task", env=env))
-    return SimpleNamespace(directory=directory, mission=mission, lease=SimpleNamespace(task=1), task=task)
+    return SimpleNamespace(
+        directory=directory, mission=mission, lease=SimpleNamespace(task=1), task=task, is_draining=False
+    )
+
+
+async def run_command(home, job, command, **options):
+    async with Host(HostConfig(home, "here")).environment(job) as environment:
+        return await environment.run(command, **options)
 
 
 @contextmanager
@@ -27,10 +35,9 @@ def engine_running(command, directory, home, *, sandboxed):
     """A process that runs the command as an engine would. It gets SIGKILL at the end."""
     program = f"""
 import asyncio, pathlib
-from missionlog.agents.environment.host import Host, HostConfig
-from tests.support.hosts import job_in
+from tests.support.hosts import job_in, run_command
 job = job_in(pathlib.Path({str(directory)!r}), sandboxed={sandboxed})
-asyncio.run(Host(HostConfig(pathlib.Path({str(home)!r}), "here")).run(job, {command!r}))
+asyncio.run(run_command(pathlib.Path({str(home)!r}), job, {command!r}))
 """
     with subprocess.Popen([sys.executable, "-c", program], cwd=Path(__file__).parents[2]) as engine:
         try:

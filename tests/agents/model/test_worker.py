@@ -1,6 +1,10 @@
+import re
+from base64 import b64decode
+
 import pytest
 
-from missionlog.agents.environment import sandbox
+from missionlog.agents.environment import health, sandbox
+from missionlog.store.errors import HostFault
 from tests.support.messages import Gate, by_turn, call, calls, error, finish, score, text, verdict
 from tests.support.parts import require
 from tests.support.servers import eventually
@@ -187,3 +191,49 @@ def test_a_verifier_that_gives_no_score_leaves_the_task_unscored(api, server, sp
     api.scripts["verifier"] = replies
     [task] = server.run(**spec | {"rubric": None}).tasks
     assert (task.status, task.attempts, task.quality) == ("completed", 1, None)
+
+
+def test_a_long_answer_is_cut_once_and_says_what_is_missing(api, server, spec, tmp_path):
+    (tmp_path / "long").write_text("".join(f"{number:070}\n" for number in range(1, 1501)))
+    asked = call("read_file", path="long"), call("search_files", pattern="0"), call("shell", command="cat long")
+    api.scripts["worker"] = by_turn(calls(*asked), finish())
+    server.run(**spec)
+    read, found, printed = (result["content"] for result in api.of("worker")[1].results)
+    *lines, mark = read.splitlines()
+    assert lines == [f"{number}\t{number:070}" for number in range(1, len(lines) + 1)]
+    assert mark.endswith(f"read on with offset={len(lines) + 1}]")
+    *lines, mark = found.splitlines()
+    assert lines == [f"long:{number}: {number:070}" for number in range(1, len(lines) + 1)] and "more omitted" in mark
+    head, omitted, tail = re.fullmatch(r"([\d\n]+)\n\[… (\S+) .*\n([\d\n]+)\n\[exit code 0\]", printed).groups()
+    assert len(head) + int(omitted.replace(",", "")) + len(tail) == 1500 * 71
+
+
+def test_a_saved_file_keeps_its_bytes_apart_from_secrets(api, server, spec, tmp_path, monkeypatch):
+    monkeypatch.setenv("NAMED", "named-canary")
+    kept = {"latin-1": b"caf\xe9\r\n", "binary": bytes(range(256)), "nul": b"a\0b", "marked": b"\xef\xbb\xbfa"}
+    for name, content in {**kept, "secret": b"\xff named-canary " + api.key.encode()}.items():
+        (tmp_path / name).write_bytes(content)
+    saves = [call("save_artifact", name=name, path=name) for name in (*kept, "secret")]
+    api.scripts["worker"] = calls(*saves, finish())
+    mission = server.run(**spec | {"tasks": [{"key": "work", "prompt": "Save them", "env": ["NAMED"]}]})
+    saved = {
+        artifact.name: b64decode(artifact.content) if artifact.encoding == "base64" else artifact.content.encode()
+        for artifact in server.client.artifacts(mission.id)
+    }
+    assert saved == {**kept, "secret": b"\xff [masked $NAMED] [redacted]"}
+
+
+def test_a_command_that_fails_on_a_full_disk_holds_the_task_and_the_model_is_told_afterwards(
+    api, server, spec, monkeypatch
+):
+    def full(places):
+        raise HostFault("the disk is full")
+
+    with monkeypatch.context() as patch:
+        patch.setattr(health, "must_have_room", full)
+        api.scripts["worker"] = by_turn(call("shell", command="exit 1"), finish())
+        mission = server.client.start(spec)
+        server.wait(mission, lambda now: now.waiting_for == ["the host: the disk is full"])
+        assert len(api.of("worker")) == 1
+    assert server.wait(mission, lambda now: now.ended_at).tasks[0].attempts == 1
+    assert "the disk is full" in api.of("worker")[1].last
