@@ -41,6 +41,7 @@ from missionlog.store.errors import Unavailable
 from missionlog.store.log.database import Database
 from missionlog.store.log.follower import Follower
 from missionlog.store.log.repository import Repository
+from missionlog.store.restores.watch import RestoreWatch
 from missionlog.store.tables import endpoints, heartbeats
 
 if TYPE_CHECKING:
@@ -89,6 +90,7 @@ class Engine:
         self.database = Database(settings.database)
         projector.set_up(self.database)
         self.database.create_tables(endpoints.metadata)
+        self.restores = RestoreWatch(self.database, settings.home, clock)
         self.repository = Repository(self.database)
         self.follower = Follower(self.database)
         self.writer = Writer(self.database, self.repository, self.follower, clock)
@@ -161,7 +163,7 @@ class Engine:
 
     def _loops(self) -> list[Loop]:
         works, serves = bool(self.dispatcher.pools), "api" in self.roles
-        loops: list[Loop] = [self.writer.run, self.follower.run]
+        loops: list[Loop] = [self.writer.run, self.follower.run, partial(self.restores.run, self.follower)]
         if works or serves:
             loops += [self.timers.run, partial(self.parking.run, self.wakeups.wake), self._tidy]
         if serves or (works and not self.uses_kafka):
