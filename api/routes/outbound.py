@@ -114,7 +114,12 @@ async def _views(call: Call, chosen: Sequence[Endpoint], view: Callable[[Endpoin
 def _webhook_view(webhook: Endpoint) -> m.WebhookView:
     types = [TYPE_PREFIX + name for name in webhook.types]
     return m.WebhookView(
-        id=webhook.name, url=webhook.url, types=types, mission_id=webhook.mission_id, allow_private=webhook.trusted
+        id=webhook.name,
+        url=webhook.url,
+        types=types,
+        mission_id=webhook.mission_id,
+        allow_private=webhook.trusted,
+        disabled=webhook.disabled,
     )
 
 

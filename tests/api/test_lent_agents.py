@@ -8,7 +8,9 @@ import orjson
 import pytest
 
 from missionlog.store.audit.export import ExportReader
+from missionlog.store.tables import schema
 from tests.support.commands import missionlog
+from tests.support.old_agents import start_with_arguments_in_the_log
 from tests.support.routes import MISSION
 from tests.support.servers import refusal
 
@@ -83,10 +85,22 @@ def test_a_mission_or_a_fork_cannot_loosen_it(server, tenant):
 def test_its_arguments_are_in_no_event_and_no_export(server, tenant):
     server.client.save_agent(AGENT, "acme")
     mission = tenant.start({**MISSION, "agent": "lent"})
+    tenant.say("room", "Count the rows", agent="lent")
     shown = all_that_is_shown(tenant, mission.id) + exported(tenant, mission.id)
+    assert "ClassificationRequested" in shown
     assert "/opt/db-mcp" in shown and ARGS[1] not in shown
     assert tenant.agent("lent").mcp_servers["db"].args == ("[hidden]",)
     assert missionlog("verify", "--store").code == 0
+
+
+def test_edited_arguments_are_found_and_saving_again_mends_the_agent(server):
+    saved = server.client.save_agent(AGENT)
+    server.call(server.engine.database.execute(schema.blobs.update().values(content=b"edited")))
+    assert refusal(server.client.agent, "lent").status == 409
+    checked = missionlog("verify", "--store")
+    assert checked.code == 1 and "was edited" in checked.out + checked.err
+    server.client.save_agent(AGENT)
+    assert server.client.agent("lent") == saved
 
 
 def test_saving_it_again_changes_nothing_and_a_hash_confirms_no_guess(server):
@@ -95,3 +109,14 @@ def test_saving_it_again_changes_nothing_and_a_hash_confirms_no_guess(server):
     first, twin = (event.data["profile"] for event in server.client.search("AgentSaved"))
     assert first["mcp_servers"]["db"]["args_sha256"] != twin["mcp_servers"]["db"]["args_sha256"]
     assert "args_sha256" in str(refusal(server.client.save_agent, first))
+
+
+def test_arguments_that_are_already_in_the_log_are_hidden_and_not_copied_again(server, tenant):
+    mission_id = start_with_arguments_in_the_log(server, "acme", AGENT, MISSION)
+    shown = all_that_is_shown(tenant, mission_id)
+    assert "/opt/db-mcp" in shown and ARGS[1] not in shown
+    assert refusal(list, tenant.export(mission_id)).status == 403
+    for later in (tenant.start({**MISSION, "agent": "lent"}), tenant.fork(mission_id)):
+        assert ARGS[1] not in exported(tenant, later.id)
+    assert server.client.agent("lent", "acme").mcp_servers["db"].args == ARGS
+    assert ARGS[1] in exported(server.client, start_with_arguments_in_the_log(server, "default", AGENT, MISSION))
