@@ -20,10 +20,11 @@ from kafka.net import KafkaNetClient
 from kafka.protocol.producer import ProduceRequest
 
 from missionlog.store.log.database import Database
-from missionlog.store.tables.schema import cursors
+from missionlog.store.tables.schema import cursors, identity
 from tests.support import kafka as kafka_part
 from tests.support.cluster import metrics, patiently, records_of
 from tests.support.parts import require
+from tests.support.postgres import copy_database
 from tests.support.proxies import PRODUCE
 from tests.support.servers import EXTERNAL, PATIENCE_S, eventually
 
@@ -91,16 +92,16 @@ def test_what_is_over_the_topics_own_limit_travels_by_reference(server, kafka, a
     if not set_while_relaying:
         server.restart()
     sizes = [10 * limit, 1, *range(limit - 1200, limit, 50), 1]
-    for size in sizes:
-        server.client.steer(mission.id, "x" * size)
+    for number, size in enumerate(sizes):
+        server.client.signal(mission.id, f"s{number}", "x" * size)
     relayed(server)
 
     heard = first_seen(kafka, topic)
     assert [event["id"] for event in heard] == [event.id for event in server.client.events(mission.id)]
-    steers = heard[-len(sizes) :]
-    assert ["data" in steers[number] for number in (0, 1, 2, -2, -1)] == [False, True, True, False, True]
-    fetched = [e.get("data") or server.client.send("GET", e["dataref"].removeprefix("/v1")).json() for e in steers]
-    assert [len(data["text"]) for data in fetched] == sizes
+    signals = heard[-len(sizes) :]
+    assert ["data" in signals[number] for number in (0, 1, 2, -2, -1)] == [False, True, True, False, True]
+    fetched = [e.get("data") or server.client.send("GET", e["dataref"].removeprefix("/v1")).json() for e in signals]
+    assert [len(data["data"]) for data in fetched] == sizes
 
 
 @pytest.mark.parametrize(
@@ -114,8 +115,8 @@ def test_what_is_over_the_topics_own_limit_travels_by_reference(server, kafka, a
 def test_nothing_overtakes_a_batch_that_fails(start_server, on_kafka, kafka, topic, monkeypatch, error):
     api = start_server(roles={"api"}, **on_kafka)
     mission = api.client.start(BATCH)
-    for _ in range(8):  # four batches
-        api.client.steer(mission.id, "x" * 200_000)
+    for number in range(8):  # four batches
+        api.client.signal(mission.id, f"s{number}", "x" * 200_000)
     send, flush, answers = KafkaNetClient.send, KafkaProducer.flush, [Future()]
 
     def fail_the_first_batch(network, node, request, **options):
@@ -184,3 +185,37 @@ def test_the_billing_example_reaches_each_workspaces_totals_though_every_event_c
         expected = {"granted": ours.granted, "reserved": ours.reserved, "charged": ours.charged}
         assert all(expected.values())
         assert {name: Decimal(amount) for name, amount in amounts.items()} == {**expected, "available": ours.balance}
+
+
+@pytest.mark.parametrize("sign", ["the database", "only the broker"])
+def test_after_a_restore_the_billing_example_ends_with_the_restored_stores_balances(
+    server, start_server, on_kafka, postgres, kafka, sign
+):
+    server.client.grant_credits(100, "acme")
+    acme = server.client.make_token("admin", None, "acme").token
+    server.connect(acme).start(BATCH)
+    copy = copy_database(on_kafka["database_url"], postgres)
+    for workspace in ("acme", "acme", "umbrella"):
+        server.client.grant_credits(50, workspace)
+    relayed(server)
+    server.stop()
+    if sign == "only the broker":  # as after a snapshot of the disks
+        with closing(Database(copy)) as database, database.engine.begin() as connection:
+            connection.execute(identity.update().values(identity=database.recorder.identity()))
+
+    restored = start_server(roles={"api", "relay"}, **on_kafka | {"database_url": copy})
+    patiently(lambda: list(restored.client.search("StoreRestored")))
+    restored.client.grant_credits(7, "acme")
+    relayed(restored)
+    restored.restart()
+    restored.client.grant_credits(1, "acme")
+    relayed(restored)
+    assert len(list(restored.client.search("StoreRestored"))) == 1
+
+    topic = f"{on_kafka['kafka_prefix']}.accounts"
+    grants = [event for event in first_seen(kafka, topic) if event["type"] == "missionlog.CreditsGranted"]
+    assert sorted(Decimal(event["data"]["amount"]) for event in grants) == [1, 7, 50, 50, 50, 100]
+    command = [sys.executable, BILLING, kafka.bootstrap, "--topic", topic, "--once"]
+    printed = subprocess.run(command, capture_output=True, check=True, timeout=PATIENCE_S).stdout
+    balances = {line["workspace"]: Decimal(line["available"]) for line in map(json.loads, printed.splitlines())}
+    assert balances == {"acme": restored.client.credits("acme").balance, "umbrella": 0}
