@@ -92,6 +92,7 @@ def test_a_410_disables_a_webhook_until_a_retry_and_it_misses_nothing(
     started = [server.client.start(SPEC).id]
     [failure] = eventually(lambda: list(server.client.webhook_failures(webhook.id)))
     assert ("disabled" in failure.error, failure.retry_at) == (True, None)
+    assert server.client.webhook(webhook.id).disabled
 
     clock.skip(10**6)
     started += [server.client.start(SPEC).id for _ in range(2)]
