@@ -8,7 +8,7 @@ from typing import Self
 
 from missionlog.agents.environment import consent
 from missionlog.agents.environment.base import NotApproved
-from missionlog.agents.environment.local import Launch, LocalEnvironment
+from missionlog.agents.environment.local import CommandSetup, LocalEnvironment
 from missionlog.agents.job import Job
 from missionlog.domain.mission.rules import waits
 from missionlog.domain.shared.wording import brief
@@ -26,10 +26,10 @@ class BareHost(LocalEnvironment):
         return await super().__aenter__()
 
     @asynccontextmanager
-    async def _launch(self, command: str, shared: Sequence[Path]) -> AsyncIterator[Launch]:
+    async def _prepared(self, command: str, shared: Sequence[Path]) -> AsyncIterator[CommandSetup]:
         if self.needs_approval:
             self._use_approval(command)
-        yield Launch(writes_to=[Path(gettempdir())])
+        yield CommandSetup(writes_to=[Path(gettempdir())])
 
     def _use_approval(self, command: str) -> None:
         """Each approval is good for one run of the very command that the person saw."""

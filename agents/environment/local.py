@@ -18,7 +18,7 @@ from missionlog.agents.tools.files import Files
 from missionlog.store.errors import raise_if_host_fault
 
 
-class Launch(NamedTuple):
+class CommandSetup(NamedTuple):
     """How one command is started."""
 
     prefix: Sequence[str] = ()  # what goes before /bin/sh
@@ -55,7 +55,7 @@ class LocalEnvironment(ABC):
         return variables_named(self._job.task.spec.env if self._job.lease.task else ())
 
     @abstractmethod
-    def _launch(self, command: str, shared: Sequence[Path]) -> AbstractAsyncContextManager[Launch]:
+    def _prepared(self, command: str, shared: Sequence[Path]) -> AbstractAsyncContextManager[CommandSetup]:
         """It is open for as long as the command runs."""
 
     async def run(
@@ -78,20 +78,20 @@ class LocalEnvironment(ABC):
         except OSError as error:
             raise_if_host_fault(error, directory.parent)
             return CommandResult(CANNOT_START, f"the working directory cannot be made: {error}")
-        async with self._launch(command, shared) as launch:
+        async with self._prepared(command, shared) as setup:
             result = await process.run(
-                [*launch.prefix, "/bin/sh", "-c", command],
+                [*setup.prefix, "/bin/sh", "-c", command],
                 cwd=directory,
-                env={**plain_environment(), **(self._task_variables() if as_task else {}), **env, **launch.env},
+                env={**plain_environment(), **(self._task_variables() if as_task else {}), **env, **setup.env},
                 mask=self.mask,
                 timeout_s=timeout_s,
                 on_output=on_output,
                 keep_stdout=keep_stdout,
-                afterwards=launch.afterwards,
+                afterwards=setup.afterwards,
                 output_chars=output_chars,
             )
             if result.exit_code:
-                places = [directory, self._data, *launch.writes_to]
+                places = [directory, self._data, *setup.writes_to]
                 # Not in the pool for file work, as the host may have recovered by its turn.
                 await asyncio.to_thread(health.must_not_be_to_blame, result.output, places)
         return result

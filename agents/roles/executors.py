@@ -4,9 +4,8 @@ from collections.abc import Awaitable, Callable
 from functools import partial
 from typing import Any
 
-from missionlog.agents.environment.host import Host
-from missionlog.agents.job import Executor
-from missionlog.agents.providers.config import ModelConfig
+from missionlog.agents.environment.base import Environment
+from missionlog.agents.job import Executor, Job
 from missionlog.agents.providers.errors import Overflow, Stop
 from missionlog.agents.providers.gateway import Gateway
 from missionlog.agents.roles.ask import NoAnswer
@@ -15,34 +14,31 @@ from missionlog.agents.roles.evaluator import evaluate
 from missionlog.agents.roles.planner import plan
 from missionlog.agents.roles.summariser import summarise
 from missionlog.agents.roles.worker import work
-from missionlog.agents.tasks import TaskExecutor
 from missionlog.domain.mission.outcomes import Failed, Outcome, Unreadable
-from missionlog.domain.mission.rules.due import CLASSIFY, MODEL_EVALUATION, MODEL_PLAN, MODEL_TASK, SUMMARY, Lane
+from missionlog.domain.mission.rules.due import CLASSIFY, MODEL_EVALUATION, MODEL_PLAN, SUMMARY, Lane
 
-Role = Callable[..., Awaitable[Outcome]]  # takes a job, and the worker also an environment
-
-
-def model_executors(config: ModelConfig, host: Host) -> dict[Lane, Executor]:
-    roles = model_roles(config)
-    return {**roles, MODEL_TASK: TaskExecutor(host, roles[MODEL_TASK])}
+Role = Callable[[Any, Gateway], Awaitable[Outcome]]
 
 
-def model_roles(config: ModelConfig) -> dict[Lane, Role]:
-    """That of `MODEL_TASK` is an `Agent`: the built-in loop."""
-    gateway = Gateway(config)
-    roles: dict[Lane, Role] = {
-        MODEL_PLAN: plan,
-        MODEL_TASK: work,
-        MODEL_EVALUATION: evaluate,
-        SUMMARY: summarise,
-        CLASSIFY: classify,
-    }
+class ModelAgent:
+    """The built-in loop: a model with tools."""
+
+    def __init__(self, gateway: Gateway) -> None:
+        self._gateway = gateway
+
+    async def __call__(self, job: Job, environment: Environment) -> Outcome:
+        return await _execute(partial(work, environment=environment), self._gateway, job)
+
+
+def model_executors(gateway: Gateway) -> dict[Lane, Executor]:
+    """For the jobs that are not tasks."""
+    roles: dict[Lane, Role] = {MODEL_PLAN: plan, MODEL_EVALUATION: evaluate, SUMMARY: summarise, CLASSIFY: classify}
     return {lane: partial(_execute, role, gateway) for lane, role in roles.items()}
 
 
-async def _execute(role: Role, gateway: Gateway, job: Any, *more: Any) -> Outcome:
+async def _execute(role: Role, gateway: Gateway, job: Any) -> Outcome:
     try:
-        return await role(job, gateway, *more)
+        return await role(job, gateway)
     except Stop as stop:
         return stop.outcome
     except NoAnswer as fault:

@@ -22,10 +22,10 @@ MAX_IDLE_REPLIES = 3
 async def work(job: Job, gateway: Gateway, environment: Environment) -> Outcome:
     chat = await Chat.of(job, gateway)
     async with Servers(await servers_of(job)) as servers:
-        return await Worker(chat, await job.context(), environment, servers).run()
+        return await WorkerLoop(chat, await job.context(), environment, servers).run()
 
 
-class Worker:
+class WorkerLoop:
     def __init__(self, chat: Chat, context: Context, environment: Environment, servers: Servers) -> None:
         self._chat, self._context = chat, context
         self._job, self._config = chat.job, chat.gateway.config

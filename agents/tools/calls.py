@@ -113,7 +113,7 @@ class Calls:
 
     async def _run(self, call: Block, tool: t.Tool | None, approval: Approval | None) -> tuple[str, Block]:
         """What the model is told, and what else the result's entry holds."""
-        if isinstance(tool, t.Wait):
+        if isinstance(tool, t.WaitTool):
             return await self._wait(call, tool), {}
         if call["name"] == OpenRecord.tool_name():
             return self._records.open(call["input"]), {}
@@ -154,11 +154,11 @@ class Calls:
     def _file_as_artifact(self, path: str) -> tuple[dict[str, str], str]:
         """Its very bytes, apart from secrets, and its size in words. The log's text can hold only UTF-8 with no NUL."""
         text = self._environment.files.content(path).decode(errors="surrogateescape")
-        gateway = self._chat.gateway
-        text = self._masked(text).replace(gateway.config.key, gateway.storable(gateway.config.key))
+        config = self._chat.gateway.config
+        text = self._masked(text).replace(config.key, config.storable(config.key))
         content = text.encode(errors="surrogateescape")
         size = f"{len(content):,} bytes"
-        if gateway.storable(text) == text:
+        if config.storable(text) == text:
             return {"content": text}, size
         return {"content": b64encode(content).decode(), "encoding": "base64"}, size
 
@@ -182,7 +182,7 @@ class Calls:
             raise ToolError(f"{ran.output}\n[exit code {ran.exit_code}]")
         return f"{ran.output}\n[exit code 0]"
 
-    async def _wait(self, call: Block, tool: t.Wait) -> str:
+    async def _wait(self, call: Block, tool: t.WaitTool) -> str:
         """Its end is recorded, so that waking, or a restart, does not begin the wait anew."""
         if (intent := self._started(call)) is None:
             entry = _intent(call, until=(self._job.now() + timedelta(0, tool.seconds or 0)).isoformat())

@@ -25,7 +25,7 @@ class Tool(Value):
 
     @classmethod
     def tool_name(cls) -> str:
-        return re.sub(r"(?<=.)(?=[A-Z])", "_", cls.__name__).lower()
+        return re.sub(r"(?<=.)(?=[A-Z])", "_", cls.__name__.removesuffix("Tool")).lower()
 
     @classmethod
     def definition(cls) -> Block:
@@ -110,7 +110,7 @@ class ReportProgress(Tool):
     note: str = ""
 
 
-class Wait(Tool):
+class WaitTool(Tool):
     """Sleep until some seconds have passed, a named signal has been sent to the mission, or both. It costs nothing
     and does not count against your time, so use it rather than polling or sleeping in the shell."""
 
@@ -144,6 +144,6 @@ TOOLS: dict[str, type[Tool]] = {
     tool.tool_name(): tool
     for tool in (
         *(ReadFile, WriteFile, EditFile, ListFiles, SearchFiles, Shell),
-        *(SaveArtifact, ReportProgress, Wait, Finish, GiveUp),
+        *(SaveArtifact, ReportProgress, WaitTool, Finish, GiveUp),
     )
 }

@@ -27,7 +27,7 @@ PAUSES_S = (0, 5, 30, 120, 600)
 FORGET_S = 3600
 
 
-class Hold(NamedTuple):
+class HeldMission(NamedTuple):
     place: Path  # a directory on a disk that must have room, as the data directory's must
     not_before: datetime
 
@@ -35,7 +35,7 @@ class Hold(NamedTuple):
 class HostFaults:
     def __init__(self, writer: Writer, data: Path) -> None:
         self._writer, self._data = writer, data
-        self.held: dict[str, Hold] = {}  # by stream
+        self.held: dict[str, HeldMission] = {}  # by stream
         self._faults_met: TTLCache[str, int] = TTLCache(100_000, ttl=FORGET_S)
         self._lasting: str | None = None  # what still held a mission at the last look
 
@@ -48,7 +48,7 @@ class HostFaults:
             self._faults_met[stream] = earlier + 1
             not_before = now + timedelta(seconds=PAUSES_S[min(earlier, len(PAUSES_S) - 1)])
         directory = Path(job.mission.directory.path) if job.mission.directory else self._data
-        self.held[stream] = Hold(fault.place or directory, not_before)
+        self.held[stream] = HeldMission(fault.place or directory, not_before)
         self._lasting = str(fault)
 
     async def present(self) -> str | None:

@@ -9,6 +9,7 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
+from missionlog.app.engine import HAND_BACK_S
 from missionlog.app.settings import ROLES
 from tests.support.commands import Serve
 from tests.support.compose import SECRETS, compose_command, environment_without_secrets
@@ -41,6 +42,12 @@ def test_every_service_has_a_health_check_and_a_volume_and_publishes_only_on_loo
     assert services.keys() == {*ROLES, "postgres", "kafka"}
     assert all(service["healthcheck"]["test"] and service["volumes"] for service in services.values())
     assert {port["host_ip"] for service in services.values() for port in service.get("ports", [])} == {"127.0.0.1"}
+
+
+def test_docker_waits_for_the_drain_and_the_hand_back(compose):
+    worker = services_of(compose, {})["worker"]
+    needed_s = float(worker["environment"]["MISSIONLOG_DRAIN_S"]) + HAND_BACK_S
+    assert int(worker["stop_grace_period"].removesuffix("s")) > needed_s
 
 
 def test_the_image_is_given_every_package_folder():

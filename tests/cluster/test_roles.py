@@ -71,7 +71,7 @@ def is_running(pid):
     return True
 
 
-def test_sigterm_hands_a_job_to_the_other_worker_at_once_and_a_cancel_stops_it_while_the_broker_is_down(
+def test_sigterm_hands_a_job_to_the_other_worker_and_a_cancel_stops_it_while_the_broker_is_down(
     make_cluster, own_kafka, tmp_path
 ):
     cluster = make_cluster(lease_s=3600)  # so that only a hand-back can free the job

@@ -2,6 +2,7 @@
 
 import errno
 import os
+import resource
 import shlex
 
 import httpx2
@@ -133,6 +134,20 @@ def test_a_fault_that_a_mission_meets_on_every_try_is_tried_after_growing_pauses
         clock.skip(pause)
     ended = server.wait(mission, lambda now: now.ended_at)
     assert (ended.status, ended.tasks[0].attempts) == ("completed", 1)
+
+
+def test_a_command_that_cannot_start_for_want_of_descriptors_waits_for_them():
+    with commands.Serve() as server:
+        client, pid = server.client, server.process.pid
+        client.wait(client.start(one_task("true")).id)  # so that its connections are open and its code is loaded
+        usual = resource.prlimit(pid, resource.RLIMIT_NOFILE)
+        resource.prlimit(pid, resource.RLIMIT_NOFILE, (len(os.listdir(f"/proc/{pid}/fd")) + 4, usual[1]))
+        mission = client.start(one_task("true"))
+        server.expect("is handed back, as the process is out of file descriptors")
+        assert readiness(server) == (503, "the process is out of file descriptors")
+        resource.prlimit(pid, resource.RLIMIT_NOFILE, usual)
+        ended = client.wait(mission.id, lambda now: now.ended_at, PATIENCE_S)
+        assert (ended.status, ended.tasks[0].attempts) == ("completed", 1)
 
 
 def test_a_commands_word_alone_does_not_put_the_blame_on_the_host(server):

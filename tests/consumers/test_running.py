@@ -15,7 +15,7 @@ from tests.support.servers import eventually
 TASK = Lane("task", "model")
 
 
-class Worker:
+class HeldWorker:
     """Its tasks run until the test lets them end."""
 
     def __init__(self, held=True):
@@ -41,7 +41,7 @@ def batch(client, goal, count=1, **fields):
 
 
 def test_a_second_process_starts_no_second_attempt_and_takes_the_work_that_is_left(start_server, database_url):
-    worker = Worker()
+    worker = HeldWorker()
     options = {"database_url": database_url, "executors": {TASK: worker}, "worker_slots": 2}
     first = start_server(**options)
     mission = batch(first.client, "shared", 6)
@@ -54,7 +54,7 @@ def test_a_second_process_starts_no_second_attempt_and_takes_the_work_that_is_le
 
 
 def test_a_job_that_outlasts_three_leases_runs_once(start_server, database_url):
-    worker = Worker()
+    worker = HeldWorker()
     server = start_server(database_url=database_url, executors={TASK: worker}, lease_s=300)
     mission = batch(server.client, "long")
     [running] = eventually(lambda: list(server.engine.runner.running.values()))
@@ -67,7 +67,7 @@ def test_a_job_that_outlasts_three_leases_runs_once(start_server, database_url):
 
 
 def test_a_process_that_stops_hands_its_jobs_back_at_no_cost_of_an_attempt(start_server):
-    worker = Worker()
+    worker = HeldWorker()
     server = start_server(executors={TASK: worker}, lease_s=3600, sweep_s=0)
     mission = batch(server.client, "handed back")
     eventually(lambda: worker.started)
@@ -78,7 +78,7 @@ def test_a_process_that_stops_hands_its_jobs_back_at_no_cost_of_an_attempt(start
 
 
 def test_a_cascade_from_another_process_interrupts_the_job(start_server):
-    worker = Worker()
+    worker = HeldWorker()
     mission = batch(start_server(executors={TASK: worker}).client, "doomed")
     eventually(lambda: worker.started)
     other = start_server(roles={"api"})
@@ -88,7 +88,7 @@ def test_a_cascade_from_another_process_interrupts_the_job(start_server):
 
 
 def test_a_critical_task_and_another_workspaces_start_within_a_few_slots_of_5000_low_ones(start_server):
-    worker = Worker()
+    worker = HeldWorker()
     server = start_server(executors={TASK: worker}, worker_slots=1)
     for number in range(50):
         batch(server.client, f"low {number}", 100, priority="low", max_parallel=100)
@@ -101,7 +101,7 @@ def test_a_critical_task_and_another_workspaces_start_within_a_few_slots_of_5000
 
 def test_more_waiting_missions_than_the_cache_holds_all_finish(start_server, monkeypatch):
     monkeypatch.setattr(repository, "CACHE_BYTES", 32_000)
-    worker = Worker()
+    worker = HeldWorker()
     server = start_server(executors={TASK: worker}, worker_slots=2, sweep_s=0)
     for number in range(120):
         batch(server.client, str(number))
@@ -111,7 +111,7 @@ def test_more_waiting_missions_than_the_cache_holds_all_finish(start_server, mon
 
 
 def test_only_a_process_on_the_directorys_volume_takes_its_file_touching_jobs(start_server, tmp_path):
-    here, there = Worker(held=False), Worker(held=False)
+    here, there = HeldWorker(held=False), HeldWorker(held=False)
     api = start_server(roles={"api"}, volume="one")
     start_server(executors={TASK: there}, volume="two")
     placed = batch(api.client, "placed", workdir=str(tmp_path))
@@ -122,7 +122,7 @@ def test_only_a_process_on_the_directorys_volume_takes_its_file_touching_jobs(st
 
 
 def test_an_engine_for_one_command_leaves_other_missions_alone_until_it_is_told(start_server):
-    worker = Worker(held=False)
+    worker = HeldWorker(held=False)
     left = batch(start_server(roles={"api"}).client, "left")
     own = start_server(executors={TASK: worker}, own_missions_only=True)
     own.wait(batch(own.client, "own"))
@@ -131,7 +131,7 @@ def test_an_engine_for_one_command_leaves_other_missions_alone_until_it_is_told(
 
 
 def test_the_sweep_recovers_a_job_whose_wake_up_was_lost_and_counts_it(start_server):
-    server = start_server(executors={TASK: Worker(held=False)}, sweep_s=0)
+    server = start_server(executors={TASK: HeldWorker(held=False)}, sweep_s=0)
     server.wait(batch(server.client, "first"))
     server.engine.wakeups.catch_up = lambda projector: asyncio.Event().wait()
     missed = batch(start_server(roles={"api"}).client, "missed")
@@ -160,7 +160,7 @@ def test_a_mission_that_cannot_be_read_is_parked_holds_up_no_other_and_can_be_re
         api.call(api.engine.database.execute(sql.text(change), [{"old": old, "new": new, "id": f"%{damaged.id}"}]))
 
     rename("TasksPlanned", "TasksPlotted")
-    server = start_server(executors={TASK: Worker(held=False)})
+    server = start_server(executors={TASK: HeldWorker(held=False)})
     assert server.wait(sound).status == "completed"
     [parked] = eventually(lambda: list(server.client.parked()))
     assert (parked.id, "TasksPlotted" in parked.error) == (damaged.id, True)
@@ -171,7 +171,7 @@ def test_a_mission_that_cannot_be_read_is_parked_holds_up_no_other_and_can_be_re
 
 
 def test_work_outlasts_a_crash_of_postgres_and_commands_are_refused_meanwhile(start_server, postgres):
-    worker = Worker()
+    worker = HeldWorker()
     with Postgres() as own:
         server = start_server(database_url=own.new_database(), executors={TASK: worker}, lease_s=3600)
         mission = batch(server.client, "patient", 3)

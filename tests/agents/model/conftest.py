@@ -2,7 +2,7 @@ import pytest
 
 from missionlog.agents.environment.host import Host, HostConfig
 from missionlog.agents.providers.config import ModelConfig
-from missionlog.agents.roles.executors import model_executors
+from missionlog.app.executors import executors
 
 
 @pytest.fixture
@@ -11,7 +11,7 @@ def start_with(api, start_server, home):
 
     def start(lease_s=30, **changes):
         config = ModelConfig(**{"api_key": api.key, "base_url": api.url, "first_pause_s": 0.01, **changes})
-        return start_server(executors=model_executors(config, Host(HostConfig(home, "local"))), lease_s=lease_s)
+        return start_server(executors=executors(config, Host(HostConfig(home, "local"))), lease_s=lease_s)
 
     return start
 
