@@ -9,11 +9,11 @@ from tests.support.kafka import Kafka
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--quick", action="store_true", help="70 missions and 7 faults, not 1,000 and 35")
+    parser.add_argument("--quick", action="store_true", help="70 missions and 10 faults, not 1,000 and 40")
     parser.add_argument("--sqlite", action="store_true", help="two processes on SQLite, with kills and a full disk")
     parser.add_argument("--seed", type=int, default=1)
     options = parser.parse_args()
-    size = {"missions": 70, "faults": 7} if options.quick else {"missions": 1000, "faults": 35}
+    size = {"missions": 70, "faults": 10} if options.quick else {"missions": 1000, "faults": 40}
     with tempfile.TemporaryDirectory() as home:
         if options.sqlite:
             figures, _ = faults.run_on_sqlite(home, seed=options.seed, **size)

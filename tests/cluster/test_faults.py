@@ -11,7 +11,8 @@ from tests.support.parts import require
 
 def test_every_promise_is_kept_while_each_part_fails_in_turn_and_each_check_can_fail(own_kafka, home):
     require(postgres_part.missing())
-    figures, evidence = faults.run_on_cluster(own_kafka, home, missions=56, faults=7, seed=1)
+    require(faults.missing_small_disk())
+    figures, evidence = faults.run_on_cluster(own_kafka, home, missions=60, faults=10, seed=1)
     assert figures["missions"]["satisfied"] >= 40, figures  # the model's faults may stop a few
     assert figures["leases_lost"] >= 1, figures
     assert {f"model: {name}" for name in faults.BAD_REPLIES} <= figures["faults"].keys()
@@ -75,6 +76,10 @@ BREACHES = {
         lambda it: it.repeat("VerdictRecorded"),
         lambda it: it.repeat("TaskStarted", "TaskCompleted"),
         lambda it: it.first("TaskCompleted").update(actor="an earlier holder"),
+    ],
+    promises.no_fault_of_the_provider_or_the_disk_used_an_attempt_or_paused_a_mission: [
+        lambda it: it.events.append({"type": "TaskFailed", "data": {"error": "No space left on device"}}),
+        lambda it: it.events.append({"type": "MissionPaused", "data": {"detail": "503: it went wrong"}}),
     ],
     promises.each_mission_ended_once_or_names_what_it_waits_for: [Tampering.hang, lambda it: it.repeat("MissionEnded")],
     promises.each_settled_mission_was_billed_once: [Tampering.bill_again],

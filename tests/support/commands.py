@@ -41,14 +41,20 @@ def environment(env=None):
 class Started:
     """Its output goes to files, so it can be read at any time and never fills a pipe. Leaving the block kills it."""
 
-    def __init__(self, *arguments, env=None, cwd=None, input=""):
+    def __init__(self, *arguments, env=None, cwd=None, input="", through=()):
+        """`through` is a program with its arguments, which then executes the command."""
         self._scratch = TemporaryDirectory()
         self._in, self._out, self._err = (Path(self._scratch.name, name) for name in ("in", "out", "err"))
         self._in.write_text(input)
         self.env = environment(env)
         with self._in.open() as stdin, self._out.open("w") as stdout, self._err.open("w") as stderr:
             self.process = subprocess.Popen(
-                [*COMMAND, *map(str, arguments)], stdin=stdin, stdout=stdout, stderr=stderr, env=self.env, cwd=cwd
+                [*through, *COMMAND, *map(str, arguments)],
+                stdin=stdin,
+                stdout=stdout,
+                stderr=stderr,
+                env=self.env,
+                cwd=cwd,
             )
 
     @property

@@ -2,6 +2,8 @@
 
 import random
 import resource
+import secrets
+import shutil
 import signal
 import threading
 import time
@@ -10,12 +12,16 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing, contextmanager
 from functools import partial
 from itertools import count, islice
+from pathlib import Path
 
+from missionlog.agents.environment import sandbox
 from missionlog.client import ApiError, Client
 from missionlog.client.missions import is_at_rest
 from missionlog.client.transport import Unreachable
 from tests.support import messages
 from tests.support.cluster import EVERY_ROLE, SESSION_S, Cluster, metrics, patiently
+from tests.support.disks import SmallDisk
+from tests.support.messages_limits import RateLimit
 from tests.support.ports import free_port
 from tests.support.postgres import Postgres
 from tests.support.promises import PROMISES, Evidence
@@ -25,6 +31,7 @@ from tests.support.servers import PATIENCE_S
 LEASE_S = 4
 FREEZE_S = SESSION_S + 1  # outlasts a lease, a leader's term and a place in a group
 CUTS = 6
+LASTS_S = (1, 3)  # a fault of the provider or the disk, after a job has met it
 FULL_DISK_BYTES = 16 * 1024  # less than a store has, and more than a process logs
 SHARE_OF_BAD_REPLIES = 0.08
 SPEC = {"rubric": "It is done", "sandbox": False, "evaluate_on": "idle", "eval_interval_s": 0}
@@ -49,7 +56,10 @@ class Storm:
         self._client = cluster.enter_context(Client(api.url, api.token))
         self._client.grant_credits("1000000")
         model.scripts["planner"] = messages.plan("first", messages.task("second", depends_on=["first"]))
-        model.scripts["worker"] = lambda request: messages.finish().held(self._gate)
+        model.scripts["worker"] = messages.by_turn(
+            messages.call("write_file", path="notes.txt", content="So far, so good."),
+            lambda request: messages.finish().held(self._gate),
+        )
         for role, script in model.scripts.items():
             model.scripts[role] = partial(self._unreliably, random.Random(f"{seed} {role}"), script)
 
@@ -102,8 +112,8 @@ class Storm:
         self._injected[f"model: {name}"] += 1
         return BAD_REPLIES[name]
 
-    def _start(self, roles):
-        self._cluster.start(roles, port=self._api_port if "api" in roles else 0)
+    def _start(self, roles, **options):
+        self._cluster.start(roles, port=self._api_port if "api" in roles else 0, **options)
 
     def _kill(self, process):
         process.kill()
@@ -132,9 +142,12 @@ class Storm:
 
 
 class ClusterStorm(Storm):
-    def __init__(self, cluster, model, seed, postgres, cutter):
+    def __init__(self, cluster, model, seed, postgres, cutter, disk):
+        self._model, self._postgres, self._cutter, self._disk = model, postgres, cutter, disk
         super().__init__(cluster, model, seed, EVERY_ROLE)
-        self._postgres, self._cutter = postgres, cutter
+
+    def _start(self, roles):
+        super()._start(roles, through=self._disk.through if roles == "worker" else ())
 
     def _faults(self, number):
         others = sorted(set(EVERY_ROLE) - {"worker"})
@@ -148,7 +161,32 @@ class ClusterStorm(Storm):
             f"PostgreSQL {stopped}": partial(self._restart, self._postgres, is_crash),
             f"broker {stopped}": partial(self._restart, self._cluster.kafka, is_crash),
             f"{CUTS} commits cut": self._cut_commits,
+            "provider's rate limit": partial(self._to_the_provider, "rate_limit", RateLimit(per_s=2)),
+            "provider down": partial(self._to_the_provider, "outage", messages.error(503)),
+            "workers' disk full": self._fill_workers_disk,
         }
+
+    @contextmanager
+    def _to_the_provider(self, setting, fault):
+        before = self._model.turned_away
+        setattr(self._model, setting, fault)
+        yield
+        patiently(lambda: self._model.turned_away > before)
+        time.sleep(self._random.uniform(*LASTS_S))
+        setattr(self._model, setting, None)
+
+    @contextmanager
+    def _fill_workers_disk(self):
+        before = self._delays_by_the_host()
+        self._disk.fill()
+        yield
+        patiently(lambda: self._delays_by_the_host() > before)
+        time.sleep(self._random.uniform(*LASTS_S))
+        self._disk.free()
+
+    def _delays_by_the_host(self):
+        events = [event for stored in self._cluster.log().values() for event in stored]
+        return sum(event["type"] == "MissionDelayed" and event["data"]["cause"] == "host" for event in events)
 
     @contextmanager
     def _restart(self, service, is_crash):
@@ -208,8 +246,11 @@ def _until_answered(call, *arguments, **keywords):
 def run_on_cluster(kafka, home, *, missions, faults, seed):
     with Postgres() as postgres, closing(CommitCutter(postgres.port)) as cutter, messages.MessagesServer() as model:
         url = postgres.new_database().replace(f":{postgres.port}/", f":{cutter.port}/")
-        with Cluster(url, kafka, home, model.env, lease_s=LEASE_S) as cluster:
-            return ClusterStorm(cluster, model, seed, postgres, cutter).run(missions, faults)
+        Path(home).mkdir(parents=True, exist_ok=True)
+        # The workers have a data directory of their own, so the token cannot be shared through it.
+        settings = {"lease_s": LEASE_S, "token": secrets.token_hex(32)}
+        with closing(SmallDisk(home)) as disk, Cluster(url, kafka, home, model.env, **settings) as cluster:
+            return ClusterStorm(cluster, model, seed, postgres, cutter, disk).run(missions, faults)
 
 
 def run_on_sqlite(home, *, missions, faults, seed):
@@ -218,6 +259,10 @@ def run_on_sqlite(home, *, missions, faults, seed):
         Cluster(None, None, home, model.env, lease_s=LEASE_S, sweep_s=0) as cluster,
     ):
         return SQLiteStorm(cluster, model, seed).run(missions, faults)
+
+
+def missing_small_disk():
+    return sandbox.unavailable() or (None if shutil.which("nsenter") else "Install util-linux, for nsenter.")
 
 
 def missing_file_limits():

@@ -1,6 +1,7 @@
 """What a store must show after any faults. Each promise is a function of the evidence, and raises if it is broken."""
 
 import asyncio
+import re
 from collections import Counter
 from contextlib import closing
 from dataclasses import dataclass
@@ -84,6 +85,13 @@ def each_job_has_one_result_and_from_the_holder_of_its_lease(evidence):
                 holders.pop(job, None)
 
 
+def no_fault_of_the_provider_or_the_disk_used_an_attempt_or_paused_a_mission(evidence):
+    for mission, events in evidence.log["mission"].items():
+        for name, field in (("TaskFailed", "error"), ("JobFailed", "error"), ("MissionPaused", "detail")):
+            for data in _data_of(name, events):
+                assert not re.search("provider|stream|429|503|529|disk|space", data.get(field) or ""), (mission, data)
+
+
 def each_mission_ended_once_or_names_what_it_waits_for(evidence):
     for name, mission in evidence.missions.items():
         endings = [len(_data_of(each, evidence.log["mission"][name])) for each in ("MissionEnded", "MissionSettled")]
@@ -115,6 +123,7 @@ def nothing_was_parked_or_logged_as_an_error(evidence):
 PROMISES = (
     each_acknowledged_command_took_effect_once,
     each_job_has_one_result_and_from_the_holder_of_its_lease,
+    no_fault_of_the_provider_or_the_disk_used_an_attempt_or_paused_a_mission,
     each_mission_ended_once_or_names_what_it_waits_for,
     each_settled_mission_was_billed_once,
     the_views_equal_the_log,
