@@ -8,8 +8,8 @@ from tempfile import TemporaryDirectory, TemporaryFile
 from typing import TYPE_CHECKING, Self, TypeVar
 
 from missionlog.agents.environment import programs
-from missionlog.agents.environment.host import plain_environment, variables_named
 from missionlog.agents.environment.output import Mask
+from missionlog.agents.environment.variables import plain_environment, variables_named
 from missionlog.agents.job import Job
 from missionlog.agents.providers.errors import Stop
 from missionlog.agents.providers.stream import Block
@@ -21,6 +21,7 @@ from missionlog.domain.mission.spec import McpServer
 from missionlog.domain.shared.errors import Conflict
 from missionlog.domain.shared.wording import brief
 from missionlog.domain.workspace import server_arguments
+from missionlog.store.errors import raise_if_host_fault
 from missionlog.store.log.streams import workspace_stream
 
 if TYPE_CHECKING:
@@ -93,6 +94,7 @@ class Servers:
             async with asyncio.timeout(spec.timeout_s):
                 return await action(await asyncio.shield(process.client))
         except Exception as error:  # the server is another's program, and may fail in any way
+            raise_if_host_fault(error)
             if _is_an_answer(error) and process.client.exception() is None:
                 raise ToolError(f"The MCP server {server} answered: {_masked_error(spec, str(error))}") from None
             await process.close()
