@@ -4,18 +4,19 @@ import errno
 import os
 import resource
 import shlex
+import time
 
 import httpx2
 import pytest
 
 from missionlog.agents.environment import health, sandbox
-from missionlog.consumers.jobs import host_faults
+from missionlog.consumers.jobs import host_faults, timers
 from missionlog.domain.mission.outcomes import Done, Result
 from missionlog.domain.mission.rules.due import Lane
-from missionlog.store.errors import HostFault
+from missionlog.store.errors import HostFault, Unavailable
 from tests.support import commands
 from tests.support.parts import require
-from tests.support.servers import PATIENCE_S, eventually
+from tests.support.servers import EXTERNAL, PATIENCE_S, eventually
 
 TASK = Lane("task", "model")
 
@@ -170,3 +171,23 @@ def test_a_request_that_meets_a_fault_of_the_host_is_told_the_cause(server, monk
     spec = one_task("true", workdir=str(tmp_path), rubric=[{"text": "Kept", "check": {"unchanged": "*"}}])
     refused = server.client.http.post("/missions", json=spec)
     assert refused.status_code == 503 and "out of file descriptors" in refused.json()["detail"]
+
+
+def test_a_lease_that_ran_out_while_nothing_could_be_written_is_not_taken_from_its_holder_at_once(
+    server, monkeypatch, clock
+):
+    monkeypatch.setattr(timers, "AFTER_OUTAGE_S", 600)
+    mission = server.client.start(one_task(**EXTERNAL))
+    job, database, refused = server.claim("task", mission), server.engine.database, []
+
+    async def full(*_):
+        refused.append(True)
+        raise Unavailable("database or disk is full")
+
+    with monkeypatch.context() as patch:
+        patch.setattr(database, "append", full)
+        clock.skip(3600)
+        eventually(lambda: refused)
+    time.sleep(1)  # in which a timer that did not hold back would try again
+    server.client.complete(job, {"summary": "done"})
+    assert server.wait(mission).status == "completed"
