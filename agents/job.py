@@ -14,12 +14,14 @@ from missionlog.commands.runtime.writer import RETRY_S, Writer
 from missionlog.domain.billing.ceiling import Allowance, PlannedCall, WaitForOtherCalls
 from missionlog.domain.conversation.conversation import ClassificationRequested
 from missionlog.domain.mission import context
+from missionlog.domain.mission.context_types import Context
 from missionlog.domain.mission.events import DelayCause
 from missionlog.domain.mission.outcomes import Cycle, Outcome, Released, Usage, Wait
 from missionlog.domain.mission.rules import budget, delays
 from missionlog.domain.mission.session import Entry, session_of
 from missionlog.domain.mission.state.graph import Task
-from missionlog.domain.mission.state.mission import Lease, Mission
+from missionlog.domain.mission.state.mission import Mission
+from missionlog.domain.mission.state.work import Lease
 from missionlog.projections.queries.briefing import briefing
 from missionlog.store.errors import Unavailable
 from missionlog.store.log.sessions import read_session
@@ -115,7 +117,7 @@ class Job(Claimed):
     def directives(self) -> list[str]:
         return context.directives(self.mission, self.lease)
 
-    async def context(self) -> context.Context:
+    async def context(self) -> Context:
         return await _patiently(lambda: briefing(self._writer.database, self.ticket.stream, self.claimed, self.lease))
 
     async def session(self) -> list[Entry]:
@@ -140,17 +142,19 @@ class Job(Claimed):
         await self._change(lambda mission: delays.begin(mission, cause, detail))
 
     async def end_delay(self, cause: DelayCause) -> None:
-        if cause in self.mission.delays:
+        if cause in self.mission.lifecycle.delays:
             await self._change(lambda mission: delays.end(mission, cause))
 
     async def release_call(self) -> None:
-        if self.mission.spec.strict_budget or self.mission.metered:
+        if self.mission.spec.strict_budget or self.mission.spending.metered:
             await self._submit(lambda tx: self._jobs.release_call(tx, ReleaseCall(self.ticket)))
 
     async def _allowance(self, call: PlannedCall) -> Allowance:
         if held := budget.must_wait(self.mission):
             return held
-        return await super()._allowance(call) if self.mission.spec.strict_budget or self.mission.metered else call
+        return (
+            await super()._allowance(call) if self.mission.spec.strict_budget or self.mission.spending.metered else call
+        )
 
     async def _change(self, rule: Rule) -> None:
         self.mission = await self._submit(lambda tx: change(tx, self.ticket.stream, rule))

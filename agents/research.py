@@ -92,9 +92,11 @@ class Experiments:
 
     async def _work(self, job: Job, environment: Environment, worktrees: Worktrees) -> Outcome:
         """The worktree stays while the task waits. Otherwise it is saved, so another attempt goes on from there."""
-        assert job.mission.best
+        assert job.mission.findings.best
         await worktrees.publish_best(job)
-        job.worktree = await for_jobs.run(job.mission.id, worktrees.for_experiment, job.id, job.mission.best.commit)
+        job.worktree = await for_jobs.run(
+            job.mission.id, worktrees.for_experiment, job.id, job.mission.findings.best.commit
+        )
         outcome = await self._agent(job, environment)
         if not isinstance(outcome, Done | Failed):
             return outcome
@@ -143,9 +145,9 @@ async def _was_stopped(job: Job) -> bool:
 
 def _tampering(job: Job, worktrees: Worktrees, commit: str) -> str | None:
     """A score means nothing once the files that the rubric guards have changed."""
-    assert job.mission.baseline
+    assert job.mission.findings.baseline
     for glob in unchanged.globs_of(job.mission.rubric):
-        if found := unchanged.differences_between(worktrees.repo, glob, job.mission.baseline.commit, commit):
+        if found := unchanged.differences_between(worktrees.repo, glob, job.mission.findings.baseline.commit, commit):
             return unchanged.describe(glob, found)
     return None
 

@@ -12,6 +12,7 @@ from bench.engines import engine_on
 from bench.serving import new_store, print_figures
 from missionlog.app.server import quiet_garbage_collector
 from missionlog.commands.handlers.workspaces import HOST_ADMIN
+from missionlog.commands.messages.workspaces import GrantCredits
 from missionlog.commands.runtime.requests import Request
 from missionlog.domain.mission.outcomes import Summary, Usage
 from missionlog.domain.mission.rules.due import SUMMARY
@@ -37,7 +38,7 @@ async def missions_per_s(metered):
     with new_store() as store:
         async with engine_on(store, 512, EXECUTORS) as engine:
             if metered:
-                await engine.workspaces.grant_credits(Request(HOST_ADMIN), Decimal(10**9), "default")
+                await engine.workspaces.grant_credits(Request(HOST_ADMIN), GrantCredits(Decimal(10**9)))
             await standins.fill(engine, 128)
             began = time.perf_counter()
             await standins.fill(engine, MISSIONS)

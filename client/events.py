@@ -10,6 +10,7 @@ import httpx2
 from missionlog.client.transport import ApiError, Transport, Unreachable, checked, path
 from missionlog.contracts.models import CloudEvent
 from missionlog.domain.events import EVENT_TYPES, Event
+from missionlog.domain.shared.recorded import as_recorded
 
 RECONNECT_PAUSES_S = (0.1, 0.2, 0.5, 1.0, 2.0)
 SILENCE_S = 45  # the server sends a keep-alive well within this
@@ -28,7 +29,7 @@ def typed(envelope: CloudEvent) -> Event | None:
         return None
     is_older = envelope.schemaversion < event_type.schema_version
     data = event_type.upcast(envelope.data, envelope.schemaversion) if is_older else envelope.data
-    return event_type.model_validate(data, extra="ignore")
+    return as_recorded(event_type, data, ignore_unknown=True)
 
 
 class EventCalls(Transport):

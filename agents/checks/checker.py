@@ -14,8 +14,9 @@ from missionlog.agents.files.git import GitError
 from missionlog.agents.files.pool import for_jobs
 from missionlog.agents.files.worktrees import Worktrees
 from missionlog.agents.job import Job
+from missionlog.domain.mission.checks.run import RunCheck
+from missionlog.domain.mission.checks.unchanged import UnchangedCheck
 from missionlog.domain.mission.outcomes import Checked, CheckResult, Failed, NeedsApproval, Outcome
-from missionlog.domain.mission.rubric import RunCheck, UnchangedCheck
 from missionlog.store.errors import raise_if_host_fault
 
 COMMAND_TIMEOUT_S = 1800.0
@@ -44,8 +45,8 @@ class _Checks:
         if isinstance(denied, NeedsApproval):
             return denied
         try:
-            if job.mission.best:
-                return await self._at_commit(job.mission.best.commit, commands, denied)
+            if job.mission.findings.best:
+                return await self._at_commit(job.mission.findings.best.commit, commands, denied)
             return await self._check(commands, denied)
         except GitError as error:
             return Failed(error=str(error))
@@ -70,8 +71,8 @@ class _Checks:
 
     async def _compare(self, glob: str) -> tuple[bool, str]:
         job, mission = self._job, self._job.mission
-        if mission.baseline and mission.best:
-            commits = mission.baseline.commit, mission.best.commit
+        if mission.findings.baseline and mission.findings.best:
+            commits = mission.findings.baseline.commit, mission.findings.best.commit
             found = await for_jobs.run(job.mission.id, unchanged.differences_between, job.directory, glob, *commits)
         else:
             stored = await job.blob(mission.start.baseline) if mission.start.baseline else None

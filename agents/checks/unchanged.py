@@ -15,7 +15,8 @@ from wcmatch import glob as globs
 from missionlog.agents.files import git, ignores
 from missionlog.agents.tools.confined import FileError, open_regular
 from missionlog.agents.tools.finder import GLOB_FLAGS
-from missionlog.domain.mission.rubric import Criterion, UnchangedCheck
+from missionlog.domain.mission.checks.unchanged import UnchangedCheck
+from missionlog.domain.mission.rubric import Criterion
 from missionlog.domain.shared.errors import Invalid
 from missionlog.store.errors import raise_if_host_fault
 

@@ -7,7 +7,7 @@ from missionlog.agents.job import Job
 from missionlog.domain.mission.outcomes import Call, NeedsApproval
 from missionlog.domain.mission.rules import waits
 from missionlog.domain.mission.session import Entry
-from missionlog.domain.mission.state.mission import Approval
+from missionlog.domain.mission.state.people import Approval
 
 
 async def obtain(environment: Environment, job: Job, commands: Mapping[str, str]) -> NeedsApproval | dict[str, str]:

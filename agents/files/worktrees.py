@@ -38,7 +38,7 @@ class Worktrees:
     async def publish_best(self, job: Job) -> None:
         """Move the branch to the best commit. It looks again afterwards, as another job may have been faster."""
         published = None
-        while (best := (await job.latest()).best) and best.commit != published:
+        while (best := (await job.latest()).findings.best) and best.commit != published:
             published = best.commit
             try:
                 await for_jobs.run(self._mission.id, self._move_branch, published)

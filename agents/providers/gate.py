@@ -132,7 +132,7 @@ def _now(job: Caller) -> float:
 def _time_left_s(job: Caller) -> float:
     deadline = job.lease.deadline
     if isinstance(job, Job) and job.lease.kind == "plan":
-        deadline = min(deadline, job.mission.nudge_at or deadline)
+        deadline = min(deadline, job.mission.planning.nudge_at or deadline)
     return deadline.timestamp() - _now(job)
 
 

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from missionlog.agents.providers.config import ModelConfig
 from missionlog.agents.roles.records import Records
 from missionlog.agents.roles.text import as_data, paragraphs, quoted, section
-from missionlog.domain.mission.context import Context
+from missionlog.domain.mission.context_types import Context, ToldArtifact, ToldResult
 
 _PURGED = "[the content has been purged]"
 
@@ -24,7 +24,7 @@ def objective(context: Context) -> str:
     return paragraphs(
         section("goal", context["goal"]),
         section("rubric", "\n".join(criteria)),
-        section("metadata", context["metadata"] and as_data(context["metadata"])),
+        section("metadata", as_data(context["metadata"]) if context["metadata"] else None),
     )
 
 
@@ -51,21 +51,21 @@ def records_of(context: Context, config: ModelConfig) -> Records:
         records.add("research/measurements", context["research"])
     if context["earlier_guidance"]:
         records.add("evaluator/earlier-guidance", context["earlier_guidance"])
-    if context.get("verdict"):
+    if verdict := context.get("verdict"):
         shown = ("verdict", "explanation", "guidance", "criteria", "demoted")
-        records.add("evaluator/last-verdict", {name: context["verdict"][name] for name in shown})
+        records.add("evaluator/last-verdict", {name: value for name, value in verdict.items() if name in shown})
     summaries = [task["result"]["summary"] for task in context["tasks"] if task["result"]]
     if context["reply"] and context["reply"] not in summaries:
         records.add("agent/last-reply", context["reply"])
     for task in sorted(context["tasks"], key=lambda task: -task["iteration"]):
-        asked = {name: task[name] for name in ("iteration", "title", "prompt", "run", "depends_on", "error")}
+        asked = {name: value for name, value in task.items() if name not in ("key", "status", "result")}
         if task["prompt"] == context["goal"]:  # it may be long, and is shown already
             del asked["prompt"]
         records.add(task["key"], _given(asked) | result_shown(task["result"]), status=task["status"])
     return records
 
 
-def result_shown(result: Context | None) -> Context:
+def result_shown(result: ToldResult | None) -> dict[str, object]:
     """The summary comes last, as a record that is cut keeps its end."""
     if result is None:
         return {}
@@ -82,14 +82,14 @@ def result_shown(result: Context | None) -> Context:
     )
 
 
-def _readable(artifact: Context) -> str:
+def _readable(artifact: ToldArtifact) -> str:
     if artifact["content"] is None:
         return _PURGED
     if artifact["encoding"] == "utf-8":
-        return str(artifact["content"])
+        return artifact["content"]
     content = b64decode(artifact["content"])
     return f"[a binary file of {len(content):,} bytes]" if b"\0" in content else content.decode(errors="replace")
 
 
-def _given(fields: Context) -> Context:
+def _given(fields: dict[str, object]) -> dict[str, object]:
     return {name: value for name, value in fields.items() if value}

@@ -9,7 +9,7 @@ from missionlog.agents.roles import briefs
 from missionlog.agents.roles.ask import NoAnswer, ask
 from missionlog.agents.roles.chat import Chat
 from missionlog.agents.roles.text import paragraphs, prompt
-from missionlog.domain.mission.context import Context
+from missionlog.domain.mission.context_types import Context
 from missionlog.domain.mission.outcomes import Judgement, Ruling
 from missionlog.domain.shared.errors import explain
 
@@ -37,7 +37,7 @@ class VerdictAnswer(BaseModel):
 async def evaluate(job: Job, gateway: Gateway) -> Judgement:
     context = await job.context()
     chat = await Chat.of(job, gateway)
-    question = paragraphs(_question(context), prompt("evaluator_again") if job.mission.unreadable else None)
+    question = paragraphs(_question(context), prompt("evaluator_again") if job.mission.judging.unreadable else None)
     answer = await ask(chat, "evaluator", question, briefs.records_of(context, gateway.config), VerdictAnswer)
     proposes = context["may_propose_rubric"] and answer.verdict in ("blocked", "failed")
     rubric = [_criterion(context, proposed) for proposed in answer.proposed_rubric or ()] if proposes else []
@@ -64,4 +64,4 @@ def _criterion(context: Context, proposed: ProposedCriterion) -> Block:
     checks = {criterion["id"]: criterion["check"] for criterion in context["rubric"]}
     if proposed.keep_check_of and proposed.keep_check_of not in checks:
         raise NoAnswer(f"the proposed rubric keeps the check of {proposed.keep_check_of!r}, which is no criterion")
-    return {"text": proposed.text, "check": checks.get(proposed.keep_check_of)}
+    return {"text": proposed.text, "check": checks.get(proposed.keep_check_of or "")}

@@ -10,7 +10,7 @@ from missionlog.agents.roles.ask import NoAnswer, ask
 from missionlog.agents.roles.chat import Chat
 from missionlog.agents.roles.text import as_data, paragraphs, prompt, quoted, section
 from missionlog.agents.tools.definitions import TOOLS
-from missionlog.domain.mission.context import Context
+from missionlog.domain.mission.context_types import Context
 from missionlog.domain.mission.outcomes import Plan
 from missionlog.domain.mission.spec import Workflow
 from missionlog.domain.mission.state.mission import Mission
@@ -66,5 +66,5 @@ def _question(mission: Mission, context: Context) -> str:
 
 def _task(mission: Mission, task: PlannedTask) -> Block:
     """A command that is reused gets the variables that the host admin gave with it."""
-    env = sorted(name for run, name in mission.host_commands if run and run == task.run and name)
+    env = sorted(name for run, name in mission.planning.host_commands if run and run == task.run and name)
     return task.model_dump() | {"title": " ".join(task.title.split()) or None, "run": task.run or None, "env": env}

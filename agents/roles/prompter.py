@@ -10,7 +10,7 @@ from missionlog.agents.roles.replies import CUT_OFF, is_plain, kept
 from missionlog.agents.roles.text import clipped, paragraphs, prompt, quoted, section
 from missionlog.agents.tools.definitions import TOOLS
 from missionlog.agents.tools.mcp_servers import Servers
-from missionlog.domain.mission.context import Context
+from missionlog.domain.mission.context_types import Context
 from missionlog.domain.mission.rules import stalls, tasks
 from missionlog.domain.mission.session import Entry
 
@@ -43,7 +43,7 @@ class Prompter:
             await self._chat.add(Entry("prompt", {"text": news, **self._told(self.unheard())}))
 
     def _told(self, directives: list[str]) -> Block:
-        return {"directives": directives, "guidance": stalls.digest(self._job.mission.guidance), **self.stamp}
+        return {"directives": directives, "guidance": stalls.digest(self._job.mission.judging.guidance), **self.stamp}
 
     def _news(self) -> str:
         told, chat = self._prompts()[-1], self._chat
@@ -54,11 +54,11 @@ class Prompter:
             situation = self._setback()
         elif not chat.since_reply() and not (self.unheard() and is_plain(chat.replies[-1])):
             situation = _reminder(chat.replies[-1])
-        is_new = told["job"] != self._job.id or told["guidance"] != stalls.digest(self._job.mission.guidance)
+        is_new = told["job"] != self._job.id or told["guidance"] != stalls.digest(self._job.mission.judging.guidance)
         return paragraphs(situation, self._guidance() if is_new else None, briefs.directives(self.unheard()))
 
     def _guidance(self) -> str:
-        return quoted("guidance", clipped(self._job.mission.guidance, self._config.page_chars))
+        return quoted("guidance", clipped(self._job.mission.judging.guidance, self._config.page_chars))
 
     def _setback(self) -> str | None:
         task = self._job.task

@@ -31,7 +31,7 @@ async def summarise(job: Job, gateway: Gateway) -> Summary | Failed:
     except Stop as stop:
         if isinstance(stop.outcome, Released):  # nobody can raise the budget of a mission that has ended
             return Failed(error=stop.outcome.reason)
-        waited_s = (job.now() - (job.mission.ended_at or job.now())).total_seconds()
+        waited_s = (job.now() - (job.mission.lifecycle.ended_at or job.now())).total_seconds()
         if isinstance(stop.outcome, Wait) and waited_s > WORTH_WAITING_S:
             return Failed(error=f"it waited too long for {stop.outcome.reason}")
         raise

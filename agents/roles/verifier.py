@@ -8,7 +8,8 @@ from missionlog.agents.roles.ask import NoAnswer, ask
 from missionlog.agents.roles.chat import Chat
 from missionlog.agents.roles.records import Records
 from missionlog.agents.roles.text import paragraphs, section
-from missionlog.domain.mission.context import Context
+from missionlog.domain.mission.context import told_result
+from missionlog.domain.mission.context_types import Context
 from missionlog.domain.mission.outcomes import Done, Result
 from missionlog.domain.mission.rules import tasks
 from missionlog.domain.mission.session import Entry
@@ -27,7 +28,7 @@ async def verified(worker: Chat, context: Context, result: Result) -> Done:
     if workflow is None or tasks.broken_contract(workflow, result):
         return Done(result=result)
     records = Records(worker.gateway.config)
-    records.add("result", briefs.result_shown(result.model_dump(mode="json")))
+    records.add("result", briefs.result_shown(told_result(result, lambda artifact: artifact.content)))
     question = paragraphs(
         section("goal", context["goal"]),
         briefs.assignment(context),

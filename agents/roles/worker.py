@@ -13,7 +13,7 @@ from missionlog.agents.roles.replies import calls_in, is_idle, is_plain, is_unfi
 from missionlog.agents.roles.verifier import verified
 from missionlog.agents.tools.calls import Calls, cycle_of
 from missionlog.agents.tools.mcp_servers import Servers, servers_of
-from missionlog.domain.mission.context import Context
+from missionlog.domain.mission.context_types import Context
 from missionlog.domain.mission.outcomes import Artifact, Failed, Outcome, Result
 
 MAX_IDLE_REPLIES = 3

@@ -22,7 +22,7 @@ from missionlog.agents.tools.mcp_servers import Servers
 from missionlog.domain.mission.outcomes import Call, Cycle, NeedsApproval, Wait
 from missionlog.domain.mission.rules import durations, stalls, waits
 from missionlog.domain.mission.session import Entry
-from missionlog.domain.mission.state.mission import Approval
+from missionlog.domain.mission.state.people import Approval
 from missionlog.domain.shared.wording import brief
 from missionlog.store.errors import host_fault_in
 
@@ -188,7 +188,7 @@ class Calls:
             entry = _intent(call, until=(self._job.now() + timedelta(0, tool.seconds or 0)).isoformat())
             await self._chat.add(entry)
             intent = entry.data
-        until, now, signals = datetime.fromisoformat(intent["until"]), self._job.now(), self._job.mission.signals
+        until, now, signals = datetime.fromisoformat(intent["until"]), self._job.now(), self._job.mission.people.signals
         is_early = tool.seconds is not None and now < until
         if is_early or (tool.signal and tool.signal not in signals):
             raise Stop(Wait(reason=tool.reason, until=until if is_early else None, signal=tool.signal))

@@ -7,9 +7,8 @@ from typing import ClassVar, Self
 from pydantic import Field, ValidationError, model_validator
 
 from missionlog.agents.providers.stream import Block
-from missionlog.domain.mission.rubric import Metric
 from missionlog.domain.shared.errors import explain
-from missionlog.domain.shared.fields import Line, Name, Prose, Seconds, Value
+from missionlog.domain.shared.fields import Line, Metric, Name, Prose, Seconds, Value
 
 
 class ToolError(Exception):

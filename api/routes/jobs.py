@@ -38,7 +38,7 @@ async def claim(call: Anyone, http: Request, body: b.Claim) -> m.ClaimedJobs:
 
 async def _show(call: Call, offer: Offer) -> m.ClaimedJob:
     database, mission, lease = call.services.database, offer.mission, offer.lease
-    saved = mission.checkpoints.get(lease.job)
+    saved = mission.work.checkpoints.get(lease.job)
     checkpoint = (await database.blobs(offer.stream, [saved])).get(saved) if saved else None
     return m.ClaimedJob(
         id=f"{mission.id}.{lease.job}",

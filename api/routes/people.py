@@ -5,7 +5,7 @@ from missionlog.commands.messages.conversations import PostMessage
 from missionlog.commands.messages.steering import DecideApproval
 from missionlog.contracts import bodies as b
 from missionlog.contracts import models as m
-from missionlog.domain.mission.state.mission import ApprovalStatus
+from missionlog.domain.mission.state.people import ApprovalStatus
 from missionlog.projections.queries import history, paging
 from missionlog.projections.views import approvals, inbox
 from missionlog.store.log.streams import conversation_stream
@@ -41,7 +41,7 @@ async def deny(call: Operator, approval_id: str, body: b.Reason = b.Reason()) ->
 async def _decide(call: Call, approval_id: str, approved: bool, body: b.Reason) -> m.ApprovalView:
     decision = DecideApproval(approval_id.partition(".")[0], approval_id, approved, body.reason or "")
     mission = await call.services.missions.send(call.request, decision)
-    return approvals.show(mission, mission.approvals[approval_id])
+    return approvals.show(mission, mission.people.approvals[approval_id])
 
 
 @router.post("/conversations/{name}/messages")

@@ -110,7 +110,7 @@ def print_causes(records: Sequence[DecodedEvent], version: int, as_json: bool) -
 
 def print_approvals(records: Sequence[DecodedEvent], as_json: bool) -> None:
     mission = _state(records)
-    approvals = [show(mission, approval) for approval in mission.approvals.values()]
+    approvals = [show(mission, approval) for approval in mission.people.approvals.values()]
     approvals.sort(key=lambda approval: (len(approval.id), approval.id))
     if as_json:
         return print_json(approvals)

@@ -9,7 +9,7 @@ from rich.text import Text
 from missionlog.cli.render.terminal import clock, money, plain, styled, table
 from missionlog.contracts import models as m
 from missionlog.domain.mission.rubric import Criterion
-from missionlog.domain.shared.wording import brief, describe_criterion
+from missionlog.domain.shared.wording import brief
 
 _STYLES = {
     **dict.fromkeys(("satisfied", "completed", "approved", "met"), "green"),
@@ -145,7 +145,7 @@ def plan(proposal: m.Proposal) -> Group:
 
 def rubric_proposal(present: Sequence[Criterion], proposed: Sequence[Criterion], evidence: str) -> Group:
     """Side by side, with what differs in colour."""
-    before, after = ([describe_criterion(criterion) for criterion in rubric] for rubric in (present, proposed))
+    before, after = ([criterion.describe() for criterion in rubric] for rubric in (present, proposed))
     sides = Table("Present rubric", "Proposed rubric", expand=True)
     for column in sides.columns:
         column.ratio, column.overflow = 1, "fold"

@@ -55,7 +55,7 @@ def begin(tx: Tx, stream: str, started: e.MissionStarted, *rules: Rule) -> Missi
 
 
 def _conclude(tx: Tx, stream: str, mission: Mission, written: list[Event], launches: bool) -> Mission:
-    metered = mission.metered
+    metered = mission.spending.metered
     while events := advance(mission, tx.now) or (metered and _cover(tx, mission, written, launches)):
         mission = tx.emit(stream, events, PLATFORM)
         written += events

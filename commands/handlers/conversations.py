@@ -78,7 +78,10 @@ class Conversations:
         actor.must_be_named()
         profile = self._missions.profile(tx, actor.workspace, agent)
         must_afford_a_call(tx, actor.workspace, profile, self._missions.models.prices)
-        tx.emit(stream, [c.ClassificationRequested(text=text, sender=actor.name, role=actor.role, profile=profile)])
+        requested = c.ClassificationRequested(
+            text=text, sender=actor.name, role=actor.role, profile=profile, timeout_s=c.CLASSIFY_TIMEOUT_S
+        )
+        tx.emit(stream, [requested])
         return ChatAnswer("On it. The answer, or a plan to approve, will appear here.", None)
 
     def classified(self, tx: Tx, stream: str, lease_hash: str, outcome: Outcome, usage: Usage | None) -> None:

@@ -57,7 +57,7 @@ class Forks:
         fork_id = new_mission_id(self._writer.clock())
         stream, copy = mission_stream(actor.workspace, fork_id), self._home / "work" / fork_id
         # Files that a model wrote later are in the copy too, so the sandbox goes by the parent as it is now.
-        forked = forks.take_over(parent, then.head, spec, now.has_model_task, inherited.purged)
+        forked = forks.take_over(parent, then.head, spec, now.planning.has_model_task, inherited.purged)
         if spec.workdir:
             spec = spec.model_copy(update={"workdir": str(copy)})
 

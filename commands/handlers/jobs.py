@@ -96,7 +96,7 @@ class Jobs:
         self._begin(tx, ticket, None)
         mission, cost = read_mission(tx, ticket.stream), Decimal(0)
         lease = jobs.held_lease(mission, ticket.job, ticket.lease_hash)
-        if mission.metered:
+        if mission.spending.metered:
             # A later plan can bring the first model task, and a restart other prices.
             if fault := credits.unpriced(mission.profile, self._prices):
                 return ProviderRefused(error=fault)

@@ -18,7 +18,6 @@ from missionlog.commands.runtime.requests import Request
 from missionlog.commands.runtime.writer import Writer
 from missionlog.domain.billing import credits
 from missionlog.domain.mission import events as e
-from missionlog.domain.mission.rubric import UnchangedCheck
 from missionlog.domain.mission.rules import lifecycle, planning
 from missionlog.domain.mission.spec import MissionSpec, Profile
 from missionlog.domain.mission.state.mission import Mission
@@ -62,7 +61,7 @@ class Missions:
 
     async def survey(self, actor: Actor, spec: MissionSpec) -> Survey:
         lifecycle.must_be_allowed(spec, actor)  # before the disk is looked at on anybody's word
-        guards_files = any(isinstance(criterion.check, UnchangedCheck) for criterion in spec.rubric)
+        guards_files = any(criterion.compares_with_start for criterion in spec.rubric)
         try:
             if spec.notify:
                 await endpoints.must_exist(self.writer.database, actor.workspace, spec.notify)

@@ -18,7 +18,8 @@ from missionlog.contracts.bodies import Claim
 from missionlog.domain.mission.events import JobKind
 from missionlog.domain.mission.rules.due import Lane, jobs_due
 from missionlog.domain.mission.rules.jobs import next_job
-from missionlog.domain.mission.state.mission import Lease, Mission
+from missionlog.domain.mission.state.mission import Mission
+from missionlog.domain.mission.state.work import Lease
 from missionlog.store.log.streams import Stream, mission_stream
 
 KINDS: tuple[JobKind, ...] = ("evaluation", "plan", "task")  # those that free a whole mission go first

@@ -83,7 +83,7 @@ class VolumeWatch:
 
     def _awaited_volume(self, mission: Mission) -> str | None:
         """The volume on which a job of the mission is due, unless one runs there or people have been told."""
-        if not mission.directory or mission.jobs_touching_files or "volume" in mission.delays:
+        if not mission.directory or mission.jobs_touching_files or "volume" in mission.lifecycle.delays:
             return None
         return mission.directory.volume if any(map(touches_files, jobs_due(mission, self._writer.clock()))) else None
 

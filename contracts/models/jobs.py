@@ -3,6 +3,7 @@
 from typing import Any
 
 from missionlog.contracts.models.base import Answer
+from missionlog.domain.mission.context_types import Context
 from missionlog.domain.mission.spec import TaskSpec
 
 
@@ -13,7 +14,7 @@ class ClaimedJob(Answer):
     mission_id: str
     iteration: int
     task: TaskSpec | None
-    context: dict[str, Any]
+    context: Context
     checkpoint: Any
 
 

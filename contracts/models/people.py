@@ -5,7 +5,7 @@ from typing import Any, Literal
 
 from missionlog.contracts.models.base import Answer
 from missionlog.domain.mission.feed import NoticeKind
-from missionlog.domain.mission.state.mission import ApprovalStatus
+from missionlog.domain.mission.state.people import ApprovalStatus
 
 
 class ApprovalView(Answer):

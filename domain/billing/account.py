@@ -7,13 +7,13 @@ from typing import NamedTuple
 
 from immutables import Map
 from msgspec import Struct
-from msgspec.structs import replace
 
 from missionlog.domain.billing import credits
 from missionlog.domain.mission import events as e
 from missionlog.domain.mission.state.mission import Mission
 from missionlog.domain.shared.errors import Unaffordable
 from missionlog.domain.shared.event import Event
+from missionlog.domain.shared.structs import replace
 
 ZERO = Decimal(0)
 
@@ -142,10 +142,10 @@ def _held(account: Account, event: CreditsHeld) -> Account:
 
 def cover(account: Account, mission: Mission) -> list[Event]:
     """Reserve what the mission's estimate has grown by. Before its first plan, that is the least for one task."""
-    if mission.ending or mission.pause or mission.proposed:
+    if mission.ending or mission.pause or mission.lifecycle.proposed:
         return []
     reservation = account.missions.get(mission.id, Reservation())
-    needed = max(mission.standing_estimate, mission.terms.least_credits) - reservation.covered
+    needed = max(mission.spending.standing_estimate, mission.terms.least_credits) - reservation.covered
     if needed <= 0:
         return []
     must_afford(needed, account.spendable + account.hold_of(mission.id).amount)
@@ -173,7 +173,7 @@ def charge(account: Account, mission: Mission, events: Iterable[Event]) -> list[
         elif isinstance(event, e.JobReleased | e.UsagePriced) and (task := mission.task_of(event.job)):
             numbers.add(task.number)
         elif isinstance(event, e.MissionSettled):
-            numbers, overhead, settles = set(mission.graph.tasks), mission.overhead, True
+            numbers, overhead, settles = set(mission.graph.tasks), mission.spending.overhead, True
         elif isinstance(event, e.UsageCharged) and mission.settled:
             overhead += event.credits or ZERO  # reported after the settlement
     charges: list[Event] = []

@@ -59,8 +59,8 @@ def funds_of_mission(account: Account, mission: Mission, replacing: Decimal = ZE
     own = account.hold_of(mission.id)
     from_the_balance = max(account.spendable + own.amount, ZERO)
     return Funds(
-        left=from_the_balance - _beyond_reservation(account, mission) + replacing,
-        in_other_calls=account.held.for_calls - own.for_calls + mission.credits_reserved - replacing,
+        left=from_the_balance - _beyond_reservation(account, mission) - _if_all_fail(mission) + replacing,
+        in_other_calls=account.held.for_calls - own.for_calls + mission.work.credits_reserved - replacing,
     )
 
 
@@ -78,8 +78,9 @@ def funds_of_conversation(account: Account, name: str) -> Funds:
 
 def hold_for_mission(account: Account, mission: Mission) -> list[Event]:
     """Tell the account what the mission needs beyond its reservation, so that no other work counts on it."""
-    amount = ZERO if mission.settled else max(_beyond_reservation(account, mission), ZERO)
-    hold = Hold(amount, min(amount, mission.credits_reserved))
+    needed = _beyond_reservation(account, mission) + (_if_all_fail(mission) if mission.planning.has_model_task else 0)
+    amount = ZERO if mission.settled else max(needed, ZERO)
+    hold = Hold(amount, min(amount, mission.work.credits_reserved))
     if hold == account.hold_of(mission.id):
         return []
     return [CreditsHeld(mission=mission.id, amount=hold.amount, for_calls=hold.for_calls)]
@@ -94,5 +95,9 @@ def hold_for_conversation(account: Account, name: str, amount: Decimal) -> list[
 def _beyond_reservation(account: Account, mission: Mission) -> Decimal:
     """The most that its work so far can still be billed, less what is left of its reservation. It can be negative."""
     reservation = account.missions.get(mission.id, Reservation())
-    if_all_fail = mission.graph.open * mission.terms.least_credits
-    return mission.cost - reservation.cost_billed + mission.credits_reserved + if_all_fail - reservation.left
+    return mission.spending.cost - reservation.cost_billed + mission.work.credits_reserved - reservation.left
+
+
+def _if_all_fail(mission: Mission) -> Decimal:
+    """A failed task has a least bill, which no call may eat into."""
+    return mission.graph.open * mission.terms.least_credits

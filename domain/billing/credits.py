@@ -1,14 +1,14 @@
 """What work costs. One credit is US$0.01, and money is never a float."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from decimal import Decimal
 from typing import Annotated
 
 from pydantic import Field
 
-from missionlog.domain.mission.events import MissionStarted, Terms, UsagePriced
+from missionlog.domain.mission.events import Terms, UsagePriced
 from missionlog.domain.mission.outcomes import Usage
-from missionlog.domain.mission.spec import Profile, Worker
+from missionlog.domain.mission.spec import Profile
 from missionlog.domain.mission.state.graph import Task
 from missionlog.domain.mission.state.mission import Mission
 from missionlog.domain.shared.errors import Conflict
@@ -62,11 +62,6 @@ def written(amount: Decimal) -> str:
     return format(amount.normalize(), "f")
 
 
-def estimate_of(workers: Sequence[Worker], start: MissionStarted) -> Decimal:
-    least, by_model = start.terms.least_credits, workers.count("model")
-    return by_model * max(least, start.model_task_estimate or least) + (len(workers) - by_model) * least
-
-
 def bill(task: Task, terms: Terms) -> Decimal:
     """For the usage that has a price."""
     if task.status == "failed" and not task.inherited:
@@ -79,24 +74,24 @@ def bill(task: Task, terms: Terms) -> Decimal:
 
 def overhead(mission: Mission) -> Decimal | None:
     """The cost of planning and judging. None if some of it has no price."""
-    tasks = [mission.task_of(job) for job in mission.unpriced]
-    return mission.overhead if all(task and task.unpriced for task in tasks) else None
+    tasks = [mission.task_of(job) for job in mission.spending.unpriced]
+    return mission.spending.overhead if all(task and task.unpriced for task in tasks) else None
 
 
 def total(mission: Mission) -> Decimal | None:
     """The bills of all tasks, and the cost of planning and judging. None if some of that has no price."""
     graph = mission.graph
-    if mission.unpriced:
+    if mission.spending.unpriced:
         return None
     if graph.open + graph.completed == len(graph.tasks):
-        return mission.cost
-    return sum((bill(task, mission.terms) for task in graph.tasks.values()), mission.overhead)
+        return mission.spending.cost
+    return sum((bill(task, mission.terms) for task in graph.tasks.values()), mission.spending.overhead)
 
 
 def price_waiting_usage(mission: Mission, prices: Prices) -> list[Event]:
     """A metered mission goes on only once all that it has used can be billed."""
     events: list[Event] = []
-    for job, reports in sorted(mission.unpriced.items()) if mission.metered else ():
+    for job, reports in sorted(mission.spending.unpriced.items()) if mission.spending.metered else ():
         cost = Decimal(0)
         for usage in reports:
             if (price := price_of(usage, mission.profile.model, prices)) is None:

@@ -5,14 +5,14 @@ from typing import Literal, NamedTuple
 
 from immutables import Map
 from msgspec import Struct
-from msgspec.structs import replace
 
 from missionlog.domain.mission.events import Claim
 from missionlog.domain.mission.outcomes import Size
 from missionlog.domain.mission.spec import MissionSpec, Profile, TaskSpec
-from missionlog.domain.mission.state.mission import Lease
+from missionlog.domain.mission.state.work import Lease
 from missionlog.domain.shared.access import Role
 from missionlog.domain.shared.event import Event
+from missionlog.domain.shared.structs import replace
 
 CLASSIFY_TIMEOUT_S = 60
 
@@ -42,6 +42,7 @@ class ClassificationRequested(ConversationEvent):
     sender: str
     role: Role
     profile: Profile
+    timeout_s: float = 60  # the default is for the events that were stored without it; never change it
 
 
 class ClassificationStarted(Claim, ConversationEvent):
@@ -74,7 +75,9 @@ class Conversation(Struct, frozen=True):
     @property
     def gives_up_at(self) -> datetime | None:
         """Whether or not a classifier has claimed it, no message waits longer than this."""
-        return self.waiting[0].since + timedelta(0, CLASSIFY_TIMEOUT_S) if self.waiting else None
+        if not self.waiting:
+            return None
+        return self.waiting[0].since + timedelta(0, self.waiting[0].request.timeout_s)
 
 
 def evolve(conversation: Conversation | None, event: Event, at: datetime) -> Conversation:

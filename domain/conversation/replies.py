@@ -9,16 +9,16 @@ from missionlog.domain.mission.rubric import Criterion
 from missionlog.domain.mission.rules import budget, due
 from missionlog.domain.mission.state.mission import Mission
 from missionlog.domain.shared.event import Event
-from missionlog.domain.shared.wording import because, brief, counted, describe_criterion
+from missionlog.domain.shared.wording import because, brief, counted
 
 
 def started_reply(mission: Mission) -> str:
-    if mission.awaits_launch:
+    if mission.lifecycle.awaits_launch:
         return f"Planning “{mission.title}”. Nothing runs until you launch the plan."
     if mission.spec.kind == "batch":
         return f"Working on “{mission.title}”."
-    ceiling = f"a budget of {mission.budget:,} tokens" if mission.budget else "no budget"
-    limits = f"Up to {counted(mission.max_iterations, 'iteration')}, with {ceiling}."
+    ceiling = f"a budget of {mission.spending.budget:,} tokens" if mission.spending.budget else "no budget"
+    limits = f"Up to {counted(mission.lifecycle.max_iterations, 'iteration')}, with {ceiling}."
     return f"Started “{mission.title}”. It is done when:\n{_listed(mission.rubric)}\n{limits}"
 
 
@@ -47,24 +47,24 @@ def no_run(family: str, latest: Mission | None) -> str:
 def control_reply(verb: str, mission: Mission) -> str:
     title, family = f"“{mission.title}”", FAMILY_OF[mission.spec.kind]
     if verb == "budget":
-        stuck = mission.pause and mission.pause.reason == "budget" and not budget.is_spent(mission)
+        stuck = mission.pause and mission.pause.reason == "budget" and not mission.budget_is_spent
         return f"Budget: {budget.describe(mission)}." + (f" Answer `/{family} resume` to go on." if stuck else "")
     if mission.ending:
         finishing = f" {counted(mission.graph.running, 'running task')} will still finish."
         return f"{title} ended as {mission.status}." + (finishing if mission.graph.running else "")
-    if mission.proposed:
+    if mission.lifecycle.proposed:
         return f"{title} is only proposed. Nothing runs until you launch the plan."
     if verb == "pause":
         return f"Paused {title}. Running tasks finish, and nothing new starts until `/{family} resume`."
     done = "The proposed rubric is now the rubric. " if verb == "accept" else ""
     if mission.pause:
         return f"{done}{title} is paused again ({mission.pause.reason}){because(mission.pause.detail)}."
-    return f"{done}{title} goes on, in iteration {mission.iteration} of {mission.max_iterations}."
+    return f"{done}{title} goes on, in iteration {mission.iteration} of {mission.lifecycle.max_iterations}."
 
 
 def status_reply(mission: Mission) -> str:
     status = f"paused ({mission.pause.reason})" if mission.pause else mission.status
-    lines = [f"“{mission.title}” is {status}, in iteration {mission.iteration} of {mission.max_iterations}."]
+    lines = [f"“{mission.title}” is {status}, in iteration {mission.iteration} of {mission.lifecycle.max_iterations}."]
     if mission.graph.tasks and mission.spec.kind != "goal":
         lines.append(f"Tasks: {mission.graph.completed} of {len(mission.graph.tasks)} completed.")
     if verdict := mission.verdict:
@@ -73,8 +73,8 @@ def status_reply(mission: Mission) -> str:
         lines.append("No verdict yet.")
     lines.append(f"Spend: {budget.describe(mission)}.")
     lines += [f"It waits for {wait}." for wait in due.waits_for(mission, mission.updated_at)[:3]]
-    if mission.rubric_proposal:
-        lines.append(_proposed_rubric(mission, mission.rubric_proposal))
+    if mission.judging.proposal:
+        lines.append(_proposed_rubric(mission, mission.judging.proposal))
     return "\n".join(line.strip() for line in lines)
 
 
@@ -82,7 +82,7 @@ def announcement(mission: Mission, event: Event) -> str | None:
     """What the platform adds to the mission's conversation for this event. The result waits for its summary."""
     if isinstance(event, e.MissionSettled) and mission.ending:
         ended = f"“{mission.title}” ended as {mission.ending.status}{because(mission.ending.reason)}"
-        summary = mission.synthesis or mission.ending.result.summary
+        summary = mission.lifecycle.synthesis or mission.ending.result.summary
         return f"{summary}\n\n{ended}" if summary else ended
     told = notice(event)
     if told is None or told.kind == "ended":
@@ -95,8 +95,8 @@ def announcement(mission: Mission, event: Event) -> str | None:
         ]
         return "\n".join([f"{told.text}, an edit or a cancel.", *tasks])
     if isinstance(event, e.MissionPaused):
-        if mission.rubric_proposal:
-            return _proposed_rubric(mission, mission.rubric_proposal)
+        if mission.judging.proposal:
+            return _proposed_rubric(mission, mission.judging.proposal)
         family = FAMILY_OF[mission.spec.kind]
         first = "Raise the budget, then answer" if event.reason == "budget" else "To go on, answer"
         return f"{told.text}. {first} `/{family} resume`."
@@ -112,4 +112,4 @@ def _proposed_rubric(mission: Mission, proposal: e.RubricProposed) -> str:
 
 
 def _listed(rubric: Sequence[Criterion]) -> str:
-    return "\n".join(f"- {describe_criterion(criterion)}" for criterion in rubric)
+    return "\n".join(f"- {criterion.describe()}" for criterion in rubric)

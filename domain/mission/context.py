@@ -1,53 +1,54 @@
 """What a job is told. The same JSON goes to a model's prompt, a shell task's file and an external worker."""
 
 from collections.abc import Callable
-from typing import Any
+from typing import cast
 
-from missionlog.domain.mission.checks import evidence
-from missionlog.domain.mission.outcomes import Artifact
-from missionlog.domain.mission.rules import amendments, tasks, waits
+from missionlog.domain.mission.context_types import (
+    Context,
+    ToldAssignment,
+    ToldResearch,
+    ToldResult,
+    ToldTask,
+    ToldVerdict,
+)
+from missionlog.domain.mission.outcomes import Artifact, Result
+from missionlog.domain.mission.rules import amendments, evidence, tasks, waits
 from missionlog.domain.mission.state.graph import Task
-from missionlog.domain.mission.state.mission import Lease, Mission
+from missionlog.domain.mission.state.mission import Mission
+from missionlog.domain.mission.state.work import Lease
 from missionlog.domain.shared.wording import brief
 
-Context = dict[str, Any]
+ContentOf = Callable[[Artifact], str | None]
 
 
-def job_context(mission: Mission, lease: Lease, content_of: Callable[[Artifact], str | None]) -> Context:
-    """`content_of` gives the text of each artifact in `artifacts_shown`."""
+def job_context(mission: Mission, lease: Lease, content_of: ContentOf) -> Context:
+    """`content_of` gives the content of each artifact in `artifacts_shown`."""
     context: Context = {
         "goal": mission.spec.goal,
         "kind": mission.spec.kind,
-        "rubric": [criterion.model_dump() for criterion in mission.rubric],
+        "rubric": [
+            {
+                "id": criterion.id,
+                "text": criterion.text,
+                "check": criterion.check.model_dump() if criterion.check else None,
+            }
+            for criterion in mission.rubric
+        ],
         "iteration": mission.iteration,
-        "max_iterations": mission.max_iterations,
-        "guidance": mission.guidance,
-        "steering": [message.text for message in mission.steering],
+        "max_iterations": mission.lifecycle.max_iterations,
+        "guidance": mission.judging.guidance,
+        "steering": [message.text for message in mission.people.steering],
         "instructions": mission.profile.instructions,
         "metadata": mission.spec.metadata,
+        "reply": _last_reply(mission),
     }
-    if mission.best and mission.baseline and mission.spec.research:
-        context["research"] = {
-            "direction": mission.spec.research.direction,
-            "score_command": mission.spec.research.score,
-            "baseline": mission.baseline.score,
-            "best": mission.best.score,
-            "experiments": [
-                {
-                    "key": tried.key,
-                    "score": tried.measurement.score,
-                    "kept": tried.kept,
-                    "reason": tried.reason,
-                }
-                for tried in mission.experiments
-            ],
-        }
+    if research := _research(mission):
+        context["research"] = research
     if lease.task:
-        return context | _for_task(mission, mission.graph.tasks[lease.task], content_of)
-    context["tasks"] = [_outcome(task, content_of) for task in mission.graph.current()]
-    context["reply"] = _last_reply(mission)
-    context["earlier_guidance"] = [verdict.guidance for verdict in mission.final_verdicts]
-    return context | (_for_evaluation(mission) if lease.kind == "evaluation" else _for_plan(mission))
+        return _for_task(context, mission, mission.graph.tasks[lease.task], content_of)
+    context["tasks"] = [_task(task, content_of) for task in mission.graph.current()]
+    context["earlier_guidance"] = [verdict.guidance for verdict in mission.judging.final_verdicts]
+    return _for_evaluation(context, mission) if lease.kind == "evaluation" else _for_plan(context, mission)
 
 
 def artifacts_shown(mission: Mission, lease: Lease) -> list[Artifact]:
@@ -59,15 +60,33 @@ def artifacts_shown(mission: Mission, lease: Lease) -> list[Artifact]:
 def directives(mission: Mission, lease: Lease) -> list[str]:
     """All that people have said to this job, oldest first. The list only grows."""
     own = mission.graph.tasks[lease.task].directives if lease.task else ()
-    return [directive.text for directive in sorted((*mission.steering, *own))]
+    return [directive.text for directive in sorted((*mission.people.steering, *own))]
 
 
-def _outcome(task: Task, content_of: Callable[[Artifact], str | None]) -> Context:
-    result = None
-    if task.result:
-        result = task.result.model_dump(mode="json")
-        for shown, artifact in zip(result["artifacts"], task.result.artifacts, strict=True):
-            shown["content"] = content_of(artifact)
+def _research(mission: Mission) -> ToldResearch | None:
+    findings, research = mission.findings, mission.spec.research
+    if not (findings.best and findings.baseline and research):
+        return None
+    return {
+        "direction": research.direction,
+        "score_command": research.score,
+        "baseline": findings.baseline.score,
+        "best": findings.best.score,
+        "experiments": [
+            {"key": tried.key, "score": tried.measurement.score, "kept": tried.kept, "reason": tried.reason}
+            for tried in findings.experiments
+        ],
+    }
+
+
+def told_result(result: Result, content_of: ContentOf) -> ToldResult:
+    told = cast(ToldResult, result.model_dump(mode="json"))
+    for shown, artifact in zip(told["artifacts"], result.artifacts, strict=True):
+        shown["content"] = content_of(artifact)
+    return told
+
+
+def _task(task: Task, content_of: ContentOf) -> ToldTask:
     return {
         "key": task.key,
         "title": task.spec.title,
@@ -77,26 +96,25 @@ def _outcome(task: Task, content_of: Callable[[Artifact], str | None]) -> Contex
         "iteration": task.iteration,
         "status": task.status,
         "error": task.error,
-        "result": result,
+        "result": told_result(task.result, content_of) if task.result else None,
     }
 
 
-def _for_task(mission: Mission, task: Task, content_of: Callable[[Artifact], str | None]) -> Context:
+def _for_task(context: Context, mission: Mission, task: Task, content_of: ContentOf) -> Context:
     graph = mission.graph
-    recent = [graph.tasks[number] for number in graph.recent]
-    return {
-        "task": task.spec.model_dump(mode="json") | {"workflow": tasks.workflow_of(mission, task)},
+    recent, needs = [graph.tasks[number] for number in graph.recent], [graph.tasks[number] for number in task.needs]
+    assignment = cast(ToldAssignment, task.spec.model_dump(mode="json"))
+    assignment["workflow"] = tasks.workflow_of(mission, task)
+    return context | {
+        "task": assignment,
         "attempt": task.attempts,
         "last_error": task.error,
         "directives": [directive.text for directive in task.directives],
         "done_count": graph.completed,
         "done": [{"key": done.key, "summary": brief(done.result.summary)} for done in recent if done.result],
         "done_omitted": graph.completed - len(recent),
-        "dependencies": {
-            need.key: _outcome(need, content_of)["result"] for need in map(graph.tasks.__getitem__, task.needs)
-        },
-        "reply": _last_reply(mission),
-        "signals": dict(mission.signals.items()),
+        "dependencies": {need.key: told_result(need.result, content_of) if need.result else None for need in needs},
+        "signals": dict(mission.people.signals.items()),
         "approvals": [
             {
                 "id": approval.request.approval,
@@ -114,25 +132,26 @@ def _last_reply(mission: Mission) -> str:
     if mission.spec.kind == "goal" and mission.graph.recent:
         result = mission.graph.tasks[mission.graph.recent[-1]].result
         return result.summary if result else ""
-    return mission.reply
+    return mission.planning.reply
 
 
-def _for_plan(mission: Mission) -> Context:
-    commands = sorted({run for run, _ in mission.host_commands if run})
-    return {
-        "verdict": mission.verdict.model_dump(mode="json") if mission.verdict else None,
-        "nudges": mission.nudges,
-        "nudge": mission.nudge_reason if mission.nudges else None,
+def _for_plan(context: Context, mission: Mission) -> Context:
+    planning = mission.planning
+    return context | {
+        "verdict": cast(ToldVerdict, mission.verdict.model_dump(mode="json")) if mission.verdict else None,
+        "nudges": planning.nudges,
+        "nudge": planning.nudge_reason if planning.nudges else None,
         "max_parallel": mission.spec.max_parallel,
-        "allowed_commands": commands,
+        "allowed_commands": sorted({run for run, _ in planning.host_commands if run}),
     }
 
 
-def _for_evaluation(mission: Mission) -> Context:
-    assert mission.basis
-    checks = evidence.check_results(mission, mission.basis.checks, evidence.reported_metrics(mission))
-    return {
-        "checks": [check.model_dump() for check in checks.values()],
-        "final": mission.basis.idle,
-        "may_propose_rubric": mission.basis.idle and amendments.may_propose(mission),
+def _for_evaluation(context: Context, mission: Mission) -> Context:
+    basis = mission.judging.basis
+    assert basis
+    findings = evidence.findings(mission, basis.checks)
+    return context | {
+        "checks": [{"id": name, "met": found.met, "output": found.output} for name, found in findings.items()],
+        "final": basis.idle,
+        "may_propose_rubric": basis.idle and amendments.may_propose(mission),
     }

@@ -6,9 +6,21 @@ from typing import Annotated, Literal, Self
 
 from pydantic import Field, model_validator
 
-from missionlog.domain.mission.rubric import Metric, Rubric
+from missionlog.domain.mission.rubric import Rubric
 from missionlog.domain.mission.spec import Tasks
-from missionlog.domain.shared.fields import MAX_CRITERIA, Items, Json, Line, Moment, Name, Text, Tokens, Unicode, Value
+from missionlog.domain.shared.fields import (
+    MAX_CRITERIA,
+    Items,
+    Json,
+    Line,
+    Metric,
+    Moment,
+    Name,
+    Text,
+    Tokens,
+    Unicode,
+    Value,
+)
 
 Ruling = Literal["satisfied", "needs_revision", "blocked", "failed"]
 Encoding = Literal["utf-8", "base64"]

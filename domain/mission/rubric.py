@@ -2,77 +2,22 @@
 
 import re
 from itertools import zip_longest
-from typing import Annotated, Any, Literal, NamedTuple, Self
+from typing import Annotated, Any, NamedTuple
 
 from pydantic import (
     AfterValidator,
     BeforeValidator,
-    Discriminator,
     Field,
-    StrictBool,
-    StrictFloat,
-    StrictInt,
-    Tag,
-    model_validator,
 )
 
+from missionlog.domain.mission.checks import Check
 from missionlog.domain.shared.fields import (
     MAX_CRITERIA,
-    Argument,
     Items,
-    Line,
     Prose,
     Value,
-    storable_json,
     within_text_limit,
 )
-
-Metric = Annotated[StrictBool | StrictInt | StrictFloat | str, AfterValidator(storable_json)]
-
-
-class RunCheck(Value):
-    """The command exits 0 in the working directory."""
-
-    run: Argument
-
-
-class UnchangedCheck(Value):
-    """No file that matches the glob was changed, added or removed since the start."""
-
-    unchanged: Argument
-
-
-class MetricCheck(Value):
-    """A metric that the tasks reported compares as stated."""
-
-    metric: Line
-    op: Literal["==", "!=", "<", "<=", ">", ">="] = "=="
-    value: Metric
-
-    @model_validator(mode="after")
-    def _only_numbers_are_ordered(self) -> Self:
-        if self.op not in ("==", "!=") and isinstance(self.value, bool | str):
-            raise ValueError(f"{self.op} needs a number, not {self.value!r}")
-        return self
-
-
-def _check_kind(check: Any) -> str | None:
-    fields = vars(check) if isinstance(check, Value) else check
-    if not isinstance(fields, dict):
-        return None
-    return next((kind for kind in ("run", "unchanged", "metric") if kind in fields), None)
-
-
-Check = Annotated[
-    Annotated[RunCheck, Tag("run")]
-    | Annotated[UnchangedCheck, Tag("unchanged")]
-    | Annotated[MetricCheck, Tag("metric")],
-    Discriminator(
-        _check_kind,
-        custom_error_type="unknown_check",
-        custom_error_message="a check is {run: COMMAND}, {unchanged: GLOB} or {metric, op, value}",
-    ),
-]
 
 
 class Criterion(Value):
@@ -82,7 +27,14 @@ class Criterion(Value):
 
     @property
     def reads_files(self) -> bool:
-        return isinstance(self.check, RunCheck | UnchangedCheck)
+        return self.check is not None and self.check.reads_files
+
+    @property
+    def compares_with_start(self) -> bool:
+        return self.check is not None and self.check.compares_with_start
+
+    def describe(self) -> str:
+        return f"{self.text} [{self.check.describe()}]" if self.check else self.text
 
 
 _LIST_ITEM = re.compile(r"(?:[-*+\u2022\u2013\u2014]|[0-9]{1,3}[.)])\s+(?:\[[ xX]\]\s+)?(.+)")

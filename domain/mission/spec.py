@@ -5,7 +5,7 @@ from typing import Annotated, Any, Literal
 
 from pydantic import BeforeValidator, FailFast, Field
 
-from missionlog.domain.mission.rubric import Rubric, RunCheck
+from missionlog.domain.mission.rubric import Rubric
 from missionlog.domain.shared.counts import Count
 from missionlog.domain.shared.fields import (
     MAX_PLAN_TASKS,
@@ -123,7 +123,7 @@ class MissionSpec(Defaults):
         """What in here reaches the host, and so is for the host admin alone to give."""
         asked = {
             "a `run` command": any(task.run for task in self.tasks)
-            or any(isinstance(criterion.check, RunCheck) for criterion in self.rubric),
+            or any(criterion.check and criterion.check.command for criterion in self.rubric),
             "`env`": any(task.env for task in self.tasks),
             "a `workdir`": self.workdir is not None,
             "a looser `sandbox`": self.sandbox is not None and self.sandbox != Sandbox(),

@@ -5,7 +5,18 @@ import re
 from datetime import datetime
 from typing import Annotated, Any, TypeVar
 
-from pydantic import AfterValidator, AwareDatetime, BaseModel, BeforeValidator, ConfigDict, FailFast, Field
+from pydantic import (
+    AfterValidator,
+    AwareDatetime,
+    BaseModel,
+    BeforeValidator,
+    ConfigDict,
+    FailFast,
+    Field,
+    StrictBool,
+    StrictFloat,
+    StrictInt,
+)
 
 T = TypeVar("T")
 
@@ -98,6 +109,7 @@ TaskKey = Annotated[str, Field(pattern=TASK_KEY, min_length=1, max_length=200)]
 Variable = Annotated[str, Field(pattern=VARIABLE, max_length=200)]
 Json = Annotated[Any, AfterValidator(storable_json)]
 JsonObject = Annotated[dict[str, Any], AfterValidator(storable_json)]
+Metric = Annotated[StrictBool | StrictInt | StrictFloat | str, AfterValidator(storable_json)]
 Seconds = Annotated[float, Field(gt=0, le=MAX_SECONDS)]
 Time = Annotated[AwareDatetime, BeforeValidator(not_a_number)]
 Moment = Annotated[Time, AfterValidator(within_calendar)]

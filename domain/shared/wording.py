@@ -1,7 +1,5 @@
 """Pieces of wording that the feed, chat replies, prompts and the command line share."""
 
-from missionlog.domain.mission.rubric import Criterion, MetricCheck, RunCheck, UnchangedCheck
-
 
 def brief(text: str, limit: int = 200) -> str:
     line = " ".join(text[: limit * 2].split())
@@ -14,14 +12,3 @@ def because(reason: str) -> str:
 
 def counted(number: int, noun: str) -> str:
     return f"{number:,} {noun}{'' if number == 1 else 's'}"
-
-
-def describe_criterion(criterion: Criterion) -> str:
-    match criterion.check:
-        case RunCheck(run=command):
-            return f"{criterion.text} [run: {command}]"
-        case UnchangedCheck(unchanged=glob):
-            return f"{criterion.text} [unchanged: {glob}]"
-        case MetricCheck(metric=metric, op=op, value=value):
-            return f"{criterion.text} [{metric} {op} {value!r}]"
-    return criterion.text

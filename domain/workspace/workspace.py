@@ -4,12 +4,12 @@ from datetime import datetime
 
 from immutables import Map
 from msgspec import Struct
-from msgspec.structs import replace
 
 from missionlog.domain.mission.spec import Profile
 from missionlog.domain.shared.access import PLATFORM, Actor, Role
 from missionlog.domain.shared.errors import Conflict, Invalid, NotFound
 from missionlog.domain.shared.event import Event
+from missionlog.domain.shared.structs import replace
 
 
 class WorkspaceEvent(Event, abstract=True):

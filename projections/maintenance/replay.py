@@ -5,11 +5,11 @@ from itertools import groupby
 from typing import NamedTuple
 
 import sqlalchemy as sql
-from eventsourcing.persistence import StoredEvent
 
 from missionlog.store.errors import Undecodable
 from missionlog.store.log import walk
 from missionlog.store.log.database import Database
+from missionlog.store.log.stored import StoredEvent
 from missionlog.store.log.streams import Stream
 
 Fold = Callable[[Stream, Sequence[StoredEvent]], Stream]

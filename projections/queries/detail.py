@@ -8,7 +8,6 @@ from missionlog.domain.billing import credits
 from missionlog.domain.mission.rules import due, tasks
 from missionlog.domain.mission.rules.lifecycle import result_of
 from missionlog.domain.mission.rules.research import branch_of
-from missionlog.domain.mission.rules.width import most_at_once
 from missionlog.domain.mission.state.graph import Task
 from missionlog.domain.mission.state.mission import Mission
 from missionlog.domain.shared.wording import brief
@@ -31,18 +30,18 @@ def show(mission: Mission) -> m.MissionView:
         pause_detail=mission.pause.detail if mission.pause else None,
         waiting_for=due.waits_for(mission, mission.updated_at),
         iteration=mission.iteration,
-        max_iterations=mission.max_iterations,
+        max_iterations=mission.lifecycle.max_iterations,
         max_parallel=due.parallel_limit(mission),
-        budget=mission.budget,
+        budget=mission.spending.budget,
         strict_budget=spec.strict_budget,
         tokens_used=mission.tokens_used,
         credits=cost,
         planning_credits=credits.overhead(mission),
-        estimate=mission.estimate,
-        proposal=_proposal(mission) if mission.proposed else None,
+        estimate=mission.spending.estimate,
+        proposal=_proposal(mission) if mission.lifecycle.proposed else None,
         verdict=mission.verdict,
-        verdicts=mission.final_verdicts,
-        rubric_proposal=mission.rubric_proposal,
+        verdicts=mission.judging.final_verdicts,
+        rubric_proposal=mission.judging.proposal,
         amendments=[
             m.AmendmentView(
                 verdicts_before=done.verdicts_before,
@@ -52,17 +51,19 @@ def show(mission: Mission) -> m.MissionView:
                 by=done.by,
                 at=done.at,
             )
-            for done in mission.amendments
+            for done in mission.judging.amendments
         ],
-        steering=[message.text for message in mission.steering],
-        open_approvals=sorted(mission.open_approvals),
+        steering=[message.text for message in mission.people.steering],
+        open_approvals=sorted(mission.people.open_approvals),
         jobs_running=sorted(mission.leases),
         tasks=shown_tasks,
         research=_research(mission),
         result=_result(mission, cost, shown_tasks),
         settled=mission.settled,
-        purged=mission.purged,
-        forked_from=m.ForkView(id=mission.fork.parent, version=mission.fork.parent_version) if mission.fork else None,
+        purged=mission.lifecycle.purged,
+        forked_from=m.ForkView(id=mission.lifecycle.fork.parent, version=mission.lifecycle.fork.parent_version)
+        if mission.lifecycle.fork
+        else None,
         owner=start.owner,
         agent=spec.agent,
         conversation=start.conversation,
@@ -73,7 +74,7 @@ def show(mission: Mission) -> m.MissionView:
         metadata=spec.metadata,
         created_at=mission.created_at,
         updated_at=mission.updated_at,
-        ended_at=mission.ended_at,
+        ended_at=mission.lifecycle.ended_at,
     )
 
 
@@ -111,20 +112,20 @@ def _proposal(mission: Mission) -> m.Proposal:
     to_run = [task.spec for task in mission.graph if task.is_open]
     return m.Proposal(
         agents=len(to_run),
-        most_at_once=most_at_once(mission.graph, min(due.parallel_limit(mission), len(to_run))),
-        credits=mission.standing_estimate,
+        most_at_once=min(mission.graph.chains(), due.parallel_limit(mission), len(to_run)),
+        credits=mission.spending.standing_estimate,
         tasks=to_run,
     )
 
 
 def _result(mission: Mission, cost: Decimal | None, shown_tasks: list[m.TaskView]) -> m.ResultView | None:
-    if not mission.ending or not mission.ended_at:
+    if not mission.ending or not mission.lifecycle.ended_at:
         return None
-    result = result_of(mission, mission.ended_at)  # tasks that were running at a cancel have reported since
+    result = result_of(mission, mission.lifecycle.ended_at)  # tasks that were running at a cancel have reported since
     return m.ResultView(
         reason=mission.ending.reason,
         duration_s=result.duration_s,
-        summary=mission.synthesis or result.summary,
+        summary=mission.lifecycle.synthesis or result.summary,
         artifacts=result.artifacts,
         tokens=result.tokens,
         credits=cost,
@@ -153,7 +154,7 @@ def _research(mission: Mission) -> m.ResearchView | None:
     return m.ResearchView(
         **vars(mission.spec.research),
         branch=branch_of(mission),
-        baseline=mission.baseline,
-        best=mission.best,
-        experiments=mission.experiments,
+        baseline=mission.findings.baseline,
+        best=mission.findings.best,
+        experiments=mission.findings.experiments,
     )

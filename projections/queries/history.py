@@ -3,8 +3,6 @@
 from collections.abc import Sequence
 from itertools import accumulate
 
-from eventsourcing.persistence import StoredEvent
-
 from missionlog.contracts import models as m
 from missionlog.domain.conversation.conversation import MessagePosted
 from missionlog.domain.mission import events as e
@@ -16,6 +14,7 @@ from missionlog.store.log import codec
 from missionlog.store.log.database import Database
 from missionlog.store.log.repository import Repository
 from missionlog.store.log.sessions import read_session, sessions_of
+from missionlog.store.log.stored import StoredEvent
 
 PAGE_BYTES = 16 * 2**20
 

@@ -3,7 +3,8 @@
 import sqlalchemy as sql
 
 from missionlog.contracts.models import ApprovalView, Page
-from missionlog.domain.mission.state.mission import Approval, Mission
+from missionlog.domain.mission.state.mission import Mission
+from missionlog.domain.mission.state.people import Approval
 from missionlog.projections.queries.paging import newest_first, next_cursor
 from missionlog.projections.views.view import Row, View, metadata, microseconds
 from missionlog.store.log.database import Database
@@ -36,7 +37,7 @@ def rows(stream: Stream, since: int) -> list[Row]:
             "status": approval.status,
             "requested_at": microseconds(approval.requested_at),
         }
-        for name, approval in mission.approvals.items()
+        for name, approval in mission.people.approvals.items()
         if approval.version > since
     ]
 

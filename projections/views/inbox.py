@@ -28,7 +28,7 @@ def rows(stream: Stream, since: int) -> list[Row]:
     if not isinstance(mission, Mission):
         return []
     found = []
-    for version, alert in mission.alerts.items():
+    for version, alert in mission.lifecycle.alerts.items():
         if version > since and (notice := feed.notice(alert.event)):
             name = f"{mission.id}.{version:010d}"
             row = Notification(

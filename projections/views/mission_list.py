@@ -43,7 +43,7 @@ def rows(stream: Stream, since: int) -> list[Row]:
     mission = stream.state
     if not isinstance(mission, Mission):
         return []
-    result = result_of(mission, mission.ended_at or mission.updated_at)
+    result = result_of(mission, mission.lifecycle.ended_at or mission.updated_at)
     title, status, cost = mission.title, mission.status, result.credits
     row = {
         "id": mission.id,
@@ -53,18 +53,18 @@ def rows(stream: Stream, since: int) -> list[Row]:
         "status": status,
         "pause_reason": mission.pause.reason if mission.pause else None,
         "iteration": mission.iteration,
-        "max_iterations": mission.max_iterations,
+        "max_iterations": mission.lifecycle.max_iterations,
         "agent": mission.spec.agent,
         "owner": mission.start.owner,
         "priority": mission.spec.priority,
         "conversation": mission.start.conversation,
         "task_count": len(mission.graph.tasks),
         "tasks_completed": mission.graph.completed,
-        "open_approvals": len(mission.open_approvals),
+        "open_approvals": len(mission.people.open_approvals),
         "duration_s": result.duration_s,
         "quality": result.quality,
         "artifacts": result.artifacts,
-        "budget": mission.budget,
+        "budget": mission.spending.budget,
         "tokens_used": mission.tokens_used,
         "credits": cost,
         "created_at": mission.created_at,

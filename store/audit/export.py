@@ -84,7 +84,7 @@ class ExportReader:
                     self._take_blob(sha, next(lines, {}))
             if not isinstance(self.mission, Mission):
                 raise Undecodable("the export holds no mission")
-        if self._unexplained and not self.mission.purged:
+        if self._unexplained and not self.mission.lifecycle.purged:
             number, sha = self._unexplained
             raise self.file.broken(_removed(sha), number)
 

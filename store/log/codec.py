@@ -12,6 +12,7 @@ from pydantic import ValidationError
 
 from missionlog.domain.shared.errors import Invalid, explain
 from missionlog.domain.shared.event import EVENT_TYPES, Event
+from missionlog.domain.shared.recorded import as_recorded
 from missionlog.store.errors import Undecodable
 from missionlog.store.log.stored import StoredEvent
 
@@ -119,7 +120,7 @@ def decode(stored: StoredEvent) -> DecodedEvent:
             )
         if schema < event_type.schema_version:
             data = event_type.upcast(data, schema)
-        event, time = event_type.model_validate(data), datetime.fromisoformat(body["time"])
+        event, time = as_recorded(event_type, data), datetime.fromisoformat(body["time"])
         token = TokenUsed(body["token_id"], body["token_name"]) if "token_id" in body else None
         actor, cause, correlation = body["actor"], body["cause"], body["correlation"]
         return DecodedEvent(stream, version, event, time, actor, cause, correlation, token, body.get("generation", 0))

@@ -11,7 +11,7 @@ from msgspec import Struct
 
 from missionlog.domain.billing import account
 from missionlog.domain.conversation import conversation
-from missionlog.domain.mission import evolve, session
+from missionlog.domain.mission import folds, session
 from missionlog.domain.shared.errors import NotFound
 from missionlog.domain.shared.event import Event
 from missionlog.domain.shared.fields import is_name
@@ -19,7 +19,7 @@ from missionlog.domain.workspace import receipt, restore, signing, workspace
 
 Evolve = Callable[[Any, Event, datetime], Any]
 EVOLVE: dict[str, Evolve] = {
-    "mission": evolve.evolve,
+    "mission": folds.evolve,
     "session": session.evolve,
     "conversation": conversation.evolve,
     "workspace": workspace.evolve,

@@ -204,7 +204,7 @@ def test_two_writers_on_one_database_behave_as_one(database_url, logged_errors):
             stream = mission_stream("default", self.mission.id)
             replayed = fold(Stream(stream), runner.run(stored(engines[0], self.mission)))
             mission = replayed.state
-            assert sorted(said.text for said in mission.steering) == sorted(self.said)
+            assert sorted(said.text for said in mission.people.steering) == sorted(self.said)
             assert (set(mission.graph.newest), mission.pause is not None) == (self.tasks, self.paused)
             assert all(runner.run(engine.repository.get(stream)) == replayed for engine in engines)
 

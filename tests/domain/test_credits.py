@@ -154,7 +154,7 @@ def test_planning_is_billed_to_the_mission_and_a_later_plan_that_cannot_be_cover
     story.resume()
     assert (story.due, ledger(story)) == (["task"], ("4", "2", "0"))
     story.cancel()
-    assert (story.mission.overhead, ledger(story)) == (1, ("5", "0", "1"))
+    assert (story.mission.spending.overhead, ledger(story)) == (1, ("5", "0", "1"))
 
 
 def test_usage_that_comes_after_the_settlement_is_still_charged():

@@ -73,7 +73,7 @@ def a_time_each(count):
 
 def an_approval_each(count):
     story = ask_approvals(planned(count))
-    for approval in list(story.mission.open_approvals):
+    for approval in list(story.mission.people.open_approvals):
         story.do(waits.decide, approval, True, "me", "")
         story.work()
     assert story.mission.ending

@@ -41,7 +41,7 @@ def test_a_failing_check_overrules_an_evaluator_that_believes_the_worker():
     story.check(c1="exit 1")
     story.judge("satisfied")
     assert (story.status, story.mission.verdict.demoted) == ("needs_revision", "check c1 fails")
-    assert "exit 1" in story.mission.guidance
+    assert "exit 1" in story.mission.judging.guidance
 
 
 @pytest.mark.parametrize(
@@ -83,7 +83,7 @@ def test_a_rubric_of_checks_alone_asks_no_evaluator_and_its_output_is_the_guidan
     story.work()
     story.check(c1="exit 1\nno such file\n")
     assert story.mission.verdict.explanation == "Check c1 fails: no such file"
-    assert (story.mission.iteration, "no such file" in story.mission.guidance) == (2, True)
+    assert (story.mission.iteration, "no such file" in story.mission.judging.guidance) == (2, True)
     story.work()
     story.work()
     story.check(c1=None)
@@ -137,7 +137,7 @@ def test_a_verdict_while_work_is_open_is_interim_and_only_guides():
     assert story.due == ["task", "evaluation"]  # and no checks, which wait for idle
     story.judge("failed", guidance="Change course")
     assert (story.status, story.mission.iteration, story.mission.verdict.final) == ("running", 1, False)
-    assert (story.mission.guidance, story.due) == ("Change course", ["task"])
+    assert (story.mission.judging.guidance, story.due) == ("Change course", ["task"])
 
 
 def test_an_evaluation_that_is_owed_inside_the_interval_runs_when_it_is_over():
@@ -198,7 +198,7 @@ def test_three_unreadable_verdicts_in_a_row_pause_and_a_resume_resets_the_count(
     unreadable(story)
     unreadable(story)
     story.judge("needs_revision")
-    assert story.mission.unreadable == 0
+    assert story.mission.judging.unreadable == 0
 
 
 def test_three_failed_jobs_in_a_row_pause_as_provider():
@@ -257,11 +257,11 @@ def test_an_interim_verdict_adds_to_the_final_ones_guidance_and_never_wipes_it()
     for guidance in (None, "Cite sources.", None):
         story.work()
         story.judge("needs_revision", guidance=guidance)
-        seen.append(story.mission.guidance)
+        seen.append(story.mission.judging.guidance)
     assert seen == ["Use metric units.", *["Use metric units.\n\nCite sources."] * 2]
     story.work()
     story.judge("needs_revision", guidance="Be brief.")
-    assert story.mission.guidance == "Be brief."
+    assert story.mission.judging.guidance == "Be brief."
 
 
 @pytest.mark.parametrize(

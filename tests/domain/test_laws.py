@@ -112,8 +112,10 @@ class Missions(RuleBasedStateMachine):
         if not story.due:
             return None
         mission = story.mission
-        assert not mission.pause and not mission.proposed
-        assert mission.budget is None or mission.tokens_used < mission.budget, "a job started on a spent budget"
+        assert not mission.pause and not mission.lifecycle.proposed
+        assert mission.spending.budget is None or mission.tokens_used < mission.spending.budget, (
+            "a job started on a spent budget"
+        )
         kind = story.due[pick % len(story.due)]
         assert kind != "checks" or not any(lease.task for lease in mission.leases.values()), "a task could cheat them"
         self.tickets.append((story, story.claim(kind, lease_s=60)))
@@ -176,7 +178,7 @@ class Missions(RuleBasedStateMachine):
                     break
                 if allowed != call:
                     return story.finish(ticket, allowed)
-                ceiling, used = story.mission.budget, story.mission.tokens_used
+                ceiling, used = story.mission.spending.budget, story.mission.tokens_used
                 if ceiling:
                     assert used + worst_case <= ceiling if story.mission.spec.strict_budget else used < 2 * ceiling
                 story.report(ticket, tokens=worst_case // 2, cycle=o.Cycle(calls="ls", results="same"))
@@ -210,13 +212,15 @@ class Missions(RuleBasedStateMachine):
             else:
                 story.do(steering.redirect if verb == "redirect" else tasks.stop, key, "because")
 
-    @precondition(lambda self: any(story.mission.approvals or story.mission.rubric_proposal for story in self.stories))
+    @precondition(
+        lambda self: any(story.mission.people.approvals or story.mission.judging.proposal for story in self.stories)
+    )
     @rule(which=PICK, pick=PICK, yes=st.booleans())
     def decide(self, which, pick, yes):
         story = self.story(which)
-        approvals = sorted(story.mission.approvals)
+        approvals = sorted(story.mission.people.approvals)
         with self.may_be_refused():
-            if approvals and not story.mission.rubric_proposal:
+            if approvals and not story.mission.judging.proposal:
                 story.do(waits.decide, approvals[pick % len(approvals)], yes, "olive", "")
             elif yes:
                 story.do(amendments.accept, HOST_ADMIN, None)
@@ -244,7 +248,7 @@ class Missions(RuleBasedStateMachine):
     def no_mission_hangs(self):
         for mission in (story.mission for story in self.stories if not story.mission.settled):
             signals = [task for task in mission.graph if task.status == "blocked" and task.signal]
-            named = mission.pause or mission.proposed or mission.open_approvals or signals
+            named = mission.pause or mission.lifecycle.proposed or mission.people.open_approvals or signals
             assert bool(named) <= bool(due.waits_for(mission, self.world.now))
             owed = due.jobs_due(mission, self.world.now) or due.next_alarm(mission, self.world.now, {})
             assert mission.leases or owed or named
@@ -253,10 +257,10 @@ class Missions(RuleBasedStateMachine):
     def an_ended_mission_stays_as_it_ended(self):
         for story in self.stories:
             mission = story.mission
-            assert mission.iteration <= mission.max_iterations and len(mission.amendments) <= 2
+            assert mission.iteration <= mission.lifecycle.max_iterations and len(mission.judging.amendments) <= 2
             if story.stream in self.endings or mission.ending:
                 assert mission.status == self.endings.setdefault(story.stream, mission.status)
-                assert mission.graph.open == mission.graph.running and not mission.open_approvals
+                assert mission.graph.open == mission.graph.running and not mission.people.open_approvals
             if mission.status == "satisfied":
                 assert mission.verdict.final and all(grade.met for grade in mission.verdict.criteria)
 
@@ -290,16 +294,16 @@ class Missions(RuleBasedStateMachine):
 
     def cooperate(self, story):
         mission = story.mission
-        if mission.rubric_proposal:
+        if mission.judging.proposal:
             story.do(amendments.reject, "", None, self.world.now)
-        elif mission.pause or mission.proposed:
+        elif mission.pause or mission.lifecycle.proposed:
             story.do(budget.change_limits, budget=None)
             if self.metered:
                 self.world.grant(1000)
-            story.do(planning.launch) if mission.proposed else story.resume()
-        elif mission.open_approvals:
-            story.do(waits.decide, min(mission.open_approvals), True, "olive", "")
-        elif "go" not in mission.signals and not mission.ending:
+            story.do(planning.launch) if mission.lifecycle.proposed else story.resume()
+        elif mission.people.open_approvals:
+            story.do(waits.decide, min(mission.people.open_approvals), True, "olive", "")
+        elif "go" not in mission.people.signals and not mission.ending:
             story.do(waits.send_signal, "go", None)
         elif taken := self.take(story, 0):
             self.answer(*taken, 3 if mission.spec.kind != "batch" else 0)

@@ -185,7 +185,7 @@ def test_a_proposal_that_arrives_during_a_pause_pauses_again_on_the_resume():
     story.pause()
     story.judge("blocked", running, proposed_rubric="Easier")
     story.resume()
-    assert (story.status, story.mission.rubric_proposal.rubric[0].text) == (("paused", "rubric_proposal"), "Easier")
+    assert (story.status, story.mission.judging.proposal.rubric[0].text) == (("paused", "rubric_proposal"), "Easier")
 
 
 def test_the_same_evidence_three_times_warns_once_across_a_restart_and_three_more_pause():
@@ -302,7 +302,7 @@ def test_no_grade_of_the_old_rubric_stands_after_an_amendment_nor_in_a_fork():
     story.work()
     story.judge("blocked", proposed_rubric="It is small", guidance="c1 cannot be met")
     story.do(amendments.accept, HOST_ADMIN, None)
-    assert (story.mission.verdict, story.mission.guidance) == (None, "")
+    assert (story.mission.verdict, story.mission.judging.guidance) == (None, "")
     assert forks.take_over(story.mission, "", forks.spec_of(story.mission, {}), False, ()).verdicts == ()
 
 

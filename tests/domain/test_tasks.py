@@ -8,7 +8,6 @@ from missionlog.commands.handlers.consequences import change
 from missionlog.domain.mission import context
 from missionlog.domain.mission.outcomes import Done, Plan, Released, Result, Unreadable, Wait
 from missionlog.domain.mission.rules import budget, due, planning, steering, tasks, waits
-from missionlog.domain.mission.rules.width import most_at_once
 from missionlog.domain.mission.spec import TaskSpec
 from missionlog.domain.shared.access import Actor
 from missionlog.domain.shared.errors import Conflict, Forbidden, Invalid
@@ -43,7 +42,7 @@ def test_a_bad_plan_is_refused_whole_with_its_culprit_named(plan, culprit):
     story = Story()
     with pytest.raises(Invalid, match=culprit):
         story.plan(*plan)
-    assert (statuses(story), story.mission.nudges, story.due) == ({}, 1, ["plan"])
+    assert (statuses(story), story.mission.planning.nudges, story.due) == ({}, 1, ["plan"])
 
 
 def test_a_task_starts_when_its_own_dependencies_are_done_whatever_its_layer():
@@ -164,7 +163,7 @@ def test_a_planner_that_returns_no_tasks_is_nudged_and_after_the_third_nudge_the
         with pytest.raises(Invalid):
             story.finish(story.claim("plan"), answer)
     story.wait(900)
-    assert (story.mission.nudges, story.status) == (3, "running")
+    assert (story.mission.planning.nudges, story.status) == (3, "running")
     story.wait(900)
     assert (story.status, story.mission.verdict, story.mission.settled) == ("blocked", None, True)
 
@@ -177,9 +176,9 @@ def test_the_nudge_clock_stops_during_a_pause_and_a_provider_wait():
     story.resume()
     story.finish(story.claim("plan"), Wait(reason="429", until=story.world.now + timedelta(seconds=2000)))
     story.wait(2099)
-    assert story.mission.nudges == 0
+    assert story.mission.planning.nudges == 0
     story.wait(1)
-    assert story.mission.nudges == 1
+    assert story.mission.planning.nudges == 1
 
 
 def test_a_broken_contract_is_retried_with_the_shortfall_named_and_at_last_fails():
@@ -218,12 +217,12 @@ def test_a_proposal_runs_nothing_until_it_is_launched_and_an_edit_is_validated_a
 
 def test_the_most_tasks_at_once_counts_across_layers():
     story = batch("a", "lone", after("b", "a"), after("c", "a"))
-    assert (most_at_once(story.mission.graph, 8), most_at_once(story.mission.graph, 2)) == (3, 2)
+    assert story.mission.graph.chains() == 3
 
 
 def test_a_long_chain_runs_one_at_a_time():
     story = batch("0", *(after(str(number + 1), str(number)) for number in range(300)))
-    assert most_at_once(story.mission.graph, 8) == 1
+    assert story.mission.graph.chains() == 1
 
 
 def test_tasks_wake_in_order_of_time_and_a_stopped_one_sets_no_alarm():
@@ -259,7 +258,7 @@ def test_a_planner_that_a_spent_budget_keeps_from_answering_is_not_nudged():
     story.wait(3000)
     story.do(budget.change_limits, budget=None)
     story.wait(899)
-    assert story.mission.nudges == 0
+    assert story.mission.planning.nudges == 0
 
 
 @pytest.mark.parametrize("job", ["task", "checks"])

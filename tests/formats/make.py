@@ -21,6 +21,7 @@ from missionlog.commands.handlers.consequences import change
 from missionlog.commands.handlers.workspaces import HOST_ADMIN
 from missionlog.commands.messages.conversations import PostMessage
 from missionlog.commands.messages.jobs import AllowCall, FinishJob
+from missionlog.commands.messages.workspaces import GrantCredits, MakeToken, RemoveAgent, RevokeToken, SaveAgent
 from missionlog.commands.runtime.batch import Batch
 from missionlog.commands.runtime.requests import Key, Request
 from missionlog.domain.billing.ceiling import PlannedCall
@@ -114,11 +115,12 @@ def research(world):
 
 async def administer(engine):
     request = Request(HOST_ADMIN)
-    grant = await engine.workspaces.grant_token(request, "auditor", "audra", None)
-    await engine.workspaces.revoke_token(request, grant.id)
-    await engine.workspaces.save_agent(request, Profile(name="writer"))
-    await engine.workspaces.remove_agent(request, "writer")
-    await engine.workspaces.grant_credits(Request(HOST_ADMIN, Key(b"secret", "body")), Decimal(5), "default")
+    grant = await engine.workspaces.make_token(request, MakeToken("auditor", "audra"))
+    await engine.workspaces.revoke_token(request, RevokeToken(grant.id))
+    servers = {"files": {"command": "files-server", "args": ["--root", "/srv"]}}
+    await engine.workspaces.save_agent(request, SaveAgent(Profile(name="writer", mcp_servers=servers)))
+    await engine.workspaces.remove_agent(request, RemoveAgent("writer"))
+    await engine.workspaces.grant_credits(Request(HOST_ADMIN, Key(b"secret", "body")), GrantCredits(Decimal(5)))
     await keys.signing_key(engine.writer, engine.settings.home)
     await keys.retire_keys(engine.writer, request)
 

@@ -1,8 +1,13 @@
-"""What earlier versions stored and exported must open in every later one. `make.py` made each folder here."""
+"""What earlier versions stored and exported must open in every later one.
+
+`make.py` made the numbered folders. `1-halfway` is the store of a 0.2.0 server that was killed with work under way.
+"""
 
 import json
 import shutil
 import sqlite3
+import subprocess
+import sys
 from contextlib import closing
 from io import BytesIO
 from pathlib import Path
@@ -86,6 +91,14 @@ def test_saved_exports_verify_and_replay_to_what_the_store_showed(saved):
     assert_as_saved(missions, saved)
 
 
+def test_history_shows_the_same_under_other_limits_and_prices(saved, home):
+    command = [sys.executable, "-m", "tests.formats.under_other_rules", home / "missionlog.db"]
+    replayed = subprocess.run(command, capture_output=True, text=True, cwd=Path(__file__).parents[2])
+    assert replayed.returncode == 0, replayed.stderr
+    expected = json.loads((saved / "missions.json").read_text())
+    assert as_far_as_saved(json.loads(replayed.stdout), expected) == expected
+
+
 def test_a_store_of_a_newer_format_is_refused(saved, home):
     execute(home / "missionlog.db", "UPDATE missionlog_cursors SET position = 99 WHERE name = 'format'")
     with pytest.raises(Undecodable, match=r"format 99.*upgrade"):
@@ -93,6 +106,7 @@ def test_a_store_of_a_newer_format_is_refused(saved, home):
 
 
 @pytest.mark.parametrize("change", ["""'"schema":1', '"schema":99'""", "'MissionPurged', 'MissionArchived'"])
+@pytest.mark.parametrize("saved", [SAVED[0]], indirect=True)
 def test_an_event_of_a_newer_version_is_refused_and_the_other_missions_still_open(saved, home, start_server, change):
     renewed = f"state = CAST(replace(state, {change}) AS BLOB) WHERE topic = 'MissionPurged'"
     execute(home / "missionlog.db", f"UPDATE missionlog_events SET {renewed}")

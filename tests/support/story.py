@@ -3,8 +3,6 @@
 from datetime import UTC, datetime, timedelta
 from itertools import count
 
-from eventsourcing.persistence import StoredEvent
-
 from missionlog.app.prices import load_prices
 from missionlog.commands.handlers import jobs, steering
 from missionlog.commands.handlers.consequences import change
@@ -20,6 +18,7 @@ from missionlog.domain.mission.rules import due, lifecycle
 from missionlog.domain.mission.spec import MissionSpec
 from missionlog.store.log import codec
 from missionlog.store.log.repository import fold
+from missionlog.store.log.stored import StoredEvent
 from missionlog.store.log.streams import Stream, account_stream, mission_stream
 
 MODELS = Models("claude-sonnet-5-5", "claude-haiku-4-5", load_prices(None))

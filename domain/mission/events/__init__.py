@@ -1,4 +1,4 @@
-"""Everything that can happen to a mission. Each topic's folds are in the module of the same name in `evolve`."""
+"""Everything that can happen to a mission."""
 
 from missionlog.domain.mission.events.base import Claim, Directory, MissionEvent, TaskEvent
 from missionlog.domain.mission.events.jobs import (

@@ -1,10 +1,11 @@
 """Starting, launching, steering, pausing and ending."""
 
+from collections.abc import Sequence
 from decimal import Decimal
 from typing import Literal
 
 from missionlog.domain.mission.events.base import Directory, MissionEvent
-from missionlog.domain.mission.spec import MissionSpec, Profile
+from missionlog.domain.mission.spec import MissionSpec, Profile, Worker
 from missionlog.domain.shared.fields import Value
 
 Ending = Literal["satisfied", "blocked", "failed", "max_iterations", "cancelled", "completed", "partially_failed"]
@@ -30,6 +31,7 @@ class Terms(Value):
     cancelled_share: Decimal = Decimal("0.5")  # of the cost of cancelled work, the part that is billed
     cancel_covers: Literal["task", "cut_short"] = "task"  # all that the task had cost, or only what was under way
     job_timeout_s: float = 3600  # of a job other than a task
+    summary_chars: int = 20_000  # of the tasks' summaries, joined
     kill_within_s: float = 2  # how long the commands of a task that timed out may run on
 
 
@@ -47,6 +49,11 @@ class MissionStarted(MissionEvent):
     metered: bool = False
     model_task_estimate: Decimal | None = None
     terms: Terms = Terms()
+
+    def estimate_of(self, workers: Sequence[Worker]) -> Decimal:
+        """In credits, for one task of each of these workers."""
+        least, by_model = self.terms.least_credits, workers.count("model")
+        return by_model * max(least, self.model_task_estimate or least) + (len(workers) - by_model) * least
 
 
 class MissionProposed(MissionEvent):

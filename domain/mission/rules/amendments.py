@@ -14,7 +14,7 @@ MAX_ACCEPTED = 2
 
 
 def may_propose(mission: Mission) -> bool:
-    return mission.spec.kind == "mission" and len(mission.amendments) < MAX_ACCEPTED
+    return mission.spec.kind == "mission" and len(mission.judging.amendments) < MAX_ACCEPTED
 
 
 def read(mission: Mission, judgement: Judgement) -> e.Amendment | None:
@@ -33,7 +33,7 @@ def read(mission: Mission, judgement: Judgement) -> e.Amendment | None:
 
 
 def propose(mission: Mission, amendment: e.Amendment) -> list[Event]:
-    proposal_id = f"r{len(mission.final_verdicts) + 1}"
+    proposal_id = f"r{len(mission.judging.final_verdicts) + 1}"
     return [
         e.RubricProposed(rubric=amendment.rubric, evidence=amendment.evidence, proposal_id=proposal_id),
         e.MissionPaused(reason="rubric_proposal", detail="the evaluator proposes another rubric"),
@@ -56,7 +56,7 @@ def reject(mission: Mission, reason: str, proposal_id: str | None, now: datetime
 
 
 def _waiting(mission: Mission, proposal_id: str | None) -> e.RubricProposed:
-    proposal = mission.rubric_proposal
+    proposal = mission.judging.proposal
     if proposal is None:
         raise Conflict("no rubric proposal is waiting")
     if proposal_id not in (None, proposal.proposal_id):

@@ -35,7 +35,7 @@ def is_purged(mission: Mission, sha256: str) -> bool:
     """Whether the record accounts for this blob's absence."""
     if sha256 == mission.start.baseline:
         return False
-    return mission.purged or (mission.fork is not None and sha256 in mission.fork.purged)
+    return mission.lifecycle.purged or (mission.lifecycle.fork is not None and sha256 in mission.lifecycle.fork.purged)
 
 
 def must_be_purgeable(mission: Mission) -> None:
@@ -47,4 +47,4 @@ def must_be_purgeable(mission: Mission) -> None:
 
 def purge(mission: Mission, count: int, reason: str) -> list[Event]:
     must_be_purgeable(mission)
-    return [] if mission.purged else [e.MissionPurged(blobs=count, reason=reason)]
+    return [] if mission.lifecycle.purged else [e.MissionPurged(blobs=count, reason=reason)]

@@ -7,10 +7,10 @@ from missionlog.domain.shared.event import Event
 
 def begin(mission: Mission, cause: e.DelayCause, detail: str) -> list[Event]:
     """People are told once for each delay, however often it is met."""
-    if mission.ending or cause in mission.delays:
+    if mission.ending or cause in mission.lifecycle.delays:
         return []
     return [e.MissionDelayed(cause=cause, detail=detail)]
 
 
 def end(mission: Mission, cause: e.DelayCause) -> list[Event]:
-    return [e.DelayEnded(cause=cause)] if cause in mission.delays else []
+    return [e.DelayEnded(cause=cause)] if cause in mission.lifecycle.delays else []

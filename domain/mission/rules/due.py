@@ -5,9 +5,9 @@ from datetime import datetime, timedelta
 from typing import NamedTuple
 
 from missionlog.domain.mission.events import JobKind
-from missionlog.domain.mission.rules import budget
 from missionlog.domain.mission.spec import Worker
-from missionlog.domain.mission.state.mission import Lease, Mission
+from missionlog.domain.mission.state.mission import Mission
+from missionlog.domain.mission.state.work import Lease
 
 RESEARCH_PARALLEL = 2
 
@@ -31,7 +31,7 @@ Renewals = Mapping[str, datetime]  # lease hash -> the expiry that its last hear
 
 
 def jobs_due(mission: Mission, now: datetime) -> list[Lane]:
-    if mission.pause or budget.is_spent(mission):
+    if mission.pause or mission.budget_is_spent:
         return []
     return [lane for lane, start in jobs_owed(mission) if start is None or start <= now]
 
@@ -39,27 +39,31 @@ def jobs_due(mission: Mission, now: datetime) -> list[Lane]:
 def jobs_owed(mission: Mission) -> list[tuple[Lane, datetime | None]]:
     """Each job that is owed and not held, with the time before which it may not start."""
     if mission.ending:
-        wanted = mission.summary_owed and not mission.leases
-        return [(SUMMARY, mission.retry_at.get("summary"))] if wanted else []
+        wanted = mission.lifecycle.summary_owed and not mission.leases
+        return [(SUMMARY, mission.work.retry_at.get("summary"))] if wanted else []
     owed: list[tuple[Lane, datetime | None]] = []
     spec, graph = mission.spec, mission.graph
-    if spec.research and not mission.baseline:
+    if spec.research and not mission.findings.baseline:
         return (
-            [] if mission.proposed or _is_taken(mission, BASELINE) else [(BASELINE, mission.retry_at.get("baseline"))]
+            []
+            if mission.lifecycle.proposed or _is_taken(mission, BASELINE)
+            else [(BASELINE, mission.work.retry_at.get("baseline"))]
         )
-    if mission.plan_owed and spec.planner != "repeat" and not mission.lease_of_kind("plan"):
-        owed.append((Lane("plan", spec.planner), mission.retry_at.get("plan")))
-    if mission.awaits_launch:
+    if mission.planning.owed and spec.planner != "repeat" and not mission.lease_of_kind("plan"):
+        owed.append((Lane("plan", spec.planner), mission.work.retry_at.get("plan")))
+    if mission.lifecycle.awaits_launch:
         return owed
     if graph.ready and graph.running < parallel_limit(mission):
         # A command outside the sandbox could run what a model writes beside it.
-        owed += [(Lane("task", worker), None) for worker in graph.ready if worker != "model" or not mission.unconfined]
+        owed += [
+            (Lane("task", worker), None) for worker in graph.ready if worker != "model" or not mission.work.unconfined
+        ]
     if evaluation_owed(mission):
         if needs_checks(mission):
             if not _is_taken(mission, CHECKS) and not mission.jobs_touching_files:
-                not_before = filter(None, [mission.commands_over_at, mission.retry_at.get("checks")])
+                not_before = filter(None, [mission.work.commands_over_at, mission.work.retry_at.get("checks")])
                 owed.append((CHECKS, max(not_before, default=None)))
-        elif not mission.checks_only:
+        elif not mission.judging.checks_only:
             owed.append((Lane("evaluation", spec.evaluator), _evaluation_not_before(mission)))
     return owed
 
@@ -70,14 +74,21 @@ def parallel_limit(mission: Mission) -> int:
 
 
 def _is_taken(mission: Mission, lane: Lane) -> bool:
-    return lane.kind in mission.leases or bool(mission.open_approvals_of(lane.kind))
+    return lane.kind in mission.leases or bool(mission.people.open_approvals_of(lane.kind))
 
 
 def evaluation_owed(mission: Mission) -> bool:
-    if mission.spec.kind == "batch" or mission.held or mission.rubric_proposal or mission.awaits_launch:
+    if (
+        mission.spec.kind == "batch"
+        or mission.judging.held
+        or mission.judging.proposal
+        or mission.lifecycle.awaits_launch
+    ):
         return False
     if not mission.is_idle and (
-        mission.spec.evaluate_on == "idle" or mission.checks_only or mission.endings <= mission.judged_endings
+        mission.spec.evaluate_on == "idle"
+        or mission.judging.checks_only
+        or mission.judging.endings <= mission.judging.judged_endings
     ):
         return False
     return not mission.lease_of_kind("evaluation")
@@ -85,14 +96,14 @@ def evaluation_owed(mission: Mission) -> bool:
 
 def needs_checks(mission: Mission) -> bool:
     """Checks that read files wait for idle, so that they never see a task's work half done."""
-    fresh = mission.checked is not None and mission.checking == mission.revision
+    fresh = mission.judging.checked is not None and mission.judging.checking == mission.judging.revision
     if fresh or not mission.is_idle:
         return False
     return mission.spec.research is not None or any(criterion.reads_files for criterion in mission.rubric)
 
 
 def _evaluation_not_before(mission: Mission) -> datetime | None:
-    began, retry_at = mission.evaluation_began_at, mission.retry_at.get("evaluation")
+    began, retry_at = mission.judging.evaluation_began_at, mission.work.retry_at.get("evaluation")
     if began is None or not mission.spec.eval_interval_s:
         return retry_at
     interval_ends = began + timedelta(0, mission.spec.eval_interval_s)
@@ -105,16 +116,16 @@ def lease_ends(lease: Lease, renewals: Renewals) -> datetime:
 
 def nudge_time(mission: Mission) -> datetime | None:
     """The clock runs only while the planner could answer."""
-    if not mission.plan_owed or mission.pause or budget.is_spent(mission):
+    if not mission.planning.owed or mission.pause or mission.budget_is_spent:
         return None
-    return None if mission.spec.research and not mission.baseline else mission.nudge_at
+    return None if mission.spec.research and not mission.findings.baseline else mission.planning.nudge_at
 
 
 def next_alarm(mission: Mission, now: datetime, renewals: Renewals) -> datetime | None:
     """When time alone will next change something."""
     times = [lease_ends(lease, renewals) if renewals else lease.expires_at for lease in mission.leases.values()]
     if mission.graph.alarms:
-        times.append(mission.graph.alarms.at)
+        times.append(mission.graph.alarms[0].at)
     if nudge_at := nudge_time(mission):
         times.append(nudge_at)
     if not mission.pause:
@@ -127,17 +138,17 @@ def waits_for(mission: Mission, now: datetime) -> list[str]:
     if mission.pause:
         detail = f": {mission.pause.detail}" if mission.pause.detail else ""
         return [f"a person to resume it (paused as {mission.pause.reason}{detail})"]
-    if mission.proposed:
+    if mission.lifecycle.proposed:
         return ["a person to launch it"]
-    waits = [f"the {cause}: {detail}" for cause, detail in sorted(mission.delays.items())]
-    waits += [f"approval {approval}" for approval in sorted(mission.open_approvals)]
+    waits = [f"the {cause}: {detail}" for cause, detail in sorted(mission.lifecycle.delays.items())]
+    waits += [f"approval {approval}" for approval in sorted(mission.people.open_approvals)]
     for number in sorted(mission.graph.blocked)[:20]:
         task = mission.graph.tasks[number]
         until = f" (until {task.until.isoformat(timespec='seconds')})" if task.until else ""
         waits.append(f"task {task.key}: {task.waits_for}{until}")
     for lane, start in jobs_owed(mission):
         if start and start > now:
-            handed_back = start == mission.retry_at.get(lane.kind)
+            handed_back = start == mission.work.retry_at.get(lane.kind)
             cause = ("the host" if lane.by == "shell" else "the provider") if handed_back else "the interval"
             waits.append(f"{cause}: the {lane.kind} starts at {start.isoformat(timespec='seconds')}")
         elif lane.by == "external":

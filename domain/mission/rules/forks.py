@@ -6,7 +6,6 @@ from typing import Any
 from pydantic import ValidationError
 
 from missionlog.domain.mission import events as e
-from missionlog.domain.mission.rubric import UnchangedCheck
 from missionlog.domain.mission.rules import lifecycle, planning
 from missionlog.domain.mission.spec import MissionSpec
 from missionlog.domain.mission.state.graph import Task
@@ -22,7 +21,7 @@ _UNMET_ENDINGS = ("max_iterations", "blocked", "failed")
 def must_be_allowed(parent: Mission, actor: Actor) -> None:
     """`parent` is as it is now: the fork gets today's directory, whichever version it is taken at."""
     lifecycle.must_be_allowed(parent.spec, actor)
-    if parent.host_commands:
+    if parent.planning.host_commands:
         actor.must_be_host_admin("give a `run` command or `env`")
 
 
@@ -30,9 +29,9 @@ def spec_of(parent: Mission, changes: Mapping[str, Any]) -> MissionSpec:
     """The settings that held at that version, with the changes."""
     settings = vars(parent.spec) | {
         "rubric": parent.rubric,
-        "budget": parent.budget,
-        "max_iterations": parent.max_iterations,
-        "propose": parent.awaits_launch,
+        "budget": parent.spending.budget,
+        "max_iterations": parent.lifecycle.max_iterations,
+        "propose": parent.lifecycle.awaits_launch,
     }
     if changes.get("rubric", parent.rubric) == parent.rubric:
         if parent.status == "max_iterations":  # or it could not go on
@@ -47,10 +46,10 @@ def spec_of(parent: Mission, changes: Mapping[str, Any]) -> MissionSpec:
         raise Invalid(f"max_iterations: the mission was in iteration {parent.iteration} at that version")
     guarded = [criterion.check for criterion in parent.spec.rubric]
     for criterion in spec.rubric:
-        if isinstance(criterion.check, UnchangedCheck) and criterion.check not in guarded:
+        if criterion.check and criterion.compares_with_start and criterion.check not in guarded:
             raise Invalid(
-                f"unchanged: the files that match {criterion.check.unchanged!r} were not recorded when the mission "
-                "started, so a fork has nothing to compare them with; keep to the mission's own `unchanged` checks"
+                f"{criterion.check.describe()}: the files that it compares were not recorded when the mission started, "
+                f"so a fork has nothing to compare them with; keep to the mission's own `{criterion.check.key}` checks"
             )
     return spec
 
@@ -60,7 +59,7 @@ def finished(parent: Mission) -> list[Task]:
 
 
 def _is_finished(parent: Mission, task: Task) -> bool:
-    return task.status == "completed" or not (task.is_open or task.number in parent.cut_short)
+    return task.status == "completed" or not (task.is_open or task.number in parent.lifecycle.cut_short)
 
 
 def take_over(
@@ -72,15 +71,15 @@ def take_over(
         parent_hash=parent_hash,
         iteration=parent.iteration,
         tasks=tuple(_kept(parent, task) for task in parent.graph),
-        first_plan=parent.to_repeat,
-        host_commands=tuple(sorted(parent.host_commands, key=repr)),
+        first_plan=parent.planning.to_repeat,
+        host_commands=tuple(sorted(parent.planning.host_commands, key=repr)),
         has_model_task=has_model_task,
-        reply=parent.reply,
-        steering=parent.steering,
-        signals=dict(sorted(parent.signals.items())),
-        verdicts=parent.verdicts_on_rubric if spec.rubric == parent.rubric else (),
-        baseline=parent.baseline,
-        experiments=parent.experiments,
+        reply=parent.planning.reply,
+        steering=parent.people.steering,
+        signals=dict(sorted(parent.people.signals.items())),
+        verdicts=parent.judging.verdicts_on_rubric if spec.rubric == parent.rubric else (),
+        baseline=parent.findings.baseline,
+        experiments=parent.findings.experiments,
         purged=tuple(sorted(purged)),
     )
 
@@ -97,15 +96,20 @@ def go_on(fork: Mission, parent: Mission, actor: Actor) -> list[Event]:
     for task in fork.graph:
         if task.is_open:
             planning.check_worker(fork, task.spec)
-    if not parent.graph.tasks and not parent.endings and parent.iteration <= 1:  # nothing had been planned
+    if not parent.graph.tasks and not parent.judging.endings and parent.iteration <= 1:  # nothing had been planned
         given = fork.spec.tasks and planning.plan_tasks(fork, fork.spec.tasks, by_host_admin=actor.is_host_admin)
         return [e.IterationStarted(iteration=1), *given]
     events = _stranded(fork)
     if fork.rubric != parent.rubric:  # the evidence is judged anew before more is planned
         return events
-    if parent.plan_owed or parent.plan_cut_short:
+    if parent.planning.owed or parent.lifecycle.plan_cut_short:
         return [*events, e.IterationStarted(iteration=fork.iteration)]
-    if parent.status in _UNMET_ENDINGS and fork.rubric and fork.is_idle and fork.iteration < fork.max_iterations:
+    if (
+        parent.status in _UNMET_ENDINGS
+        and fork.rubric
+        and fork.is_idle
+        and fork.iteration < fork.lifecycle.max_iterations
+    ):
         return [*events, e.IterationStarted(iteration=fork.iteration + 1)]
     return events
 

@@ -9,7 +9,8 @@ from pydantic import ValidationError
 from missionlog.domain.mission import events as e
 from missionlog.domain.mission import outcomes as o
 from missionlog.domain.mission.rules import due, judging, lifecycle, planning, tasks, waits
-from missionlog.domain.mission.state.mission import Lease, Mission
+from missionlog.domain.mission.state.mission import Mission
+from missionlog.domain.mission.state.work import Lease
 from missionlog.domain.shared.errors import Conflict, Invalid, LeaseLost, explain
 from missionlog.domain.shared.event import Event
 
@@ -37,9 +38,9 @@ def next_job(mission: Mission, lane: due.Lane) -> str:
         case "task":
             return mission.graph.first_ready(lane.by).job
         case "plan":
-            return f"plan-{mission.plan_answers + 1}"
+            return f"plan-{mission.planning.answers + 1}"
         case "evaluation":
-            return f"evaluation-{mission.evaluations + 1}-{mission.revision}"
+            return f"evaluation-{mission.judging.evaluations + 1}-{mission.judging.revision}"
         case _:
             return lane.kind
 
@@ -78,7 +79,7 @@ def claim(
 
 def charge(mission: Mission, job: str, lease_hash: str, usage: o.Usage, credits: Decimal | None) -> list[Event]:
     """Usage counts from whoever once held the job, even if too late for its result to."""
-    if mission.granted.get(lease_hash) != job:
+    if mission.work.granted.get(lease_hash) != job:
         raise LeaseLost(f"that is not a lease on job {job}")
     lease = mission.leases.get(job)
     late = lease is None or lease.hash != lease_hash
@@ -138,7 +139,7 @@ def _fail(mission: Mission, lease: Lease, error: str, retry: bool = True) -> lis
     if lease.task:
         return tasks.fail(mission, mission.graph.tasks[lease.task], error, retry=retry)
     failed = e.JobFailed(job=lease.job, error=error)
-    if mission.job_failures + 1 < 3 or mission.pause or mission.ending:
+    if mission.work.failures + 1 < 3 or mission.pause or mission.ending:
         return [failed]
     return [
         failed,

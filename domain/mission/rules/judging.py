@@ -1,44 +1,43 @@
 """Verdicts: holding the evaluator's word against the evidence, and what a final one brings about."""
 
 from datetime import datetime
-from typing import Any
 
 from missionlog.domain.mission import events as e
-from missionlog.domain.mission.checks import evidence
 from missionlog.domain.mission.outcomes import Grade, Judgement
-from missionlog.domain.mission.rubric import MetricCheck
-from missionlog.domain.mission.rules import amendments, lifecycle, research, stalls
-from missionlog.domain.mission.state.mission import Basis, Mission
+from missionlog.domain.mission.rules import amendments, evidence, lifecycle, research, stalls
+from missionlog.domain.mission.state.judging import Basis
+from missionlog.domain.mission.state.mission import Mission
 from missionlog.domain.shared.errors import Invalid
 from missionlog.domain.shared.event import Event
 from missionlog.domain.shared.wording import brief, counted
 
 
 def take_judgement(mission: Mission, job: str, judgement: Judgement, now: datetime) -> list[Event]:
-    assert mission.basis
+    assert mission.judging.basis
     try:
         amendment = amendments.read(mission, judgement)
     except Invalid as fault:
         raise Invalid(str(fault), [e.VerdictUnreadable(job=job, error=str(fault))]) from None
-    verdict = _weigh(mission, mission.basis, judgement)
+    verdict = _weigh(mission, mission.judging.basis, judgement)
     if mission.pause:
-        return [e.VerdictHeld(job=job, verdict=e.Verdict(**verdict), amendment=amendment)]
+        return [e.VerdictHeld(job=job, verdict=verdict, amendment=amendment)]
     return _take_effect(mission, verdict, amendment, now, job)
 
 
 def release_held(mission: Mission, held: e.VerdictHeld, now: datetime) -> list[Event]:
-    assert mission.basis
-    final = held.verdict.final and mission.basis.revision == mission.revision
-    return _take_effect(mission, {**vars(held.verdict), "final": final}, held.amendment, now)
+    assert mission.judging.basis
+    final = held.verdict.final and mission.judging.basis.revision == mission.judging.revision
+    return _take_effect(mission, held.verdict.model_copy(update={"final": final}), held.amendment, now)
 
 
 def judge_by_checks(mission: Mission, now: datetime) -> list[Event]:
     """When every criterion has a check no evaluator is asked: the mission is satisfied unless demoted."""
-    basis = Basis(mission.revision, mission.endings, idle=True, checks=mission.checked or ())
+    basis = Basis(mission.judging.revision, mission.judging.endings, idle=True, checks=mission.judging.checked or ())
     verdict = _weigh(mission, basis, Judgement(verdict="satisfied", explanation="Every check passes."))
-    if verdict["demoted"]:
-        failing = [f"Check {grade.id} fails: {_last_line(grade)}" for grade in verdict["criteria"] if not grade.met]
-        verdict.update(explanation="; ".join(failing) or "No task completed.", demoted=None)
+    if verdict.demoted:
+        failing = [f"Check {grade.id} fails: {_last_line(grade)}" for grade in verdict.criteria if not grade.met]
+        explanation = "; ".join(failing) or "No task completed."
+        verdict = verdict.model_copy(update={"explanation": explanation, "demoted": None})
     return _take_effect(mission, verdict, None, now)
 
 
@@ -46,8 +45,8 @@ def _last_line(grade: e.Graded) -> str:
     return brief((grade.output or "").strip().rpartition("\n")[2])
 
 
-def _weigh(mission: Mission, basis: Basis, judgement: Judgement) -> dict[str, Any]:
-    """The fields of the `Verdict` that the platform stands behind."""
+def _weigh(mission: Mission, basis: Basis, judgement: Judgement) -> e.Verdict:
+    """The verdict that the platform stands behind."""
     graded = _grade(mission, basis, judgement)
     faults = _faults(mission, graded, judgement) if judgement.verdict == "satisfied" else []
     texts = {criterion.id: criterion.text for criterion in mission.rubric}
@@ -58,28 +57,24 @@ def _weigh(mission: Mission, basis: Basis, judgement: Judgement) -> dict[str, An
     ]
     guidance = "\n\n".join(filter(None, [judgement.guidance, *failing]))
     demoted = "; ".join(faults) or None
-    return {
-        "verdict": "needs_revision" if demoted else judgement.verdict,
-        "final": basis.idle and basis.revision == mission.revision,
-        "explanation": judgement.explanation,
-        "guidance": guidance or (f"Not yet shown: {demoted}." if demoted else ""),
-        "criteria": graded,
-        "demoted": demoted,
-    }
+    return e.Verdict(
+        verdict="needs_revision" if demoted else judgement.verdict,
+        final=basis.idle and basis.revision == mission.judging.revision,
+        explanation=judgement.explanation,
+        guidance=guidance or (f"Not yet shown: {demoted}." if demoted else ""),
+        criteria=tuple(graded),
+        demoted=demoted,
+    )
 
 
 def _grade(mission: Mission, basis: Basis, judgement: Judgement) -> list[e.Graded]:
     """A check overrules the evaluator. Without one, a criterion is met only on a completed task's evidence."""
-    has_checks = any(criterion.check for criterion in mission.rubric)
-    reports = evidence.reported_metrics(mission) if has_checks else {}
-    checks = evidence.check_results(mission, basis.checks, reports)
+    checks = evidence.findings(mission, basis.checks)
     grades = {grade.id: grade for grade in sorted(judgement.criteria, key=lambda grade: not grade.met)}
     graded = []
     for criterion in mission.rubric:
         if check := checks.get(criterion.id):
-            reporters = reports.get(criterion.check.metric, []) if isinstance(criterion.check, MetricCheck) else []
-            keys = tuple([key for key, _ in reporters])
-            graded.append(e.Graded(id=criterion.id, met=check.met, evidence=keys, output=check.output))
+            graded.append(e.Graded(id=criterion.id, met=check.met, evidence=check.evidence, output=check.output))
         elif grade := grades.get(criterion.id):
             met = grade.met and _is_backed(mission, grade)
             graded.append(e.Graded(id=criterion.id, met=met, evidence=grade.evidence))
@@ -112,21 +107,21 @@ def _faults(mission: Mission, graded: list[e.Graded], judgement: Judgement) -> l
 
 def _take_effect(
     mission: Mission,
-    verdict: dict[str, Any],
+    verdict: e.Verdict,
     amendment: e.Amendment | None,
     now: datetime,
     job: str | None = None,
 ) -> list[Event]:
-    revises = verdict["final"] and verdict["verdict"] == "needs_revision"
-    fingerprint = stalls.fingerprint(mission, verdict["criteria"]) if revises else ""
-    recorded = e.VerdictRecorded(**verdict, iteration=mission.iteration, job=job, fingerprint=fingerprint)
+    revises = verdict.final and verdict.verdict == "needs_revision"
+    fingerprint = stalls.fingerprint(mission, verdict.criteria) if revises else ""
+    recorded = e.VerdictRecorded(**vars(verdict), iteration=mission.iteration, job=job, fingerprint=fingerprint)
     if not recorded.final:
         return [recorded]
     if recorded.verdict != "needs_revision":
         if amendment and recorded.verdict != "satisfied":
             return [recorded, *amendments.propose(mission, amendment)]
         return [recorded, *_without(job, lifecycle.end(mission, recorded.verdict, recorded.explanation, now))]
-    if mission.iteration >= mission.max_iterations:
+    if mission.iteration >= mission.lifecycle.max_iterations:
         reason = f"the rubric is still unmet after {counted(mission.iteration, 'iteration')}"
         return [recorded, *_without(job, lifecycle.end(mission, "max_iterations", reason, now))]
     if research.is_exhausted(mission):

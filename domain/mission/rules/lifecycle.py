@@ -18,7 +18,6 @@ from missionlog.domain.shared.event import Event
 GOAL_RUBRIC = (
     Criterion(id="c1", text="The last reply delivers the finished work, not a plan, a promise or a question."),
 )
-MAX_SUMMARY_CHARS = 20_000
 
 
 def must_be_allowed(spec: MissionSpec, actor: Actor) -> None:
@@ -69,7 +68,7 @@ def needs_model(spec: MissionSpec) -> bool:
 
 def pause(mission: Mission, reason: str) -> list[Event]:
     mission.must_be_active()
-    if mission.proposed:
+    if mission.lifecycle.proposed:
         raise Conflict("the mission is only proposed, so nothing runs; launch or cancel it")
     return [] if mission.pause else [e.MissionPaused(reason="user", detail=reason)]
 
@@ -79,15 +78,15 @@ def resume(mission: Mission, reason: str) -> list[Event]:
     mission.must_be_active()
     if not mission.pause:
         return []
-    if mission.pause.reason == "budget" and budget.is_spent(mission):
+    if mission.pause.reason == "budget" and mission.budget_is_spent:
         raise Conflict(f"the budget is spent ({budget.describe(mission)}); raise or remove it, then resume")
     resumed = e.MissionResumed(reason=reason)
     if mission.pause.reason != "rubric_proposal":
         return [resumed]
-    if mission.iteration >= mission.max_iterations:
+    if mission.iteration >= mission.lifecycle.max_iterations:
         raise Conflict(
-            f"all {mission.max_iterations} iterations are used; raise max_iterations to go on with the present "
-            "rubric, or accept or reject the proposal"
+            f"all {mission.lifecycle.max_iterations} iterations are used; raise max_iterations to go on with the "
+            "present rubric, or accept or reject the proposal"
         )
     declined = e.RubricRejected(reason=reason or "declined by resuming")
     return [declined, resumed, e.IterationStarted(iteration=mission.iteration + 1)]
@@ -108,7 +107,7 @@ def cancel(mission: Mission, reason: str, cascade: bool, now: datetime) -> list[
 
 def end(mission: Mission, status: e.Ending, reason: str, now: datetime) -> list[Event]:
     """Running tasks may finish, but no plan or verdict is of use any more."""
-    worked_by_model = mission.has_model_task and mission.tokens_used > 0 and mission.spec.kind != "goal"
+    worked_by_model = mission.planning.has_model_task and mission.tokens_used > 0 and mission.spec.kind != "goal"
     summary_owed = worked_by_model and mission.graph.completed > 1 and status != "cancelled"
     ended = e.MissionEnded(status=status, reason=reason, result=result_of(mission, now), summary_owed=summary_owed)
     useless = sorted(job for job, lease in mission.leases.items() if not lease.task)
@@ -121,10 +120,11 @@ def result_of(mission: Mission, ended_at: datetime) -> e.MissionResult:
     if len(done) == 1:
         summary = done[0][1].summary
     else:
-        lines = [f"{task.key}: {result.summary[:MAX_SUMMARY_CHARS]}" for task, result in done if result.summary]
-        summary = "\n".join(lines) or mission.reply
-        if len(summary) > MAX_SUMMARY_CHARS:
-            summary = summary[:MAX_SUMMARY_CHARS] + "\n[cut here: each task's result has its whole summary]"
+        most = mission.terms.summary_chars
+        lines = [f"{task.key}: {result.summary[:most]}" for task, result in done if result.summary]
+        summary = "\n".join(lines) or mission.planning.reply
+        if len(summary) > most:
+            summary = summary[:most] + "\n[cut here: each task's result has its whole summary]"
     return e.MissionResult(
         duration_s=(ended_at - mission.created_at).total_seconds(),
         summary=summary,

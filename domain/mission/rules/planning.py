@@ -54,7 +54,7 @@ def _check_task(mission: Mission, task: TaskSpec, by_host_admin: bool) -> None:
     check_worker(mission, task)
     if by_host_admin or not (task.run or task.env):
         return
-    if not {(task.run, name) for name in (None, *task.env)} <= mission.host_commands:
+    if not {(task.run, name) for name in (None, *task.env)} <= mission.planning.host_commands:
         raise Forbidden(
             f"task {task.key!r}: only the host admin may give a `run` command or `env`; "
             "a plan may reuse the ones that the mission was given, exactly as they are"
@@ -136,7 +136,7 @@ def take_plan(mission: Mission, job: str, plan: Plan, by_host_admin: bool, now: 
 
 
 def nudge(mission: Mission, reason: str, now: datetime, job: str | None = None) -> list[Event]:
-    if mission.nudges < MAX_NUDGES:
+    if mission.planning.nudges < MAX_NUDGES:
         return [e.PlannerNudged(reason=reason, job=job)]
     ending = lifecycle.end(mission, "blocked", f"the planner gave no plan after {MAX_NUDGES} nudges: {reason}", now)
     return [*ending, e.JobReleased(job=job, reason=reason)] if job else ending
@@ -144,7 +144,7 @@ def nudge(mission: Mission, reason: str, now: datetime, job: str | None = None) 
 
 def repeat_plan(mission: Mission, now: datetime) -> list[Event]:
     """The `repeat` planner needs no job: its plan is the given tasks again, or a goal's next reply."""
-    given = mission.to_repeat
+    given = mission.planning.to_repeat
     if not given and mission.spec.kind != "goal":
         return lifecycle.end(mission, "blocked", "none of the given tasks is left to repeat", now)
     tasks = given or [TaskSpec(key=REPLY_KEY, title="Reply", prompt=mission.spec.goal)]
@@ -170,7 +170,7 @@ def launch(mission: Mission, metered: bool = False) -> list[Event]:
 
 
 def _launched(mission: Mission, metered: bool, *, single_agent: bool) -> e.MissionLaunched:
-    if metered and mission.unpriced:
+    if metered and mission.spending.unpriced:
         raise Invalid("it was planned by a model with no price, so a metered workspace cannot launch it; fork it")
     return e.MissionLaunched(single_agent=single_agent, metered=metered)
 

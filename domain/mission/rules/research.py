@@ -20,13 +20,13 @@ def weigh(mission: Mission, task: Task, measured: Measurement) -> list[Event]:
     events: list[Event] = [
         ExperimentMeasured(task=task.number, key=task.key, measurement=measured, kept=not fault, reason=reason)
     ]
-    if fault and mission.without_gain + 1 == WARN_AFTER:
+    if fault and mission.findings.without_gain + 1 == WARN_AFTER:
         events.append(StallWarned(evidence=f"{WARN_AFTER} experiments in a row brought no gain"))
     return events
 
 
 def _reason_to_reject(mission: Mission, measured: Measurement) -> str | None:
-    research, best = mission.spec.research, mission.best
+    research, best = mission.spec.research, mission.findings.best
     assert research and best and best.score is not None
     sign = 1 if research.direction == "maximize" else -1
     if measured.error or measured.score is None:
@@ -39,7 +39,7 @@ def _reason_to_reject(mission: Mission, measured: Measurement) -> str | None:
 
 
 def is_exhausted(mission: Mission) -> bool:
-    return mission.without_gain >= STOP_AFTER
+    return mission.findings.without_gain >= STOP_AFTER
 
 
 def stop_experiments(mission: Mission) -> list[Event]:

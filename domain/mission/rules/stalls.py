@@ -5,16 +5,15 @@ from collections.abc import Sequence
 from hashlib import sha256
 
 from missionlog.domain.mission import events as e
-from missionlog.domain.mission.checks import evidence
 from missionlog.domain.mission.outcomes import Cycle
-from missionlog.domain.mission.rules import durations
-from missionlog.domain.mission.state.graph import Streak, Task
+from missionlog.domain.mission.rules import durations, evidence
+from missionlog.domain.mission.state.graph import Task
 from missionlog.domain.mission.state.mission import Mission
+from missionlog.domain.mission.state.streak import extended
 from missionlog.domain.shared.event import Event
 
 WARN_AT = 3
 PAUSE_AT = 6
-KEPT_READINGS = 5  # before the latest
 
 _WRITTEN_PROGRESS = re.compile(r"\[PROGRESS:\s{0,3}(100|\d{1,2}(?:\.\d{1,3})?)\s{0,3}%\]", re.IGNORECASE)
 
@@ -30,29 +29,9 @@ def written_progress(text: str) -> float | None:
     return float(found[-1]) if found else None
 
 
-def extend_streak(mission: Mission, task: Task, cycle: Cycle) -> Streak:
-    streak = task.streak
-    if streak is None or streak.advance != mission.advances:
-        streak = Streak(mission.advances, Cycle(), 0, 0, 0, ())
-
-    earlier = streak.durations[-KEPT_READINGS:] if cycle.results == streak.last.results else ()
-
-    def run(length: int, last: object, new: object) -> int:
-        return 0 if new is None else length + 1 if new == last else 1
-
-    return Streak(
-        mission.advances,
-        cycle,
-        run(streak.same_progress, streak.last.progress, cycle.progress),
-        run(streak.same_calls, streak.last.calls, cycle.calls),
-        run(streak.same_results, streak.last.results or "", cycle.results or ""),
-        (*earlier, cycle.durations),
-    )
-
-
 def record_cycle(mission: Mission, task: Task, cycle: Cycle) -> list[Event]:
     events: list[Event] = [e.CycleRecorded(task=task.number, key=task.key, cycle=cycle)]
-    streak = extend_streak(mission, task, cycle)
+    streak = extended(task.streak, cycle, mission.judging.advances)
     alike = max(streak.same_progress, streak.same_calls)
     if mission.ending or alike < WARN_AT or durations.are_improving(streak.durations):
         return events
@@ -75,10 +54,10 @@ def fingerprint(mission: Mission, criteria: Sequence[e.Graded]) -> str:
 
 def of_iterations(mission: Mission, verdict: e.VerdictRecorded) -> list[Event]:
     """What a final `needs_revision` adds when it rests on the same evidence as those before it."""
-    if not mission.final_verdicts or mission.final_verdicts[-1].fingerprint != verdict.fingerprint:
+    if not mission.judging.final_verdicts or mission.judging.final_verdicts[-1].fingerprint != verdict.fingerprint:
         return []
-    alike = mission.same_iterations + 1
-    recent = (*mission.final_verdicts, verdict)[-min(alike, PAUSE_AT) :]
+    alike = mission.judging.same_iterations + 1
+    recent = (*mission.judging.final_verdicts, verdict)[-min(alike, PAUSE_AT) :]
     if alike >= WARN_AT and durations.are_improving([_durations_in(each) for each in recent]):
         return []
     unmet = ", ".join(grade.id for grade in verdict.criteria if not grade.met) or "none named"

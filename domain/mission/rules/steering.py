@@ -14,14 +14,14 @@ MAX_MESSAGES = 1_000
 
 def steer(mission: Mission, text: str) -> list[Event]:
     mission.must_be_active()
-    _must_fit(len(mission.steering), mission.steering_bytes + mission.most_directive_bytes, text)
+    _must_fit(len(mission.people.steering), mission.people.steering_bytes + mission.people.most_directive_bytes, text)
     return [e.MissionSteered(text=text)]
 
 
 def redirect(mission: Mission, key: str, directive: str) -> list[Event]:
     task = tasks.open_task(mission, key)
-    count = len(mission.steering) + len(task.directives)
-    _must_fit(count, mission.steering_bytes + bytes_of(task.directives), directive)
+    count = len(mission.people.steering) + len(task.directives)
+    _must_fit(count, mission.people.steering_bytes + bytes_of(task.directives), directive)
     return [e.TaskRedirected(task=task.number, key=key, directive=directive)]
 
 

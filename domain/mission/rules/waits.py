@@ -7,7 +7,9 @@ from typing import Any
 
 from missionlog.domain.mission import events as e
 from missionlog.domain.mission.outcomes import Call, Wait
-from missionlog.domain.mission.state.mission import Approval, Lease, Mission
+from missionlog.domain.mission.state.mission import Mission
+from missionlog.domain.mission.state.people import Approval
+from missionlog.domain.mission.state.work import Lease
 from missionlog.domain.shared.errors import Conflict, NotFound
 from missionlog.domain.shared.event import Event
 
@@ -20,7 +22,7 @@ def wait(mission: Mission, lease: Lease, wait: Wait) -> list[Event]:
 
 
 def send_signal(mission: Mission, name: str, data: Any) -> list[Event]:
-    if name in mission.signals:
+    if name in mission.people.signals:
         return []  # it stays set, with the data that tasks may already have read
     mission.must_be_active()
     return [e.SignalSent(name=name, data=data)]
@@ -34,7 +36,7 @@ def payload_hash(payload: Any) -> str:
 
 def approvals_of(mission: Mission, job: str) -> dict[str, Approval]:
     """A job's approvals by call id, oldest first."""
-    own = [mission.approvals[approval] for approval in mission.asked.get(job, ())]
+    own = [mission.people.approvals[approval] for approval in mission.people.approvals_by_job.get(job, ())]
     return {approval.request.call: approval for approval in own}
 
 
@@ -46,7 +48,7 @@ def ask(mission: Mission, lease: Lease, calls: Sequence[Call]) -> list[Event]:
     events: list[Event] = []
     for call in calls:
         if call.id not in known:
-            known[call.id] = f"{mission.id}.approval-{len(mission.approvals) + len(events) + 1}"
+            known[call.id] = f"{mission.id}.approval-{len(mission.people.approvals) + len(events) + 1}"
             events.append(
                 e.ApprovalRequested(
                     approval=known[call.id],
@@ -65,7 +67,7 @@ def ask(mission: Mission, lease: Lease, calls: Sequence[Call]) -> list[Event]:
 
 
 def decide(mission: Mission, approval_id: str, approved: bool, by: str, reason: str) -> list[Event]:
-    approval = mission.approvals.get(approval_id)
+    approval = mission.people.approvals.get(approval_id)
     if approval is None:
         raise NotFound(f"no approval {approval_id}")
     if approval.status == "void":

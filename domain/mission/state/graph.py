@@ -1,18 +1,20 @@
 """The task graph. Each change costs the same for the 10,000th task as for the first."""
 
+from bisect import bisect_left
 from collections.abc import Iterable, Iterator
 from datetime import datetime
 from decimal import Decimal
+from itertools import takewhile
 from typing import Literal, NamedTuple
 
 from immutables import Map
 from msgspec import Struct
-from msgspec.structs import replace
 
-from missionlog.domain.mission.outcomes import Cycle, Result
+from missionlog.domain.mission.outcomes import Result
 from missionlog.domain.mission.spec import TaskSpec, Worker
-from missionlog.domain.mission.state.alarms import Alarms, merge, up_to
+from missionlog.domain.mission.state.streak import Streak
 from missionlog.domain.shared.errors import NotFound
+from missionlog.domain.shared.structs import replace
 
 TaskStatus = Literal["pending", "running", "blocked", "completed", "failed", "cancelled", "skipped"]
 OPEN = frozenset({"pending", "running", "blocked"})
@@ -30,15 +32,9 @@ def bytes_of(said: Iterable[Directive]) -> int:
     return sum(len(directive.text.encode()) for directive in said)
 
 
-class Streak(NamedTuple):
-    """How many cycles in a row have been alike, since the mission last advanced."""
-
-    advance: int
-    last: Cycle
-    same_progress: int
-    same_calls: int
-    same_results: int
-    durations: tuple[tuple[float, ...], ...]  # of the last few cycles whose results were otherwise the same
+class Alarm(NamedTuple):
+    at: datetime
+    task: int
 
 
 class Task(Struct, frozen=True, gc=False):
@@ -96,7 +92,7 @@ class Graph(Struct, frozen=True, gc=False):
     dependants: Map[int, tuple[int, ...]] = Map()
     # For each kind of worker, a set of task numbers as the bits of an int: immutable, ordered and cheap.
     ready: dict[Worker, int] = {}
-    alarms: Alarms | None = None  # the first is always live; others are dropped when they come to the top
+    alarms: tuple[Alarm, ...] = ()  # in order of time
     blocked: Map[int, None] = Map()
     listeners: Map[str, Map[int, None]] = Map()  # signal -> the tasks that have ever been blocked on it
     recent: tuple[int, ...] = ()
@@ -120,9 +116,16 @@ class Graph(Struct, frozen=True, gc=False):
         bits = self.ready[worker]
         return self.tasks[(bits & -bits).bit_length() - 1]
 
+    def chains(self) -> int:
+        """How many chains of dependencies a greedy pass splits the tasks into. No more can ever run at once."""
+        followed: set[int] = set()
+        for task in self:
+            followed.update([need for need in task.needs if need not in followed][:1])
+        return len(self.tasks) - len(followed)
+
     def woken_by(self, now: datetime) -> list[Task]:
-        rung = {alarm.task for alarm in up_to(self.alarms, now) if self.tasks[alarm.task].wakes_at == alarm.at}
-        return [self.tasks[number] for number in sorted(rung)]
+        rung = takewhile(lambda alarm: alarm.at <= now, self.alarms)
+        return [self.tasks[number] for number in sorted(alarm.task for alarm in rung)]
 
     def awaiting(self, signal: str) -> list[Task]:
         listeners = map(self.tasks.__getitem__, self.listeners.get(signal, ()))
@@ -140,16 +143,18 @@ class Graph(Struct, frozen=True, gc=False):
             if bits := ready.pop(task.worker, 0) ^ (1 << number):
                 ready[task.worker] = bits
         tasks = self.tasks.set(number, task)
-        if was == "blocked":
+        if old and was == "blocked":
             blocked = blocked.delete(number)
+            if old.wakes_at:
+                place = bisect_left(alarms, (old.wakes_at, number))
+                alarms = alarms[:place] + alarms[place + 1 :]
         if status == "blocked":
             blocked = blocked.set(number, None)
             if task.signal:
                 listeners = listeners.set(task.signal, listeners.get(task.signal, Map()).set(number, None))
             if wakes_at := task.wakes_at:
-                alarms = merge(alarms, Alarms(wakes_at, number))
-        while alarms and tasks[alarms.task].wakes_at != alarms.at:
-            alarms = merge(alarms.left, alarms.right)
+                place = bisect_left(alarms, (wakes_at, number))
+                alarms = (*alarms[:place], Alarm(wakes_at, number), *alarms[place:])
         completes = status == "completed" and was != "completed"
         if completes:
             recent = (*recent[1 - RECENT_TASKS :], number)

@@ -1,0 +1,23 @@
+"""What a mission may spend, has spent, and was expected to."""
+
+from decimal import Decimal
+
+from immutables import Map
+from msgspec import Struct
+
+from missionlog.domain.mission.outcomes import Usage
+
+
+class Spending(Struct, frozen=True, kw_only=True, gc=False):
+    budget: int | None
+    metered: bool
+    tokens_used: int = 0
+    cost: Decimal = Decimal(0)  # it leaves out what has no price
+    overhead: Decimal = Decimal(0)  # the part of that which planning and judging cost
+    unpriced: Map[str, tuple[Usage, ...]] = Map()  # by job; the usage itself is kept only where it must be billed
+    estimate: Decimal = Decimal(0)
+    estimate_dropped: Decimal = Decimal(0)  # the part for tasks that were stopped or skipped before they began
+
+    @property
+    def standing_estimate(self) -> Decimal:
+        return self.estimate - self.estimate_dropped
