@@ -7,8 +7,8 @@ from pathlib import Path
 from typing import Any, TypeVar
 
 from missionlog.commands.handlers.consequences import Rule, change
-from missionlog.commands.handlers.jobs import Jobs, Ticket
-from missionlog.commands.messages.jobs import AllowCall, FinishJob, ReleaseCall, ReportOnJob
+from missionlog.commands.handlers.jobs import Jobs
+from missionlog.commands.messages.jobs import AllowCall, FinishJob, LeaseProof, ReleaseCall, ReportOnJob
 from missionlog.commands.runtime.batch import Tx
 from missionlog.commands.runtime.writer import RETRY_S, Writer
 from missionlog.domain.billing.ceiling import Allowance, PlannedCall, WaitForOtherCalls
@@ -34,11 +34,11 @@ CREDIT_TRIES = 150  # after these, a job that waits for credits gives its slot u
 class Claimed:
     """The runner cancels the executor when the job is stopped, loses its lease or the process is told to end."""
 
-    def __init__(self, writer: Writer, jobs: Jobs, ticket: Ticket, holder: str, state: Any) -> None:
+    def __init__(self, writer: Writer, jobs: Jobs, proof: LeaseProof, holder: str, state: Any) -> None:
         self._writer, self._jobs, self._holder = writer, jobs, holder
-        self.ticket = ticket
-        self.id = ticket.job
-        self.lease: Lease = state.leases[ticket.job]
+        self.proof = proof
+        self.stream, self.id = proof.stream, proof.job
+        self.lease: Lease = state.leases[proof.job]
         self.last_usage: Usage | None = None  # is charged in the commit that takes the outcome
         self.is_draining = False  # its process is about to end, so it starts no further call or command
 
@@ -66,10 +66,10 @@ class Claimed:
         """Give back what was set aside for a call that was never answered. A classification's goes with its outcome."""
 
     async def _allowance(self, call: PlannedCall) -> Allowance:
-        return await self._submit(lambda tx: self._jobs.allow_call(tx, AllowCall(self.ticket, call)))
+        return await self._submit(lambda tx: self._jobs.allow_call(tx, AllowCall(self.proof, call)))
 
     async def finish(self, outcome: Outcome) -> None:
-        await self._submit(lambda tx: self._jobs.finish(tx, FinishJob(self.ticket, outcome, self.last_usage)))
+        await self._submit(lambda tx: self._jobs.finish(tx, FinishJob(self.proof, outcome, self.last_usage)))
 
     async def _submit(self, command: Callable[[Tx], T]) -> T:
         return await _patiently(lambda: self._writer.submit(command, self._holder))
@@ -78,16 +78,16 @@ class Claimed:
 class Classification(Claimed):
     """A plain chat message whose size is to be judged."""
 
-    def __init__(self, writer: Writer, jobs: Jobs, ticket: Ticket, holder: str, state: Any) -> None:
-        super().__init__(writer, jobs, ticket, holder, state)
+    def __init__(self, writer: Writer, jobs: Jobs, proof: LeaseProof, holder: str, state: Any) -> None:
+        super().__init__(writer, jobs, proof, holder, state)
         self.request: ClassificationRequested = state.waiting[0].request
 
 
 class Job(Claimed):
     """A job of a mission. Every write raises `LeaseLost` once the job is somebody else's."""
 
-    def __init__(self, writer: Writer, jobs: Jobs, ticket: Ticket, holder: str, state: Any) -> None:
-        super().__init__(writer, jobs, ticket, holder, state)
+    def __init__(self, writer: Writer, jobs: Jobs, proof: LeaseProof, holder: str, state: Any) -> None:
+        super().__init__(writer, jobs, proof, holder, state)
         self.claimed: Mission = state  # as it was at the claim
         self.mission: Mission = state  # as it was at the last `record`
         self.worktree: Path | None = None  # where an experiment works, instead of the mission's directory
@@ -100,7 +100,7 @@ class Job(Claimed):
 
     async def latest(self) -> Mission:
         """The mission with all that any process has recorded."""
-        mission: Mission = (await _patiently(lambda: self._writer.repository.get(self.ticket.stream))).state
+        mission: Mission = (await _patiently(lambda: self._writer.repository.get(self.stream))).state
         return mission
 
     @property
@@ -118,23 +118,23 @@ class Job(Claimed):
         return context.directives(self.mission, self.lease)
 
     async def context(self) -> Context:
-        return await _patiently(lambda: briefing(self._writer.database, self.ticket.stream, self.claimed, self.lease))
+        return await _patiently(lambda: briefing(self._writer.database, self.stream, self.claimed, self.lease))
 
     async def session(self) -> list[Entry]:
         """All that this job has recorded, in any attempt. In a goal, that includes the earlier replies."""
         name = session_of(self.mission, self.id)
-        recorded = await _patiently(lambda: read_session(self._writer.database, self.ticket.stream, name))
+        recorded = await _patiently(lambda: read_session(self._writer.database, self.stream, name))
         return [item.entry for item in recorded]
 
     async def blob(self, sha256: str, owner: str | None = None) -> bytes | None:
         """One of the mission's own, unless another stream is named as its owner."""
-        found = await _patiently(lambda: self._writer.database.blobs(owner or self.ticket.stream, [sha256]))
+        found = await _patiently(lambda: self._writer.database.blobs(owner or self.stream, [sha256]))
         return found.get(sha256)
 
     async def record(self, *entries: Entry, usage: Usage | None = None, cycle: Cycle | None = None) -> None:
         """One checkpoint: all of it is durable when this returns. The usage counts even if the lease is lost."""
         self.mission = await self._submit(
-            lambda tx: self._jobs.report(tx, ReportOnJob(self.ticket, usage, cycle, entries))
+            lambda tx: self._jobs.report(tx, ReportOnJob(self.proof, usage, cycle, entries))
         )
 
     async def report_delay(self, cause: DelayCause, detail: str) -> None:
@@ -147,7 +147,7 @@ class Job(Claimed):
 
     async def release_call(self) -> None:
         if self.mission.spec.strict_budget or self.mission.spending.metered:
-            await self._submit(lambda tx: self._jobs.release_call(tx, ReleaseCall(self.ticket)))
+            await self._submit(lambda tx: self._jobs.release_call(tx, ReleaseCall(self.proof)))
 
     async def _allowance(self, call: PlannedCall) -> Allowance:
         if held := budget.must_wait(self.mission):
@@ -157,7 +157,7 @@ class Job(Claimed):
         )
 
     async def _change(self, rule: Rule) -> None:
-        self.mission = await self._submit(lambda tx: change(tx, self.ticket.stream, rule))
+        self.mission = await self._submit(lambda tx: change(tx, self.stream, rule))
 
 
 Executor = Callable[[Any], Awaitable[Outcome]]  # takes a Job, or for the classify lane a Classification

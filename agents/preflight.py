@@ -3,13 +3,15 @@
 import json
 import os
 from pathlib import Path
+from typing import Any
 
 from missionlog.agents.checks import unchanged
+from missionlog.agents.checks.kinds import MEASURERS
 from missionlog.agents.environment import programs, sandbox
 from missionlog.agents.environment.host import Host
 from missionlog.agents.files import git
 from missionlog.agents.files.pool import for_requests
-from missionlog.commands.handlers.missions import Survey
+from missionlog.commands.handlers.missions import StartingPoint
 from missionlog.domain.mission.events import Directory
 from missionlog.domain.mission.spec import MissionSpec
 from missionlog.domain.shared.errors import Invalid
@@ -19,21 +21,21 @@ class Preflight:
     def __init__(self, host: Host) -> None:
         self._config = host.config
 
-    async def __call__(self, spec: MissionSpec) -> Survey:
+    async def __call__(self, spec: MissionSpec) -> StartingPoint:
         try:
             directory = spec.research.repo if spec.research else spec.workdir
             return await for_requests.run(directory or "", self._inspect, spec)
         except git.GitError as error:
             raise Invalid(str(error)) from None
 
-    def _inspect(self, spec: MissionSpec) -> Survey:
+    def _inspect(self, spec: MissionSpec) -> StartingPoint:
         guarded = unchanged.globs_of(spec.rubric)
         if spec.research:
             return self._repository(self._existing("research.repo", spec.research.repo), guarded)
         if not spec.workdir:
             if guarded:
                 raise Invalid(f"unchanged: {guarded[0]!r} matches nothing in a new directory; give a `workdir`")
-            return Survey()
+            return StartingPoint()
         path = self._existing("workdir", spec.workdir)
         if sandbox.is_needed(spec) and (imported := programs.imported_from(path)):
             raise Invalid(
@@ -41,15 +43,13 @@ class Preflight:
                 "outside the sandbox; install missionlog apart from the project (`uv tool install`, or pipx), with "
                 "no PYTHONPATH, or run without a sandbox"
             )
-        if not guarded:
-            return Survey(self._directory(path))
-        start = unchanged.take(path, guarded, skipped=self._config.home.resolve())
-        for glob, files in start["files"].items():
-            if not files:
-                raise Invalid(f"unchanged: {glob!r} matches nothing in {path} (caches and what git ignores aside)")
-        return Survey(self._directory(path), json.dumps(start).encode())
+        baseline: dict[str, Any] = {}
+        for key, measurer in MEASURERS.items():
+            if checks := [each.check for each in spec.rubric if each.check and each.check.key == key]:
+                baseline |= measurer.at_start(checks, path, self._config.home)
+        return StartingPoint(self._directory(path), json.dumps(baseline).encode() if baseline else None)
 
-    def _repository(self, repo: Path, guarded: list[str]) -> Survey:
+    def _repository(self, repo: Path, guarded: list[str]) -> StartingPoint:
         """Research compares commits, so it needs no baseline of files."""
         if git.top_level(repo) != repo:
             raise Invalid(f"research.repo: {repo} is not the top of a git repository")
@@ -59,7 +59,7 @@ class Preflight:
         for glob in guarded:
             if not unchanged.matching(glob, committed):
                 raise Invalid(f"unchanged: {glob!r} matches nothing that is committed in {repo}")
-        return Survey(self._directory(repo))
+        return StartingPoint(self._directory(repo))
 
     def _existing(self, field: str, name: str) -> Path:
         if not os.path.isabs(name):

@@ -8,7 +8,8 @@ from functools import partial
 from pathlib import Path
 
 from missionlog.agents.agent import Agent
-from missionlog.agents.checks import checker, unchanged
+from missionlog.agents.checks import unchanged
+from missionlog.agents.checks.run import describe, run_for_evidence
 from missionlog.agents.environment import consent
 from missionlog.agents.environment.base import Draining, Environment
 from missionlog.agents.environment.host import Host
@@ -166,10 +167,10 @@ async def _measure(
         return measured.model_copy(update={"error": "; ".join(denied.values())})
     for name, command in commands.items():
         async with worktrees.lent(job, measured.commit):
-            ran = await checker.run_for_evidence(environment, job, command, keep_stdout=True)
+            ran = await run_for_evidence(environment, job, command, keep_stdout=True)
         number = last_number(ran.stdout)
         if ran.exit_code or number is None:
             lacks = "" if ran.exit_code else "its standard output does not end with a finite number: "
-            return measured.model_copy(update={"error": lacks + checker.describe(command, ran, ERROR_CHARS)})
+            return measured.model_copy(update={"error": lacks + describe(command, ran, ERROR_CHARS)})
         measured = measured.model_copy(update={name: number})
     return measured

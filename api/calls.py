@@ -22,7 +22,7 @@ from missionlog.commands.handlers.missions import Missions
 from missionlog.commands.handlers.workspaces import Workspaces
 from missionlog.commands.runtime.requests import Key, Request
 from missionlog.commands.runtime.writer import Writer
-from missionlog.consumers.jobs.external_queues import Exchange
+from missionlog.consumers.jobs.external_queues import ExternalQueues
 from missionlog.domain.mission.state.mission import Mission
 from missionlog.domain.shared.access import Actor, Power
 from missionlog.domain.shared.errors import NotFound, Unauthenticated
@@ -49,12 +49,12 @@ class Services:
     conversations: Conversations
     workspaces: Workspaces
     jobs: Jobs
-    exchange: Exchange
+    external_queues: ExternalQueues
     catch_up: Callable[[], Awaitable[None]]  # tells the exchange what other processes have written
     closing: asyncio.Event  # set when the server wants long requests to end
 
 
-class Call(NamedTuple):
+class Caller(NamedTuple):
     request: Request
     services: Services
     token: str
@@ -121,7 +121,7 @@ class Authorised(HTTPBearer):
         super().__init__(scheme_name="token")
         self.power = power
 
-    async def __call__(self, http: fastapi.Request) -> Call:  # type: ignore[override]
+    async def __call__(self, http: fastapi.Request) -> Caller:  # type: ignore[override]
         token, actor = http.scope["auth"]
         if self.power:
             actor.must(self.power)
@@ -131,7 +131,7 @@ class Authorised(HTTPBearer):
         if (person := http.headers.get("On-Behalf-Of")) is not None:
             actor = actor.on_behalf_of(person.encode("latin-1").decode(errors="replace").strip())
         key = http.headers.get("Idempotency-Key") if http.method == "POST" else None
-        return Call(Request(actor, await key_of(http, token, key) if key else None), http.app.state.services, token)
+        return Caller(Request(actor, await key_of(http, token, key) if key else None), http.app.state.services, token)
 
 
 async def key_of(http: fastapi.Request, token: str, key: str | None) -> Key:
@@ -139,10 +139,10 @@ async def key_of(http: fastapi.Request, token: str, key: str | None) -> Key:
     return idempotency.key_for(token, path, query, person, await http.body(), key)
 
 
-Anyone = Annotated[Call, Depends(Authorised(None))]
-Reader = Annotated[Call, Depends(Authorised("read"))]
-Operator = Annotated[Call, Depends(Authorised("operate"))]
-Admin = Annotated[Call, Depends(Authorised("administer"))]
+Anyone = Annotated[Caller, Depends(Authorised(None))]
+Reader = Annotated[Caller, Depends(Authorised("read"))]
+Operator = Annotated[Caller, Depends(Authorised("operate"))]
+Admin = Annotated[Caller, Depends(Authorised("administer"))]
 
 Limit = Annotated[int, Query(ge=1, le=1000)]
 Cursor = Annotated[str | None, Query(max_length=1000)]

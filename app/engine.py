@@ -25,7 +25,7 @@ from missionlog.commands.handlers.missions import Missions, Models
 from missionlog.commands.handlers.workspaces import Workspaces
 from missionlog.commands.runtime.writer import Clock, Writer
 from missionlog.consumers.jobs.dispatcher import Dispatcher, DispatcherConfig, Pool
-from missionlog.consumers.jobs.external_queues import Exchange
+from missionlog.consumers.jobs.external_queues import ExternalQueues
 from missionlog.consumers.jobs.host_faults import HostFaults
 from missionlog.consumers.jobs.parking import Parking
 from missionlog.consumers.jobs.presence import Presence
@@ -118,11 +118,11 @@ class Engine:
         self.dispatcher = Dispatcher(
             config, pools, self.writer, self.runner, self.parking, self.host_faults, self._scope
         )
-        self.exchange = Exchange(self.writer)
+        self.external_queues = ExternalQueues(self.writer)
 
         # With Kafka, only it wakes the dispatcher, so that following the log cannot hide a dead consumer.
         self.uses_kafka = bool(settings.kafka) and not own_missions_only
-        offers: list[Listener] = [self.exchange.note] if "api" in self.roles else []
+        offers: list[Listener] = [self.external_queues.note] if "api" in self.roles else []
         self.wakeups = self._wakeups([self.dispatcher.note, *offers])
         self.log_wakeups = self._wakeups(offers) if self.uses_kafka else self.wakeups
         self.sweeper = Sweeper(self.writer, self.projector, self.wakeups, self.dispatcher, self.timers)
@@ -221,7 +221,7 @@ class Engine:
     def begin_closing(self) -> None:
         """Claim nothing more, and end the requests that only wait."""
         self.dispatcher.is_open = False
-        self.exchange.close()
+        self.external_queues.close()
         self.closing.set()
 
     async def __aexit__(self, *_: object) -> None:

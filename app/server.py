@@ -50,7 +50,7 @@ def services_of(engine: Engine) -> Services:
         conversations=engine.conversations,
         workspaces=engine.workspaces,
         jobs=engine.jobs,
-        exchange=engine.exchange,
+        external_queues=engine.external_queues,
         catch_up=lambda: engine.log_wakeups.catch_up(engine.projector),
         closing=engine.closing,
     )

@@ -59,7 +59,7 @@ class Traces:
         """A span for each attempt at a job."""
 
         async def traced(job: Any) -> Outcome:
-            stream, name = job.ticket.stream, job.lease.kind
+            stream, name = job.stream, job.lease.kind
             attributes = {**_attributes(stream), "missionlog.job": job.id}
             with (
                 self._tracer.start_as_current_span(

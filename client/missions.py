@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from datetime import datetime
 from typing import Any, Literal
 
-from missionlog.client.transport import Transport, path, written
+from missionlog.client.transport import Transport, path, read, written
 from missionlog.contracts import models as m
 from missionlog.domain.mission.spec import MissionSpec, TaskSpec
 
@@ -89,7 +89,7 @@ class MissionCalls(Transport):
 
     def replace_plan(self, mission_id: str, tasks: Sequence[TaskLike]) -> m.MissionView:
         response = self.send("PUT", path("missions", mission_id, "plan"), {"tasks": [_plain(task) for task in tasks]})
-        return m.MissionView.model_validate_json(response.content)
+        return read(m.MissionView, response)
 
     def add_task(self, mission_id: str, task: TaskLike) -> m.MissionView:
         return self.post(m.MissionView, path("missions", mission_id, "tasks"), task)

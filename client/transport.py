@@ -12,9 +12,10 @@ from urllib.parse import quote
 
 import httpx2
 from pydantic import BaseModel
-from pydantic_core import to_jsonable_python
+from pydantic_core import from_json, to_jsonable_python
 
 from missionlog.contracts.models import Page
+from missionlog.domain.shared.recorded import as_recorded
 
 M = TypeVar("M", bound=BaseModel)
 RETRY_PAUSES_S = (0.2, 0.5, 1.0)
@@ -112,10 +113,10 @@ class Transport:
             raise Unreachable(f"cannot reach missionlog at {self.url}: {error}") from error
 
     def get(self, model: type[M], route: str, **query: Any) -> M:
-        return model.model_validate_json(self.send("GET", route, query=query).content)
+        return read(model, self.send("GET", route, query=query))
 
     def post(self, model: type[M], route: str, body: Any = None, key: str | None = None, **query: Any) -> M:
-        return model.model_validate_json(self.send("POST", route, body, query=query, key=key).content)
+        return read(model, self.send("POST", route, body, query=query, key=key))
 
     def each(self, model: type[M], route: str, **query: Any) -> Iterator[M]:
         """The items of a list, fetched a page at a time."""
@@ -125,6 +126,11 @@ class Transport:
             if page.next_cursor is None:
                 return
             query["cursor"] = page.next_cursor
+
+
+def read(model: type[M], response: httpx2.Response) -> M:
+    """An answer may show what was accepted under other limits, and a newer server may say more."""
+    return as_recorded(model, from_json(response.content), ignore_unknown=True)
 
 
 def checked(response: httpx2.Response) -> httpx2.Response:

@@ -1,11 +1,11 @@
 """The bodies of requests. That of a new mission is `MissionSpec`, and that of an agent is `Profile`."""
 
 from decimal import Decimal
-from typing import Annotated, Any, Literal, Self
+from typing import Annotated, Literal, Self
 
-from pydantic import Field, model_validator
+from pydantic import Field, SkipValidation, model_validator
 
-from missionlog.domain.mission.outcomes import Usage
+from missionlog.domain.mission.outcomes import Judgement, Plan, Result, Usage
 from missionlog.domain.mission.spec import Tasks
 from missionlog.domain.shared.access import Role
 from missionlog.domain.shared.counts import Count
@@ -77,7 +77,7 @@ class NewCredits(Value):
     workspace: Name | None = None
 
 
-class Claim(Value):
+class ClaimRequest(Value):
     kinds: Annotated[Items[ExternalKind], Field(min_length=1)]
     queue: Name | None = None
     mission_id: Name | None = None
@@ -103,7 +103,8 @@ class AskApproval(Leased):
 
 
 class Complete(Leased):
-    result: Any = None  # read by the job's kind, because a bad plan or verdict has consequences
+    # It is read later, by the job's kind, because a bad plan or verdict has consequences.
+    result: SkipValidation[Result | Plan | Judgement | None] = None
 
 
 class Fail(Leased):

@@ -22,7 +22,7 @@ from standardwebhooks import Webhook
 from missionlog.agents.environment import sandbox
 from missionlog.app.prices import load_prices
 from missionlog.app.settings import Settings
-from missionlog.cli.run.arguments import mission_asked
+from missionlog.cli.run.arguments import mission_from_arguments
 from missionlog.domain.mission.spec import MissionSpec, Profile
 from tests.outbound.conftest import Receiver
 from tests.support import messages as model
@@ -169,7 +169,7 @@ def test_the_first_mission_file_is_satisfied(shell, tmp_path, run, text):
 
 def satisfied(server, project, text):
     (project / "mission.yaml").write_text(text)
-    spec = mission_asked(str(project / "mission.yaml"))
+    spec = mission_from_arguments(str(project / "mission.yaml"))
     if not spec.research:
         spec = spec.model_copy(update={"workdir": str(project)})
     # Or the last verdict would wait for the interval after an interim one.

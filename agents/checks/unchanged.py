@@ -1,6 +1,7 @@
 """The `unchanged` check: the files that match a glob at a mission's start, and how they differ later."""
 
 import hashlib
+import json
 import math
 import os
 import re
@@ -8,13 +9,16 @@ from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
 from itertools import takewhile
 from pathlib import Path, PurePosixPath
-from typing import NotRequired, TypedDict
+from typing import Any, NotRequired, TypedDict
 
 from wcmatch import glob as globs
 
+from missionlog.agents.checks.base import CheckRun, Measurer
 from missionlog.agents.files import git, ignores
+from missionlog.agents.files.pool import for_jobs
 from missionlog.agents.tools.confined import FileError, open_regular
 from missionlog.agents.tools.finder import GLOB_FLAGS
+from missionlog.domain.mission.checks.base import Finding
 from missionlog.domain.mission.checks.unchanged import UnchangedCheck
 from missionlog.domain.mission.rubric import Criterion
 from missionlog.domain.shared.errors import Invalid
@@ -33,6 +37,30 @@ class FilesAtStart(TypedDict):
     files: dict[str, dict[str, str]]  # glob -> path -> fingerprint
     aside: list[str]  # paths that matched, and were ignored
     sizes: NotRequired[dict[str, int]]  # so that a file that has grown, perhaps without end, need not be read
+
+
+class UnchangedMeasurer(Measurer[UnchangedCheck]):
+    def at_start(self, checks: Sequence[UnchangedCheck], directory: Path, data: Path) -> dict[str, Any]:
+        start = take(directory, [check.unchanged for check in checks], skipped=data.resolve())
+        for glob, files in start["files"].items():
+            if not files:
+                raise Invalid(f"unchanged: {glob!r} matches nothing in {directory} (caches and what git ignores aside)")
+        return dict(start)
+
+    async def at_end(self, check: UnchangedCheck, run: CheckRun) -> Finding:
+        job, mission, glob = run.job, run.job.mission, check.unchanged
+        if mission.findings.baseline and mission.findings.best:
+            commits = mission.findings.baseline.commit, mission.findings.best.commit
+            found = await for_jobs.run(mission.id, differences_between, job.directory, glob, *commits)
+        else:
+            stored = await job.blob(mission.start.baseline) if mission.start.baseline else None
+            start = await for_jobs.run(mission.id, json.loads, stored) if stored else None
+            if not start or glob not in start["files"]:
+                return Finding(
+                    False, f"the files that match {glob} were not recorded at the start, so cannot be compared"
+                )
+            found = await for_jobs.run(mission.id, differences, job.directory, glob, start, run.data.resolve())
+        return Finding(not found, describe(glob, found))
 
 
 def globs_of(rubric: Iterable[Criterion]) -> list[str]:

@@ -4,7 +4,7 @@ from collections.abc import Mapping
 
 from missionlog.agents.environment.base import Environment
 from missionlog.agents.job import Job
-from missionlog.domain.mission.outcomes import Call, NeedsApproval
+from missionlog.domain.mission.outcomes import NeedsApproval, ToolCall
 from missionlog.domain.mission.rules import waits
 from missionlog.domain.mission.session import Entry
 from missionlog.domain.mission.state.people import Approval
@@ -19,17 +19,17 @@ async def obtain(environment: Environment, job: Job, commands: Mapping[str, str]
     if not commands or not environment.needs_approval:
         return {}
     used = await used_approvals(job)
-    asked = waits.approvals_of(job.mission, job.id)
+    approvals = waits.approvals_of(job.mission, job.id)
     decided: dict[str, Approval] = {}
     missing = []
     for label, command in commands.items():
-        own = [approval for call, approval in asked.items() if call.rpartition("#")[0] == label]
+        own = [approval for call, approval in approvals.items() if call.rpartition("#")[0] == label]
         last = own[-1] if own else None
         if last and last.decision and last.request.approval not in used:
             decided[label] = last
         else:
             call = last.request.call if last and last.status == "pending" else f"{label}#{len(own) + 1}"
-            missing.append(Call(id=call, tool="shell", payload={"command": command}))
+            missing.append(ToolCall(id=call, tool="shell", payload={"command": command}))
     if missing:
         return NeedsApproval(calls=tuple(missing))
     said = {label: _in_words(approval, commands[label]) for label, approval in decided.items()}

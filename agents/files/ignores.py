@@ -39,8 +39,8 @@ def copy_rules(directory: Path, paths: Iterable[str]) -> Ignores | None:
 
 def ignored(rules: Ignores | None, paths: Iterable[str]) -> set[str]:
     """Git itself decides, in an empty repository that holds only the rules."""
-    asked = {f"./{rules['prefix']}/{path}": path for path in paths} if rules else {}
-    if not rules or not asked:
+    by_full_path = {f"./{rules['prefix']}/{path}": path for path in paths} if rules else {}
+    if not rules or not by_full_path:
         return set()
     with TemporaryDirectory() as name:
         scratch = Path(name)
@@ -49,8 +49,10 @@ def ignored(rules: Ignores | None, paths: Iterable[str]) -> set[str]:
         for place, text in {**rules["files"], ".git/general": rules["general"]}.items():
             (scratch / place).parent.mkdir(parents=True, exist_ok=True)
             (scratch / place).write_bytes(os.fsencode(text))
-        found = git.run(scratch, "check-ignore", "--no-index", "-z", "--stdin", stdin=git.listing(asked), ok=(0, 1))
-    return {asked[path] for path in git.names(found)}
+        found = git.run(
+            scratch, "check-ignore", "--no-index", "-z", "--stdin", stdin=git.listing(by_full_path), ok=(0, 1)
+        )
+    return {by_full_path[path] for path in git.names(found)}
 
 
 def _text(path: Path) -> str:

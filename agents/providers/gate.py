@@ -39,7 +39,7 @@ class ModelGate:
     async def call(self, job: Caller, model: str, most_input: int, max_tokens: int, send: Send) -> ModelReply:
         """Tries until there is a reply, which the caller charges. Raises `Stop` with the job's outcome otherwise."""
         queue, arrived_at = self._queues[model], _now(job)
-        key = (job.ticket.stream, job.id, model, most_input)  # the size tells this call from the job's later ones
+        key = (job.stream, job.id, model, most_input)  # the size tells this call from the job's later ones
         place = self._take_place(key, arrived_at)
         # A short wait is always allowed, as it would cost more to hand the job back.
         spare_s = max(SHARE_FOR_WAITING * _time_left_s(job), self._config.first_pause_s) - self._waited_s.get(job, 0)

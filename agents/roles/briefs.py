@@ -58,10 +58,10 @@ def records_of(context: Context, config: ModelConfig) -> Records:
     if context["reply"] and context["reply"] not in summaries:
         records.add("agent/last-reply", context["reply"])
     for task in sorted(context["tasks"], key=lambda task: -task["iteration"]):
-        asked = {name: value for name, value in task.items() if name not in ("key", "status", "result")}
+        shown_fields = {name: value for name, value in task.items() if name not in ("key", "status", "result")}
         if task["prompt"] == context["goal"]:  # it may be long, and is shown already
-            del asked["prompt"]
-        records.add(task["key"], _given(asked) | result_shown(task["result"]), status=task["status"])
+            del shown_fields["prompt"]
+        records.add(task["key"], _given(shown_fields) | result_shown(task["result"]), status=task["status"])
     return records
 
 

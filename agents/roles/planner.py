@@ -4,7 +4,7 @@ from pydantic import BaseModel, Field, ValidationError
 
 from missionlog.agents.job import Job
 from missionlog.agents.providers.gateway import Gateway
-from missionlog.agents.providers.stream import Block
+from missionlog.agents.providers.provider import Block
 from missionlog.agents.roles import briefs
 from missionlog.agents.roles.ask import NoAnswer, ask
 from missionlog.agents.roles.chat import Chat

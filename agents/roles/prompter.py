@@ -2,7 +2,7 @@
 
 from collections import Counter
 
-from missionlog.agents.providers.stream import Block
+from missionlog.agents.providers.provider import Block
 from missionlog.agents.roles import briefs, handover
 from missionlog.agents.roles.chat import Chat, opening
 from missionlog.agents.roles.records import Records

@@ -58,16 +58,16 @@ class Records:
 
     def open(self, arguments: Block) -> str:
         try:
-            asked = OpenRecord.model_validate(arguments)
+            wanted = OpenRecord.model_validate(arguments)
         except ValidationError as error:
             raise explained(error) from None
-        if asked.name == INDEX:
+        if wanted.name == INDEX:
             text = "\n".join(as_data({"name": name, **more}) for name, more in self._attributes.items())
-        elif (text := self._texts.get(asked.name, "")) == "":
+        elif (text := self._texts.get(wanted.name, "")) == "":
             raise ToolError(f"there is no record of that name; {INDEX} lists them")
-        start = asked.offset
-        if asked.find:
-            if (found := text.find(as_data(asked.find)[1:-1], start)) < 0:
+        start = wanted.offset
+        if wanted.find:
+            if (found := text.find(as_data(wanted.find)[1:-1], start)) < 0:
                 raise ToolError(f"that text does not occur in the record from character {start} on")
             start = max(start, found - self._page // 4)
         end = min(start + self._page, len(text))

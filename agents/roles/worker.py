@@ -6,7 +6,7 @@ from missionlog.agents.environment.base import Environment
 from missionlog.agents.job import Job
 from missionlog.agents.providers.errors import Overflow, Rejected
 from missionlog.agents.providers.gateway import Gateway
-from missionlog.agents.providers.stream import Block
+from missionlog.agents.providers.provider import Block
 from missionlog.agents.roles.chat import Chat, reply_entry
 from missionlog.agents.roles.prompter import Prompter
 from missionlog.agents.roles.replies import calls_in, is_idle, is_plain, is_unfinished, refusal_of, text_of

@@ -10,7 +10,7 @@ from pydantic import ValidationError
 from missionlog.agents.environment.base import Draining, Environment
 from missionlog.agents.files.pool import for_jobs
 from missionlog.agents.providers.errors import Stop
-from missionlog.agents.providers.stream import Block
+from missionlog.agents.providers.provider import Block
 from missionlog.agents.roles.chat import Chat, result_entry
 from missionlog.agents.roles.records import OpenRecord, Records
 from missionlog.agents.roles.replies import CUT_OFF, calls_in, text_of
@@ -19,7 +19,7 @@ from missionlog.agents.tools import definitions as t
 from missionlog.agents.tools.confined import FileError
 from missionlog.agents.tools.definitions import ToolError
 from missionlog.agents.tools.mcp_servers import Servers
-from missionlog.domain.mission.outcomes import Call, Cycle, NeedsApproval, Wait
+from missionlog.domain.mission.outcomes import Cycle, NeedsApproval, ToolCall, Wait
 from missionlog.domain.mission.rules import durations, stalls, waits
 from missionlog.domain.mission.session import Entry
 from missionlog.domain.mission.state.people import Approval
@@ -41,18 +41,18 @@ class Calls:
 
     async def answer(self) -> None:
         """In order, except that a call which a person has decided does not wait for those before it."""
-        undecided: list[Call] = []
+        undecided: list[ToolCall] = []
         for call in sorted(self._chat.unanswered(), key=lambda call: call["name"] in _ENDINGS):
             try:
                 tool = self._checked(call)
-                asked = Call(id=self._approval_id(call), tool=call["name"], payload=call["input"])
-                approval = waits.approvals_of(self._job.mission, self._job.id).get(asked.id)
+                request = ToolCall(id=self._approval_id(call), tool=call["name"], payload=call["input"])
+                approval = waits.approvals_of(self._job.mission, self._job.id).get(request.id)
                 if approval and approval.decision:
                     if not approval.decision.approved:
                         reason = approval.decision.reason or "none was given"
                         raise ToolError(f"A person denied this call, so it was not run. The reason: {reason}")
                 elif approval or self._needs_approval(call["name"]):
-                    undecided.append(asked)
+                    undecided.append(request)
                     continue
                 elif undecided:
                     continue

@@ -12,7 +12,7 @@ from missionlog.agents.environment.output import Mask
 from missionlog.agents.environment.variables import plain_environment, variables_named
 from missionlog.agents.job import Job
 from missionlog.agents.providers.errors import Stop
-from missionlog.agents.providers.stream import Block
+from missionlog.agents.providers.provider import Block
 from missionlog.agents.roles.text import as_data
 from missionlog.agents.tools.definitions import ToolError
 from missionlog.agents.tools.mcp_tools import RemoteTool, fault_in, offered

@@ -8,7 +8,7 @@ from fastapi import Path, Query, Response
 from fastapi.responses import StreamingResponse
 from pydantic import BeforeValidator
 
-from missionlog.api.calls import Admin, Anyone, Call, Cursor, Limit, Operator, Reader, Words, token_router
+from missionlog.api.calls import Admin, Anyone, Caller, Cursor, Limit, Operator, Reader, Words, token_router
 from missionlog.commands.handlers import exports, keys, purges
 from missionlog.contracts import bodies
 from missionlog.contracts import models as m
@@ -40,7 +40,7 @@ def _file(name: str, lines: AsyncIterator[bytes]) -> Response:
 
 @router.get("/events", response_model=m.Page[m.CloudEvent])
 async def search_events(
-    call: Reader,
+    caller: Reader,
     types: Annotated[list[str], Query(alias="type", default_factory=list, max_length=100)],
     actor: Words = None,
     since: Bound = None,
@@ -49,68 +49,68 @@ async def search_events(
     limit: Limit = 100,
 ) -> Response:
     """The workspace's events, oldest first. A page may be short or empty: go on until `next_cursor` is null."""
-    wanted = search.Filter(types, actor, since, until)
-    return _page(await search.page(call.services.database, call.workspace, wanted, paging.offset_of(cursor), limit))
+    wanted = search.EventFilter(types, actor, since, until)
+    return _page(await search.page(caller.services.database, caller.workspace, wanted, paging.offset_of(cursor), limit))
 
 
 @router.get("/missions/{mission_id}/events/{version}/causes", response_model=m.Page[m.CloudEvent])
 async def list_causes(
-    call: Reader, mission_id: str, version: Annotated[int, Path(ge=1)], cursor: Cursor = None, limit: Limit = 100
+    caller: Reader, mission_id: str, version: Annotated[int, Path(ge=1)], cursor: Cursor = None, limit: Limit = 100
 ) -> Response:
     """The event, then its cause, and so on back to a request."""
-    if version > (last := (await call.mission(mission_id)).version):
+    if version > (last := (await caller.mission(mission_id)).version):
         raise NotFound(f"the mission's versions run from 1 to {last}")
-    first = cursor or codec.event_id(call.stream(mission_id), version)
-    return _page(await search.causes(call.services.repository, call.workspace, first, limit))
+    first = cursor or codec.event_id(caller.stream(mission_id), version)
+    return _page(await search.causes(caller.services.repository, caller.workspace, first, limit))
 
 
 @router.post("/missions/{mission_id}/fork", status_code=201)
-async def fork_mission(call: Operator, mission_id: str, body: Fork = Fork()) -> m.MissionView:
+async def fork_mission(caller: Operator, mission_id: str, body: Fork = Fork()) -> m.MissionView:
     """A new mission that goes on from this one as it was. Finished work is kept, and not billed again."""
-    services, now = call.services, await call.mission(mission_id)
+    services, now = caller.services, await caller.mission(mission_id)
     moment = now.version if body.at is None else moment_of(str(body.at), now.version)
-    then = await services.repository.as_of(call.stream(mission_id), moment)
+    then = await services.repository.as_of(caller.stream(mission_id), moment)
     if then.state is None:
         raise Invalid(f"at: the mission had not started at {body.at}")
     changes = {name: getattr(body, name) for name in body.model_fields_set - {"at"}}
-    return detail.show(await services.forks.fork(call.request, now, then, changes))
+    return detail.show(await services.forks.fork(caller.request, now, then, changes))
 
 
 @router.post("/missions/{mission_id}/purge")
-async def purge_mission(call: Admin, mission_id: str, body: bodies.Reason = bodies.Reason()) -> m.MissionView:
+async def purge_mission(caller: Admin, mission_id: str, body: bodies.Reason = bodies.Reason()) -> m.MissionView:
     """Deletes the transcripts, checkpoints and artifacts of a settled mission. Its events stay."""
-    mission = await call.mission(mission_id)
-    return detail.show(await purges.purge(call.services.missions, call.request, mission, body.reason or ""))
+    mission = await caller.mission(mission_id)
+    return detail.show(await purges.purge(caller.services.missions, caller.request, mission, body.reason or ""))
 
 
 @router.get("/missions/{mission_id}/export", **_A_FILE)
-async def export_mission(call: Reader, mission_id: str) -> Response:
+async def export_mission(caller: Reader, mission_id: str) -> Response:
     """The mission's events, sessions and blobs as one signed file of JSON Lines."""
-    services, mission = call.services, await call.mission(mission_id)
-    return _file(mission.id, await exports.export(services.writer, services.home, call.actor, mission))
+    services, mission = caller.services, await caller.mission(mission_id)
+    return _file(mission.id, await exports.export(services.writer, services.home, caller.actor, mission))
 
 
 @router.get("/checkpoint", **_A_FILE)
-async def get_checkpoint(call: Admin) -> Response:
+async def get_checkpoint(caller: Admin) -> Response:
     """The signed heads of all streams, to be kept where those who can write to the store cannot."""
-    return _file("checkpoint", await exports.checkpoint(call.services.writer, call.services.home, call.actor))
+    return _file("checkpoint", await exports.checkpoint(caller.services.writer, caller.services.home, caller.actor))
 
 
 @router.get("/keys")
-async def list_keys(call: Anyone, cursor: Cursor = None, limit: Limit = 100) -> m.Page[PublicKey]:
+async def list_keys(caller: Anyone, cursor: Cursor = None, limit: Limit = 100) -> m.Page[PublicKey]:
     """Every key that has signed for this store. The one that this server signs with is first."""
-    chosen, following = paging.sliced(await _keys(call), cursor, limit)
+    chosen, following = paging.sliced(await _keys(caller), cursor, limit)
     return m.Page(items=list(chosen), next_cursor=following)
 
 
 @router.post("/keys/rotate")
-async def rotate_keys(call: Admin) -> PublicKey:
+async def rotate_keys(caller: Admin) -> PublicKey:
     """Retires every key, and answers with this server's new one. Earlier exports still verify."""
-    await keys.retire_keys(call.services.writer, call.request)
-    return (await _keys(call))[0]
+    await keys.retire_keys(caller.services.writer, caller.request)
+    return (await _keys(caller))[0]
 
 
-async def _keys(call: Call) -> list[PublicKey]:
-    own = public_half(await keys.signing_key(call.services.writer, call.services.home))
-    newest_first = reversed(await keys.public_keys(call.services.writer))
+async def _keys(caller: Caller) -> list[PublicKey]:
+    own = public_half(await keys.signing_key(caller.services.writer, caller.services.home))
+    newest_first = reversed(await keys.public_keys(caller.services.writer))
     return [PublicKey(**key._asdict()) for key in sorted(newest_first, key=lambda key: key.public_key != own)]

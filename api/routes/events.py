@@ -5,7 +5,7 @@ from typing import Annotated, Any
 import orjson
 from fastapi import Header, Path, Query, Request, Response
 
-from missionlog.api.calls import After, Call, Cursor, Limit, OptionalName, PathName, Reader, token_router
+from missionlog.api.calls import After, Caller, Cursor, Limit, OptionalName, PathName, Reader, token_router
 from missionlog.api.streaming.broadcast import Broadcast
 from missionlog.api.streaming.segments import Selection
 from missionlog.api.streaming.subscription import Subscription
@@ -27,35 +27,35 @@ router = token_router(tags=["events"])
 
 @router.get("/missions/{mission_id}/events", response_model=Page[CloudEvent])
 async def list_mission_events(
-    call: Reader, mission_id: str, after: After = 0, cursor: Cursor = None, limit: Limit = 1000
+    caller: Reader, mission_id: str, after: After = 0, cursor: Cursor = None, limit: Limit = 1000
 ) -> Response:
-    await call.mission(mission_id)
+    await caller.mission(mission_id)
     after = offset_of(cursor) or after
-    stored, following = await stored_page(call.services.repository, call.stream(mission_id), after, limit)
+    stored, following = await stored_page(caller.services.repository, caller.stream(mission_id), after, limit)
     page = {"items": [to_cloudevent(each) for each in stored], "next_cursor": following}
     return Response(orjson.dumps(page), media_type="application/json")
 
 
 @router.get("/missions/{mission_id}/events/{version}")
-async def get_mission_payload(call: Reader, mission_id: str, version: Version) -> Payload:
+async def get_mission_payload(caller: Reader, mission_id: str, version: Version) -> Payload:
     """What a `dataref` points to: the `data` of one event."""
-    return await _payload(call, call.stream(mission_id), version)
+    return await _payload(caller, caller.stream(mission_id), version)
 
 
 @router.get("/conversations/{name}/events/{version}")
-async def get_conversation_payload(call: Reader, name: PathName, version: Version) -> Payload:
-    return await _payload(call, conversation_stream(call.workspace, name), version)
+async def get_conversation_payload(caller: Reader, name: PathName, version: Version) -> Payload:
+    return await _payload(caller, conversation_stream(caller.workspace, name), version)
 
 
 @router.get("/workspaces/{name}/events/{version}")
-async def get_workspace_payload(call: Reader, name: PathName, version: Version) -> Payload:
-    if name != call.workspace:
+async def get_workspace_payload(caller: Reader, name: PathName, version: Version) -> Payload:
+    if name != caller.workspace:
         raise NotFound(f"no workspace {name!r}")
-    return await _payload(call, workspace_stream(name), version)
+    return await _payload(caller, workspace_stream(name), version)
 
 
-async def _payload(call: Call, stream: str, version: int) -> Payload:
-    for stored in await call.services.repository.stored(stream, version - 1, 1):
+async def _payload(caller: Caller, stream: str, version: int) -> Payload:
+    for stored in await caller.services.repository.stored(stream, version - 1, 1):
         payload: Payload = to_cloudevent(stored)["data"]
         return payload
     raise NotFound(f"no event {codec.event_id(stream, version)}")
@@ -64,7 +64,7 @@ async def _payload(call: Call, stream: str, version: int) -> Payload:
 @router.get("/events/stream", response_class=Response, responses={200: {"content": {"text/event-stream": {}}}})
 async def stream_events(
     http: Request,
-    call: Reader,
+    caller: Reader,
     mission_id: OptionalName = None,
     conversation: OptionalName = None,
     types: Annotated[list[str], Query(alias="type", description="Repeated, or separated by commas")] = [],  # noqa: B006
@@ -72,7 +72,7 @@ async def stream_events(
     last_event_id: Annotated[int | None, Header(ge=0, description="Takes the place of `after`")] = None,
 ) -> Response:
     """Server-sent events, one CloudEvent a message. A conversation comes with the events of its missions."""
-    services, names = call.services, event_names(types)
+    services, names = caller.services, event_names(types)
     head = await services.database.head()
     position = next(given for given in (last_event_id, after, head) if given is not None)
     if position > head:
@@ -82,24 +82,24 @@ async def stream_events(
     if mission_id and conversation:
         raise Invalid("give mission_id or conversation, not both")
     if mission_id:
-        streams = [call.stream((await call.mission(mission_id)).id)]
+        streams = [caller.stream((await caller.mission(mission_id)).id)]
     elif conversation:
-        chat = conversation_stream(call.workspace, conversation)
-        streams = [chat, *await _missions_of(call, chat)]
+        chat = conversation_stream(caller.workspace, conversation)
+        streams = [chat, *await _missions_of(caller, chat)]
     if streams and position < head:  # there is no need to search the log before its first event
         first = await first_position(services.database, streams[0])
         skip_to = min(first - 1, head) if first else head
-        if position and (notice := await first_position(services.database, restore_stream(call.workspace))):
+        if position and (notice := await first_position(services.database, restore_stream(caller.workspace))):
             skip_to = min(skip_to, notice - 1)  # the subscriber may know events that were lost
         position = max(position, skip_to)
 
     if not hasattr(http.app.state, "broadcast"):
         http.app.state.broadcast = Broadcast(services.database, services.follower, services.closing)
-    selection = Selection(call.workspace, frozenset(streams), names)
-    return Subscription(call, http.app.state.broadcast, selection, chat, position, head)
+    selection = Selection(caller.workspace, frozenset(streams), names)
+    return Subscription(caller, http.app.state.broadcast, selection, chat, position, head)
 
 
-async def _missions_of(call: Call, conversation: str) -> list[str]:
-    stored = await call.services.repository.stored(conversation)
+async def _missions_of(caller: Caller, conversation: str) -> list[str]:
+    stored = await caller.services.repository.stored(conversation)
     links = [each for each in stored if each.topic == MissionLinked.__name__]
-    return [call.stream(to_cloudevent(link)["data"]["mission_id"]) for link in links]
+    return [caller.stream(to_cloudevent(link)["data"]["mission_id"]) for link in links]

@@ -18,13 +18,13 @@ router = token_router(tags=["missions"])
 
 
 @router.post("/missions", status_code=201)
-async def start_mission(call: Operator, spec: MissionSpec) -> m.MissionView:
-    return detail.show(await call.services.missions.start(call.request, StartMission(spec)))
+async def start_mission(caller: Operator, spec: MissionSpec) -> m.MissionView:
+    return detail.show(await caller.services.missions.start(caller.request, StartMission(spec)))
 
 
 @router.get("/missions")
 async def list_missions(
-    call: Reader,
+    caller: Reader,
     view: Literal["active", "history"] | None = None,
     agent: OptionalName = None,
     owner: Words = None,
@@ -34,61 +34,61 @@ async def list_missions(
     limit: Limit = 50,
 ) -> m.Page[m.MissionRow]:
     """Newest update first. `q` finds words in the id, the title and the start of the goal."""
-    await call.services.projector.catch_up()
-    wanted = mission_list.Filter(view, agent, owner, status, q)
-    return await mission_list.page(call.services.database, call.workspace, wanted, cursor, limit)
+    await caller.services.projector.catch_up()
+    wanted = mission_list.MissionFilter(view, agent, owner, status, q)
+    return await mission_list.page(caller.services.database, caller.workspace, wanted, cursor, limit)
 
 
 @router.get("/missions/{mission_id}")
 async def get_mission(
-    call: Reader, mission_id: str, at: Annotated[str | None, Query(description="A version, or a time")] = None
+    caller: Reader, mission_id: str, at: Annotated[str | None, Query(description="A version, or a time")] = None
 ) -> m.MissionView:
-    mission = await call.mission(mission_id)
+    mission = await caller.mission(mission_id)
     if at is not None:
         moment = moment_of(at, mission.version)
-        mission = (await call.services.repository.as_of(call.stream(mission_id), moment)).state
+        mission = (await caller.services.repository.as_of(caller.stream(mission_id), moment)).state
         if mission is None:
             raise NotFound(f"the mission had not started at {at}")
     return detail.show(mission)
 
 
 @router.get("/missions/{mission_id}/tasks")
-async def list_tasks(call: Reader, mission_id: str, cursor: Cursor = None, limit: Limit = 200) -> m.Page[m.TaskView]:
+async def list_tasks(caller: Reader, mission_id: str, cursor: Cursor = None, limit: Limit = 200) -> m.Page[m.TaskView]:
     """Every task of every iteration, in the order of planning."""
-    mission = await call.mission(mission_id)
+    mission = await caller.mission(mission_id)
     numbers, following = paging.sliced(range(1, len(mission.graph.tasks) + 1), cursor, limit)
     return m.Page(items=[detail.show_task(mission, mission.graph.tasks[n]) for n in numbers], next_cursor=following)
 
 
 @router.get("/missions/{mission_id}/feed")
 async def get_feed(
-    call: Reader, mission_id: str, after: After = 0, cursor: Cursor = None, limit: Limit = 500
+    caller: Reader, mission_id: str, after: After = 0, cursor: Cursor = None, limit: Limit = 500
 ) -> m.Page[m.FeedItem]:
     """What happened, in words, oldest first."""
-    await call.mission(mission_id)
+    await caller.mission(mission_id)
     start = paging.offset_of(cursor) or after
-    return await history.feed(call.services.repository, call.stream(mission_id), start, limit)
+    return await history.feed(caller.services.repository, caller.stream(mission_id), start, limit)
 
 
 @router.get("/missions/{mission_id}/transcript")
 async def get_transcript(
-    call: Reader, mission_id: str, cursor: Cursor = None, limit: Limit = 200
+    caller: Reader, mission_id: str, cursor: Cursor = None, limit: Limit = 200
 ) -> m.Page[m.TranscriptEntry]:
-    mission = await call.mission(mission_id)
-    return await history.transcript(call.services.database, call.stream(mission_id), mission, None, cursor, limit)
+    mission = await caller.mission(mission_id)
+    return await history.transcript(caller.services.database, caller.stream(mission_id), mission, None, cursor, limit)
 
 
 @router.get("/missions/{mission_id}/tasks/{key}/transcript")
 async def get_task_transcript(
-    call: Reader, mission_id: str, key: str, cursor: Cursor = None, limit: Limit = 200
+    caller: Reader, mission_id: str, key: str, cursor: Cursor = None, limit: Limit = 200
 ) -> m.Page[m.TranscriptEntry]:
-    mission = await call.mission(mission_id)
-    return await history.transcript(call.services.database, call.stream(mission_id), mission, key, cursor, limit)
+    mission = await caller.mission(mission_id)
+    return await history.transcript(caller.services.database, caller.stream(mission_id), mission, key, cursor, limit)
 
 
 @router.get("/missions/{mission_id}/artifacts")
 async def list_artifacts(
-    call: Reader, mission_id: str, cursor: Cursor = None, limit: Limit = 100
+    caller: Reader, mission_id: str, cursor: Cursor = None, limit: Limit = 100
 ) -> m.Page[m.ArtifactView]:
-    mission = await call.mission(mission_id)
-    return await history.artifacts(call.services.database, call.stream(mission_id), mission, cursor, limit)
+    mission = await caller.mission(mission_id)
+    return await history.artifacts(caller.services.database, caller.stream(mission_id), mission, cursor, limit)

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Sequence
 from typing import TypeVar
 
-from missionlog.api.calls import Admin, Call, Cursor, Limit, OptionalName, PathName, Reader, token_router
+from missionlog.api.calls import Admin, Caller, Cursor, Limit, OptionalName, PathName, Reader, token_router
 from missionlog.commands.handlers import endpoints as handlers
 from missionlog.commands.messages.endpoints import AddWebhook, RemoveEndpoint, RetryDeliveries, SaveChannel
 from missionlog.consumers.notifications import channels, webhooks
@@ -19,95 +19,97 @@ router = token_router(tags=["webhooks and channels"])
 
 
 @router.post("/webhooks", status_code=201)
-async def add_webhook(call: Admin, body: m.NewWebhook, workspace: OptionalName = None) -> m.WebhookMade:
+async def add_webhook(caller: Admin, body: m.NewWebhook, workspace: OptionalName = None) -> m.WebhookMade:
     """It is sent the events from now on. The secret is shown this once."""
     command = AddWebhook(body.url, body.types, body.mission_id, body.allow_private, workspace=workspace)
-    webhook = await handlers.add_webhook(call.services.writer, call.request, command, webhooks.check)
+    webhook = await handlers.add_webhook(caller.services.writer, caller.request, command, webhooks.check)
     return m.WebhookMade(**vars(_webhook_view(webhook)), secret=webhook.secret)
 
 
 @router.get("/webhooks")
 async def list_webhooks(
-    call: Admin, workspace: OptionalName = None, cursor: Cursor = None, limit: Limit = 100
+    caller: Admin, workspace: OptionalName = None, cursor: Cursor = None, limit: Limit = 100
 ) -> Page[m.WebhookView]:
-    chosen, following = sliced(await _listed(call, workspace, "webhook"), cursor, limit)
-    return Page(items=await _views(call, chosen, _webhook_view), next_cursor=following)
+    chosen, following = sliced(await _listed(caller, workspace, "webhook"), cursor, limit)
+    return Page(items=await _views(caller, chosen, _webhook_view), next_cursor=following)
 
 
 @router.get("/webhooks/{name}")
-async def get_webhook(call: Admin, name: PathName, workspace: OptionalName = None) -> m.WebhookView:
-    return (await _views(call, [await _get(call, workspace, "webhook", name)], _webhook_view))[0]
+async def get_webhook(caller: Admin, name: PathName, workspace: OptionalName = None) -> m.WebhookView:
+    return (await _views(caller, [await _get(caller, workspace, "webhook", name)], _webhook_view))[0]
 
 
 @router.post("/channels")
-async def save_channel(call: Admin, body: m.NewChannel, workspace: OptionalName = None) -> m.ChannelView:
+async def save_channel(caller: Admin, body: m.NewChannel, workspace: OptionalName = None) -> m.ChannelView:
     """Makes the channel, or gives the one of that name another URL."""
     command = SaveChannel(body.name, body.url, workspace=workspace)
-    return _channel_view(await handlers.save_channel(call.services.writer, call.request, command, channels.check))
+    return _channel_view(await handlers.save_channel(caller.services.writer, caller.request, command, channels.check))
 
 
 @router.put("/channels/{name}")
-async def put_channel(call: Admin, name: PathName, body: m.ChannelUrl, workspace: OptionalName = None) -> m.ChannelView:
-    return await save_channel(call, m.NewChannel(name=name, url=body.url), workspace)
+async def put_channel(
+    caller: Admin, name: PathName, body: m.ChannelUrl, workspace: OptionalName = None
+) -> m.ChannelView:
+    return await save_channel(caller, m.NewChannel(name=name, url=body.url), workspace)
 
 
 @router.get("/channels")
 async def list_channels(
-    call: Reader, workspace: OptionalName = None, cursor: Cursor = None, limit: Limit = 100
+    caller: Reader, workspace: OptionalName = None, cursor: Cursor = None, limit: Limit = 100
 ) -> Page[m.ChannelView]:
-    chosen, following = sliced(await _listed(call, workspace, "channel"), cursor, limit)
-    return Page(items=await _views(call, chosen, _channel_view), next_cursor=following)
+    chosen, following = sliced(await _listed(caller, workspace, "channel"), cursor, limit)
+    return Page(items=await _views(caller, chosen, _channel_view), next_cursor=following)
 
 
 @router.get("/channels/{name}")
-async def get_channel(call: Reader, name: PathName, workspace: OptionalName = None) -> m.ChannelView:
-    return (await _views(call, [await _get(call, workspace, "channel", name)], _channel_view))[0]
+async def get_channel(caller: Reader, name: PathName, workspace: OptionalName = None) -> m.ChannelView:
+    return (await _views(caller, [await _get(caller, workspace, "channel", name)], _channel_view))[0]
 
 
 def _add_shared_routes(kind: Kind) -> None:
     @router.delete(f"/{kind}s/{{name}}", name=f"remove_{kind}")
-    async def remove(call: Admin, name: PathName, workspace: OptionalName = None) -> Identified:
+    async def remove(caller: Admin, name: PathName, workspace: OptionalName = None) -> Identified:
         """What it is still owed is dropped."""
-        await handlers.remove(call.services.writer, call.request, RemoveEndpoint(kind, name, workspace=workspace))
+        await handlers.remove(caller.services.writer, caller.request, RemoveEndpoint(kind, name, workspace=workspace))
         return Identified(id=name)
 
     @router.get(f"/{kind}s/{{name}}/failures", name=f"list_{kind}_failures")
     async def list_failures(
-        call: Admin, name: PathName, workspace: OptionalName = None, cursor: Cursor = None, limit: Limit = 100
+        caller: Admin, name: PathName, workspace: OptionalName = None, cursor: Cursor = None, limit: Limit = 100
     ) -> Page[m.Failure]:
         """Deliveries that were tried and have not arrived, oldest first."""
-        endpoint = await _get(call, workspace, kind, name)
-        rows = await deliveries.failures(call.services.database, endpoint, offset_of(cursor), limit + 1)
+        endpoint = await _get(caller, workspace, kind, name)
+        rows = await deliveries.failures(caller.services.database, endpoint, offset_of(cursor), limit + 1)
         items = [
             m.Failure(**row._asdict(), type=TYPE_PREFIX + row.event_name, retry_at=row.due_at) for row in rows[:limit]
         ]
         return Page(items=items, next_cursor=str(rows[limit - 1].position) if len(rows) > limit else None)
 
     @router.post(f"/{kind}s/{{name}}/retry", name=f"retry_{kind}")
-    async def retry(call: Admin, name: PathName, workspace: OptionalName = None) -> m.Retried:
+    async def retry(caller: Admin, name: PathName, workspace: OptionalName = None) -> m.Retried:
         """Every failed delivery is tried again now, also those that were given up."""
         command = RetryDeliveries(kind, name, workspace=workspace)
-        return await handlers.retry(call.services.writer, call.request, command)
+        return await handlers.retry(caller.services.writer, caller.request, command)
 
 
 _add_shared_routes("webhook")
 _add_shared_routes("channel")
 
 
-def _chosen(call: Call, workspace: str | None) -> str:
-    return call.actor.workspace_for(workspace, "manage another workspace's webhooks and channels")
+def _chosen(caller: Caller, workspace: str | None) -> str:
+    return caller.actor.workspace_for(workspace, "manage another workspace's webhooks and channels")
 
 
-async def _get(call: Call, workspace: str | None, kind: Kind, name: str) -> Endpoint:
-    return await endpoints.get(call.services.database, _chosen(call, workspace), kind, name)
+async def _get(caller: Caller, workspace: str | None, kind: Kind, name: str) -> Endpoint:
+    return await endpoints.get(caller.services.database, _chosen(caller, workspace), kind, name)
 
 
-async def _listed(call: Call, workspace: str | None, kind: Kind) -> list[Endpoint]:
-    return await endpoints.listed(call.services.database, _chosen(call, workspace), kind)
+async def _listed(caller: Caller, workspace: str | None, kind: Kind) -> list[Endpoint]:
+    return await endpoints.listed(caller.services.database, _chosen(caller, workspace), kind)
 
 
-async def _views(call: Call, chosen: Sequence[Endpoint], view: Callable[[Endpoint], V]) -> list[V]:
-    counts = await deliveries.counts(call.services.database, chosen)
+async def _views(caller: Caller, chosen: Sequence[Endpoint], view: Callable[[Endpoint], V]) -> list[V]:
+    counts = await deliveries.counts(caller.services.database, chosen)
     return [view(each).model_copy(update={"owed": counts[each.id][0], "failed": counts[each.id][1]}) for each in chosen]
 
 

@@ -1,6 +1,6 @@
 """Where a mission meets people: approvals, chat, and the operator's inbox."""
 
-from missionlog.api.calls import After, Call, Cursor, Limit, Operator, OptionalName, PathName, Reader, token_router
+from missionlog.api.calls import After, Caller, Cursor, Limit, Operator, OptionalName, PathName, Reader, token_router
 from missionlog.commands.messages.conversations import PostMessage
 from missionlog.commands.messages.steering import DecideApproval
 from missionlog.contracts import bodies as b
@@ -15,52 +15,54 @@ router = token_router(tags=["people"])
 
 @router.get("/approvals")
 async def list_approvals(
-    call: Reader,
+    caller: Reader,
     mission_id: OptionalName = None,
     status: ApprovalStatus | None = None,
     cursor: Cursor = None,
     limit: Limit = 100,
 ) -> m.Page[m.ApprovalView]:
-    services = call.services
+    services = caller.services
     await services.projector.catch_up()
     return await approvals.page(
-        services.database, services.repository, call.workspace, mission_id, status, cursor, limit
+        services.database, services.repository, caller.workspace, mission_id, status, cursor, limit
     )
 
 
 @router.post("/approvals/{approval_id}/approve")
-async def approve(call: Operator, approval_id: str, body: b.Reason = b.Reason()) -> m.ApprovalView:
-    return await _decide(call, approval_id, True, body)
+async def approve(caller: Operator, approval_id: str, body: b.Reason = b.Reason()) -> m.ApprovalView:
+    return await _decide(caller, approval_id, True, body)
 
 
 @router.post("/approvals/{approval_id}/deny")
-async def deny(call: Operator, approval_id: str, body: b.Reason = b.Reason()) -> m.ApprovalView:
-    return await _decide(call, approval_id, False, body)
+async def deny(caller: Operator, approval_id: str, body: b.Reason = b.Reason()) -> m.ApprovalView:
+    return await _decide(caller, approval_id, False, body)
 
 
-async def _decide(call: Call, approval_id: str, approved: bool, body: b.Reason) -> m.ApprovalView:
+async def _decide(caller: Caller, approval_id: str, approved: bool, body: b.Reason) -> m.ApprovalView:
     decision = DecideApproval(approval_id.partition(".")[0], approval_id, approved, body.reason or "")
-    mission = await call.services.missions.send(call.request, decision)
+    mission = await caller.services.missions.send(caller.request, decision)
     return approvals.show(mission, mission.people.approvals[approval_id])
 
 
 @router.post("/conversations/{name}/messages")
-async def post_message(call: Operator, name: PathName, body: b.NewMessage) -> m.ChatReply:
-    reply = await call.services.conversations.post(call.request, PostMessage(name, body.text, body.agent or "default"))
+async def post_message(caller: Operator, name: PathName, body: b.NewMessage) -> m.ChatReply:
+    reply = await caller.services.conversations.post(
+        caller.request, PostMessage(name, body.text, body.agent or "default")
+    )
     return m.ChatReply(reply=reply.text, mission_id=reply.mission_id)
 
 
 @router.get("/conversations/{name}/messages")
 async def list_messages(
-    call: Reader, name: PathName, after: After = 0, cursor: Cursor = None, limit: Limit = 500
+    caller: Reader, name: PathName, after: After = 0, cursor: Cursor = None, limit: Limit = 500
 ) -> m.Page[m.Message]:
     """Oldest first."""
-    stream = conversation_stream(call.workspace, name)
-    return await history.messages(call.services.repository, stream, paging.offset_of(cursor) or after, limit)
+    stream = conversation_stream(caller.workspace, name)
+    return await history.messages(caller.services.repository, stream, paging.offset_of(cursor) or after, limit)
 
 
 @router.get("/notifications")
-async def list_notifications(call: Reader, cursor: Cursor = None, limit: Limit = 100) -> m.Page[m.Notification]:
+async def list_notifications(caller: Reader, cursor: Cursor = None, limit: Limit = 100) -> m.Page[m.Notification]:
     """Stall warnings, and each time that a mission began to wait for a person. Newest first."""
-    await call.services.projector.catch_up()
-    return await inbox.page(call.services.database, call.workspace, cursor, limit)
+    await caller.services.projector.catch_up()
+    return await inbox.page(caller.services.database, caller.workspace, cursor, limit)

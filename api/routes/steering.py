@@ -1,6 +1,6 @@
 """Commands on a mission. Each answers with the mission."""
 
-from missionlog.api.calls import Call, Operator, PathName, token_router
+from missionlog.api.calls import Caller, Operator, PathName, token_router
 from missionlog.commands.messages import steering as commands
 from missionlog.commands.messages.base import MissionCommand
 from missionlog.contracts import bodies as b
@@ -12,70 +12,70 @@ router = token_router(prefix="/missions/{mission_id}", tags=["steering"])
 
 
 @router.post("/pause")
-async def pause(call: Operator, mission_id: str, body: b.Reason = b.Reason()) -> MissionView:
-    return await _send(call, commands.PauseMission(mission_id, body.reason or ""))
+async def pause(caller: Operator, mission_id: str, body: b.Reason = b.Reason()) -> MissionView:
+    return await _send(caller, commands.PauseMission(mission_id, body.reason or ""))
 
 
 @router.post("/resume")
-async def resume(call: Operator, mission_id: str, body: b.Reason = b.Reason()) -> MissionView:
-    return await _send(call, commands.ResumeMission(mission_id, body.reason or ""))
+async def resume(caller: Operator, mission_id: str, body: b.Reason = b.Reason()) -> MissionView:
+    return await _send(caller, commands.ResumeMission(mission_id, body.reason or ""))
 
 
 @router.post("/cancel")
-async def cancel(call: Operator, mission_id: str, body: b.Cancel = b.Cancel()) -> MissionView:
-    return await _send(call, commands.CancelMission(mission_id, body.reason or "", body.cascade))
+async def cancel(caller: Operator, mission_id: str, body: b.Cancel = b.Cancel()) -> MissionView:
+    return await _send(caller, commands.CancelMission(mission_id, body.reason or "", body.cascade))
 
 
 @router.post("/budget")
-async def change_limits(call: Operator, mission_id: str, body: b.Limits) -> MissionView:
+async def change_limits(caller: Operator, mission_id: str, body: b.Limits) -> MissionView:
     limits = body.model_dump(exclude_unset=True)
-    return await _send(call, commands.ChangeLimits(mission_id, **limits))
+    return await _send(caller, commands.ChangeLimits(mission_id, **limits))
 
 
 @router.post("/steer")
-async def steer(call: Operator, mission_id: str, body: b.Steer) -> MissionView:
-    return await _send(call, commands.SteerMission(mission_id, body.text))
+async def steer(caller: Operator, mission_id: str, body: b.Steer) -> MissionView:
+    return await _send(caller, commands.SteerMission(mission_id, body.text))
 
 
 @router.post("/signals/{name}")
-async def send_signal(call: Operator, mission_id: str, name: PathName, body: b.Signal = b.Signal()) -> MissionView:
-    return await _send(call, commands.SendSignal(mission_id, name, body.data))
+async def send_signal(caller: Operator, mission_id: str, name: PathName, body: b.Signal = b.Signal()) -> MissionView:
+    return await _send(caller, commands.SendSignal(mission_id, name, body.data))
 
 
 @router.post("/rubric/accept")
-async def accept_rubric(call: Operator, mission_id: str, body: b.Accept = b.Accept()) -> MissionView:
-    return await _send(call, commands.AcceptRubric(mission_id, body.proposal_id))
+async def accept_rubric(caller: Operator, mission_id: str, body: b.Accept = b.Accept()) -> MissionView:
+    return await _send(caller, commands.AcceptRubric(mission_id, body.proposal_id))
 
 
 @router.post("/rubric/reject")
-async def reject_rubric(call: Operator, mission_id: str, body: b.Reject = b.Reject()) -> MissionView:
-    return await _send(call, commands.RejectRubric(mission_id, body.reason or "", body.proposal_id))
+async def reject_rubric(caller: Operator, mission_id: str, body: b.Reject = b.Reject()) -> MissionView:
+    return await _send(caller, commands.RejectRubric(mission_id, body.reason or "", body.proposal_id))
 
 
 @router.post("/launch")
-async def launch(call: Operator, mission_id: str, body: b.Launch = b.Launch()) -> MissionView:
-    return await _send(call, commands.LaunchMission(mission_id, body.single_agent))
+async def launch(caller: Operator, mission_id: str, body: b.Launch = b.Launch()) -> MissionView:
+    return await _send(caller, commands.LaunchMission(mission_id, body.single_agent))
 
 
 @router.put("/plan")
-async def replace_plan(call: Operator, mission_id: str, body: b.NewPlan) -> MissionView:
-    return await _send(call, commands.ReplacePlan(mission_id, body.tasks))
+async def replace_plan(caller: Operator, mission_id: str, body: b.NewPlan) -> MissionView:
+    return await _send(caller, commands.ReplacePlan(mission_id, body.tasks))
 
 
 @router.post("/tasks")
-async def add_task(call: Operator, mission_id: str, task: TaskSpec) -> MissionView:
-    return await _send(call, commands.AddTask(mission_id, task))
+async def add_task(caller: Operator, mission_id: str, task: TaskSpec) -> MissionView:
+    return await _send(caller, commands.AddTask(mission_id, task))
 
 
 @router.post("/tasks/{key}/redirect")
-async def redirect_task(call: Operator, mission_id: str, key: str, body: b.Redirect) -> MissionView:
-    return await _send(call, commands.RedirectTask(mission_id, key, body.directive))
+async def redirect_task(caller: Operator, mission_id: str, key: str, body: b.Redirect) -> MissionView:
+    return await _send(caller, commands.RedirectTask(mission_id, key, body.directive))
 
 
 @router.post("/tasks/{key}/stop")
-async def stop_task(call: Operator, mission_id: str, key: str, body: b.Reason = b.Reason()) -> MissionView:
-    return await _send(call, commands.StopTask(mission_id, key, body.reason or ""))
+async def stop_task(caller: Operator, mission_id: str, key: str, body: b.Reason = b.Reason()) -> MissionView:
+    return await _send(caller, commands.StopTask(mission_id, key, body.reason or ""))
 
 
-async def _send(call: Call, command: MissionCommand) -> MissionView:
-    return show(await call.services.missions.send(call.request, command))
+async def _send(caller: Caller, command: MissionCommand) -> MissionView:
+    return show(await caller.services.missions.send(caller.request, command))

@@ -8,7 +8,7 @@ from fastapi import Query
 from missionlog.api.calls import (
     Admin,
     Anyone,
-    Call,
+    Caller,
     Cursor,
     Limit,
     Operator,
@@ -40,85 +40,88 @@ from missionlog.store.log.streams import (
 router = token_router(tags=["workspace"])
 
 
-def _chosen(call: Call, workspace: str | None) -> str:
-    return call.actor.workspace_for(workspace, "look into another workspace")
+def _chosen(caller: Caller, workspace: str | None) -> str:
+    return caller.actor.workspace_for(workspace, "look into another workspace")
 
 
-async def _workspace(call: Call, workspace: str | None = None) -> Workspace:
-    return (await call.services.repository.get(workspace_stream(_chosen(call, workspace)))).state or Workspace()
+async def _workspace(caller: Caller, workspace: str | None = None) -> Workspace:
+    return (await caller.services.repository.get(workspace_stream(_chosen(caller, workspace)))).state or Workspace()
 
 
 @router.get("/me")
-async def whoami(call: Anyone) -> m.Identity:
+async def whoami(caller: Anyone) -> m.Identity:
     return m.Identity(
-        name=call.actor.name, workspace=call.workspace, role=call.actor.role, host_admin=call.actor.is_host_admin
+        name=caller.actor.name,
+        workspace=caller.workspace,
+        role=caller.actor.role,
+        host_admin=caller.actor.is_host_admin,
     )
 
 
 @router.post("/tokens", status_code=201)
-async def make_token(call: Admin, body: b.NewToken) -> m.TokenMade:
+async def make_token(caller: Admin, body: b.NewToken) -> m.TokenMade:
     """The token is shown this once."""
     command = MakeToken(body.role, body.name, workspace=body.workspace)
-    return await call.services.workspaces.make_token(call.request, command)
+    return await caller.services.workspaces.make_token(caller.request, command)
 
 
 @router.get("/tokens")
 async def list_tokens(
-    call: Admin, workspace: OptionalName = None, cursor: Cursor = None, limit: Limit = 200
+    caller: Admin, workspace: OptionalName = None, cursor: Cursor = None, limit: Limit = 200
 ) -> m.Page[m.TokenView]:
-    grants = sorted((await _workspace(call, workspace)).tokens.values(), key=lambda grant: (grant.name, grant.id))
+    grants = sorted((await _workspace(caller, workspace)).tokens.values(), key=lambda grant: (grant.name, grant.id))
     chosen, following = sliced(grants, cursor, limit)
     return m.Page(items=[m.TokenView(id=g.id, name=g.name, role=g.role) for g in chosen], next_cursor=following)
 
 
 @router.delete("/tokens/{token_id}")
-async def revoke_token(call: Admin, token_id: str) -> m.Identified:
-    await call.services.workspaces.revoke_token(call.request, RevokeToken(token_id))
+async def revoke_token(caller: Admin, token_id: str) -> m.Identified:
+    await caller.services.workspaces.revoke_token(caller.request, RevokeToken(token_id))
     return m.Identified(id=token_id)
 
 
 @router.get("/agents")
 async def list_agents(
-    call: Reader, workspace: OptionalName = None, cursor: Cursor = None, limit: Limit = 200
+    caller: Reader, workspace: OptionalName = None, cursor: Cursor = None, limit: Limit = 200
 ) -> m.Page[Profile]:
-    profiles = (await _workspace(call, workspace)).agents
+    profiles = (await _workspace(caller, workspace)).agents
     names, following = sliced(sorted(profiles), cursor, limit)
-    return m.Page(items=[await _show_agent(call, workspace, profiles[name]) for name in names], next_cursor=following)
+    return m.Page(items=[await _show_agent(caller, workspace, profiles[name]) for name in names], next_cursor=following)
 
 
 @router.get("/agents/{name}")
-async def get_agent(call: Reader, name: PathName, workspace: OptionalName = None) -> Profile:
+async def get_agent(caller: Reader, name: PathName, workspace: OptionalName = None) -> Profile:
     """Only the host admin is shown the arguments of its MCP servers."""
-    return await _show_agent(call, workspace, (await _workspace(call, workspace)).agent(name))
+    return await _show_agent(caller, workspace, (await _workspace(caller, workspace)).agent(name))
 
 
-async def _show_agent(call: Call, workspace: str | None, profile: Profile) -> Profile:
-    return await agents.show(call.services.database, _chosen(call, workspace), profile, call.actor)
+async def _show_agent(caller: Caller, workspace: str | None, profile: Profile) -> Profile:
+    return await agents.show(caller.services.database, _chosen(caller, workspace), profile, caller.actor)
 
 
 @router.post("/agents")
-async def save_agent(call: Admin, profile: Profile, workspace: OptionalName = None) -> Profile:
+async def save_agent(caller: Admin, profile: Profile, workspace: OptionalName = None) -> Profile:
     """Makes the agent, or replaces the one of that name."""
-    await call.services.workspaces.save_agent(call.request, SaveAgent(profile, workspace=workspace))
+    await caller.services.workspaces.save_agent(caller.request, SaveAgent(profile, workspace=workspace))
     return profile
 
 
 @router.put("/agents/{name}")
-async def put_agent(call: Admin, name: PathName, profile: Profile, workspace: OptionalName = None) -> Profile:
+async def put_agent(caller: Admin, name: PathName, profile: Profile, workspace: OptionalName = None) -> Profile:
     if "name" in profile.model_fields_set and profile.name != name:
         raise Invalid(f"name: the body says {profile.name!r} and the path {name!r}")
-    return await save_agent(call, profile.model_copy(update={"name": name}), workspace)
+    return await save_agent(caller, profile.model_copy(update={"name": name}), workspace)
 
 
 @router.delete("/agents/{name}")
-async def remove_agent(call: Admin, name: PathName, workspace: OptionalName = None) -> m.Identified:
-    await call.services.workspaces.remove_agent(call.request, RemoveAgent(name, workspace=workspace))
+async def remove_agent(caller: Admin, name: PathName, workspace: OptionalName = None) -> m.Identified:
+    await caller.services.workspaces.remove_agent(caller.request, RemoveAgent(name, workspace=workspace))
     return m.Identified(id=name)
 
 
 @router.get("/credits")
-async def get_credits(call: Reader, workspace: OptionalName = None) -> m.Balance:
-    return _balance(await call.services.repository.get(account_stream(_chosen(call, workspace))))
+async def get_credits(caller: Reader, workspace: OptionalName = None) -> m.Balance:
+    return _balance(await caller.services.repository.get(account_stream(_chosen(caller, workspace))))
 
 
 def _balance(stream: Stream) -> m.Balance:
@@ -134,22 +137,22 @@ def _balance(stream: Stream) -> m.Balance:
 
 
 @router.post("/credits")
-async def grant_credits(call: Admin, body: b.NewCredits) -> m.Balance:
+async def grant_credits(caller: Admin, body: b.NewCredits) -> m.Balance:
     command = GrantCredits(body.amount, workspace=body.workspace)
-    return _balance(await call.services.workspaces.grant_credits(call.request, command))
+    return _balance(await caller.services.workspaces.grant_credits(caller.request, command))
 
 
 @router.get("/stats")
-async def get_stats(call: Reader, days: Annotated[int, Query(ge=1, le=3660)] = 30) -> m.Stats:
-    services = call.services
+async def get_stats(caller: Reader, days: Annotated[int, Query(ge=1, le=3660)] = 30) -> m.Stats:
+    services = caller.services
     await services.projector.catch_up()
-    return await mission_list.stats(services.database, call.workspace, services.writer.clock() - timedelta(days - 1))
+    return await mission_list.stats(services.database, caller.workspace, services.writer.clock() - timedelta(days - 1))
 
 
 @router.get("/parked")
-async def list_parked(call: Reader, cursor: Cursor = None, limit: Limit = 200) -> m.Page[m.Parked]:
+async def list_parked(caller: Reader, cursor: Cursor = None, limit: Limit = 200) -> m.Page[m.Parked]:
     """Missions and conversations that were set aside, because handling them kept failing."""
-    rows, following = sliced(await parking.list_parked(call.services.database, call.workspace), cursor, limit)
+    rows, following = sliced(await parking.list_parked(caller.services.database, caller.workspace), cursor, limit)
     items = [
         m.Parked(id=subject_of(stream), kind=kind_of(stream), error=error, parked_at=datetime.fromtimestamp(at, UTC))
         for stream, _, error, at in rows
@@ -158,8 +161,8 @@ async def list_parked(call: Reader, cursor: Cursor = None, limit: Limit = 200) -
 
 
 @router.post("/parked/{name}/retry")
-async def retry_parked(call: Operator, name: PathName) -> m.Identified:
-    for stream in (call.stream(name), conversation_stream(call.workspace, name)):
-        if await parking.unpark(call.services.database, stream):
+async def retry_parked(caller: Operator, name: PathName) -> m.Identified:
+    for stream in (caller.stream(name), conversation_stream(caller.workspace, name)):
+        if await parking.unpark(caller.services.database, stream):
             return m.Identified(id=name)
     raise NotFound(f"{name} is not parked")

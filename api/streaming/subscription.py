@@ -7,7 +7,7 @@ from contextlib import aclosing, suppress
 from fastapi.sse import KEEPALIVE_COMMENT, EventSourceResponse
 from starlette.types import Send
 
-from missionlog.api.calls import Call
+from missionlog.api.calls import Caller
 from missionlog.api.streaming.broadcast import Broadcast
 from missionlog.api.streaming.segments import CHUNK_BYTES, Selection
 from missionlog.domain.shared.errors import Unauthenticated
@@ -21,9 +21,15 @@ class Subscription(EventSourceResponse):
     """`conversation` is the stream whose new missions join the selection."""
 
     def __init__(
-        self, call: Call, broadcast: Broadcast, selection: Selection, conversation: str | None, after: int, head: int
+        self,
+        caller: Caller,
+        broadcast: Broadcast,
+        selection: Selection,
+        conversation: str | None,
+        after: int,
+        head: int,
     ) -> None:
-        self._call, self._broadcast, self._selection, self._conversation = call, broadcast, selection, conversation
+        self._call, self._broadcast, self._selection, self._conversation = caller, broadcast, selection, conversation
         self._position, self._head = after, head
         self._revocations_seen = -1
         self._frames = self._run()
@@ -66,8 +72,8 @@ class Subscription(EventSourceResponse):
 
     async def _check_token(self) -> None:
         """A revocation is an event, so it is noticed before anything that follows it is sent."""
-        call = self._call
-        if (revocations := self._broadcast.revocations[call.workspace]) != self._revocations_seen:
+        caller = self._call
+        if (revocations := self._broadcast.revocations[caller.workspace]) != self._revocations_seen:
             self._revocations_seen = revocations
-            await call.services.repository.get(workspace_stream(call.workspace))  # another process may have revoked
-            await call.services.workspaces.authenticate(call.token)
+            await caller.services.repository.get(workspace_stream(caller.workspace))  # another process may have revoked
+            await caller.services.workspaces.authenticate(caller.token)

@@ -15,7 +15,7 @@ from missionlog.cli.commands.ids import MissionId, mission_id
 from missionlog.cli.commands.options import AsJson, At, Reason
 from missionlog.cli.local.connection import connect
 from missionlog.cli.render.terminal import day_and_time, plain, print_json, print_table, say
-from missionlog.cli.run.arguments import criteria_asked
+from missionlog.cli.run.arguments import criteria_from_argument
 from missionlog.contracts.audit import Fork
 from missionlog.domain.shared.errors import Invalid
 
@@ -119,7 +119,7 @@ def fork(
 ) -> None:
     """Make a new mission that goes on from this one, now or as it was."""
     settings = Document.read(changes).validate(Fork).model_dump(mode="json", exclude_unset=True) if changes else {}
-    criteria = None if rubric is None else criteria_asked(rubric)
+    criteria = None if rubric is None else criteria_from_argument(rubric)
     named = {"at": at, "rubric": criteria, "budget": budget, "agent": agent, "max_iterations": max_iterations}
     settings |= {name: value for name, value in named.items() if value is not None}
     with connect() as client:

@@ -122,7 +122,8 @@ def _converse(conversation: _Conversation) -> None:
 
     say(WELCOME)
     for message in conversation.history[-RECAP:]:
-        console().print(styled(f"\n{'> ' * (message.author == 'user')}{message.text}", "dim"))
+        mark = "> " if message.author == "user" else ""
+        console().print(styled(f"\n{mark}{message.text}", "dim"))
     session, leaving = composer(), threading.Event()
     listener = threading.Thread(target=_listen, args=(conversation, leaving), daemon=True)
     with conversation.drives:

@@ -22,7 +22,7 @@ app = typer.Typer()
 _STYLES = {"ok": "green", "missing": "yellow", "broken": "red"}
 
 
-class Finding(NamedTuple):
+class Diagnosis(NamedTuple):
     """What is `missing` only limits which missions can run."""
 
     state: Literal["ok", "missing", "broken"]
@@ -33,7 +33,7 @@ class Finding(NamedTuple):
 def doctor(as_json: AsJson = False) -> None:
     """Check the database, broker, sandbox and key, and say what to do. Exits 1 if one is broken."""
     settings = Settings()
-    checks: dict[str, Callable[[Settings], Finding]] = {
+    checks: dict[str, Callable[[Settings], Diagnosis]] = {
         "database": _database,
         "server": _server,
         "broker": _broker,
@@ -51,41 +51,41 @@ def doctor(as_json: AsJson = False) -> None:
     raise typer.Exit(any(finding.state == "broken" for finding in found.values()))
 
 
-def _database(settings: Settings) -> Finding:
+def _database(settings: Settings) -> Diagnosis:
     from missionlog.store.log.database import Database
 
     try:
         settings.make_home()
         Database(settings.database).close()
     except Undecodable as error:
-        return Finding("broken", str(error))
+        return Diagnosis("broken", str(error))
     except OSError as error:
-        return Finding("broken", f"{settings.home}: {error.strerror}. Set MISSIONLOG_HOME to a writable directory")
+        return Diagnosis("broken", f"{settings.home}: {error.strerror}. Set MISSIONLOG_HOME to a writable directory")
     except (Unavailable, Refusal) as error:
         remedy = (
             "Start PostgreSQL, or correct MISSIONLOG_DATABASE_URL; its user must be allowed to create tables"
             if settings.database_url
             else f"Make {settings.database} writable, restore it from a backup, or choose another MISSIONLOG_HOME"
         )
-        return Finding("broken", f"{error}. {remedy}")
-    return Finding("ok", "PostgreSQL" if settings.database_url else f"SQLite, in {settings.database}")
+        return Diagnosis("broken", f"{error}. {remedy}")
+    return Diagnosis("ok", "PostgreSQL" if settings.database_url else f"SQLite, in {settings.database}")
 
 
-def _server(settings: Settings) -> Finding:
+def _server(settings: Settings) -> Diagnosis:
     if not settings.url and not local_server(settings):
-        return Finding("ok", "none is running, so each command starts the engine itself")
+        return Diagnosis("ok", "none is running, so each command starts the engine itself")
     try:
         with connect() as client:
-            return Finding("ok", f"{client.url}, as {client.whoami().name}")
+            return Diagnosis("ok", f"{client.url}, as {client.whoami().name}")
     except Refusal as error:
-        return Finding("broken", str(error))
+        return Diagnosis("broken", str(error))
     except (ApiError, Unreachable) as error:
-        return Finding("broken", f"{error}. Check MISSIONLOG_URL and MISSIONLOG_TOKEN")
+        return Diagnosis("broken", f"{error}. Check MISSIONLOG_URL and MISSIONLOG_TOKEN")
 
 
-def _broker(settings: Settings) -> Finding:
+def _broker(settings: Settings) -> Diagnosis:
     if not settings.kafka:
-        return Finding("ok", "none is set, and one process needs none")
+        return Diagnosis("ok", "none is set, and one process needs none")
     from kafka import KafkaAdminClient
     from kafka.errors import KafkaError
 
@@ -95,36 +95,42 @@ def _broker(settings: Settings) -> Finding:
         with closing(broker_of(settings).connect(KafkaAdminClient)) as admin:
             admin.list_topics()
     except (KafkaError, OSError) as error:
-        return Finding("broken", f"{settings.kafka}: {error}. Start Kafka, or correct MISSIONLOG_KAFKA and its options")
-    return Finding("ok", f"Kafka at {settings.kafka}")
+        return Diagnosis(
+            "broken", f"{settings.kafka}: {error}. Start Kafka, or correct MISSIONLOG_KAFKA and its options"
+        )
+    return Diagnosis("ok", f"Kafka at {settings.kafka}")
 
 
-def _sandbox(settings: Settings) -> Finding:
+def _sandbox(settings: Settings) -> Diagnosis:
     why = sandbox.unavailable()
-    return Finding("missing", why) if why else Finding("ok", "bubblewrap starts")
+    return Diagnosis("missing", why) if why else Diagnosis("ok", "bubblewrap starts")
 
 
-def _git(settings: Settings) -> Finding:
+def _git(settings: Settings) -> Diagnosis:
     try:
-        return Finding("ok", git.run(Path("/"), "version").decode().strip())
+        return Diagnosis("ok", git.run(Path("/"), "version").decode().strip())
     except git.GitError as error:
-        return Finding("missing", f"{error}. Install it for diffs, --worktree and research")
+        return Diagnosis("missing", f"{error}. Install it for diffs, --worktree and research")
 
 
-def _key(settings: Settings) -> Finding:
+def _key(settings: Settings) -> Diagnosis:
     if not settings.has_model:
-        return Finding("missing", "set ANTHROPIC_API_KEY to use Claude; missions of shell tasks and checks need no key")
+        return Diagnosis(
+            "missing", "set ANTHROPIC_API_KEY to use Claude; missions of shell tasks and checks need no key"
+        )
     from missionlog.agents.providers.provider import load_provider
     from missionlog.app.executors import model_config
 
-    return Finding(*load_provider(model_config(settings)).diagnose(settings.model))
+    return Diagnosis(*load_provider(model_config(settings)).diagnose(settings.model))
 
 
-def _prices(settings: Settings) -> Finding:
+def _prices(settings: Settings) -> Diagnosis:
     try:
         prices = load_prices(settings.prices)
     except Refusal as error:
-        return Finding("broken", str(error))
+        return Diagnosis("broken", str(error))
     if unpriced := sorted({settings.model, settings.small_model} - prices.keys()):
-        return Finding("missing", f"credits will be unknown; add {', '.join(unpriced)} to a file in MISSIONLOG_PRICES")
-    return Finding("ok", f"{settings.model} and {settings.small_model} have prices")
+        return Diagnosis(
+            "missing", f"credits will be unknown; add {', '.join(unpriced)} to a file in MISSIONLOG_PRICES"
+        )
+    return Diagnosis("ok", f"{settings.model} and {settings.small_model} have prices")

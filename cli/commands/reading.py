@@ -153,7 +153,7 @@ def inbox(limit: Limit = 50, as_json: AsJson = False) -> None:
     if as_json:
         return print_json(notices)
     rows = [
-        (day_and_time(each.time), each.mission_id, styled(each.text, "yellow" * (each.priority == "high")))
+        (day_and_time(each.time), each.mission_id, styled(each.text, "yellow" if each.priority == "high" else ""))
         for each in notices
     ]
     return print_table(("Time", "Mission", ""), rows, "The inbox is empty.")

@@ -13,7 +13,7 @@ from missionlog.cli.commands.options import AsJson, Reason
 from missionlog.cli.local.connection import Connection, open_connection
 from missionlog.cli.local.driving import is_driven, next_steps, print_dashboard, unless_too_late
 from missionlog.cli.render.terminal import console, print_json, print_prose, styled
-from missionlog.cli.run.arguments import mission_asked
+from missionlog.cli.run.arguments import mission_from_arguments
 from missionlog.cli.run.following import MissionWatcher, catching_signals
 from missionlog.cli.run.notes import Notes
 from missionlog.cli.run.starting import start
@@ -57,7 +57,7 @@ def run(
         raise Invalid(f"{context.args[0]!r} is a word too many; put the goal, and each command or glob, in quotes")
     if workdir is not None and worktree:
         raise Invalid("give --workdir or --worktree, not both")
-    spec = mission_asked(
+    spec = mission_from_arguments(
         target,
         rubric=rubric or (),
         checks=check or (),

@@ -15,26 +15,26 @@ from pathlib import Path
 def advertise(directory: Path, text: str) -> Iterator[None]:
     directory.mkdir(parents=True, exist_ok=True)
     draft = directory / secrets.token_hex(8)
-    advert = draft.with_suffix(".live")
+    announcement = draft.with_suffix(".live")
     with draft.open("w") as file:
         fcntl.flock(file, fcntl.LOCK_EX)
         file.write(text)
         file.flush()
-        draft.rename(advert)  # only now, so that nobody sees it unlocked or half written
+        draft.rename(announcement)  # only now, so that nobody sees it unlocked or half written
         try:
             yield
         finally:
-            advert.unlink(missing_ok=True)
+            announcement.unlink(missing_ok=True)
 
 
 def advertised(directory: Path) -> list[str]:
     texts = []
-    for advert in sorted(directory.glob("*.live")):
-        with suppress(FileNotFoundError), advert.open() as file:
+    for announcement in sorted(directory.glob("*.live")):
+        with suppress(FileNotFoundError), announcement.open() as file:
             try:
                 fcntl.flock(file, fcntl.LOCK_SH | fcntl.LOCK_NB)
             except BlockingIOError:
                 texts.append(file.read())
             else:
-                advert.unlink()
+                announcement.unlink()
     return texts

@@ -50,6 +50,6 @@ def _show_changes(output: Console, mission: MissionView, notes: Notes) -> dict[s
     if patch := file.read_bytes().decode():
         lines = patch.removesuffix("\n").split("\n")
         output.print("", views.diff(line[:DIFF_COLUMNS] for line in lines[:DIFF_LINES]), sep="\n", soft_wrap=True)
-        more = f"… and {len(lines) - DIFF_LINES:,} more lines. " * (len(lines) > DIFF_LINES)
+        more = f"… and {len(lines) - DIFF_LINES:,} more lines. " if len(lines) > DIFF_LINES else ""
         output.print(styled(f"\n{more}The diff is saved in {file}"), soft_wrap=True)
     return {"diff": patch, "diff_file": str(file)}

@@ -25,7 +25,9 @@ def status(name: str, detail: str | None = None) -> Text:
 
 
 def feed_line(item: m.FeedItem) -> Text:
-    return Text.assemble((clock(item.time), "dim"), " ", styled(item.text, "bold yellow" * (item.priority == "high")))
+    return Text.assemble(
+        (clock(item.time), "dim"), " ", styled(item.text, "bold yellow" if item.priority == "high" else "")
+    )
 
 
 def spend(mission: m.MissionCard) -> str:
@@ -150,8 +152,8 @@ def rubric_proposal(present: Sequence[Criterion], proposed: Sequence[Criterion],
     for column in sides.columns:
         column.ratio, column.overflow = 1, "fold"
     sides.add_row(
-        Text("\n").join(styled(f"- {line}", "red" * (line not in after)) for line in before),
-        Text("\n").join(styled(f"- {line}", "green" * (line not in before)) for line in after),
+        Text("\n").join(styled(f"- {line}", "" if line in after else "red") for line in before),
+        Text("\n").join(styled(f"- {line}", "" if line in before else "green") for line in after),
     )
     return Group(
         Text("The evaluator holds that the rubric is at fault", "bold"), sides, styled(f"Evidence: {evidence}")

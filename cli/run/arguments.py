@@ -15,7 +15,7 @@ from missionlog.domain.shared.errors import Invalid
 _SUFFIXES = (".yaml", ".yml", ".json", ".txt", ".md")
 
 
-def mission_asked(
+def mission_from_arguments(
     target: str,
     *,
     rubric: Sequence[str] = (),
@@ -32,7 +32,7 @@ def mission_asked(
     added = [
         *({"text": f"`{command}` passes", "check": {"run": command}} for command in checks),
         *({"text": f"{glob} is unchanged", "check": {"unchanged": glob}} for glob in unchanged),
-        *(criterion for text in rubric for criterion in criteria_asked(text)),
+        *(criterion for text in rubric for criterion in criteria_from_argument(text)),
     ]
     if added:
         fields["rubric"] = [*fields.get("rubric", ()), *added]
@@ -42,7 +42,7 @@ def mission_asked(
     return MissionSpec.model_validate(fields)
 
 
-def criteria_asked(given: str) -> list[str]:
+def criteria_from_argument(given: str) -> list[str]:
     """The argument of `--rubric` is the text, or a file of it. A model must not be left to judge by a file's name."""
     is_file = os.path.isfile(given)
     if not is_file:

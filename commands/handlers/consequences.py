@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Sequence
 
-from missionlog.commands.runtime.batch import Recorded, Tx
+from missionlog.commands.runtime.batch import RefusalWithEvents, Tx
 from missionlog.domain.billing import account, ceiling
 from missionlog.domain.conversation import replies
 from missionlog.domain.conversation.conversation import MessagePosted
@@ -37,7 +37,7 @@ def change(tx: Tx, stream: str, *rules: Rule, launches: bool = False) -> Mission
             if not refusal.recorded and not any(isinstance(event, e.UsageCharged) for event in written):
                 raise
             _conclude(tx, stream, tx.emit(stream, refusal.recorded), [*written, *refusal.recorded], launches)
-            raise Recorded(refusal) from None
+            raise RefusalWithEvents(refusal) from None
         mission = tx.emit(stream, events)
         written += events
     return _conclude(tx, stream, mission, written, launches) if written else mission

@@ -7,7 +7,7 @@ from typing import NamedTuple
 from missionlog.commands.handlers import steering
 from missionlog.commands.handlers.consequences import change
 from missionlog.commands.handlers.metering import must_afford_a_call
-from missionlog.commands.handlers.missions import Missions, Survey
+from missionlog.commands.handlers.missions import Missions, StartingPoint
 from missionlog.commands.messages import steering as m
 from missionlog.commands.messages.base import MissionCommand
 from missionlog.commands.messages.conversations import PostMessage
@@ -45,19 +45,21 @@ class Conversations:
         meant = chat.parse(command.text)
         if isinstance(meant, chat.Start):
             meant = chat.Start(meant.spec.model_copy(update={"agent": command.agent}))
-        survey = await self._missions.survey(actor, meant.spec) if isinstance(meant, chat.Start) else Survey()
-        post = partial(self._post, actor=actor, command=command, meant=meant, survey=survey)
+        starting_point = (
+            await self._missions.inspect(actor, meant.spec) if isinstance(meant, chat.Start) else StartingPoint()
+        )
+        post = partial(self._post, actor=actor, command=command, meant=meant, starting_point=starting_point)
         text, mission_id = await requests.submit(self._missions.writer, request, post)
         return ChatAnswer(text or "", mission_id)
 
     def _post(
-        self, tx: Tx, actor: Actor, command: PostMessage, meant: chat.Meaning, survey: Survey
+        self, tx: Tx, actor: Actor, command: PostMessage, meant: chat.Meaning, starting_point: StartingPoint
     ) -> list[str | None]:
         stream = conversation_stream(actor.workspace, command.conversation)
         tx.emit(stream, [c.MessagePosted(author="user", text=command.text)])
         match meant:
             case chat.Start():
-                reply = self._start(tx, stream, actor, meant.spec, survey)
+                reply = self._start(tx, stream, actor, meant.spec, starting_point)
             case chat.Control():
                 reply = _control(tx, stream, actor, meant, self._missions.models.prices)
             case chat.Unknown():
@@ -67,10 +69,10 @@ class Conversations:
         _say(tx, stream, reply)
         return list(reply)
 
-    def _start(self, tx: Tx, stream: str, actor: Actor, spec: MissionSpec, survey: Survey) -> ChatAnswer:
+    def _start(self, tx: Tx, stream: str, actor: Actor, spec: MissionSpec, starting_point: StartingPoint) -> ChatAnswer:
         if (active := _latest(tx, stream)) and not active.ending:
             raise Conflict(replies.one_at_a_time(active))
-        mission = self._missions.begin(tx, actor, StartMission(spec, subject_of(stream)), survey)
+        mission = self._missions.begin(tx, actor, StartMission(spec, subject_of(stream)), starting_point)
         tx.emit(stream, [c.MissionLinked(mission_id=mission.id)], PLATFORM)
         return ChatAnswer(replies.started_reply(mission), mission.id)
 
@@ -122,7 +124,7 @@ class Conversations:
         sender, spec = Actor(request.sender, workspace_of(stream), request.role), c.spec_for(request, sized.size)
         try:
             with tx.savepoint():
-                reply = _steer(tx, stream, request.text) or self._start(tx, stream, sender, spec, Survey())
+                reply = _steer(tx, stream, request.text) or self._start(tx, stream, sender, spec, StartingPoint())
         except Refusal as refusal:
             reply = ChatAnswer(f"That could not be started: {refusal}.", None)
         if usage and usage.total:

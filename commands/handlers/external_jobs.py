@@ -5,7 +5,7 @@ from functools import partial
 
 from missionlog.commands.handlers.consequences import read_mission
 from missionlog.commands.handlers.jobs import Jobs, hash_lease
-from missionlog.commands.messages.jobs import FinishJob, ReportOnJob, Ticket
+from missionlog.commands.messages.jobs import FinishJob, LeaseProof, ReportOnJob
 from missionlog.commands.runtime import requests
 from missionlog.commands.runtime.batch import Tx
 from missionlog.commands.runtime.requests import Request
@@ -22,21 +22,21 @@ from missionlog.store.tables import heartbeats
 _KINDS: dict[str, ExternalKind] = {"plan": "plan", "task": "task", "evaluation": "evaluation"}
 
 
-def ticket_for(actor: Actor, job_id: str, lease: str) -> tuple[Ticket, ExternalKind]:
+def proof_for(actor: Actor, job_id: str, lease: str) -> tuple[LeaseProof, ExternalKind]:
     """`job_id` is `MISSION.JOB`, as a claim gave it. The actor must have a role that does such jobs."""
     mission_id, _, job = job_id.partition(".")
     kind = _KINDS.get(job.partition("-")[0])
     if kind is None:
         raise NotFound(f"no job {job_id[:200]!r}")
     actor.must(kind)
-    return Ticket(mission_stream(actor.workspace, mission_id), job, hash_lease(lease)), kind
+    return LeaseProof(mission_stream(actor.workspace, mission_id), job, hash_lease(lease)), kind
 
 
 async def heartbeat(writer: Writer, jobs: Jobs, request: Request, mission: Mission, command: ReportOnJob) -> Mission:
     """Renew the lease, and record whatever came with the heartbeat. `mission` is as it was just before."""
-    ticket = command.ticket
-    lease = mission.leases.get(ticket.job)
-    if lease and lease.hash == ticket.lease_hash and not lease.interrupted:
+    proof = command.proof
+    lease = mission.leases.get(proof.job)
+    if lease and lease.hash == proof.lease_hash and not lease.interrupted:
         await heartbeats.renew(writer.database, {lease.hash: writer.clock() + timedelta(0, lease.lease_s)})
     if not (command.usage or command.cycle or command.checkpoint is not None):
         return mission
@@ -45,7 +45,7 @@ async def heartbeat(writer: Writer, jobs: Jobs, request: Request, mission: Missi
         jobs.report(tx, command)
 
     # This comes last, or a 503 could follow usage that was counted.
-    return await requests.submit_and_read(writer, request, report, lambda tx, _: read_mission(tx, ticket.stream))
+    return await requests.submit_and_read(writer, request, report, lambda tx, _: read_mission(tx, proof.stream))
 
 
 async def finish(writer: Writer, jobs: Jobs, request: Request, command: FinishJob) -> str | None:
@@ -60,5 +60,5 @@ def _finish(jobs: Jobs, command: FinishJob, tx: Tx) -> str | None:
     mission = jobs.finish(tx, command)
     if mission is None or not isinstance(command.outcome, NeedsApproval):
         return None
-    approval = waits.approvals_of(mission, command.ticket.job).get(command.outcome.calls[0].id)
+    approval = waits.approvals_of(mission, command.proof.job).get(command.outcome.calls[0].id)
     return approval.request.approval if approval else None

@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any, NamedTuple, NoReturn
 
 from missionlog.commands.handlers.consequences import begin
-from missionlog.commands.handlers.missions import Missions, Survey, new_mission_id
+from missionlog.commands.handlers.missions import Missions, StartingPoint, new_mission_id
 from missionlog.commands.runtime.batch import Tx
 from missionlog.commands.runtime.requests import Request
 from missionlog.domain.mission import events as e
@@ -62,8 +62,8 @@ class Forks:
             spec = spec.model_copy(update={"workdir": str(copy)})
 
         def command(tx: Tx) -> Mission:
-            survey = Survey(directory, inherited.blobs.get(parent.start.baseline))
-            started = self._missions.admit(tx, actor, fork_id, spec, survey)
+            starting_point = StartingPoint(directory, inherited.blobs.get(parent.start.baseline))
+            started = self._missions.admit(tx, actor, fork_id, spec, starting_point)
             tx.cause = codec.event_id(then.id, then.version)
             fork = begin(tx, stream, started, lambda _: [forked], lambda fork: forks.go_on(fork, parent, actor))
             for content in inherited.blobs.values():

@@ -8,8 +8,7 @@ from typing import Any
 
 from missionlog.commands.handlers.consequences import Rule, change, read_mission
 from missionlog.commands.handlers.conversations import Conversations
-from missionlog.commands.messages.jobs import AllowCall, FinishJob, ReleaseCall, ReportOnJob
-from missionlog.commands.messages.jobs import Ticket as Ticket
+from missionlog.commands.messages.jobs import AllowCall, FinishJob, LeaseProof, ReleaseCall, ReportOnJob
 from missionlog.commands.runtime.batch import Tx
 from missionlog.domain.billing import ceiling, credits
 from missionlog.domain.conversation import conversation
@@ -43,7 +42,7 @@ def next_alarm(state: Any, now: datetime, renewals: due.Renewals) -> datetime | 
 
 def claim(
     tx: Tx, stream: str, lane: due.Lane, lease_hash: str, lease_s: float, directory: e.Directory | None = None
-) -> Ticket:
+) -> LeaseProof:
     """Claim the next job of a lane that is due, with the actor as its holder."""
     current = tx.stream(stream)
     tx.cause = codec.event_id(stream, current.version)
@@ -54,48 +53,48 @@ def claim(
     else:
         claimed = jobs.claim(current.state, lane, lease_hash, lease_s, tx.actor, directory)
     tx.emit(stream, [claimed])
-    return Ticket(stream, claimed.job, lease_hash)
+    return LeaseProof(stream, claimed.job, lease_hash)
 
 
 class Jobs:
     def __init__(self, prices: credits.Prices, conversations: Conversations) -> None:
         self._prices, self._conversations = prices, conversations
 
-    def _begin(self, tx: Tx, ticket: Ticket, usage: Usage | None) -> list[Rule]:
+    def _begin(self, tx: Tx, proof: LeaseProof, usage: Usage | None) -> list[Rule]:
         """Usage is charged before the fence is met, so that it counts even when the rest is refused."""
-        if lease := read_mission(tx, ticket.stream).leases.get(ticket.job):
-            tx.cause = codec.event_id(ticket.stream, lease.version)
+        if lease := read_mission(tx, proof.stream).leases.get(proof.job):
+            tx.cause = codec.event_id(proof.stream, lease.version)
         if usage is None:
             return []
 
         def charge(mission: Mission) -> list[Event]:
             cost = credits.price_of(usage, mission.profile.model, self._prices)
-            return jobs.charge(mission, ticket.job, ticket.lease_hash, usage, cost)
+            return jobs.charge(mission, proof.job, proof.lease_hash, usage, cost)
 
         return [charge]
 
     def report(self, tx: Tx, command: ReportOnJob) -> Mission:
-        ticket = command.ticket
+        proof = command.proof
 
         def fenced(mission: Mission) -> list[Event]:
-            lease = jobs.held_lease(mission, ticket.job, ticket.lease_hash)
-            events = _saved(tx, ticket, command.checkpoint)
+            lease = jobs.held_lease(mission, proof.job, proof.lease_hash)
+            events = _saved(tx, proof, command.checkpoint)
             if command.cycle and lease.task and not lease.interrupted:
                 events += stalls.record_cycle(mission, mission.graph.tasks[lease.task], command.cycle)
             return events
 
-        mission = change(tx, ticket.stream, *self._begin(tx, ticket, command.usage), fenced)
+        mission = change(tx, proof.stream, *self._begin(tx, proof, command.usage), fenced)
         if command.entries:
-            _add_to_session(tx, ticket, session_of(mission, ticket.job), command.entries)
+            _add_to_session(tx, proof, session_of(mission, proof.job), command.entries)
         return mission
 
     def allow_call(self, tx: Tx, command: AllowCall) -> ceiling.Allowance:
-        ticket, call = command.ticket, command.call
-        if ticket.job.startswith("classify"):
-            return self._conversations.allow_call(tx, ticket.stream, ticket.lease_hash, call)
-        self._begin(tx, ticket, None)
-        mission, cost = read_mission(tx, ticket.stream), Decimal(0)
-        lease = jobs.held_lease(mission, ticket.job, ticket.lease_hash)
+        proof, call = command.proof, command.call
+        if proof.job.startswith("classify"):
+            return self._conversations.allow_call(tx, proof.stream, proof.lease_hash, call)
+        self._begin(tx, proof, None)
+        mission, cost = read_mission(tx, proof.stream), Decimal(0)
+        lease = jobs.held_lease(mission, proof.job, proof.lease_hash)
         if mission.spending.metered:
             # A later plan can bring the first model task, and a restart other prices.
             if fault := credits.unpriced(mission.profile, self._prices):
@@ -108,31 +107,31 @@ class Jobs:
         reserved = budget.reserve(mission, lease, call.most_input_tokens + call.max_tokens, cost)
         if isinstance(reserved, Released):
             return reserved
-        change(tx, ticket.stream, lambda _: reserved)
+        change(tx, proof.stream, lambda _: reserved)
         return call
 
     def release_call(self, tx: Tx, command: ReleaseCall) -> None:
-        ticket = command.ticket
+        proof = command.proof
 
         def release(mission: Mission) -> list[Event]:
-            lease = jobs.held_lease(mission, ticket.job, ticket.lease_hash)
-            return [e.TokensReserved(job=ticket.job, tokens=0)] if lease.reserved or lease.credits_reserved else []
+            lease = jobs.held_lease(mission, proof.job, proof.lease_hash)
+            return [e.TokensReserved(job=proof.job, tokens=0)] if lease.reserved or lease.credits_reserved else []
 
-        change(tx, ticket.stream, *self._begin(tx, ticket, None), release)
+        change(tx, proof.stream, *self._begin(tx, proof, None), release)
 
     def finish(self, tx: Tx, command: FinishJob) -> Mission | None:
-        ticket, outcome = command.ticket, command.outcome
-        if ticket.job.startswith("classify"):
-            self._conversations.classified(tx, ticket.stream, ticket.lease_hash, outcome, command.usage)
+        proof, outcome = command.proof, command.outcome
+        if proof.job.startswith("classify"):
+            self._conversations.classified(tx, proof.stream, proof.lease_hash, outcome, command.usage)
             return None
 
         def fenced(mission: Mission) -> list[Event]:
-            lease = jobs.held_lease(mission, ticket.job, ticket.lease_hash)
-            stored = _with_blobs(tx, ticket.stream, outcome) if isinstance(outcome, Done) else outcome
-            saved = _saved(tx, ticket, command.checkpoint)
+            lease = jobs.held_lease(mission, proof.job, proof.lease_hash)
+            stored = _with_blobs(tx, proof.stream, outcome) if isinstance(outcome, Done) else outcome
+            saved = _saved(tx, proof, command.checkpoint)
             return saved + jobs.finish(mission, lease, stored, tx.now, command.by_host_admin)
 
-        return change(tx, ticket.stream, *self._begin(tx, ticket, command.usage), fenced)
+        return change(tx, proof.stream, *self._begin(tx, proof, command.usage), fenced)
 
     def tick(self, tx: Tx, stream: str, as_of: datetime, renewals: due.Renewals, is_dead: Callable[[str], bool]) -> int:
         """Record what time had brought about by `as_of`, and give the number of leases that ran out."""
@@ -154,21 +153,21 @@ class Jobs:
         return len(lapsed)
 
 
-def _add_to_session(tx: Tx, ticket: Ticket, name: str, entries: Sequence[Entry]) -> None:
-    session = session_stream(ticket.stream, name)
-    tx.correlation = tx.stream(ticket.stream).correlation
+def _add_to_session(tx: Tx, proof: LeaseProof, name: str, entries: Sequence[Entry]) -> None:
+    session = session_stream(proof.stream, name)
+    tx.correlation = tx.stream(proof.stream).correlation
     tx.stream(session, probably_new=True)
     recorded = [
-        EntryRecorded(job=ticket.job, kind=entry.kind, sha256=tx.save_blob(ticket.stream, codec.dumps(entry.data)))
+        EntryRecorded(job=proof.job, kind=entry.kind, sha256=tx.save_blob(proof.stream, codec.dumps(entry.data)))
         for entry in entries
     ]
     tx.emit(session, recorded)
 
 
-def _saved(tx: Tx, ticket: Ticket, checkpoint: Any) -> list[Event]:
+def _saved(tx: Tx, proof: LeaseProof, checkpoint: Any) -> list[Event]:
     if checkpoint is None:
         return []
-    return [e.CheckpointSaved(job=ticket.job, sha256=tx.save_blob(ticket.stream, codec.dumps(checkpoint)))]
+    return [e.CheckpointSaved(job=proof.job, sha256=tx.save_blob(proof.stream, codec.dumps(checkpoint)))]
 
 
 def _with_blobs(tx: Tx, stream: str, done: Done) -> Done:

@@ -35,7 +35,7 @@ class Models:
     prices: credits.Prices
 
 
-class Survey(NamedTuple):
+class StartingPoint(NamedTuple):
     """What was found on disk before a mission's start."""
 
     directory: e.Directory | None = None
@@ -43,7 +43,7 @@ class Survey(NamedTuple):
     refusal: Refusal | None = None  # left to the command, so that a retry whose first try went through is not refused
 
 
-Surveyor = Callable[[MissionSpec], Awaitable[Survey]]
+Inspector = Callable[[MissionSpec], Awaitable[StartingPoint]]
 
 
 def new_mission_id(now: datetime) -> str:
@@ -52,37 +52,43 @@ def new_mission_id(now: datetime) -> str:
 
 
 class Missions:
-    def __init__(self, writer: Writer, models: Models, surveyor: Surveyor) -> None:
-        self.writer, self.models, self._surveyor = writer, models, surveyor
+    def __init__(self, writer: Writer, models: Models, inspector: Inspector) -> None:
+        self.writer, self.models, self._inspector = writer, models, inspector
 
     async def start(self, request: Request, command: StartMission) -> Mission:
-        survey = await self.survey(request.actor, command.spec)
-        return await self.answer(request, lambda tx: self.begin(tx, request.actor, command, survey))
+        starting_point = await self.inspect(request.actor, command.spec)
+        return await self.answer(request, lambda tx: self.begin(tx, request.actor, command, starting_point))
 
-    async def survey(self, actor: Actor, spec: MissionSpec) -> Survey:
+    async def inspect(self, actor: Actor, spec: MissionSpec) -> StartingPoint:
         lifecycle.must_be_allowed(spec, actor)  # before the disk is looked at on anybody's word
         guards_files = any(criterion.compares_with_start for criterion in spec.rubric)
         try:
             if spec.notify:
                 await endpoints.must_exist(self.writer.database, actor.workspace, spec.notify)
-            return await self._surveyor(spec) if spec.workdir or spec.research or guards_files else Survey()
+            return await self._inspector(spec) if spec.workdir or spec.research or guards_files else StartingPoint()
         except Refusal as refusal:
-            return Survey(refusal=refusal)
+            return StartingPoint(refusal=refusal)
 
-    def begin(self, tx: Tx, actor: Actor, command: StartMission, survey: Survey) -> Mission:
+    def begin(self, tx: Tx, actor: Actor, command: StartMission, starting_point: StartingPoint) -> Mission:
         spec = command.spec
-        started = self.admit(tx, actor, new_mission_id(tx.now), spec, survey, command.conversation)
+        started = self.admit(tx, actor, new_mission_id(tx.now), spec, starting_point, command.conversation)
         rules: list[Rule] = [lambda _: [e.IterationStarted(iteration=1)]]
         if spec.tasks:
             rules.append(lambda mission: planning.plan_tasks(mission, spec.tasks, by_host_admin=actor.is_host_admin))
         return begin(tx, mission_stream(actor.workspace, started.id), started, *rules)
 
     def admit(
-        self, tx: Tx, actor: Actor, mission_id: str, spec: MissionSpec, survey: Survey, conversation: str | None = None
+        self,
+        tx: Tx,
+        actor: Actor,
+        mission_id: str,
+        spec: MissionSpec,
+        starting_point: StartingPoint,
+        conversation: str | None = None,
     ) -> e.MissionStarted:
         """The first event of a new mission or a fork, if it may start."""
-        if survey.refusal:
-            raise survey.refusal
+        if starting_point.refusal:
+            raise starting_point.refusal
         profile = self.profile(tx, actor.workspace, spec.agent)
         spec = lifecycle.admit(spec, profile, actor)
         stream = mission_stream(actor.workspace, mission_id)
@@ -93,8 +99,8 @@ class Missions:
             spec=spec,
             profile=profile,
             conversation=conversation,
-            directory=survey.directory,
-            baseline=tx.save_blob(stream, survey.baseline) if survey.baseline else None,
+            directory=starting_point.directory,
+            baseline=tx.save_blob(stream, starting_point.baseline) if starting_point.baseline else None,
             terms=credits.TERMS,
             metered=is_metered(tx, actor.workspace, spec, profile, self.models.prices),
             model_task_estimate=credits.price_of(credits.TYPICAL_TASK, profile.model, self.models.prices),

@@ -10,7 +10,7 @@ from missionlog.domain.mission.outcomes import Cycle, Outcome, Usage
 from missionlog.domain.mission.session import Entry
 
 
-class Ticket(NamedTuple):
+class LeaseProof(NamedTuple):
     """Names a job, and proves the lease on it."""
 
     stream: str
@@ -20,7 +20,7 @@ class Ticket(NamedTuple):
 
 @dataclass(frozen=True)
 class JobCommand(Command):
-    ticket: Ticket
+    proof: LeaseProof
 
 
 @dataclass(frozen=True)

@@ -25,7 +25,7 @@ class NotLoaded(Exception):
         self.stream = stream
 
 
-class Recorded(Exception):
+class RefusalWithEvents(Exception):
     """Wraps a refusal whose command has written events that must be kept."""
 
     def __init__(self, refusal: Refusal) -> None:
@@ -50,7 +50,7 @@ class Batch:
         tx = Tx(self, actor, correlation, token)
         try:
             answer = command(tx)
-        except Recorded as recorded:
+        except RefusalWithEvents as recorded:
             self._take(tx)
             raise recorded.refusal from None
         self._take(tx)

@@ -7,7 +7,7 @@ from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple, TypeVar
 
-from missionlog.commands.runtime.batch import Recorded, Tx
+from missionlog.commands.runtime.batch import RefusalWithEvents, Tx
 from missionlog.commands.runtime.writer import Writer
 from missionlog.domain.shared import errors
 from missionlog.domain.shared.access import Actor
@@ -67,7 +67,7 @@ def _with_receipt(workspace: str, key: Key, command: Callable[[Tx], T]) -> Calla
         if receipt is None:
             try:
                 answer = command(tx)
-            except Recorded as recorded:
+            except RefusalWithEvents as recorded:
                 refused = (recorded.refusal.status, str(recorded.refusal))
                 tx.emit(stream, [RequestRecorded(fingerprint=key.fingerprint, refused=refused)])
                 raise

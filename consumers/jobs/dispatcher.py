@@ -9,6 +9,7 @@ from typing import Any
 
 from missionlog.agents.job import Executor
 from missionlog.commands.handlers import jobs
+from missionlog.commands.messages.jobs import LeaseProof
 from missionlog.commands.runtime.batch import Batch, NotLoaded, Tx
 from missionlog.commands.runtime.writer import Writer
 from missionlog.consumers.jobs.fair_queue import FairQueue
@@ -94,7 +95,7 @@ class Dispatcher:
         for stream in batch.changed.values():
             if has_jobs(stream.id):
                 self._enqueue(stream, self._lanes(stream.state, batch.now))
-        claims: list[tuple[Pool, Executor, jobs.Ticket]] = []
+        claims: list[tuple[Pool, Executor, LeaseProof]] = []
         unloaded: list[str] = []
         for pool in self.pools if self.is_open else ():
             free = pool.slots - pool.busy
@@ -116,7 +117,7 @@ class Dispatcher:
             self._writer.load(unloaded)
         return lambda: self._start(claims, batch)
 
-    def _claim_one(self, pool: Pool, stream_id: str, tx: Tx) -> tuple[Pool, Executor, jobs.Ticket] | None:
+    def _claim_one(self, pool: Pool, stream_id: str, tx: Tx) -> tuple[Pool, Executor, LeaseProof] | None:
         state = tx.stream(stream_id).state
         lane = next((lane for lane in self._lanes(state, tx.now) if lane in pool.executors), None)
         if lane is None or stream_id in self._parking.parked or stream_id in self._host_faults.held:
@@ -126,12 +127,12 @@ class Dispatcher:
             volume = self._config.volume
             directory = Directory(volume=volume.name, path=f"{volume.new_directories}/{state.id}")
         # The lease never leaves this process, so there is no secret behind its hash.
-        ticket = jobs.claim(tx, stream_id, lane, secrets.token_hex(16), self._config.lease_s, directory)
+        proof = jobs.claim(tx, stream_id, lane, secrets.token_hex(16), self._config.lease_s, directory)
         stream = tx.stream(stream_id)
         self._enqueue(stream, self._lanes(stream.state, tx.now))
-        return pool, pool.executors[lane], ticket
+        return pool, pool.executors[lane], proof
 
-    def _start(self, claims: list[tuple[Pool, Executor, jobs.Ticket]], batch: Batch) -> None:
-        for pool, executor, ticket in claims:
+    def _start(self, claims: list[tuple[Pool, Executor, LeaseProof]], batch: Batch) -> None:
+        for pool, executor, proof in claims:
             pool.busy += 1
-            self._runner.start(executor, ticket, batch.changed[ticket.stream].state, pool.free_slot)
+            self._runner.start(executor, proof, batch.changed[proof.stream].state, pool.free_slot)

@@ -14,7 +14,7 @@ from missionlog.commands.runtime.batch import NotLoaded, Tx
 from missionlog.commands.runtime.requests import Request
 from missionlog.commands.runtime.writer import Writer
 from missionlog.consumers.jobs.fair_queue import FairQueue
-from missionlog.contracts.bodies import Claim
+from missionlog.contracts.bodies import ClaimRequest
 from missionlog.domain.mission.events import JobKind
 from missionlog.domain.mission.rules.due import Lane, jobs_due
 from missionlog.domain.mission.rules.jobs import next_job
@@ -35,7 +35,7 @@ class Offer(NamedTuple):
     secret: str
 
 
-class Exchange:
+class ExternalQueues:
     def __init__(self, writer: Writer) -> None:
         self._writer = writer
         self._queues: dict[tuple[str, str, JobKind], FairQueue] = {}  # by workspace, queue name and kind
@@ -79,7 +79,7 @@ class Exchange:
     async def claim(
         self,
         request: Request,
-        claim: Claim,
+        claim: ClaimRequest,
         catch_up: Callable[[], Awaitable[None]],
         has_left: Callable[[], Awaitable[bool]],
     ) -> list[Offer]:
@@ -105,7 +105,7 @@ class Exchange:
                     return []
 
     @contextmanager
-    def _polling(self, workspace: str, claim: Claim) -> Iterator[asyncio.Event]:
+    def _polling(self, workspace: str, claim: ClaimRequest) -> Iterator[asyncio.Event]:
         """An event that is set when a job is due which this very claim could take."""
         offered, queue = asyncio.Event(), claim.queue or (None if claim.mission_id else "default")
         interests: set[Interest] = {(workspace, kind, claim.mission_id, queue) for kind in claim.kinds}
@@ -119,7 +119,7 @@ class Exchange:
                 if not self._polls[interest]:
                     del self._polls[interest]
 
-    def _take(self, tx: Tx, request: Request, claim: Claim, seed: str) -> list[Any]:
+    def _take(self, tx: Tx, request: Request, claim: ClaimRequest, seed: str) -> list[Any]:
         claimed: list[Any] = []
         try:
             for lane in (Lane(kind, "external") for kind in KINDS if kind in claim.kinds):
@@ -136,7 +136,7 @@ class Exchange:
             self._writer.load([missing.stream])  # for the next claim: this one may need more than the cache holds
         return claimed
 
-    def _next(self, tx: Tx, workspace: str, claim: Claim, lane: Lane) -> str | None:
+    def _next(self, tx: Tx, workspace: str, claim: ClaimRequest, lane: Lane) -> str | None:
         """What is popped here and not committed comes back, because the writer shows `note` all that was read."""
         if claim.mission_id:
             stream_id = mission_stream(workspace, claim.mission_id)

@@ -40,7 +40,7 @@ class HostFaults:
         self._lasting: str | None = None  # what still held a mission at the last look
 
     def hold(self, job: Job, fault: HostFault) -> None:
-        stream, now = job.ticket.stream, self._writer.clock()
+        stream, now = job.stream, self._writer.clock()
         if stream in self.held:  # another of its jobs has met the same fault
             not_before = self.held[stream].not_before
         else:

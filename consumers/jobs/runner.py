@@ -10,7 +10,8 @@ from typing import Any
 
 from missionlog.agents.environment.base import Draining
 from missionlog.agents.job import Claimed, Classification, Executor, Job
-from missionlog.commands.handlers.jobs import Jobs, Ticket
+from missionlog.commands.handlers.jobs import Jobs
+from missionlog.commands.messages.jobs import LeaseProof
 from missionlog.commands.runtime.writer import Writer
 from missionlog.consumers.jobs.host_faults import HostFaults
 from missionlog.domain.mission.outcomes import Failed, Outcome, Released
@@ -48,12 +49,12 @@ class Runner:
         self.is_draining = False
         self.running: dict[tuple[str, str], Running] = {}
 
-    def start(self, executor: Executor, ticket: Ticket, state: Any, free_slot: Callable[[], None]) -> None:
+    def start(self, executor: Executor, proof: LeaseProof, state: Any, free_slot: Callable[[], None]) -> None:
         kind = Job if isinstance(state, Mission) else Classification
-        job = kind(self._writer, self._commands, ticket, self._holder, state)
+        job = kind(self._writer, self._commands, proof, self._holder, state)
         job.is_draining = self.is_draining
-        earlier = self.running.get(ticket[:2])
-        running = self.running[ticket[:2]] = Running(job, job.lease.started_at)
+        earlier = self.running.get(proof[:2])
+        running = self.running[proof[:2]] = Running(job, job.lease.started_at)
         running.task = asyncio.create_task(self._run(running, executor, earlier, free_slot))
 
     async def _run(
@@ -68,8 +69,8 @@ class Runner:
             free_slot()  # before the commit, so that the same commit can claim the next job
             await self._finish(job, outcome, running.host_fault)
         finally:
-            if self.running.get(job.ticket[:2]) is running:
-                del self.running[job.ticket[:2]]
+            if self.running.get(job.proof[:2]) is running:
+                del self.running[job.proof[:2]]
             running.task = None  # a cycle would leave the mission's old state to the garbage collector
 
     async def _work(self, running: Running, executor: Executor) -> Outcome:
@@ -88,11 +89,11 @@ class Runner:
             return Released(reason=STOPPING)
         except Exception as error:
             if (fault := host_fault_in(error)) and isinstance(running.job, Job):
-                log.warning("job %s of %s is handed back, as %s", running.job.id, running.job.ticket.stream, fault)
+                log.warning("job %s of %s is handed back, as %s", running.job.id, running.job.stream, fault)
                 self._host_faults.hold(running.job, fault)
                 running.host_fault = str(fault)
                 return Released(reason=running.host_fault)
-            log.exception("job %s of %s broke", running.job.id, running.job.ticket.stream)
+            log.exception("job %s of %s broke", running.job.id, running.job.stream)
             return Failed(error=f"{type(error).__name__}: {error}")
         finally:
             running.is_working = False
@@ -108,16 +109,16 @@ class Runner:
                 with suppress(Refusal):
                     await job.finish(Failed(error=f"its answer was refused: {refusal}"))
         except Exception:
-            log.exception("job %s of %s could not be finished", job.id, job.ticket.stream)
+            log.exception("job %s of %s could not be finished", job.id, job.stream)
 
     async def watch_for_stops(self) -> None:
         """Reads the database, not Kafka, so that a cancel reaches its jobs while the broker is down."""
         while True:
             await asyncio.sleep(WATCH_S)
             working = [running for running in self.running.values() if running.is_working]
-            streams, _ = await self._writer.repository.refresh(list({running.job.ticket.stream for running in working}))
+            streams, _ = await self._writer.repository.refresh(list({running.job.stream for running in working}))
             for running in working:
-                stream, job, lease_hash = running.job.ticket
+                stream, job, lease_hash = running.job.proof
                 lease = streams[stream].state.leases.get(job) if stream in streams else None
                 if lease is None or lease.hash != lease_hash or lease.interrupted:
                     running.stop("interrupted")

@@ -68,7 +68,7 @@ def status_reply(mission: Mission) -> str:
     if mission.graph.tasks and mission.spec.kind != "goal":
         lines.append(f"Tasks: {mission.graph.completed} of {len(mission.graph.tasks)} completed.")
     if verdict := mission.verdict:
-        lines.append(f"Last verdict: {verdict.verdict}{' (interim)' * (not verdict.final)}. {verdict.explanation}")
+        lines.append(f"Last verdict: {verdict.verdict}{'' if verdict.final else ' (interim)'}. {verdict.explanation}")
     else:
         lines.append("No verdict yet.")
     lines.append(f"Spend: {budget.describe(mission)}.")

@@ -115,7 +115,8 @@ def _task_line(event: e.TaskEvent) -> str | None:
         case e.TaskStarted():
             return f"{task} started" + (f" (attempt {event.attempt})" if event.attempt > 1 else "")
         case e.TaskCompleted():
-            return f"{task} completed{' (degraded)' * event.degraded}{because(brief(event.result.summary))}"
+            degraded = " (degraded)" if event.degraded else ""
+            return f"{task} completed{degraded}{because(brief(event.result.summary))}"
         case e.TaskFailed():
             return f"{task} {'will be tried again' if event.retry else 'failed'}{because(event.error)}"
         case e.TaskCancelled():

@@ -157,7 +157,7 @@ class Wait(Value):
     waited_s: float = 0  # how much of the lease was spent waiting for the provider, which uses none of its time limit
 
 
-class Call(Value):
+class ToolCall(Value):
     id: str
     tool: Line
     payload: Json = None
@@ -166,7 +166,7 @@ class Call(Value):
 class NeedsApproval(Value):
     """Give the job up until a person has decided one of these calls."""
 
-    calls: Annotated[Items[Call], Field(min_length=1)]
+    calls: Annotated[Items[ToolCall], Field(min_length=1)]
 
 
 class ProviderRefused(Value):

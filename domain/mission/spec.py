@@ -121,7 +121,7 @@ class MissionSpec(Defaults):
 
     def host_powers(self) -> list[str]:
         """What in here reaches the host, and so is for the host admin alone to give."""
-        asked = {
+        powers = {
             "a `run` command": any(task.run for task in self.tasks)
             or any(criterion.check and criterion.check.command for criterion in self.rubric),
             "`env`": any(task.env for task in self.tasks),
@@ -129,7 +129,7 @@ class MissionSpec(Defaults):
             "a looser `sandbox`": self.sandbox is not None and self.sandbox != Sandbox(),
             "`research` commands": self.research is not None,
         }
-        return [power for power, used in asked.items() if used]
+        return [power for power, used in powers.items() if used]
 
 
 class McpServer(Value):

@@ -24,23 +24,23 @@ async def rebuild(database: Database, progress: replay.Progress = lambda done, t
     views = projector.Projector(database, Repository(database))
     position, head = await views.stored_position(), await database.head()
     faults: list[Undecodable] = []
-    async for stretch in replay.stretches(database, fold, progress, _AFTER_STREAMS_WITH_VIEWS):
-        await database.transaction(partial(_replace_rows, database, stretch))
-        faults += stretch.faults.values()
+    async for part in replay.ranges(database, fold, progress, _AFTER_STREAMS_WITH_VIEWS):
+        await database.transaction(partial(_replace_rows, database, part))
+        faults += part.faults.values()
     # If no projector has written meanwhile, none has put older rows over these, and it need not repeat the work.
     await database.execute(_MOVE.where(cursors.c.position == position).values(position=head))
     await views.catch_up()
     return faults
 
 
-def _replace_rows(database: Database, stretch: replay.Stretch, connection: sql.Connection) -> None:
+def _replace_rows(database: Database, part: replay.ReplayedRange, connection: sql.Connection) -> None:
     connection.execute(_MOVE.values(position=cursors.c.position))  # the lock that every projector takes
     # One of them may already have written what has happened since the stretch was read.
-    for name in walk.changed_since(database, stretch.position):
-        if stretch.holds(name) and has_jobs(name) and name not in stretch.faults:
-            known = stretch.streams.get(name) or Stream(name)
-            stretch.streams[name] = fold(known, database.recorder.select_events(name, gt=known.version))
+    for name in walk.changed_since(database, part.position):
+        if part.holds(name) and has_jobs(name) and name not in part.faults:
+            known = part.streams.get(name) or Stream(name)
+            part.streams[name] = fold(known, database.recorder.select_events(name, gt=known.version))
     for view in projector.VIEWS:
-        connection.execute(sql.delete(view.table).where(stretch.rows_in(view.table)))
-        if rows := [row for stream in stretch.streams.values() for row in view.rows(stream, 0)]:
+        connection.execute(sql.delete(view.table).where(part.rows_in(view.table)))
+        if rows := [row for stream in part.streams.values() for row in view.rows(stream, 0)]:
             connection.execute(sql.insert(view.table), rows)

@@ -16,7 +16,7 @@ Fold = Callable[[Stream, Sequence[StoredEvent]], Stream]
 Progress = Callable[[int, int], None]  # the events done, and their total
 
 
-class Stretch(NamedTuple):
+class ReplayedRange(NamedTuple):
     """Every stream whose id is at least `start`, and below `end`. Stretches leave no id out."""
 
     start: str
@@ -34,29 +34,29 @@ class Stretch(NamedTuple):
         return (table.c.stream >= self.start) & within & table.c.stream.not_in(self.faults)
 
 
-async def stretches(
+async def ranges(
     database: Database, fold: Fold, progress: Progress, end: str | None = None
-) -> AsyncIterator[Stretch]:
+) -> AsyncIterator[ReplayedRange]:
     done, total = 0, await walk.count(database, end)
-    stretch = Stretch("", None, {}, {}, await database.head())
-    before_page = stretch.position
+    part = ReplayedRange("", None, {}, {}, await database.head())
+    before_page = part.position
     async for page in walk.pages(database, end):
-        _, _, streams, faults, _ = stretch
+        _, _, streams, faults, _ = part
         for name, events in groupby(page, lambda stored: str(stored.originator_id)):
             if name not in faults:
                 try:
                     streams[name] = fold(streams.pop(name, Stream(name)), list(events))
                 except Undecodable as fault:
                     faults[name] = fault
-        if name != stretch.start:  # the page's last stream may go on, so it begins the next stretch
-            following = Stretch(name, None, {}, {}, before_page)
+        if name != part.start:  # the page's last stream may go on, so it begins the next stretch
+            following = ReplayedRange(name, None, {}, {}, before_page)
             if name in faults:
                 following.faults[name] = faults.pop(name)
             else:
                 following.streams[name] = streams.pop(name)
-            yield stretch._replace(end=name)
-            stretch = following
+            yield part._replace(end=name)
+            part = following
         done += len(page)
         progress(done, max(done, total))
         before_page = await database.head()
-    yield stretch
+    yield part

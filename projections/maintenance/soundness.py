@@ -30,20 +30,20 @@ class StoreCheck:
     async def faults(self, progress: replay.Progress = lambda done, total: None) -> AsyncIterator[str]:
         projector.set_up(self._database)
         shown = await projector.Projector(self._database, self._repository).catch_up()
-        async for stretch in replay.stretches(self._database, self._fold, progress):
-            self.streams += len(stretch.streams)
-            for fault in stretch.faults.values():
+        async for part in replay.ranges(self._database, self._fold, progress):
+            self.streams += len(part.streams)
+            for fault in part.faults.values():
                 yield str(fault)
             while self._named:
                 (stream, owner), named = self._named.popitem()
                 async for lost in self._blob_faults(stream, owner, named):
                     yield lost
-            if differing := await self._database.transaction(partial(_differing, stretch)):
+            if differing := await self._database.transaction(partial(_differing, part)):
                 # Beside a running server, the rows of a stream that is being written to may be older or newer.
                 moving = await self._database.run(walk.changed_since, self._database, shown)
                 for table, name in differing:
                     if name not in moving:
-                        why = "its events give other rows" if name in stretch.streams else "the log has no such stream"
+                        why = "its events give other rows" if name in part.streams else "the log has no such stream"
                         yield f"the view {table} differs from a replay for {name}: {why}"
 
     def _fold(self, stream: Stream, events: Sequence[StoredEvent]) -> Stream:
@@ -75,12 +75,12 @@ class StoreCheck:
                         yield f"blob {sha}, which {stream} names, was removed: no purge accounts for that"
 
 
-def _differing(stretch: replay.Stretch, connection: sql.Connection) -> list[tuple[str, str]]:
+def _differing(part: replay.ReplayedRange, connection: sql.Connection) -> list[tuple[str, str]]:
     """Each view and stream whose stored rows are not those that the replay gives."""
     differing = []
     for table, rows_of, _ in projector.VIEWS:
         names = table.c.keys()
-        stored: set[tuple[Any, ...]] = set(map(tuple, connection.execute(table.select().where(stretch.rows_in(table)))))
-        replayed = {itemgetter(*names)(row) for stream in stretch.streams.values() for row in rows_of(stream, 0)}
+        stored: set[tuple[Any, ...]] = set(map(tuple, connection.execute(table.select().where(part.rows_in(table)))))
+        replayed = {itemgetter(*names)(row) for stream in part.streams.values() for row in rows_of(stream, 0)}
         differing += sorted({(table.name, row[0]) for row in stored ^ replayed})
     return differing

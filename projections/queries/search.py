@@ -23,7 +23,7 @@ class Found(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Filter:
+class EventFilter:
     types: Sequence[str] = ()
     actor: str | None = None  # the person named, or the token's name
     since: datetime | None = None
@@ -39,7 +39,7 @@ def _is_shown(stream: str, workspace: str) -> bool:
     return kind_of(stream) in PUBLIC_KINDS and workspace_of(stream) == workspace
 
 
-async def page(database: Database, workspace: str, wanted: Filter, after: int, limit: int) -> Found:
+async def page(database: Database, workspace: str, wanted: EventFilter, after: int, limit: int) -> Found:
     """Oldest first. A page looks at a fixed stretch of the log, so it can be short or empty and not be the last."""
     names, head = list(event_names(wanted.types)), await database.head()
     matches = RoughMatches(

@@ -96,7 +96,7 @@ def _folded(text: str) -> str:
 
 
 @dataclass(frozen=True)
-class Filter:
+class MissionFilter:
     view: Literal["active", "history"] | None = None
     agent: str | None = None
     owner: str | None = None
@@ -104,7 +104,9 @@ class Filter:
     q: str | None = None
 
 
-async def page(database: Database, workspace: str, wanted: Filter, cursor: str | None, limit: int) -> Page[MissionRow]:
+async def page(
+    database: Database, workspace: str, wanted: MissionFilter, cursor: str | None, limit: int
+) -> Page[MissionRow]:
     query = sql.select(table.c.row).where(table.c.workspace == workspace)
     for column in ("agent", "owner", "status"):
         if (value := getattr(wanted, column)) is not None:

@@ -4,7 +4,7 @@ import sys
 
 import pytest
 
-from missionlog.agents.checks import checker
+from missionlog.agents.checks import run as run_check
 from missionlog.agents.environment import programs, sandbox
 from tests.support.hosts import path_with_this_python, repository, write
 from tests.support.sandboxed import has_ended, next_approvals, start_sandboxed
@@ -72,9 +72,9 @@ def test_a_tree_too_deep_to_be_cleared_of_bytecode_still_gets_a_verdict(judge, p
 
 
 def test_a_check_that_hangs_is_unmet_and_long_output_is_cut(judge, monkeypatch):
-    monkeypatch.setattr(checker, "COMMAND_TIMEOUT_S", 1)
+    monkeypatch.setattr(run_check, "COMMAND_TIMEOUT_S", 1)
     [grade] = judge("true", {"run": "seq 100000; sleep 600"}).verdict.criteria
-    assert not grade.met and "ran out of time" in grade.output and len(grade.output) < checker.FAILED_CHARS + 200
+    assert not grade.met and "ran out of time" in grade.output and len(grade.output) < run_check.FAILED_CHARS + 200
 
 
 def test_with_no_sandbox_each_check_needs_approval(server, project, monkeypatch):
@@ -130,4 +130,4 @@ def test_a_failing_checks_long_output_has_one_mark_that_counts_all_that_is_missi
     mission = server.run(goal="Work", tasks=[{"key": "a", "run": "true"}], rubric=[check], max_iterations=1)
     [checked] = [event for event in server.client.events(mission.id) if event.name == "ChecksFinished"]
     output = checked.data["results"][0]["output"]
-    assert output.count("omitted") == 1 and f"{100_000 - checker.FAILED_CHARS:,} characters omitted" in output
+    assert output.count("omitted") == 1 and f"{100_000 - run_check.FAILED_CHARS:,} characters omitted" in output

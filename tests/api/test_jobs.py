@@ -247,14 +247,14 @@ def test_a_queue_is_forgotten_when_its_last_mission_has_ended(server):
     cancelled, _ = server.client.start(spec), server.client.start(spec)
     server.client.cancel(cancelled.id)
     server.client.complete(server.claim("task", queue="own"))
-    eventually(lambda: not server.engine.exchange._queues)
+    eventually(lambda: not server.engine.external_queues._queues)
 
 
 def test_a_claim_that_was_waiting_when_its_token_was_revoked_is_given_nothing(server):
     made = server.client.make_token("worker")
     with ThreadPoolExecutor() as pool:
         claim = pool.submit(refusal, server.connect(made.token).claim, "task", wait_s=PATIENCE_S)
-        eventually(lambda: server.engine.exchange._polls)
+        eventually(lambda: server.engine.external_queues._polls)
         server.client.revoke_token(made.id)
         mission = server.client.start({"goal": "Go", "tasks": [{"key": "a"}], **EXTERNAL})
         assert claim.result().status == 401

@@ -75,17 +75,17 @@ def test_a_rebuild_calls_no_model_and_notifies_nobody(start_server, missionlog, 
 def test_what_happens_during_a_rebuild_is_not_overwritten(any_server, monkeypatch):
     client, database = any_server.client, any_server.engine.database
     missions = [client.start(MISSION) for _ in range(8)]
-    read = replay.stretches
+    read = replay.ranges
 
     async def overtaken(*arguments):
         """Between each read and its write, the server changes what was read, and projects that."""
-        async for stretch in read(*arguments):
+        async for part in read(*arguments):
             for mission in missions:
                 client.steer(mission.id, "Go on")
             if len(missions) < 11:
                 missions.append(client.start(MISSION))
             list(client.missions())
-            yield stretch
+            yield part
 
     monkeypatch.setattr(walk, "EVENTS_A_PAGE", 25)
     monkeypatch.setattr(replay, "stretches", overtaken)

@@ -10,8 +10,8 @@ from missionlog.domain.mission.rules import waits
 from tests.support.story import Story
 
 
-def told(story, ticket):
-    context = job_context(story.mission, story.mission.leases[ticket.job], lambda artifact: "content")
+def told(story, proof):
+    context = job_context(story.mission, story.mission.leases[proof.job], lambda artifact: "content")
     assert TypeAdapter(Context).validate_python(context, strict=True, extra="forbid") == context
     return context
 
@@ -28,7 +28,7 @@ def test_each_job_is_told_exactly_what_its_type_says(research):
     story.finish(
         story.claim("task"), o.Done(result=result, measurement=research and o.Measurement(commit="c1", score=2))
     )
-    story.finish(story.claim("task"), o.NeedsApproval(calls=[o.Call(id="1", tool="mail")]))
+    story.finish(story.claim("task"), o.NeedsApproval(calls=[o.ToolCall(id="1", tool="mail")]))
     story.do(waits.decide, min(story.mission.people.open_approvals), True, "olive", "")
     contexts = [told(story, task := story.claim("task"))]
     story.work(task)

@@ -38,9 +38,9 @@ def test_cached_tokens_have_their_own_prices_and_an_unknown_model_has_none():
 
 def test_an_unknown_price_makes_the_cost_unknown():
     def report(story):
-        ticket = story.claim("task")
+        proof = story.claim("task")
         story.world.commit(
-            lambda tx: story.world.jobs.report(tx, ReportOnJob(ticket, usage=Usage(model="mystery", input_tokens=1)))
+            lambda tx: story.world.jobs.report(tx, ReportOnJob(proof, usage=Usage(model="mystery", input_tokens=1)))
         )
 
     free = Story(tasks=[{"key": "a"}])
@@ -50,9 +50,9 @@ def test_an_unknown_price_makes_the_cost_unknown():
 
 def test_a_result_with_unpriced_usage_is_kept_and_billed_once_the_model_has_a_price():
     story = metered(10, "a", kind="batch")
-    ticket, usage = story.claim("task"), Usage(model="mystery", input_tokens=ONE_CREDIT)
+    proof, usage = story.claim("task"), Usage(model="mystery", input_tokens=ONE_CREDIT)
     story.world.commit(
-        lambda tx: story.world.jobs.finish(tx, FinishJob(ticket, Done(result=Result(summary="kept")), usage))
+        lambda tx: story.world.jobs.finish(tx, FinishJob(proof, Done(result=Result(summary="kept")), usage))
     )
     assert (story.task("a").result.summary, story.status, ledger(story)[2]) == ("kept", ("paused", "credits"), "0")
     with pytest.raises(Conflict, match="'mystery', which has no price"):
@@ -90,16 +90,16 @@ def test_calls_of_many_missions_at_once_spend_what_was_granted_and_no_more(rando
     for turn in range(5_000):
         if not jobs:
             break
-        ticket = random.choice(list(jobs)) if turn < 100 else list(jobs)[turn % len(jobs)]
-        if ticket in under_way:
-            output = min(under_way.pop(ticket).max_tokens, 10_000)
+        proof = random.choice(list(jobs)) if turn < 100 else list(jobs)[turn % len(jobs)]
+        if proof in under_way:
+            output = min(under_way.pop(proof).max_tokens, 10_000)
             usage = Usage(cache_write_tokens=2_000, output_tokens=output)
-            world.commit(partial(world.jobs.report, command=ReportOnJob(ticket, usage)))
-        elif isinstance(allowed := jobs[ticket].allow(ticket, call), PlannedCall):
-            under_way[ticket] = allowed
+            world.commit(partial(world.jobs.report, command=ReportOnJob(proof, usage)))
+        elif isinstance(allowed := jobs[proof].allow(proof, call), PlannedCall):
+            under_way[proof] = allowed
         elif isinstance(allowed, OutOfCredits):
             assert not under_way or not world.account.held.for_calls, "it would fit once the other calls have ended"
-            jobs.pop(ticket).finish(ticket, random.choice([allowed, Failed(error="no more", retry=False)]))
+            jobs.pop(proof).finish(proof, random.choice([allowed, Failed(error="no more", retry=False)]))
         assert world.account.spendable >= 0
     assert not jobs
     for story in stories:
@@ -112,10 +112,10 @@ def test_calls_of_many_missions_at_once_spend_what_was_granted_and_no_more(rando
 
 def test_a_mission_that_ran_out_of_credits_is_resumed_only_once_it_can_pay_for_a_call():
     story, call = metered(10, tasks=[{"key": "a", "worker": "model"}]), PlannedCall(MODELS.default, 0, 16_000)
-    ticket = story.claim("task")
-    assert story.allow(ticket, call).max_tokens == 9_750
-    story.report(ticket, tokens=9 * ONE_CREDIT)
-    story.finish(ticket, story.allow(ticket, call))
+    proof = story.claim("task")
+    assert story.allow(proof, call).max_tokens == 9_750
+    story.report(proof, tokens=9 * ONE_CREDIT)
+    story.finish(proof, story.allow(proof, call))
     assert (story.status, story.task("a").attempts) == (("paused", "credits"), 1)
     with pytest.raises(Unaffordable):
         story.send(ResumeMission)
@@ -180,8 +180,8 @@ def test_stopping_the_tasks_that_the_balance_cannot_cover_lets_the_mission_go_on
 @pytest.mark.parametrize("launch", [[planning.launch], [planning.withdraw_plan, planning.plan_single_agent]])
 def test_a_proposal_of_unknown_cost_cannot_become_metered(launch):
     story, mystery = Story(propose=True), Usage(model="mystery", input_tokens=1)
-    ticket = story.claim("plan")
-    story.world.commit(lambda tx: story.world.jobs.finish(tx, FinishJob(ticket, Plan(tasks=[{"key": "a"}]), mystery)))
+    proof = story.claim("plan")
+    story.world.commit(lambda tx: story.world.jobs.finish(tx, FinishJob(proof, Plan(tasks=[{"key": "a"}]), mystery)))
     story.world.grant(100)
     rules = [*launch[:-1], partial(launch[-1], metered=True)]
     with pytest.raises(Invalid, match="no price"):

@@ -6,7 +6,7 @@ from decimal import Decimal
 
 import pytest
 
-from missionlog.domain.mission.outcomes import Call, NeedsApproval, Wait
+from missionlog.domain.mission.outcomes import NeedsApproval, ToolCall, Wait
 from missionlog.domain.mission.rules import planning, steering, tasks, waits
 from missionlog.domain.mission.spec import TaskSpec
 from tests.support.story import HOST_ADMIN, Story, World
@@ -28,7 +28,7 @@ def work_off(story):
 
 def ask_approvals(story):
     while "task" in story.due:
-        story.finish(story.claim("task"), NeedsApproval(calls=[Call(id="call", tool="mail")]))
+        story.finish(story.claim("task"), NeedsApproval(calls=[ToolCall(id="call", tool="mail")]))
     return story
 
 

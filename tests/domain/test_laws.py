@@ -79,7 +79,7 @@ class Missions(RuleBasedStateMachine):
     @initialize(grant=st.sampled_from([None, None, 30, 100]), kind=st.sampled_from(KINDS), fields=SETTINGS)
     def begin(self, grant, kind, fields):
         self.world, self.stories, self.endings = World(), [], {}
-        self.tickets, self.calls = [], 0
+        self.proofs, self.calls = [], 0
         self.metered = grant is not None
         if self.metered:
             self.world.grant(grant)
@@ -118,16 +118,16 @@ class Missions(RuleBasedStateMachine):
         )
         kind = story.due[pick % len(story.due)]
         assert kind != "checks" or not any(lease.task for lease in mission.leases.values()), "a task could cheat them"
-        self.tickets.append((story, story.claim(kind, lease_s=60)))
-        return self.tickets[-1]
+        self.proofs.append((story, story.claim(kind, lease_s=60)))
+        return self.proofs[-1]
 
-    def answer(self, story, ticket, pick, tokens=0):
-        answers = ANSWERS[ticket.job.partition("-")[0]]
+    def answer(self, story, proof, pick, tokens=0):
+        answers = ANSWERS[proof.job.partition("-")[0]]
         with self.may_be_refused(only_usage_may_stay=True):
-            story.finish(ticket, answers[pick % len(answers)], tokens)
+            story.finish(proof, answers[pick % len(answers)], tokens)
 
-    def ticket(self, pick):
-        return self.tickets[-1 - pick % min(len(self.tickets), 4)]
+    def proof(self, pick):
+        return self.proofs[-1 - pick % min(len(self.proofs), 4)]
 
     @rule(which=PICK, pick=PICK)
     def claim(self, which, pick):
@@ -139,49 +139,49 @@ class Missions(RuleBasedStateMachine):
             if taken := self.take(self.story(which), pick):
                 self.answer(*taken, pick)
 
-    @precondition(lambda self: self.tickets)
+    @precondition(lambda self: self.proofs)
     @rule(which=PICK, pick=PICK, tokens=TOKENS)
     def finish(self, which, pick, tokens):
-        self.answer(*self.ticket(which), pick, tokens)
+        self.answer(*self.proof(which), pick, tokens)
 
-    @precondition(lambda self: self.tickets)
+    @precondition(lambda self: self.proofs)
     @rule(which=PICK, pick=PICK, tokens=TOKENS)
     def give_up(self, which, pick, tokens):
-        (story, ticket), self.calls = self.ticket(which), self.calls + 1
+        (story, proof), self.calls = self.proof(which), self.calls + 1
         outcomes = [
             o.Failed(error="broke"),
             o.Failed(error="impossible", retry=False),
             o.Wait(reason="429", until=self.world.now + timedelta(seconds=40)),
             o.Released(reason="shutdown"),
             o.ProviderRefused(error="401"),
-            o.NeedsApproval(calls=[o.Call(id=f"{self.calls}{part}", tool="mail") for part in "xy"]),
+            o.NeedsApproval(calls=[o.ToolCall(id=f"{self.calls}{part}", tool="mail") for part in "xy"]),
         ]
         with self.may_be_refused(only_usage_may_stay=True):
-            story.finish(ticket, outcomes[pick % len(outcomes)], tokens)
+            story.finish(proof, outcomes[pick % len(outcomes)], tokens)
 
     @rule(which=PICK, asks=st.booleans())
     def claim_and_wait(self, which, asks):
         if self.take(self.story(which), 0):
             self.give_up(0, 5 if asks else 2, 0)
 
-    @precondition(lambda self: self.tickets)
+    @precondition(lambda self: self.proofs)
     @rule(which=PICK, turns=st.sampled_from([1, 3, 7]), worst_case=st.sampled_from([100, 2000]))
     def call_the_model(self, which, turns, worst_case):
-        story, ticket = self.ticket(which)
+        story, proof = self.proof(which)
         with self.may_be_refused(only_usage_may_stay=True):
             for _ in range(turns):
                 call = PlannedCall(MODELS.default, worst_case, 0)
                 allowed = budget.must_wait(story.mission) or self.world.commit(
-                    lambda tx, call=call: self.world.jobs.allow_call(tx, AllowCall(ticket, call))
+                    lambda tx, call=call: self.world.jobs.allow_call(tx, AllowCall(proof, call))
                 )
                 if isinstance(allowed, WaitForOtherCalls):
                     break
                 if allowed != call:
-                    return story.finish(ticket, allowed)
+                    return story.finish(proof, allowed)
                 ceiling, used = story.mission.spending.budget, story.mission.tokens_used
                 if ceiling:
                     assert used + worst_case <= ceiling if story.mission.spec.strict_budget else used < 2 * ceiling
-                story.report(ticket, tokens=worst_case // 2, cycle=o.Cycle(calls="ls", results="same"))
+                story.report(proof, tokens=worst_case // 2, cycle=o.Cycle(calls="ls", results="same"))
         return None
 
     @rule(seconds=st.sampled_from([1, 31, 61, 901]))

@@ -87,16 +87,15 @@ def test_at_twice_the_ceiling_a_model_task_waits_at_its_checkpoint():
 
 def test_under_a_strict_budget_only_the_calls_that_fit_start():
     story = planned(*"abcde", budget=10_000, strict_budget=True)
-    tickets = [story.claim("task") for _ in range(5)]
-    story.report(tickets[0], tokens=9_900)
+    proofs = [story.claim("task") for _ in range(5)]
+    story.report(proofs[0], tokens=9_900)
     call = PlannedCall(MODELS.default, 30, 10)
     answers = [
-        story.world.commit(lambda tx, t=ticket: story.world.jobs.allow_call(tx, AllowCall(t, call)))
-        for ticket in tickets
+        story.world.commit(lambda tx, t=proof: story.world.jobs.allow_call(tx, AllowCall(t, call))) for proof in proofs
     ]
     assert [isinstance(answer, Released) for answer in answers] == [False, False, True, True, True]
-    for ticket, answer in zip(tickets, answers, strict=True):
-        story.finish(ticket, answer) if answer != call else story.work(ticket, tokens=40)
+    for proof, answer in zip(proofs, answers, strict=True):
+        story.finish(proof, answer) if answer != call else story.work(proof, tokens=40)
     assert (story.status, story.mission.tokens_used) == (("paused", "budget"), 9_980)
 
 
@@ -217,9 +216,9 @@ def test_max_iterations_wins_a_tie_with_a_stall():
     assert story.status == "max_iterations"
 
 
-def cycles(story, ticket, count, **cycle):
+def cycles(story, proof, count, **cycle):
     for _ in range(count):
-        story.report(ticket, cycle=Cycle(**cycle))
+        story.report(proof, cycle=Cycle(**cycle))
 
 
 @pytest.mark.parametrize("cycle", [{"progress": 40}, {"calls": "shell(ls)", "results": "x"}])
@@ -280,9 +279,9 @@ def test_a_duration_that_has_stopped_improving_is_a_stall():
 
 def test_a_task_that_polls_a_falling_estimate_is_not_stalled():
     story = planned("a")
-    ticket = story.claim("task")
+    proof = story.claim("task")
     for left in range(90, 10, -10):
-        story.report(ticket, cycle=Cycle(calls="shell", results="same", durations=durations.readings(f"ETA {left} s")))
+        story.report(proof, cycle=Cycle(calls="shell", results="same", durations=durations.readings(f"ETA {left} s")))
     assert (story.status, story.events("StallWarned")) == ("running", [])
 
 

@@ -89,9 +89,9 @@ def test_a_task_gets_three_attempts_and_an_expired_lease_uses_one():
 
 def test_only_active_time_counts_toward_the_timeout_and_a_wait_uses_no_attempt():
     story = batch({"key": "a", "timeout_s": 100})
-    ticket = story.claim("task")
+    proof = story.claim("task")
     story.wait(60)
-    story.finish(ticket, Wait(reason="an hour", until=story.world.now + timedelta(hours=1)))
+    story.finish(proof, Wait(reason="an hour", until=story.world.now + timedelta(hours=1)))
     story.wait(3599)
     assert (story.task("a").status, story.due) == ("blocked", [])
     story.wait(1)
@@ -124,10 +124,10 @@ def test_a_later_plan_may_depend_on_earlier_tasks_and_reuse_an_ended_key():
 
 def test_stopping_a_task_skips_its_dependants_and_refuses_its_result():
     story = batch("a", after("b", "a"), "c")
-    ticket = story.claim("task")
+    proof = story.claim("task")
     story.do(tasks.stop, "a", "not needed")
     with pytest.raises(Conflict):
-        story.work(ticket, tokens=9)
+        story.work(proof, tokens=9)
     assert statuses(story) == {"a": "cancelled", "b": "skipped", "c": "pending"}
     assert (story.mission.tokens_used, dict(story.mission.leases)) == (9, {})
 

@@ -65,12 +65,12 @@ def eventful_tasks(world):
     story.do(budget.change_limits, budget=20_000)
     story.do(steering.redirect, "a", "Cite sources")
 
-    ticket = story.claim("task")
-    world.commit(lambda tx: world.jobs.allow_call(tx, AllowCall(ticket, PlannedCall("claude-sonnet-5-5", 100, 400))))
-    story.report(ticket, 100, entries=[Entry("note", {"text": "Thinking"})], checkpoint={"step": 1})
+    proof = story.claim("task")
+    world.commit(lambda tx: world.jobs.allow_call(tx, AllowCall(proof, PlannedCall("claude-sonnet-5-5", 100, 400))))
+    story.report(proof, 100, entries=[Entry("note", {"text": "Thinking"})], checkpoint={"step": 1})
     for _ in range(3):
-        story.report(ticket, cycle=o.Cycle(progress=10))
-    story.finish(ticket, o.NeedsApproval(calls=[o.Call(id="call-1", tool="send_mail", payload={"to": "board"})]))
+        story.report(proof, cycle=o.Cycle(progress=10))
+    story.finish(proof, o.NeedsApproval(calls=[o.ToolCall(id="call-1", tool="send_mail", payload={"to": "board"})]))
     story.do(waits.decide, f"{story.mission.id}.approval-1", True, "alice", "the board asked")
     story.finish(story.claim("task"), o.Wait(reason="a nap", until=world.now + timedelta(seconds=5)))
     story.wait(10)
@@ -92,9 +92,9 @@ def eventful_judging(story):
     story.resume()
     story.wait(1000)
     story.plan()
-    ticket = story.claim("evaluation")
+    proof = story.claim("evaluation")
     story.pause()
-    story.judge("blocked", ticket, proposed_rubric="The report exists")
+    story.judge("blocked", proof, proposed_rubric="The report exists")
     story.resume()
     story.do(amendments.accept, HOST_ADMIN, None)
     story.judge("satisfied")
@@ -106,9 +106,9 @@ def research(world):
     story = Story(world, research={"repo": "/project", "score": "make score", "direction": "maximize"}, rubric=rubric)
     story.finish(story.claim("baseline"), o.Measurement(commit="c0", score=1))
     story.plan("a")
-    ticket = story.claim("task")
-    story.report(ticket, entries=[Entry("output", {"text": "To be purged"})])
-    story.finish(ticket, o.Done(result=o.Result(), measurement=o.Measurement(commit="c1", parent="c0", score=2)))
+    proof = story.claim("task")
+    story.report(proof, entries=[Entry("output", {"text": "To be purged"})])
+    story.finish(proof, o.Done(result=o.Result(), measurement=o.Measurement(commit="c1", parent="c0", score=2)))
     story.check(c1=None)
     return story
 
@@ -126,8 +126,8 @@ async def administer(engine):
 
     await engine.conversations.post(request, PostMessage("general", "Say hello"))
     chat = conversation_stream("default", "general")
-    ticket = await engine.writer.submit(lambda tx: jobs.claim(tx, chat, due.CLASSIFY, "lease", 60))
-    await engine.writer.submit(lambda tx: engine.jobs.finish(tx, FinishJob(ticket, o.Classified(size="simple"))))
+    proof = await engine.writer.submit(lambda tx: jobs.claim(tx, chat, due.CLASSIFY, "lease", 60))
+    await engine.writer.submit(lambda tx: engine.jobs.finish(tx, FinishJob(proof, o.Classified(size="simple"))))
 
 
 async def make(home, folder):

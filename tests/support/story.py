@@ -7,7 +7,7 @@ from missionlog.app.prices import load_prices
 from missionlog.commands.handlers import jobs, steering
 from missionlog.commands.handlers.consequences import change
 from missionlog.commands.handlers.conversations import Conversations
-from missionlog.commands.handlers.missions import Missions, Models, Survey
+from missionlog.commands.handlers.missions import Missions, Models, StartingPoint
 from missionlog.commands.handlers.workspaces import HOST_ADMIN
 from missionlog.commands.messages.jobs import AllowCall, FinishJob, ReportOnJob
 from missionlog.commands.messages.missions import StartMission
@@ -65,7 +65,9 @@ class Story:
         self.world = world or World()
         rubric = {} if fields.get("kind") in ("batch", "goal") else {"rubric": "It works"}
         spec = MissionSpec.model_validate({"goal": "Make it work", "eval_interval_s": 0, **rubric, **fields})
-        mission = self.world.commit(lambda tx: self.world.missions.begin(tx, actor, StartMission(spec), Survey()))
+        mission = self.world.commit(
+            lambda tx: self.world.missions.begin(tx, actor, StartMission(spec), StartingPoint())
+        )
         self.stream = mission_stream(mission.workspace, mission.id)
 
     @property
@@ -96,8 +98,8 @@ class Story:
         command = command_type(self.mission.id, *fields)
         return self.world.commit(lambda tx: steering.handle(tx, HOST_ADMIN, command, prices))
 
-    def allow(self, ticket, call):
-        return self.world.commit(lambda tx: self.world.jobs.allow_call(tx, AllowCall(ticket, call)))
+    def allow(self, proof, call):
+        return self.world.commit(lambda tx: self.world.jobs.allow_call(tx, AllowCall(proof, call)))
 
     def pause(self):
         self.do(lifecycle.pause, "")
@@ -116,19 +118,19 @@ class Story:
         lane = next(lane for lane in due.jobs_due(self.mission, self.world.now) if lane.kind == kind)
         return self.world.commit(lambda tx: jobs.claim(tx, self.stream, lane, next(self.world.leases), lease_s))
 
-    def report(self, ticket, tokens=0, **reported):
-        self.world.commit(lambda tx: self.world.jobs.report(tx, ReportOnJob(ticket, usage=_usage(tokens), **reported)))
+    def report(self, proof, tokens=0, **reported):
+        self.world.commit(lambda tx: self.world.jobs.report(tx, ReportOnJob(proof, usage=_usage(tokens), **reported)))
 
-    def finish(self, ticket, outcome, tokens=0):
-        self.world.commit(lambda tx: self.world.jobs.finish(tx, FinishJob(ticket, outcome, _usage(tokens))))
+    def finish(self, proof, outcome, tokens=0):
+        self.world.commit(lambda tx: self.world.jobs.finish(tx, FinishJob(proof, outcome, _usage(tokens))))
 
     def plan(self, *tasks):
         """A task is its key, or its fields. With none, the planner declares the objective complete."""
         specs = [{"key": task} if isinstance(task, str) else task for task in tasks]
         self.finish(self.claim("plan"), Plan.model_validate({"tasks": specs, "complete": not specs}))
 
-    def work(self, ticket=None, tokens=0, **result):
-        self.finish(ticket or self.claim("task"), Done(result=Result(**{"summary": "done", **result})), tokens)
+    def work(self, proof=None, tokens=0, **result):
+        self.finish(proof or self.claim("task"), Done(result=Result(**{"summary": "done", **result})), tokens)
 
     def fail(self, retry=False, tokens=0):
         self.finish(self.claim("task"), Failed(error="it broke", retry=retry), tokens)
@@ -138,10 +140,10 @@ class Story:
         results = [CheckResult(id=name, met=output is None, output=output or "") for name, output in outputs.items()]
         self.finish(self.claim("checks"), Checked(results=results))
 
-    def judge(self, verdict, ticket=None, cites=("a",), **fields):
+    def judge(self, verdict, proof=None, cites=("a",), **fields):
         criteria = [{"id": c.id, "met": verdict == "satisfied", "evidence": cites} for c in self.mission.rubric]
         answer = Judgement.model_validate({"verdict": verdict, "criteria": criteria, **fields})
-        self.finish(ticket or self.claim("evaluation"), answer)
+        self.finish(proof or self.claim("evaluation"), answer)
 
     def iterate(self, verdict="needs_revision", **fields):
         self.plan("a")

@@ -49,7 +49,7 @@ export function json(value) {
 }
 
 export function describeCheck(check) {
-  if (check.run) return `run: ${check.run}`;
-  if (check.unchanged) return `unchanged: ${check.unchanged}`;
-  return `${check.metric} ${check.op} ${JSON.stringify(check.value)}`;
+  if (check.metric) return `${check.metric} ${check.op} ${JSON.stringify(check.value)}`;
+  const [kind, value] = Object.entries(check)[0];
+  return `${kind}: ${value}`;
 }

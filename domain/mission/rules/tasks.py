@@ -8,6 +8,7 @@ from missionlog.domain.mission.state.graph import Task
 from missionlog.domain.mission.state.mission import Mission
 from missionlog.domain.shared.errors import Conflict
 from missionlog.domain.shared.event import Event
+from missionlog.domain.shared.wording import counted
 
 PASS_MARK = 0.7
 # The artifacts and citations that each workflow's result must have.
@@ -33,7 +34,7 @@ def broken_contract(workflow: Workflow | None, result: Result) -> str | None:
     if len(result.artifacts) < artifacts:
         lacks.append(f"{artifacts} artifact (it has {len(result.artifacts)})")
     if len(result.citations) < citations:
-        lacks.append(f"{citations} citation{'s' * (citations > 1)} (it has {len(result.citations)})")
+        lacks.append(f"{counted(citations, 'citation')} (it has {len(result.citations)})")
     return f"a {workflow} result needs {' and '.join(lacks)}" if lacks else None
 
 

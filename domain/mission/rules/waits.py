@@ -6,7 +6,7 @@ from hashlib import sha256
 from typing import Any
 
 from missionlog.domain.mission import events as e
-from missionlog.domain.mission.outcomes import Call, Wait
+from missionlog.domain.mission.outcomes import ToolCall, Wait
 from missionlog.domain.mission.state.mission import Mission
 from missionlog.domain.mission.state.people import Approval
 from missionlog.domain.mission.state.work import Lease
@@ -40,7 +40,7 @@ def approvals_of(mission: Mission, job: str) -> dict[str, Approval]:
     return {approval.request.call: approval for approval in own}
 
 
-def ask(mission: Mission, lease: Lease, calls: Sequence[Call]) -> list[Event]:
+def ask(mission: Mission, lease: Lease, calls: Sequence[ToolCall]) -> list[Event]:
     """Each call gets one approval, however often it is asked for. The job comes back on any decision."""
     if lease.kind not in ("task", "checks", "baseline"):
         raise Conflict(f"only a task can ask for approval, and this job is a {lease.kind}")

@@ -9,7 +9,7 @@ from missionlog.app import plain_yaml
 from missionlog.app.documents import Document
 from missionlog.app.prices import load_prices
 from missionlog.cli.render.terminal import plain
-from missionlog.cli.run.arguments import mission_asked
+from missionlog.cli.run.arguments import mission_from_arguments
 from missionlog.domain.mission.spec import MissionSpec
 from missionlog.domain.shared.errors import Invalid
 
@@ -30,7 +30,7 @@ def read(tmp_path):
     def read(content, **flags):
         file = tmp_path / "mission.yaml"
         file.write_bytes(content if isinstance(content, bytes) else content.encode())
-        return mission_asked(str(file), **flags)
+        return mission_from_arguments(str(file), **flags)
 
     return read
 
@@ -139,20 +139,20 @@ def test_a_mistyped_file_name_is_not_a_goal(name, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     (tmp_path / "mission.yaml").touch()
     with pytest.raises(Invalid, match="there is no file"):
-        mission_asked(name)
+        mission_from_arguments(name)
 
 
 @pytest.mark.parametrize("words", ["/pasue", "/pasue now", "/misson Fix the tests", "/goal pasue"])
 def test_a_mistyped_chat_command_is_not_a_goal(words):
     with pytest.raises(Invalid, match=r"there is no (command|file)"):
-        mission_asked(words)
+        mission_from_arguments(words)
 
 
 @pytest.mark.parametrize(
     "goal", ["/etc/hosts is wrong", "Tidy up config.yaml", "Refactor", "Explain src/main.py", "Go on. " * 1000]
 )
 def test_words_with_no_rubric_are_a_goal(goal):
-    spec = mission_asked(goal)
+    spec = mission_from_arguments(goal)
     assert (spec.kind, spec.goal) == ("goal", goal)
 
 
@@ -183,14 +183,14 @@ def test_a_numbered_rubric_keeps_its_items(read, bar, line_end):
 @pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16"])
 def test_a_rubric_may_be_a_file(tmp_path, encoding):
     (tmp_path / "rubric.md").write_bytes("- The café is named\r\n- It is short\r\n".encode(encoding))
-    spec = mission_asked("Write it", rubric=[str(tmp_path / "rubric.md")])
+    spec = mission_from_arguments("Write it", rubric=[str(tmp_path / "rubric.md")])
     assert [each.text for each in spec.rubric] == ["The café is named", "It is short"]
 
 
 @pytest.mark.parametrize(("given", "cause"), [("rubrik.md", "there is no file"), (" ", "holds no criterion")])
 def test_a_mistyped_rubric_is_not_judged_by(given, cause):
     with pytest.raises(Invalid, match=cause):
-        mission_asked("Write it", rubric=[given])
+        mission_from_arguments("Write it", rubric=[given])
 
 
 def test_a_price_file_is_read_as_other_files_are(tmp_path):

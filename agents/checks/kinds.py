@@ -1,0 +1,10 @@
+"""Who measures each kind of check that reads files."""
+
+from typing import Any
+
+from missionlog.agents.checks.base import Measurer
+from missionlog.agents.checks.run import RunMeasurer
+from missionlog.agents.checks.unchanged import UnchangedMeasurer
+
+# By the `key` of the kind's class in `domain/mission/checks`.
+MEASURERS: dict[str, Measurer[Any]] = {"run": RunMeasurer(), "unchanged": UnchangedMeasurer()}
