@@ -1,0 +1,163 @@
+"""A private copy of a mission's directory. It lies in a slot, which the mission's tasks use one after another."""
+
+import os
+import stat
+import time
+from collections.abc import Iterable, Mapping
+from contextlib import suppress
+from dataclasses import dataclass
+from pathlib import Path
+from urllib.parse import quote, unquote
+
+from missionlog.agents.environment.copying import copy_directory
+from missionlog.agents.files.disk import PLAIN_DIRECTORY, Disk, Unrecordable, unless_gone
+from missionlog.agents.files.index import TreeIndex, stamp_of
+from missionlog.agents.files.layout import READ_ONLY, Layout, exceeds
+from missionlog.agents.files.slots import Slot
+from missionlog.agents.files.tracker import Tracker, seconds_until_settled
+from missionlog.domain.mission.files import paths
+from missionlog.domain.mission.files.changes import FileChange, FileVersion, Unrecorded, is_directory
+
+MAX_COPIED_OUTPUT = (20_000, 2**30)  # entries and bytes in a folder of build output; a larger one starts absent
+
+
+@dataclass(frozen=True)
+class Bind:
+    """A sandbox shows `source` at `target`."""
+
+    source: Path
+    target: Path
+    writable: bool
+
+
+class PrivateCopy:
+    """`MissionFiles` opens it. Its methods may be called from any thread, also while commands run in it."""
+
+    def __init__(self, slot: Slot, directory: Disk, layout: Layout, left_out: list[Unrecorded], owner: str | None):
+        self.slot, self.owner, self.path = slot, owner, slot.folder / "tree"
+        self._left_out = left_out  # of the directory
+        self._directory, self._environments = directory, slot.folder.parent.parent / "environments"
+        self._is_new = not self.path.exists()
+        self.path.mkdir(exist_ok=True)
+        self.path.chmod(0o755)
+        self._disk = Disk(self.path, directory.contents)
+        self.tracker = Tracker(self._disk, layout, slot.folder / "index", watch=owner is not None)
+        self._index = self.tracker.index
+
+    def changes(self, only: Iterable[str] | None = None, *, thorough: bool = False) -> list[FileChange]:
+        """See `Tracker.changes`."""
+        return self.tracker.changes(only, thorough=thorough)
+
+    def unrecorded(self) -> list[Unrecorded]:
+        """What the task has made, as of the last `changes`, that no merge will carry. Not build output or caches."""
+        mounted = self._mounted()
+        found = self.tracker.unrecorded()
+        return [each for each in found if each.reason not in ("output", "cache") and each.path not in mounted]
+
+    def binds(self) -> list[Bind]:
+        """The copy at the directory's own path, and then what is shown inside it.
+
+        Call it just before a sandbox starts, while nothing runs in the copy. It makes the mount points, and leaves out
+        any that is a link or lies behind one.
+        """
+        found = [Bind(self.path, self._directory.root, writable=True)]
+        with self.tracker.lock:
+            for path, bind in sorted(self._mounted().items()):
+                with suppress(PermissionError), unless_gone():
+                    if self._make_mount_point(path, stat.S_IFMT(bind.source.lstat().st_mode)):
+                        found.append(bind)
+        return found
+
+    def keep_environments(self) -> None:
+        """Moves new `node_modules` and the like to where the mission's later copies see them. End the sandbox first."""
+        self._environments.mkdir(exist_ok=True)
+        for each in self.unrecorded():
+            if each.reason == "environment":
+                with suppress(OSError), self._disk.writable_parent(each.path) as (folder, name):  # unless it has one
+                    os.rename(name, self._environments / quote(each.path, safe=""), src_dir_fd=folder)
+
+    def close(self) -> None:
+        """A task's copy stays as it is for that task, until `MissionFiles.release`."""
+        self.tracker.close()
+        self.slot.lock.release()
+
+    def clear(self) -> None:
+        """Finds out what the last user left, and removes what is unrecorded. Only a task inherits build output."""
+        self.tracker.snapshot()
+        with self._index.transaction:
+            for each in self._index.unrecorded():
+                if each.reason != "output" or self.owner is None:
+                    self._discard(each.path)
+
+    def fill(self, source: TreeIndex, instead: Mapping[str, FileVersion | None]) -> None:
+        """Makes the recorded files those of `source`, apart from the paths in `instead`."""
+        with self.tracker.lock, self._index.transaction:
+            for path, version, mtime_ns in self._index.differences(source):
+                # An old mtime would hide the change from a build that has already run here.
+                self._put(path, version, mtime_ns if self._is_new else None)
+            self._is_new = False
+            for path, version in sorted(instead.items()):
+                for parent in paths.parents(path) if version else ():
+                    if not is_directory(self._index.get(parent)):
+                        self._put(parent, PLAIN_DIRECTORY)
+                if self._index.get(path) != version:
+                    self._put(path, version)
+        os.utime(self.path)
+        time.sleep(seconds_until_settled(self.path.stat().st_ctime_ns))  # from then on, the new stamps can be trusted
+
+    def copy_output(self, data: Path) -> None:
+        """So that the first build is not a cold one. Nothing may be running in the copy."""
+        for path in (each.path for each in self._left_out if each.reason == "output"):
+            source, parent = self._directory.place(path), paths.split(path)[0]
+            if self._disk.status(path) or (parent and not is_directory(self._index.get(parent))):
+                continue
+            try:
+                version, status = self._directory.version(path), self._directory.status(path)
+                if is_directory(version) and not exceeds(source, *MAX_COPIED_OUTPUT):
+                    copy_directory(source, self._disk.place(path), skipped=data)
+                elif version and status and not is_directory(version):
+                    with self._disk.writable_parent(path) as (folder, name):
+                        self._disk.create(folder, name, version, mtime_ns=status.st_mtime_ns)
+            except (OSError, Unrecordable):
+                self._disk.discard(path)  # the build makes it again
+
+    def new_place_of(self, directory: TreeIndex, version: FileVersion) -> str | None:
+        """The directory's one file with this content that the copy lacks. An older twin is another file."""
+        with self.tracker.lock:
+            new = [path for path in directory.with_content(version.sha256) if not self._index.get(path)]
+        return new[0] if len(new) == 1 else None
+
+    def _put(self, path: str, version: FileVersion | None, mtime_ns: int | None = None) -> None:
+        if not self._is_new and not (is_directory(version) and is_directory(self._index.get(path))):
+            self._discard(path)
+        if version:
+            with self._disk.writable_parent(path) as (folder, name):
+                self._disk.create(folder, name, version, mtime_ns=mtime_ns)
+                self._index.put(path, version, stamp_of(os.lstat(name, dir_fd=folder)))
+
+    def _discard(self, path: str) -> None:
+        self._disk.discard(path)
+        self._index.empty_folder(path)
+        self._index.put(path, None)
+        self._index.set_unrecorded(path, None)
+
+    def _mounted(self) -> dict[str, Bind]:
+        root = self._directory
+        kept = {unquote(place.name): place for place in self._environments.glob("*")}
+        found = {path: Bind(place, root.place(path), writable=self.owner is not None) for path, place in kept.items()}
+        for each in self._left_out:
+            if each.reason in READ_ONLY and root.status(each.path):
+                found[each.path] = Bind(root.place(each.path), root.place(each.path), writable=False)
+        return found
+
+    def _make_mount_point(self, path: str, kind: int) -> bool:
+        """It has no permissions, so it is not recorded as an empty file if a command moves its folder."""
+        if kind not in (stat.S_IFDIR, stat.S_IFREG) or self._index.get(path):
+            return False
+        with self._disk.writable_parent(path) as (folder, name):
+            with suppress(FileExistsError):
+                if kind == stat.S_IFDIR:
+                    os.mkdir(name, 0, dir_fd=folder)
+                else:
+                    os.close(os.open(name, os.O_WRONLY | os.O_CREAT | os.O_EXCL, 0, dir_fd=folder))
+            return stat.S_IFMT(os.lstat(name, dir_fd=folder).st_mode) == kind

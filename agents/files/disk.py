@@ -1,0 +1,213 @@
+"""Reads and writes versions of files under one folder. It follows no link, whatever another process does meanwhile."""
+
+import errno
+import os
+import stat
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager, suppress
+from pathlib import Path
+
+from missionlog.agents.environment import programs
+from missionlog.agents.files.contents import Contents, FileTooLarge
+from missionlog.domain.mission.files import paths
+from missionlog.domain.mission.files.changes import MAX_FILE_BYTES, FileVersion, Reason, is_directory
+
+# The errors which mean that a path, or a folder on the way to it, is not what it was a moment ago.
+GONE = (errno.ENOENT, errno.ENOTDIR, errno.ELOOP)
+PLAIN_DIRECTORY = FileVersion(kind="directory", mode=0o755)
+_FOLDER = os.O_RDONLY | os.O_DIRECTORY | os.O_NOFOLLOW
+
+
+class Unrecordable(Exception):
+    def __init__(self, reason: Reason) -> None:
+        self.reason = reason
+
+
+class Disk:
+    def __init__(self, root: Path, contents: Contents, partial: str = ".missionlog-partial") -> None:
+        self.root, self.contents = root, contents
+        self._partial = partial  # the name of a file while it is written
+
+    def place(self, path: str) -> Path:
+        """For mounts and for other programs. Opening this would follow links."""
+        return self.root / os.fsdecode(paths.to_bytes(path))
+
+    @contextmanager
+    def folder(self, path: str) -> Iterator[int]:
+        """A descriptor, reached one step at a time so that no step can be a link."""
+        descriptor = os.open(self.root, _FOLDER)
+        try:
+            for name in paths.to_bytes(path).split(b"/") if path else ():
+                outer, descriptor = descriptor, os.open(name, _FOLDER, dir_fd=descriptor)
+                os.close(outer)
+            yield descriptor
+        finally:
+            os.close(descriptor)
+
+    def names(self, path: str) -> list[str]:
+        with unless_gone(), self.folder(path) as folder:
+            return names_in(folder)
+        return []
+
+    def status(self, path: str) -> os.stat_result | None:
+        parent, name = paths.split(path)
+        with unless_gone(), self.folder(parent) as folder:
+            return os.lstat(paths.to_bytes(name), dir_fd=folder)
+        return None
+
+    def version(self, path: str) -> FileVersion | None:
+        """What is at the path now. Its content is kept. Raises Unrecordable."""
+        parent, name = paths.split(path)
+        try:
+            with unless_gone(), self.folder(parent) as folder:
+                raw = paths.to_bytes(name)
+                return self.read(folder, raw, os.lstat(raw, dir_fd=folder))
+        except PermissionError:
+            raise Unrecordable("unreadable") from None
+        return None
+
+    def read(self, folder: int, name: bytes, status: os.stat_result) -> FileVersion:
+        mode = stat.S_IMODE(status.st_mode)
+        if stat.S_ISLNK(status.st_mode):
+            return self.contents.add_link(os.readlink(name, dir_fd=folder))
+        if not mode & stat.S_IRUSR:  # root could read it, but another host might not
+            raise Unrecordable("unreadable")
+        if stat.S_ISDIR(status.st_mode):
+            if not os.access(name, os.R_OK | os.X_OK, dir_fd=folder):
+                raise Unrecordable("unreadable")
+            return FileVersion(kind="directory", mode=mode)
+        if not stat.S_ISREG(status.st_mode):
+            raise Unrecordable("special")
+        if status.st_size > MAX_FILE_BYTES:
+            raise Unrecordable("large")
+        try:
+            descriptor = os.open(name, os.O_RDONLY | os.O_NOFOLLOW | os.O_NONBLOCK, dir_fd=folder)
+        except PermissionError:
+            raise Unrecordable("unreadable") from None
+        try:
+            if not stat.S_ISREG(os.fstat(descriptor).st_mode):
+                raise FileNotFoundError(errno.ENOENT, "it was replaced")
+            with open(descriptor, "rb", buffering=0, closefd=False) as file:
+                return self.contents.add(file, mode)
+        except FileTooLarge:
+            raise Unrecordable("large") from None
+        finally:
+            os.close(descriptor)
+
+    def write(self, path: str, version: FileVersion, last_check: Callable[[], None]) -> None:
+        """In one step, in place of a file, a link or nothing. `last_check` may raise to prevent it."""
+        with self.writable_parent(path) as (folder, name):
+            if version.kind == "directory":
+                last_check()
+                self.create(folder, name, version)
+            else:
+                partial = self._partial.encode()
+                try:
+                    self.create(folder, partial, version, durable=True)
+                    with suppress(FileNotFoundError, PermissionError):  # root must not take over the user's file
+                        owner = os.lstat(name, dir_fd=folder)
+                        if (owner.st_uid, owner.st_gid) != (os.getuid(), os.getgid()):
+                            os.chown(partial, owner.st_uid, owner.st_gid, dir_fd=folder, follow_symlinks=False)
+                    last_check()
+                    os.replace(partial, name, src_dir_fd=folder, dst_dir_fd=folder)
+                finally:
+                    with suppress(FileNotFoundError):
+                        os.unlink(partial, dir_fd=folder)
+
+    def create(
+        self, folder: int, name: bytes, version: FileVersion, *, mtime_ns: int | None = None, durable: bool = False
+    ) -> None:
+        """Where nothing is, or for a directory also where one is."""
+        if version.kind == "link":
+            os.symlink(self.contents.read(version) or b"", name, dir_fd=folder)
+        elif version.kind == "directory":
+            with suppress(FileExistsError):
+                os.mkdir(name, 0o700, dir_fd=folder)
+            descriptor = os.open(name, _FOLDER, dir_fd=folder)
+            try:
+                os.fchmod(descriptor, version.mode)
+            finally:
+                os.close(descriptor)
+        else:
+            with open(os.open(name, os.O_WRONLY | os.O_CREAT | os.O_EXCL, 0o600, dir_fd=folder), "wb") as file:
+                self.contents.write_to(file, version.sha256)
+                file.flush()
+                os.fchmod(file.fileno(), version.mode)
+                if mtime_ns is not None:
+                    os.utime(file.fileno(), ns=(mtime_ns, mtime_ns))
+                if durable:
+                    os.fsync(file)
+
+    def remove(self, path: str) -> None:
+        """A file, a link or an empty directory, if it is there."""
+        with unless_gone(), self.writable_parent(path) as (folder, name):
+            if stat.S_ISDIR(os.lstat(name, dir_fd=folder).st_mode):
+                os.rmdir(name, dir_fd=folder)
+            else:
+                os.unlink(name, dir_fd=folder)
+
+    def discard(self, path: str) -> None:
+        """Whatever is there, with all that it holds. For missionlog's own trees only."""
+        try:
+            self.remove(path)
+        except OSError:
+            trash = self.root.with_name(f".{self.root.name}-discarded")
+            programs.remove_tree(trash)
+            with self.writable_parent(path) as (folder, name):
+                with suppress(OSError):  # a directory must be writable to be moved
+                    self.create(folder, name, PLAIN_DIRECTORY)
+                os.rename(name, trash, src_dir_fd=folder)  # out of reach of what runs in the tree
+            programs.remove_tree(trash)
+
+    def force(self, versions: Mapping[str, FileVersion | None]) -> None:
+        """Makes each path as given, whatever is there. For missionlog's own trees only."""
+        needed = {parent for path, version in versions.items() if version for parent in paths.parents(path)}
+        lacking = {parent: PLAIN_DIRECTORY for parent in needed if not is_directory(versions.get(parent))}
+        for path, version in sorted({**versions, **lacking}.items()):
+            is_in_the_way = True
+            with suppress(Unrecordable):
+                if (current := self.version(path)) == version:
+                    continue
+                is_in_the_way = not (is_directory(current) and is_directory(version))
+            if is_in_the_way:
+                self.discard(path)
+            if version:
+                with self.writable_parent(path) as (folder, name):
+                    self.create(folder, name, version)
+
+    def remove_partial(self, folder: str) -> None:
+        """What a crash during `write` left."""
+        if self.status(path := paths.join(folder, self._partial)):
+            self.remove(path)
+
+    @contextmanager
+    def writable_parent(self, path: str) -> Iterator[tuple[int, bytes]]:
+        """The path's folder and its name there. A read-only folder is opened up for the moment."""
+        parent, name = paths.split(path)
+        with self.folder(parent) as folder:
+            mode = stat.S_IMODE(os.fstat(folder).st_mode)
+            if not mode & stat.S_IWUSR:
+                os.fchmod(folder, mode | stat.S_IWUSR)
+            try:
+                yield folder, paths.to_bytes(name)
+            finally:
+                if not mode & stat.S_IWUSR:
+                    os.fchmod(folder, mode)
+
+
+def names_in(folder: int) -> list[str]:
+    return [name if name.isascii() else from_os(name) for name in os.listdir(folder)]
+
+
+def from_os(path: str | Path) -> str:
+    """A relative path as Python's own functions give it, in the form that is recorded."""
+    return paths.from_bytes(os.fsencode(path))
+
+
+@contextmanager
+def unless_gone() -> Iterator[None]:
+    try:
+        yield
+    except OSError as error:
+        if error.errno not in GONE:
+            raise

@@ -1,0 +1,165 @@
+"""Which parts of a directory are recorded. It is settled once for a mission, so editing a .gitignore hides nothing."""
+
+import json
+import os
+from collections.abc import Iterable
+from contextlib import suppress
+from functools import cached_property
+from pathlib import Path
+
+from pydantic import BaseModel
+
+from missionlog.agents.files import git, ignores
+from missionlog.agents.files.contents import FilesError
+from missionlog.agents.files.disk import Disk, from_os
+from missionlog.domain.mission.files import paths
+from missionlog.domain.mission.files.changes import MAX_FILE_BYTES, Reason
+
+MAX_IGNORED = (2_000, 32 * 2**20)  # entries and bytes in one ignored file or folder that is still recorded
+MAX_RECORDED = (1_000_000, 20 * 2**30)
+READ_ONLY: tuple[Reason, ...] = ("repository", "environment", "data", "large", "unreadable", "protected")
+
+_ENVIRONMENTS = {"node_modules", ".venv", ".pixi", ".pnpm-store", "bower_components"}
+_ENVIRONMENT_MARKS = {"pyvenv.cfg", "conda-meta"}
+_CACHES = {"__pycache__", ".pytest_cache", ".mypy_cache", ".ruff_cache", ".hypothesis", ".tox", ".nox", ".gradle"}
+# These could be source, so they are output only where git ignores them, or beside the file of the tool that makes them.
+_OUTPUT = {"target", "build", "_build", ".build", "dist", "out", "obj", "coverage", "htmlcov"}
+_OUTPUT |= {".cache", ".next", ".nuxt", ".turbo", ".parcel-cache", ".svelte-kit"}
+_MADE_BY = {"target": ("Cargo.toml", "pom.xml"), "build": ("build.gradle", "build.gradle.kts")}
+_NOTABLE = _ENVIRONMENTS | _CACHES | _OUTPUT
+
+
+class Layout(BaseModel):
+    fixed: dict[str, Reason] = {}  # what the survey left out
+    tracked: set[str] = set()  # what git tracks in folders that are otherwise left out, and the way down to it
+    rules: str = ""  # git's ignore rules, as JSON
+
+    def reason(self, disk: Disk, path: str, *, is_folder: bool, is_new: bool) -> Reason | None:
+        """Why the path is left out, given that its folder is not. A folder that is recorded stays so."""
+        folder, name = paths.split(path)
+        if paths.is_git(name):
+            return "repository"
+        if path in self.fixed:
+            return self.fixed[path]
+        if not is_new or path in self.tracked:
+            return None
+        if len(paths.to_bytes(path)) > paths.MAX_PATH_BYTES:
+            return "large"
+        if folder in self.tracked:
+            for parent in paths.parents(path):
+                if reason := self._reason_by_name(disk, parent):
+                    return reason
+        if not is_folder:
+            return None
+        return self._reason_by_name(disk, path) or ("environment" if _is_marked(disk, path) else None)
+
+    def _reason_by_name(self, disk: Disk, path: str) -> Reason | None:
+        folder, name = paths.split(path)
+        if name in _ENVIRONMENTS:
+            return "environment"
+        if name in _CACHES:
+            return "cache"
+        if name not in _OUTPUT:
+            return None
+        if path not in self._ignored:
+            asked = os.fsdecode(paths.to_bytes(path)) + "/"
+            self._ignored[path] = bool(self.rules and ignores.ignored(json.loads(self.rules), [asked]))
+        is_made = any(os.path.lexists(disk.place(folder) / maker) for maker in _MADE_BY.get(name, ()))
+        return "output" if self._ignored[path] or is_made else None
+
+    @cached_property
+    def _ignored(self) -> dict[str, bool]:
+        return {}
+
+
+def survey(disk: Disk, protected: Iterable[Path]) -> Layout:
+    """Walks what will be recorded, and no more than the start of anything else."""
+    layout = Layout()
+    for place in [*protected, git.hooks_directory(disk.root)]:
+        if place and disk.root in place.parents and ".git" not in place.relative_to(disk.root).parts:
+            layout.fixed[from_os(place.relative_to(disk.root))] = "protected"
+    folders, rule_files, entries, size = [""], [".gitignore"], 0, 0
+    while folders:
+        folder = folders.pop()
+        found = _entries(disk.place(folder))
+        if not folder or ".git" in found:
+            _ask_git(disk, folder, layout)
+        for name, entry in found.items():
+            path = paths.join(folder, name)
+            if layout.reason(disk, path, is_folder=_is_folder(entry), is_new=True):
+                continue
+            if _is_folder(entry):
+                folders.append(path)
+            elif name == ".gitignore":
+                rule_files.append(os.fsdecode(paths.to_bytes(path)))
+            entries += 1
+            size += _size(entry) if _size(entry) <= MAX_FILE_BYTES else 0
+        if entries > MAX_RECORDED[0] or size > MAX_RECORDED[1]:
+            raise FilesError(
+                f"{disk.root} holds too much to record (over {MAX_RECORDED[0]:,} files or {MAX_RECORDED[1] >> 30} GiB)"
+                ": work in a smaller directory, or have git ignore the data"
+            )
+    rules = None
+    with suppress(git.GitError):
+        rules = ignores.copy_rules(disk.root, rule_files)
+    return Layout(fixed=layout.fixed, tracked=layout.tracked, rules=json.dumps(rules) if rules else "")
+
+
+def _ask_git(disk: Disk, folder: str, layout: Layout) -> None:
+    place = disk.place(folder)
+    unwalked = [f"--exclude={name}/" for name in _ENVIRONMENTS]
+    try:
+        if not disk.status(paths.join(folder, ".git")) and git.run(place, "check-ignore", ".", ok=(0, 1)):
+            return  # a checkout further up ignores all of this, so it has no say
+        tracked = git.run(place, "ls-files", "-z")
+        ignored = git.run(place, "ls-files", "-z", "-o", "-i", "--exclude-standard", "--directory", *unwalked)
+    except git.GitError:
+        return  # it is no repository
+    for path in _listed(folder, tracked):
+        if not _NOTABLE.isdisjoint(path.split("/")[:-1]):
+            layout.tracked.update([*paths.parents(path), path])
+    for path in _listed(folder, ignored):
+        name = paths.split(path)[1]
+        if name in _ENVIRONMENTS | _CACHES or os.path.islink(disk.place(path)):
+            continue
+        if name in _OUTPUT and os.path.isdir(disk.place(path)):
+            layout.fixed.setdefault(path, "output")
+        elif exceeds(disk.place(path), *MAX_IGNORED) and not _is_marked(disk, path):
+            layout.fixed.setdefault(path, "data")
+
+
+def exceeds(place: Path, entries: int, size: int) -> bool:
+    """Whether a file or folder holds more than this, apart from its environments, caches and repositories."""
+    with suppress(OSError):
+        size -= place.lstat().st_size
+    folders = [place]
+    while folders and entries >= 0 and size >= 0:
+        for name, entry in _entries(folders.pop()).items():
+            entries, size = entries - 1, size - _size(entry)
+            if _is_folder(entry) and name not in _ENVIRONMENTS | _CACHES | {".git"}:
+                folders.append(Path(entry))
+    return entries < 0 or size < 0
+
+
+def _is_marked(disk: Disk, path: str) -> bool:
+    return any(os.path.lexists(disk.place(path) / mark) for mark in _ENVIRONMENT_MARKS)
+
+
+def _listed(folder: str, listing: bytes) -> list[str]:
+    return [paths.join(folder, path.rstrip("/")) for path in paths.from_bytes(listing).split("\0") if path.strip("./")]
+
+
+def _entries(place: Path) -> dict[str, os.DirEntry[str]]:
+    with suppress(OSError), os.scandir(place) as found:
+        return {from_os(entry.name): entry for entry in found}
+    return {}
+
+
+def _is_folder(entry: os.DirEntry[str]) -> bool:
+    return entry.is_dir(follow_symlinks=False)
+
+
+def _size(entry: os.DirEntry[str]) -> int:
+    with suppress(OSError):
+        return entry.stat(follow_symlinks=False).st_size
+    return 0

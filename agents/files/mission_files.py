@@ -1,0 +1,258 @@
+"""One mission's files on this host: the way in to this package. Every call blocks, so run it in a thread.
+
+    files = MissionFiles(data, workspace, mission, directory)
+    copy = files.open_copy(task, recorded)       # start a sandbox with copy.binds()
+    recorded += copy.changes()                   # after each call that can write; store these in the log
+    plan = files.merge(recorded, log, copy)      # with plan.conflicts: files.catch_up(copy, recorded, record)
+    copy.close(); files.release(task)
+
+Changes that come from the log need their contents here first: `add` what `files.contents.missing(changes)` names.
+"""
+
+import os
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from contextlib import ExitStack, closing, contextmanager, suppress
+from functools import partial
+from hashlib import sha256
+from pathlib import Path
+from uuid import uuid4
+
+from missionlog.agents.environment import programs
+from missionlog.agents.files import commits, git
+from missionlog.agents.files.contents import ContentMissing, Contents, FilesError
+from missionlog.agents.files.copies import PrivateCopy
+from missionlog.agents.files.disk import Disk, from_os
+from missionlog.agents.files.index import TreeIndex
+from missionlog.agents.files.journal import Journal, Merge, MergeLog
+from missionlog.agents.files.layout import Layout, survey
+from missionlog.agents.files.merging import MergePlan, plan_merge
+from missionlog.agents.files.slots import Slot
+from missionlog.agents.files.tracker import Tracker
+from missionlog.domain.mission.files import paths
+from missionlog.domain.mission.files.changes import (
+    FileChange,
+    FileConflict,
+    FileVersion,
+    Unrecorded,
+    inverse,
+    latest,
+    net,
+)
+
+MERGE_ATTEMPTS = 3
+
+
+def recover(data: Path, log: MergeLog) -> None:
+    """Finishes or drops each merge that a crash cut short. Call it when the engine starts."""
+    for journal in Journal.unfinished(data.resolve()):
+        with journal.lock():
+            journal.recover(log)
+
+
+def purge(data: Path, workspace: str, mission: str) -> None:
+    """Removes all that is kept here for the mission, but not its directory. No copy of it may be open."""
+    for journal in Journal.unfinished(data.resolve()):
+        with journal.lock():
+            journal.forget(workspace, mission)
+    programs.remove_tree(_folder_of(data, workspace, mission))
+
+
+def _folder_of(data: Path, workspace: str, mission: str) -> Path:
+    return data.resolve() / "files" / sha256(f"{workspace}\0{mission}".encode()).hexdigest()[:32]
+
+
+class MissionFiles:
+    """It holds nothing open, and is cheap to make. `protected` are further places that agents may only read."""
+
+    def __init__(self, data: Path, workspace: str, mission: str, directory: Path, protected: Iterable[Path] = ()):
+        self._data, self._workspace, self._mission = data.resolve(), workspace, mission
+        self._folder = _folder_of(data, workspace, mission)
+        self._folder.mkdir(mode=0o700, parents=True, exist_ok=True)
+        self.contents = Contents(self._folder / "contents")
+        self.contents.folder.mkdir(exist_ok=True)
+        self._disk = Disk(directory.resolve(), self.contents)
+        self._protected = [self._data, *protected]
+        self._journal = Journal.of(self._data, self._disk.root)
+        if self._disk.root == self._data:
+            raise FilesError(f"{directory} is missionlog's own data directory, so no mission can work in it")
+
+    def snapshot(self) -> list[Unrecorded]:
+        """Reads the directory, and gives what is left out. Optional: it takes the slow first look ahead of need."""
+        with self._journal.lock(), closing(self._tracker(self._folder / "snapshot")) as tracker:
+            tracker.snapshot()
+            data = self._in_directory(self._data)
+            return [each for each in tracker.unrecorded() if each.path != data]
+
+    def open_copy(self, owner: str, recorded: Sequence[FileChange] = (), *, commit: str | None = None) -> PrivateCopy:
+        """The task's copy as it was left or, failing that, the directory (or a git commit) with its recorded changes.
+
+        Call `changes()` on it at once: that gives what a crash kept from being recorded, and starts the watching.
+        """
+        return self._open(owner, net(recorded), latest(net(recorded)), commit)
+
+    def throwaway_copy(self, put_back: Mapping[str, FileVersion | None] = {}, commit: str | None = None) -> PrivateCopy:
+        """The directory (or a git commit), with some paths as given. It inherits nothing that was run before."""
+        return self._open(None, [], {paths.valid_path(path): version for path, version in put_back.items()}, commit)
+
+    def track_in_place(self, owner: str, recorded: Sequence[FileChange] = ()) -> Tracker:
+        """For work in the directory itself, by one owner at a time. Close it, and then `release` the owner.
+
+        If the owner was not released, as after a crash, the first `changes()` gives what was not recorded.
+        """
+        slot = Slot(self._folder / "in-place")
+        with self._journal.lock(), ExitStack() as on_error:
+            tracker = on_error.enter_context(closing(self._tracker(slot.folder / "index", watch=True)))
+            if slot.owner() != owner or not tracker.resume(recorded):
+                slot.set_owner(None)
+                tracker.snapshot()
+                slot.begin(tracker, owner, net(recorded))
+            on_error.pop_all()
+        return tracker
+
+    def release(self, owner: str) -> None:
+        """The task is over, so its copy may be reused."""
+        for slot in [*Slot.all_in(self._folder / "copies"), Slot(self._folder / "in-place")]:
+            if slot.owner() == owner:
+                slot.set_owner(None)
+
+    def merge(self, changes: Sequence[FileChange], log: MergeLog, copy: PrivateCopy | None = None) -> MergePlan:
+        """Merges the changes into the directory, unless the plan that it gives has conflicts.
+
+        `log.record` is not called if nothing would change. Given the task's copy, an edit follows a file that was moved.
+        """
+        return self._merge(changes, log, copy, refuse_markers=True)
+
+    def undo(self, merged: Sequence[FileChange], log: MergeLog) -> MergePlan:
+        """Takes back changes that were made to the directory, given oldest first. To redo, undo what this gives."""
+        return self._merge(inverse(merged), log, None, refuse_markers=False)
+
+    def catch_up(
+        self, copy: PrivateCopy, recorded: Sequence[FileChange], record: Callable[[list[FileChange]], None]
+    ) -> list[FileConflict]:
+        """After a conflict: makes the copy the directory as it is now, with the task's work and the conflicts marked up.
+
+        `record` must add its argument to the task's changes in the log, which then count from this new start. Call
+        `copy.changes()` first. After an error, close the copy and open it again.
+        """
+        self.snapshot()
+        with self._journal.lock():
+            plan = self._plan(recorded, copy, refuse_markers=True)
+        rebased = plan.marked_up or plan.changes
+        with copy.tracker.lock, closing(TreeIndex(self._folder / "snapshot")) as source:
+            copy.slot.set_owner(None)  # if this is cut short, the copy is made again from the log
+            record([*inverse(net(recorded)), *rebased])
+            copy.fill(source, latest(rebased))
+            copy.slot.begin(copy.tracker, copy.owner, rebased)
+        return plan.conflicts
+
+    def restore(self, merged: Sequence[FileChange]) -> None:
+        """Makes each path what the changes last made it, whatever is there. Only for a directory that missionlog made.
+
+        Give all of the changes, not their net sum, so that a file which came and went is removed. It can be repeated.
+        """
+        wanted = latest(merged)
+        self.contents.must_have(wanted.values())
+        self._disk.root.mkdir(parents=True, exist_ok=True)
+        with self._journal.lock():
+            self._disk.force(wanted)
+
+    def commit(
+        self,
+        merged: Sequence[FileChange],
+        message: str,
+        branch: str | None = None,
+        environment: Mapping[str, str] = os.environ,
+    ) -> commits.Committed:
+        """One commit of these changes on top of HEAD. With `branch` it goes on that new branch, and HEAD stays.
+
+        `environment` is searched for git's variables that name the author. No hook is run, and nothing is signed.
+        """
+        try:
+            with self._journal.lock():
+                return commits.commit(self._disk, merged, message, branch, environment)
+        except git.GitError as error:
+            raise FilesError(str(error)) from error
+
+    def git_tree(self, parent: str, changes: Sequence[FileChange]) -> str:
+        """For an experiment: the id of the git tree that is the commit `parent` with these changes."""
+        return commits.tree_with(self._disk, parent, changes)
+
+    def _merge(
+        self, changes: Sequence[FileChange], log: MergeLog, copy: PrivateCopy | None, *, refuse_markers: bool
+    ) -> MergePlan:
+        with self._journal.lock():
+            self._journal.recover(log)
+            for _ in range(MERGE_ATTEMPTS):
+                plan = self._plan(changes, copy, refuse_markers=refuse_markers)
+                merge = Merge(
+                    id=uuid4().hex, workspace=self._workspace, mission=self._mission, changes=(*plan.changes,)
+                )
+                if not plan.changes or self._journal.carry_out(merge, self._disk, log):
+                    return plan
+        raise FilesError("something else keeps changing the same files, so nothing was merged")
+
+    def _plan(self, changes: Sequence[FileChange], copy: PrivateCopy | None, *, refuse_markers: bool) -> MergePlan:
+        self.contents.must_have(side for change in net(changes) for side in (change.before, change.after))
+        closed = set(map(self._in_directory, self._protected))
+        for change in changes:
+            if closed.intersection([*paths.parents(change.path), change.path]):
+                raise FilesError(f"{change.path} is among missionlog's own files, which a mission may not change")
+        plan = partial(plan_merge, self._disk, self.contents, changes, refuse_markers=refuse_markers)
+        first = plan()
+        if not copy or all(conflict.kind != "delete/edit" for conflict in first.conflicts):
+            return first
+        with closing(self._tracker(self._folder / "snapshot")) as tracker:  # what seems deleted may have been moved
+            tracker.snapshot()
+            return plan(moved_to=partial(copy.new_place_of, tracker.index))
+
+    def _open(
+        self, owner: str | None, recorded: list[FileChange], instead: dict[str, FileVersion | None], commit: str | None
+    ) -> PrivateCopy:
+        self.contents.must_have(instead.values())
+        left_out, slot = self.snapshot(), Slot.take(self._folder / "copies", owner)
+        with ExitStack() as on_error:
+            on_error.callback(slot.lock.release)
+            on_error.callback(slot.empty_unless_owned)  # what is half made must not stand in the next attempt's way
+            copy = PrivateCopy(slot, self._disk, self._layout(), left_out, owner)
+            on_error.callback(copy.tracker.close)
+            if owner is None or slot.owner() != owner or not copy.tracker.resume(recorded):
+                slot.set_owner(None)
+                copy.clear()
+                with self._source(commit) as source:
+                    copy.fill(source, instead)
+                if commit is None:
+                    copy.copy_output(self._data)
+                slot.begin(copy.tracker, owner, recorded)
+            on_error.pop_all()
+        return copy
+
+    @contextmanager
+    def _source(self, commit: str | None) -> Iterator[TreeIndex]:
+        if commit is None:
+            with closing(TreeIndex(self._folder / "snapshot")) as index:
+                try:
+                    yield index
+                except ContentMissing:  # the next snapshot reads it again
+                    with index.transaction:
+                        index.forget_stamps()
+                    raise
+        else:
+            with commits.index_of(self._disk, commit) as index:
+                yield index
+
+    def _tracker(self, index: Path, *, watch: bool = False) -> Tracker:
+        return Tracker(self._disk, self._layout(), index, watch=watch)
+
+    def _layout(self) -> Layout:
+        """The first call must hold the lock."""
+        if not self._disk.root.is_dir():
+            raise FilesError(f"the directory {self._disk.root} does not exist")
+        file = self._folder / "layout.json"
+        with suppress(FileNotFoundError, ValueError):  # a crash may have cut it short
+            return Layout.model_validate_json(file.read_bytes())
+        layout = survey(self._disk, self._protected)
+        file.write_text(layout.model_dump_json(), encoding="utf-8")
+        return layout
+
+    def _in_directory(self, place: Path) -> str | None:
+        return from_os(place.relative_to(self._disk.root)) if self._disk.root in place.parents else None

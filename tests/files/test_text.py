@@ -1,0 +1,80 @@
+import os
+import random
+
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from missionlog.domain.mission.files import paths
+from missionlog.domain.mission.files.blame import blame
+from missionlog.domain.mission.files.changes import FileChange, FileVersion, inverse, net
+from missionlog.domain.mission.files.diffs import unified_diff
+from missionlog.domain.mission.files.lines import matching_lines
+from tests.support.trees import FORTY_LINES, read_tree, sh, work, write
+
+
+@given(st.binary() | st.text().map(str.encode) | st.just("\U0010fe80".encode()))
+def test_any_name_is_unicode_and_gives_its_bytes_back(raw):
+    assert paths.to_bytes(paths.from_bytes(raw).encode().decode()) == raw
+
+
+@pytest.mark.parametrize(
+    "path", ["", "/a", "../a", "a/../b", "a//b", "./a", "a/.git/x", ".GIT", "a\0", "x" * 256, "\udc80"]
+)
+def test_a_bad_path_is_refused(path):
+    with pytest.raises(ValueError, match="path"):
+        FileChange(path=path)
+
+
+sides = st.sampled_from([None, *(FileVersion(kind="directory", mode=mode) for mode in (1, 2, 3))])
+sequences = st.lists(st.builds(FileChange, path=st.sampled_from("ab"), before=sides, after=sides))
+
+
+@given(sequences, sequences)
+def test_net_changes_can_be_summed_in_parts_and_cancelled(early, late):
+    assert net([*net(early), *late]) == net([*early, *late])
+    assert net([*net(early), *inverse(net(early))]) == []
+
+
+def test_git_applies_the_patch(files, directory, open_copy):
+    dice = random.Random(1)
+
+    def noise():
+        return "".join(dice.choices(["a\n", "b\n", "\n", "c\r\n", "d\re\n", "f"], k=dice.randrange(40)))
+
+    odd = ["a b", 'q"\\', "tab\tnew\nline", "é", os.fsdecode(b"\xe9"), "end ", *(f"n{n}" for n in range(60))]
+    write(directory, {name: noise() for name in odd})
+    write(directory, {"long": FORTY_LINES, "gone": "x", "void": "", "run me": "x", "file": "x\n", "latin": b"\xe9\n"})
+    sh(directory, "ln -s a link")
+    copy = open_copy()
+    write(copy.path, {name: noise() for name in odd} | {"latin": b"\xe8\n"})
+    script = (
+        "sed -i '3d;9d;30s/.*/x/' long; rm gone void; chmod +x run*; ln -sf b link; ln -sf c file; mkdir d; : > d/e"
+    )
+    read = files.contents.read
+    patch = b"".join(unified_diff(each, read(each.before), read(each.after)) for each in work(copy, script))
+    write(directory.parent, {"patch": patch})
+    sh(directory, "git apply ../patch")
+    assert read_tree(directory) == read_tree(copy.path)
+
+
+@pytest.mark.parametrize("content", [b"\0", None])
+def test_a_binary_or_large_file_is_only_named(content):
+    change = FileChange(path="x", after=FileVersion(kind="file", mode=0o644, size=1, sha256="0" * 64))
+    assert unified_diff(change, None, content).endswith(b"Binary files /dev/null and b/x differ\n")
+
+
+def test_texts_that_would_take_difflib_hours_are_compared():
+    dice = random.Random(1)
+    old, new = (dice.choices([b"0\n", b"1\n"], k=100_000) for _ in range(2))
+    assert all(old[left] == new[right] for left, right in matching_lines(old, new).items())
+
+
+def test_blame_names_who_last_changed_each_line():
+    versions = [
+        ("before", b"a\nb\nc\n"),
+        ("one", b"a\nB\nc\n"),
+        ("person", b"top\na\nB\nc\n"),
+        ("two", b"top\nB\nc\nd"),
+    ]
+    assert blame(versions) == [("person", b"top\n"), ("one", b"B\n"), ("before", b"c\n"), ("two", b"d")]
