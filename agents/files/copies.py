@@ -49,10 +49,10 @@ class PrivateCopy:
         return self.tracker.changes(only, thorough=thorough)
 
     def unrecorded(self) -> list[Unrecorded]:
-        """What the task has made, as of the last `changes`, that no merge will carry. Not build output or caches."""
+        """What is in the copy, as of the last `changes`, that no merge will carry. Caches are not worth a mention."""
         mounted = self._mounted()
         found = self.tracker.unrecorded()
-        return [each for each in found if each.reason not in ("output", "cache") and each.path not in mounted]
+        return [each for each in found if each.reason != "cache" and each.path not in mounted]
 
     def binds(self) -> list[Bind]:
         """The copy at the directory's own path, and then what is shown inside it.
@@ -102,8 +102,8 @@ class PrivateCopy:
                         self._put(parent, PLAIN_DIRECTORY)
                 if self._index.get(path) != version:
                     self._put(path, version)
-        os.utime(self.path)
-        time.sleep(seconds_until_settled(self.path.stat().st_ctime_ns))  # from then on, the new stamps can be trusted
+        os.utime(self.slot.folder)
+        time.sleep(seconds_until_settled(self.slot.folder.stat().st_ctime_ns))  # then the new stamps can be trusted
 
     def copy_output(self, data: Path) -> None:
         """So that the first build is not a cold one. Nothing may be running in the copy."""

@@ -41,6 +41,8 @@ class Layout(BaseModel):
             return "repository"
         if path in self.fixed:
             return self.fixed[path]
+        if not is_folder and is_new and path in self._above_protected:
+            return "protected"  # a link here would lead git to other hooks
         if not is_new or path in self.tracked:
             return None
         if len(paths.to_bytes(path)) > paths.MAX_PATH_BYTES:
@@ -51,7 +53,7 @@ class Layout(BaseModel):
                     return reason
         if not is_folder:
             return None
-        return self._reason_by_name(disk, path) or ("environment" if _is_marked(disk, path) else None)
+        return self._reason_by_name(disk, path) or _reason_by_marks(disk, path)
 
     def _reason_by_name(self, disk: Disk, path: str) -> Reason | None:
         folder, name = paths.split(path)
@@ -66,6 +68,10 @@ class Layout(BaseModel):
             self._ignored[path] = bool(self.rules and ignores.ignored(json.loads(self.rules), [asked]))
         is_made = any(os.path.lexists(disk.place(folder) / maker) for maker in _MADE_BY.get(name, ()))
         return "output" if self._ignored[path] or is_made else None
+
+    @cached_property
+    def _above_protected(self) -> set[str]:
+        return {above for path, reason in self.fixed.items() if reason == "protected" for above in paths.parents(path)}
 
     @cached_property
     def _ignored(self) -> dict[str, bool]:
@@ -124,7 +130,7 @@ def _ask_git(disk: Disk, folder: str, layout: Layout) -> None:
             continue
         if name in _OUTPUT and os.path.isdir(disk.place(path)):
             layout.fixed.setdefault(path, "output")
-        elif exceeds(disk.place(path), *MAX_IGNORED) and not _is_marked(disk, path):
+        elif exceeds(disk.place(path), *MAX_IGNORED) and not _reason_by_marks(disk, path):
             layout.fixed.setdefault(path, "data")
 
 
@@ -141,8 +147,14 @@ def exceeds(place: Path, entries: int, size: int) -> bool:
     return entries < 0 or size < 0
 
 
-def _is_marked(disk: Disk, path: str) -> bool:
-    return any(os.path.lexists(disk.place(path) / mark) for mark in _ENVIRONMENT_MARKS)
+def _reason_by_marks(disk: Disk, path: str) -> Reason | None:
+    def holds(name: str) -> bool:
+        return os.path.lexists(f"{place}/{name}")
+
+    place = disk.place(path)
+    if paths.is_bare_repository(holds):
+        return "repository"
+    return "environment" if any(map(holds, _ENVIRONMENT_MARKS)) else None
 
 
 def _listed(folder: str, listing: bytes) -> list[str]:

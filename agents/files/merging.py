@@ -48,8 +48,9 @@ def plan_merge(
     changes: Sequence[FileChange],
     *,
     moved_to: MovedTo | None = None,
-    refuse_markers: bool = False,
+    is_agents: bool = False,
 ) -> MergePlan:
+    """An agent's changes may bring no conflict markers and make no repository. An undo may put back either."""
     merger = _Merger(tree, contents)
     by_path = [list(steps) for _, steps in groupby(net(changes), key=lambda change: change.path)]
     for steps in zip_longest(*by_path):  # the first change of each path, then any second one
@@ -57,8 +58,9 @@ def plan_merge(
             merger.merge(change)
     merger.keep_folders_in_use()
     merger.add_parents()
-    if refuse_markers:
+    if is_agents and not merger.conflicts:
         merger.find_markers()
+        merger.find_repositories()
     conflicts = [FileConflict(path=path, kind=kind) for path, kind in sorted(merger.conflicts.items())]
     return MergePlan([], conflicts, merger.changes()) if conflicts else MergePlan(merger.changes())
 
@@ -163,12 +165,18 @@ class _Merger:
                 break
 
     def find_markers(self) -> None:
-        if self.conflicts:
-            return
         for change in self.changes():
             before, after = (self._contents.read(side) or b"" for side in (change.before, change.after))
             if count_markers(after) > count_markers(before) or (change.path.endswith(ASIDE) and not change.before):
                 self.conflicts[change.path] = "markers"
+
+    def find_repositories(self) -> None:
+        def is_bare(folder: str, look: Callable[[str], FileVersion | None]) -> bool:
+            return paths.is_bare_repository(lambda name: look(paths.join(folder, name)))
+
+        for folder in {paths.split(path)[0] for path in self._result}:
+            if is_bare(folder, self._get) and not is_bare(folder, self._now):
+                self.conflicts[folder or "."] = "repository"
 
     def _set_aside(self, path: str, kind: ConflictKind, changed: FileVersion | None) -> None:
         """The tree's own version stays. The other one is put beside it."""

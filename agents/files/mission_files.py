@@ -71,7 +71,7 @@ class MissionFiles:
         self.contents = Contents(self._folder / "contents")
         self.contents.folder.mkdir(exist_ok=True)
         self._disk = Disk(directory.resolve(), self.contents)
-        self._protected = [self._data, *protected]
+        self._protected = [self._data, *(place.resolve() for place in protected)]
         self._journal = Journal.of(self._data, self._disk.root)
         if self._disk.root == self._data:
             raise FilesError(f"{directory} is missionlog's own data directory, so no mission can work in it")
@@ -118,25 +118,25 @@ class MissionFiles:
     def merge(self, changes: Sequence[FileChange], log: MergeLog, copy: PrivateCopy | None = None) -> MergePlan:
         """Merges the changes into the directory, unless the plan that it gives has conflicts.
 
-        `log.record` is not called if nothing would change. Given the task's copy, an edit follows a file that was moved.
+        `log.record` is not called if nothing would change. Given the task's copy, an edit follows a moved file.
         """
-        return self._merge(changes, log, copy, refuse_markers=True)
+        return self._merge(changes, log, copy, is_agents=True)
 
     def undo(self, merged: Sequence[FileChange], log: MergeLog) -> MergePlan:
         """Takes back changes that were made to the directory, given oldest first. To redo, undo what this gives."""
-        return self._merge(inverse(merged), log, None, refuse_markers=False)
+        return self._merge(inverse(merged), log, None, is_agents=False)
 
     def catch_up(
         self, copy: PrivateCopy, recorded: Sequence[FileChange], record: Callable[[list[FileChange]], None]
     ) -> list[FileConflict]:
-        """After a conflict: makes the copy the directory as it is now, with the task's work and the conflicts marked up.
+        """Makes the copy the directory as it is now, with the task's work in it and each conflict marked up.
 
         `record` must add its argument to the task's changes in the log, which then count from this new start. Call
         `copy.changes()` first. After an error, close the copy and open it again.
         """
         self.snapshot()
         with self._journal.lock():
-            plan = self._plan(recorded, copy, refuse_markers=True)
+            plan = self._plan(recorded, copy, is_agents=True)
         rebased = plan.marked_up or plan.changes
         with copy.tracker.lock, closing(TreeIndex(self._folder / "snapshot")) as source:
             copy.slot.set_owner(None)  # if this is cut short, the copy is made again from the log
@@ -178,12 +178,12 @@ class MissionFiles:
         return commits.tree_with(self._disk, parent, changes)
 
     def _merge(
-        self, changes: Sequence[FileChange], log: MergeLog, copy: PrivateCopy | None, *, refuse_markers: bool
+        self, changes: Sequence[FileChange], log: MergeLog, copy: PrivateCopy | None, *, is_agents: bool
     ) -> MergePlan:
         with self._journal.lock():
             self._journal.recover(log)
             for _ in range(MERGE_ATTEMPTS):
-                plan = self._plan(changes, copy, refuse_markers=refuse_markers)
+                plan = self._plan(changes, copy, is_agents=is_agents)
                 merge = Merge(
                     id=uuid4().hex, workspace=self._workspace, mission=self._mission, changes=(*plan.changes,)
                 )
@@ -191,13 +191,13 @@ class MissionFiles:
                     return plan
         raise FilesError("something else keeps changing the same files, so nothing was merged")
 
-    def _plan(self, changes: Sequence[FileChange], copy: PrivateCopy | None, *, refuse_markers: bool) -> MergePlan:
+    def _plan(self, changes: Sequence[FileChange], copy: PrivateCopy | None, *, is_agents: bool) -> MergePlan:
         self.contents.must_have(side for change in net(changes) for side in (change.before, change.after))
         closed = set(map(self._in_directory, self._protected))
         for change in changes:
             if closed.intersection([*paths.parents(change.path), change.path]):
                 raise FilesError(f"{change.path} is among missionlog's own files, which a mission may not change")
-        plan = partial(plan_merge, self._disk, self.contents, changes, refuse_markers=refuse_markers)
+        plan = partial(plan_merge, self._disk, self.contents, changes, is_agents=is_agents)
         first = plan()
         if not copy or all(conflict.kind != "delete/edit" for conflict in first.conflicts):
             return first
@@ -215,7 +215,7 @@ class MissionFiles:
             on_error.callback(slot.empty_unless_owned)  # what is half made must not stand in the next attempt's way
             copy = PrivateCopy(slot, self._disk, self._layout(), left_out, owner)
             on_error.callback(copy.tracker.close)
-            if owner is None or slot.owner() != owner or not copy.tracker.resume(recorded):
+            if not (slot.is_intact() and copy.tracker.resume(recorded)):
                 slot.set_owner(None)
                 copy.clear()
                 with self._source(commit) as source:

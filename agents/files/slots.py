@@ -44,7 +44,14 @@ class Slot:
         """Notes that the tree now holds exactly these changes of the owner's."""
         with tracker.index.transaction:
             tracker.index.set_reported(recorded)
+        (self.folder / "boot").write_bytes(_boot_id())
         self.set_owner(owner)
+
+    def is_intact(self) -> bool:
+        """Whether it holds an owner's work. Not after a restart of the machine, which may have cut its files short."""
+        with suppress(FileNotFoundError):
+            return self.owner() is not None and (self.folder / "boot").read_bytes() == _boot_id()
+        return False
 
     def _try_lock(self) -> bool:
         with suppress(Timeout):
@@ -66,3 +73,9 @@ class Slot:
         for part in self.folder.iterdir() if self.owner() is None else ():
             if part.name != "lock":
                 programs.remove_tree(part)
+
+
+def _boot_id() -> bytes:
+    with suppress(FileNotFoundError):  # only Linux has one
+        return Path("/proc/sys/kernel/random/boot_id").read_bytes()
+    return b""

@@ -34,6 +34,7 @@ class Tracker:
         self.lock = threading.RLock()
         self._watcher = Watcher() if watch else None
         self._has_seen_all = False
+        self._root = 0  # its inode at the last look
 
     def changes(self, only: Iterable[str] | None = None, *, thorough: bool = False) -> list[FileChange]:
         """What has changed since the last call, by path. Each change is given once, so record it or reopen the tree.
@@ -93,7 +94,11 @@ class Tracker:
     def _looking(self, *, is_partial: bool) -> Iterator[bool]:
         """Gives whether the watcher covers all since the last look. A look that fails uses up its news for nothing."""
         with self.lock:
-            had_seen_all, self._has_seen_all = self._has_seen_all, False
+            self.disk.root.mkdir(exist_ok=True)  # if a command has removed it, all that it held was deleted
+            if not os.access(self.disk.root, os.R_OK | os.X_OK):
+                raise FilesError("the working directory cannot be read; put its permissions back (chmod u+rwx .)")
+            root, self._root = self._root, self.disk.root.stat().st_ino
+            had_seen_all, self._has_seen_all = self._has_seen_all and root == self._root, False
             with self.index.transaction:
                 yield had_seen_all
             self._has_seen_all = had_seen_all or not is_partial

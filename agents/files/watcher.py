@@ -8,8 +8,8 @@ from contextlib import suppress
 from missionlog.domain.mission.files import paths
 
 _MODIFY, _ATTRIB, _CLOSE_WRITE, _MOVED_FROM, _MOVED_TO, _CREATE, _DELETE = 0x2, 0x4, 0x8, 0x40, 0x80, 0x100, 0x200
-_OVERFLOW, _WATCH_ENDED = 0x4000, 0x8000
-_WANTED = _MODIFY | _ATTRIB | _CLOSE_WRITE | _MOVED_FROM | _MOVED_TO | _CREATE | _DELETE
+_MOVE_SELF, _OVERFLOW, _WATCH_ENDED = 0x800, 0x4000, 0x8000
+_WANTED = _MODIFY | _ATTRIB | _CLOSE_WRITE | _MOVED_FROM | _MOVED_TO | _CREATE | _DELETE | _MOVE_SELF
 _EVENT = struct.Struct("iIII")  # watch, mask, cookie, length of the name
 _libc = ctypes.CDLL(None)
 
@@ -43,9 +43,9 @@ class Watcher:
                 while end < len(events):
                     number, mask, _, length = _EVENT.unpack_from(events, end)
                     end += _EVENT.size + length
-                    if mask & _OVERFLOW:
+                    if mask & _OVERFLOW or (not length and self._folders.get(number) == ""):  # or the top itself
                         is_whole = False
-                    elif mask & _WATCH_ENDED:
+                    if mask & _WATCH_ENDED:
                         self._folders.pop(number, None)
                     elif length and number in self._folders:
                         name = paths.from_bytes(events[end - length : end].rstrip(b"\0"))

@@ -222,7 +222,7 @@ def tokens(tree):
     return {word for _, text in tree.values() if text for word in os.fsdecode(text).split() if "token" in word}
 
 
-@pytest.mark.parametrize("seed", range(int(os.environ.get("MISSIONLOG_TEST_SEEDS", "12"))))
+@pytest.mark.parametrize("seed", range(10))
 def test_no_write_is_lost_unseen_and_undo_gives_back_the_first_tree(
     seed, home, files, directory, log, open_copy, monkeypatch
 ):

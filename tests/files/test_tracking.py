@@ -2,14 +2,15 @@ import hashlib
 import io
 import os
 import subprocess
+from functools import partial
 
 import pytest
 
 from missionlog.agents.environment import sandbox
-from missionlog.agents.files import contents, disk, layout, watcher
+from missionlog.agents.files import contents, disk, layout, slots, watcher
 from missionlog.agents.files.contents import ContentMissing, FilesError, FileTooLarge
 from missionlog.agents.files.mission_files import MissionFiles, purge
-from missionlog.domain.mission.files.changes import FileChange, earliest
+from missionlog.domain.mission.files.changes import FileChange, earliest, net
 from tests.support.parts import require
 from tests.support.trees import make_repository, paths_of, read_tree, sh, work, write
 
@@ -95,18 +96,19 @@ def test_the_layout_and_that_environments_are_never_entered(home, directory, mon
     write(directory, {"node_modules/x/a": "", "env/pyvenv.cfg": "", "data/big": "x" * 11_000, "huge": "x" * 21_000})
     write(directory, {"target/app": "built", "dist/made": "3", "__pycache__/a.pyc": "", "hooks/pre-commit": ""})
     entered = []
+
+    def spy(real, place):
+        entered.append(os.readlink(f"/proc/self/fd/{place}") if isinstance(place, int) else str(place))
+        return real(place)
+
     for name in ("scandir", "listdir"):
-
-        def spy(place, real=getattr(os, name)):
-            entered.append(os.readlink(f"/proc/self/fd/{place}") if isinstance(place, int) else str(place))
-            return real(place)
-
-        monkeypatch.setattr(os, name, spy)
+        monkeypatch.setattr(os, name, partial(spy, getattr(os, name)))
     files = MissionFiles(directory / "state", "default", "mission", directory)
     copy = files.open_copy("task")
     read_only = {bind.target.name for bind in copy.binds() if not bind.writable}
     assert read_only == {".git", "node_modules", "env", "data", "huge", "hooks"}
-    assert copy.changes() == copy.unrecorded() == []
+    assert copy.changes() == []
+    assert reasons(copy.unrecorded()) == {"target": "output", "dist/made": "output"}
     assert entered and not [place for place in entered if "node_modules" in place]
     assert not (copy.path / "state").exists()
     assert sh(copy.path, "cat target/app dist/made") == "built3"
@@ -125,12 +127,13 @@ def test_an_agent_can_hide_nothing_and_is_told_what_is_left_out(directory, open_
     assert paths_of(work(copy, script)) == [".gitignore", "out", "out/a", "src/a", "src/pyvenv.cfg", "sub"]
     assert reasons(copy.unrecorded()) == {
         "big": "large",
+        "dist": "output",
         "grows": "large",
         "node_modules": "environment",
         "pipe": "special",
         "sub/.git": "repository",
     }
-    work(copy, "rm -rf big pipe sub; echo 2 > grows")
+    work(copy, "rm -rf big dist pipe sub; echo 2 > grows")
     assert reasons(copy.unrecorded()) == {"node_modules": "environment"}
 
 
@@ -260,3 +263,49 @@ def test_contents_are_one_missions_own_limited_checked_and_purged(home, files, d
         files.contents.read(version)
     purge(home, "default", "mission")
     assert not files.contents.folder.parent.exists()
+
+
+def test_after_the_machine_restarts_a_copy_is_made_again_from_the_record(open_copy, monkeypatch):
+    copy = open_copy()
+    recorded = work(copy, "echo whole > a")
+    copy.close()
+    write(copy.path, {"a": ""})  # as a power cut can leave it
+    monkeypatch.setattr(slots, "_boot_id", lambda: b"another")
+    copy = open_copy("task", recorded)
+    assert (copy.changes(), (copy.path / "a").read_text()) == ([], "whole\n")
+
+
+@pytest.mark.parametrize("script", ["rm -r project", "rm -r project; mkdir project", "mv project away; mkdir project"])
+def test_in_place_the_loss_of_the_whole_directory_is_recorded(files, directory, log, script):
+    write(directory, {"d/a": "1"})
+    first, tracker = read_tree(directory), files.track_in_place("task")
+    sh(directory.parent, script)
+    changes = tracker.changes()
+    sh(directory, "touch new")
+    files.undo(changes + tracker.changes(), log)
+    tracker.close()
+    assert read_tree(directory) == first
+
+
+def test_no_settings_or_hooks_for_git_reach_the_directory(files, directory, log, open_copy):
+    make_repository(directory)
+    sh(directory, "git config core.hooksPath tools/hooks; git init -q --bare old")
+    copy = open_copy()
+    assert {bind.target.name for bind in copy.binds() if not bind.writable} == {".git", "old"}
+    recorded = work(copy, "git init -q --bare new; ln -s elsewhere tools; mkdir slow; touch slow/HEAD")
+    assert reasons(copy.unrecorded()) == {"new": "repository", "tools": "protected"}
+    recorded += work(copy, "mkdir slow/objects slow/refs")
+    assert [(each.path, each.kind) for each in files.merge(recorded, log).conflicts] == [("slow", "repository")]
+
+
+def test_changes_add_up_while_a_command_keeps_writing(directory, open_copy, either_way):
+    copy = open_copy()
+    script = """for n in $(seq 40); do rm -rf a x; mkdir -p b/c; echo $n > b/c/f; mv b a; ln -s a x; rm x; : > x
+        done"""
+    recorded = []
+    with subprocess.Popen(["sh", "-c", script], cwd=copy.path) as command:
+        while command.poll() is None:
+            recorded += copy.changes()
+    recorded += copy.changes()
+    assert [(change.path, change.before) for change in net(recorded)] == [(p, None) for p in ("a", "a/c", "a/c/f", "x")]
+    assert copy.tracker.disk.contents.read(net(recorded)[2].after) == b"40\n"

@@ -12,7 +12,9 @@ MAX_FILE_BYTES = 128 * 2**20
 
 # Why something is not recorded.
 Reason = Literal["repository", "environment", "data", "large", "unreadable", "protected", "output", "cache", "special"]
-ConflictKind = Literal["content", "binary", "delete/edit", "file/directory", "mode", "markers", "unrecorded"]
+ConflictKind = Literal[
+    "content", "binary", "delete/edit", "file/directory", "mode", "markers", "unrecorded", "repository"
+]
 
 _REASONS: dict[Reason, str] = {
     "repository": "it is a git repository's own data",
@@ -33,6 +35,7 @@ _CONFLICTS: dict[ConflictKind, str] = {
     "mode": "its permissions were changed on both sides",
     "markers": "it is left from a conflict that has not been resolved",
     "unrecorded": "what is there now could not be restored, so it may not be changed",
+    "repository": "git would take this folder for a repository, and run what its settings name",
 }
 
 

@@ -4,6 +4,7 @@ A name on disk is bytes. Each byte that is not UTF-8 is held as one private-use 
 """
 
 import re
+from collections.abc import Callable
 from typing import Annotated
 
 from pydantic import AfterValidator
@@ -48,6 +49,11 @@ def valid_path(path: str) -> str:
 
 def is_git(name: str) -> bool:
     return name.lower() == ".git"  # some file systems ignore case
+
+
+def is_bare_repository(holds: Callable[[str], object]) -> bool:
+    """Whether git takes a folder for a repository's own data, whatever its name. `holds` answers for a name in it."""
+    return bool(holds("HEAD") and (holds("commondir") or (holds("objects") and holds("refs"))))
 
 
 def split(path: str) -> tuple[str, str]:
