@@ -154,8 +154,8 @@ class Disk:
             trash = self.root.with_name(f".{self.root.name}-discarded")
             programs.remove_tree(trash)
             with self.writable_parent(path) as (folder, name):
-                with suppress(OSError):  # a directory must be writable to be moved
-                    self.create(folder, name, PLAIN_DIRECTORY)
+                with suppress(ValueError, NotImplementedError):  # it has just become a link
+                    os.chmod(name, 0o700, dir_fd=folder, follow_symlinks=False)  # or it could not be moved
                 os.rename(name, trash, src_dir_fd=folder)  # out of reach of what runs in the tree
             programs.remove_tree(trash)
 

@@ -175,7 +175,7 @@ def test_a_copy_keeps_mtimes_and_is_reused_with_its_build_output(files, director
     write(directory, {"Cargo.toml": "", "a": "1", "b": "2"})
     sh(directory, "touch -d 2001-01-01 a b")
     first = open_copy("first")
-    work(first, "mkdir target junk; touch target/app junk/x; mkfifo pipe; echo unmerged > a")
+    work(first, "mkdir target junk; touch target/app junk/x; chmod 0 junk; mkfifo pipe; echo unmerged > a")
     first.close()
     files.release("first")
     write(directory, {"c": "3"})
