@@ -1,11 +1,13 @@
 """A claimed job, as the code that does it sees it."""
 
 import asyncio
-from collections.abc import Awaitable, Callable
+from collections.abc import Awaitable, Callable, Sequence
 from datetime import datetime, timedelta
 from pathlib import Path
 from typing import Any, TypeVar
 
+from missionlog.agents.files.pool import for_jobs
+from missionlog.agents.files.recorded_files import RecordedFiles
 from missionlog.commands.handlers.consequences import Rule, change
 from missionlog.commands.handlers.jobs import Jobs
 from missionlog.commands.messages.jobs import AllowCall, FinishJob, LeaseProof, ReleaseCall, ReportOnJob
@@ -137,6 +139,15 @@ class Job(Claimed):
             lambda tx: self._jobs.report(tx, ReportOnJob(self.proof, usage, cycle, entries))
         )
 
+    async def open_files(self, data: Path, protected: Sequence[Path] = ()) -> RecordedFiles:
+        """The mission's directory on this host. `data` is missionlog's data directory."""
+        return await RecordedFiles.open(self._writer, for_jobs, data, self.mission, self.directory, protected)
+
+    async def commit(self, command: Callable[[Tx], Mission]) -> Mission:
+        """A command in the name of the job's holder."""
+        self.mission = await self._submit(command)
+        return self.mission
+
     async def report_delay(self, cause: DelayCause, detail: str) -> None:
         """Tell people that something outside the mission holds it up."""
         await self._change(lambda mission: delays.begin(mission, cause, detail))
@@ -157,7 +168,7 @@ class Job(Claimed):
         )
 
     async def _change(self, rule: Rule) -> None:
-        self.mission = await self._submit(lambda tx: change(tx, self.stream, rule))
+        await self.commit(lambda tx: change(tx, self.stream, rule))
 
 
 Executor = Callable[[Any], Awaitable[Outcome]]  # takes a Job, or for the classify lane a Classification

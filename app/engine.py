@@ -11,7 +11,8 @@ from typing import TYPE_CHECKING, ClassVar, Self
 
 from missionlog.agents.environment.host import Host, HostConfig
 from missionlog.agents.environment.repositories import copy_disarmed
-from missionlog.agents.files.pool import for_requests
+from missionlog.agents.files.pool import for_jobs, for_requests
+from missionlog.agents.files.recorded_files import recover_merges
 from missionlog.agents.job import Executor
 from missionlog.agents.preflight import Preflight
 from missionlog.app.executors import executors as usual_executors
@@ -165,6 +166,7 @@ class Engine:
         works, serves = bool(self.dispatcher.pools), "api" in self.roles
         loops: list[Loop] = [self.writer.run, self.follower.run, partial(self.restores.run, self.follower)]
         if works or serves:
+            loops.append(partial(recover_merges, self.writer, for_jobs, self.settings.home))
             loops += [self.timers.run, partial(self.parking.run, self.wakeups.wake), self._tidy]
         if serves or (works and not self.uses_kafka):
             loops.append(partial(self.log_wakeups.follow, self.follower, self.projector))

@@ -145,16 +145,31 @@ class MissionFiles:
             copy.slot.begin(copy.tracker, copy.owner, rebased)
         return plan.conflicts
 
-    def restore(self, merged: Sequence[FileChange]) -> None:
+    def restore(self, merged: Sequence[FileChange], version: int = 0) -> None:
         """Makes each path what the changes last made it, whatever is there. Only for a directory that missionlog made.
 
         Give all of the changes, not their net sum, so that a file which came and went is removed. It can be repeated.
         """
         wanted = latest(merged)
         self.contents.must_have(wanted.values())
-        self._disk.root.mkdir(parents=True, exist_ok=True)
         with self._journal.lock():
-            self._disk.force(wanted)
+            if self.restored_version() is None:
+                self.note_restored(0)
+            self._disk.root.mkdir(parents=True, exist_ok=True)
+            if not version or version > (self.restored_version() or 0):  # or a merge here has overtaken this
+                self._disk.force(wanted)
+                self.note_restored(version)
+
+    def restored_version(self) -> int | None:
+        """The mission's version that the directory is up to date with. None if it has to be made from the start."""
+        with suppress(FileNotFoundError):
+            return int(os.readlink(self._folder / "version")) if self._disk.root.is_dir() else None
+        return None
+
+    def note_restored(self, version: int) -> None:
+        draft = self._folder / f"version-{uuid4().hex}"
+        draft.symlink_to(str(version))  # unlike a file's content, a link's target is never found half written
+        draft.replace(self._folder / "version")
 
     def commit(
         self,

@@ -22,6 +22,7 @@ def objective(context: Context) -> str:
         for criterion in context["rubric"]
     ]
     return paragraphs(
+        section("earlier_mission", as_data(context["continues"]) if "continues" in context else None),
         section("goal", context["goal"]),
         section("rubric", "\n".join(criteria)),
         section("metadata", as_data(context["metadata"]) if context["metadata"] else None),

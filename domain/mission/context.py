@@ -6,6 +6,7 @@ from typing import cast
 from missionlog.domain.mission.context_types import (
     Context,
     ToldAssignment,
+    ToldMission,
     ToldResearch,
     ToldResult,
     ToldTask,
@@ -44,6 +45,8 @@ def job_context(mission: Mission, lease: Lease, content_of: ContentOf) -> Contex
     }
     if research := _research(mission):
         context["research"] = research
+    if earlier := mission.start.continues:
+        context["continues"] = cast(ToldMission, earlier.model_dump(mode="json"))
     if lease.task:
         return _for_task(context, mission, mission.graph.tasks[lease.task], content_of)
     context["tasks"] = [_task(task, content_of) for task in mission.graph.current()]

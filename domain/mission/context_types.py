@@ -122,6 +122,16 @@ class ToldResearch(Told):
     experiments: list[ToldExperiment]
 
 
+class ToldMission(Told):
+    """The earlier mission that this one continues."""
+
+    id: str
+    goal: str
+    status: str
+    summary: str
+    changes: list[str]
+
+
 class Context(Told):
     goal: str
     kind: Kind
@@ -134,6 +144,7 @@ class Context(Told):
     metadata: dict[str, Any]
     reply: str
     research: NotRequired[ToldResearch]
+    continues: NotRequired[ToldMission]
 
     # For a task
     task: NotRequired[ToldAssignment]

@@ -1,8 +1,10 @@
 """Events in words: the lines of a mission's feed, and the notices that people get unasked."""
 
+from collections.abc import Sequence
 from typing import Literal, NamedTuple
 
 from missionlog.domain.mission import events as e
+from missionlog.domain.mission.files.changes import FileChange
 from missionlog.domain.shared.event import Event
 from missionlog.domain.shared.wording import because, brief, counted
 
@@ -15,6 +17,14 @@ NOTICE_EVENTS = (
     e.StallWarned,
     e.MissionEnded,
 )
+
+
+_MERGED: dict[e.MergeCause, str] = {
+    "task": "The changes of task {key} were merged",
+    "undo": "Changes were undone",
+    "given": "The given files were placed",
+    "fork": "Files were taken over from the earlier mission",
+}
 
 
 class Notice(NamedTuple):
@@ -104,9 +114,25 @@ def feed_line(event: Event) -> str | None:
             return f"Forked from {event.parent} at version {event.parent_version}, with {kept}"
         case e.MissionPurged():
             return f"Transcripts, checkpoints and artifacts were purged{because(event.reason)}"
+        case e.FilesMerged():
+            return f"{_MERGED[event.cause].format(key=event.key)}: {_paths(event.changes)}"
+        case e.FilesChanged(in_place=True):
+            return f"{f'Task {event.key}' if event.key else 'The commands'} changed {_paths(event.changes)}"
+        case e.MergeWithdrawn():
+            return "The last merge could not be written, and changed nothing"
+        case e.MergeConflicted():
+            return f"Task {event.key} has conflicts to resolve: {brief('; '.join(map(str, event.conflicts)))}"
+        case e.ChangesCommitted():
+            return f"The changes were committed as {event.commit[:12]}" + (
+                f" on {event.branch}" if event.branch else ""
+            )
         case e.TaskEvent():
             return _task_line(event)
     return None
+
+
+def _paths(changes: Sequence[FileChange]) -> str:
+    return brief(", ".join(change.path for change in changes[:50]))
 
 
 def _task_line(event: e.TaskEvent) -> str | None:

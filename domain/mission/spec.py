@@ -114,6 +114,7 @@ class MissionSpec(Defaults):
     agent: Name = "default"
     metadata: JsonObject = Field(default_factory=dict)
     workdir: Argument | None = None
+    checkout: Annotated[Argument | None, Field(description="The checkout that `workdir` is a git worktree of")] = None
     sandbox: Annotated[Sandbox | Literal[False] | None, BeforeValidator(_on_means_default)] = None
 
     def worker_of(self, task: TaskSpec) -> Worker:
@@ -125,7 +126,7 @@ class MissionSpec(Defaults):
             "a `run` command": any(task.run for task in self.tasks)
             or any(criterion.check and criterion.check.command for criterion in self.rubric),
             "`env`": any(task.env for task in self.tasks),
-            "a `workdir`": self.workdir is not None,
+            "a `workdir`": self.workdir is not None or self.checkout is not None,
             "a looser `sandbox`": self.sandbox is not None and self.sandbox != Sandbox(),
             "`research` commands": self.research is not None,
         }

@@ -1,6 +1,15 @@
 """Everything that can happen to a mission."""
 
 from missionlog.domain.mission.events.base import Claim, Directory, MissionEvent, TaskEvent
+from missionlog.domain.mission.events.files import (
+    ChangesCommitted,
+    FileEvent,
+    FilesChanged,
+    FilesMerged,
+    MergeCause,
+    MergeConflicted,
+    MergeWithdrawn,
+)
 from missionlog.domain.mission.events.jobs import (
     BudgetChanged,
     CheckpointSaved,
@@ -26,6 +35,7 @@ from missionlog.domain.mission.events.judging import (
     VerdictUnreadable,
 )
 from missionlog.domain.mission.events.lifecycle import (
+    EarlierMission,
     Ending,
     IterationStarted,
     MissionEnded,
@@ -75,6 +85,7 @@ __all__ = [
     "ApprovalRequested",
     "BaselineMeasured",
     "BudgetChanged",
+    "ChangesCommitted",
     "CheckpointSaved",
     "ChecksFinished",
     "Claim",
@@ -82,8 +93,12 @@ __all__ = [
     "DelayCause",
     "DelayEnded",
     "Directory",
+    "EarlierMission",
     "Ending",
     "ExperimentMeasured",
+    "FileEvent",
+    "FilesChanged",
+    "FilesMerged",
     "Graded",
     "IterationStarted",
     "JobFailed",
@@ -92,6 +107,9 @@ __all__ = [
     "JobReleased",
     "JobStarted",
     "KeptTask",
+    "MergeCause",
+    "MergeConflicted",
+    "MergeWithdrawn",
     "MissionDelayed",
     "MissionEnded",
     "MissionEvent",

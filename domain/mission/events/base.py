@@ -9,6 +9,7 @@ class Directory(Value):
 
     volume: str
     path: str
+    is_in_log: bool = False  # missionlog made it and has recorded all of its files, so any host can make it again
 
 
 class MissionEvent(Event, abstract=True):

@@ -35,6 +35,16 @@ class Terms(Value):
     kill_within_s: float = 2  # how long the commands of a task that timed out may run on
 
 
+class EarlierMission(Value):
+    """What a mission is told of the one that it continues."""
+
+    id: str
+    goal: str
+    status: str
+    summary: str
+    changes: tuple[str, ...]  # in words, as in "changed: src/app.py"
+
+
 class MissionStarted(MissionEvent):
     """A mission exists, with its settings and a copy of its agent."""
 
@@ -49,6 +59,7 @@ class MissionStarted(MissionEvent):
     metered: bool = False
     model_task_estimate: Decimal | None = None
     terms: Terms = Terms()
+    continues: EarlierMission | None = None
 
     def estimate_of(self, workers: Sequence[Worker]) -> Decimal:
         """In credits, for one task of each of these workers."""

@@ -5,8 +5,9 @@ from datetime import datetime
 from typing import Any
 
 from missionlog.domain.mission import events as e
-from missionlog.domain.mission.folds import findings, graph, judging, lifecycle, people, planning, spending, work
+from missionlog.domain.mission.folds import files, findings, graph, judging, lifecycle, people, planning, spending, work
 from missionlog.domain.mission.folds.registry import Fold, Folds
+from missionlog.domain.mission.state.files import FileVersions
 from missionlog.domain.mission.state.findings import Findings
 from missionlog.domain.mission.state.graph import Graph
 from missionlog.domain.mission.state.judging import Judging
@@ -25,6 +26,7 @@ PARTS: dict[str, Folds[Any]] = {
     "planning": planning.folds,
     "graph": graph.folds,
     "work": work.folds,
+    "files": files.folds,
     "people": people.folds,
     "judging": judging.folds,
     "spending": spending.folds,
@@ -48,7 +50,7 @@ def evolve(mission: Mission | None, event: Event, at: datetime) -> Mission:
         assert isinstance(event, e.MissionStarted)
         return _started(event, at)
     parts = {}
-    for name, fold in _FOLDS[type(event)]:
+    for name, fold in _FOLDS.get(type(event), ()):
         parts[name] = fold(getattr(mission, name), event, mission, at)
     return replace(mission, version=mission.version + 1, updated_at=at, **parts)
 
@@ -65,6 +67,7 @@ def _started(event: e.MissionStarted, at: datetime) -> Mission:
         planning=Planning(),
         graph=Graph(),
         work=Work(directory=event.directory),
+        files=FileVersions(),
         people=People(),
         judging=Judging(rubric=spec.rubric, checks_only=judging.all_checked(spec.rubric)),
         spending=Spending(budget=spec.budget, metered=event.metered),

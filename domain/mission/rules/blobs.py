@@ -3,13 +3,24 @@
 from collections.abc import Iterable
 
 from missionlog.domain.mission import events as e
+from missionlog.domain.mission.files.changes import hashes
 from missionlog.domain.mission.outcomes import Result
 from missionlog.domain.mission.session import EntryRecorded
 from missionlog.domain.mission.state.mission import Mission
 from missionlog.domain.shared.errors import Conflict
 from missionlog.domain.shared.event import Event
 
-_NAMING = frozenset({EntryRecorded, e.CheckpointSaved, e.TaskCompleted, e.MissionForked, e.MissionStarted})
+_NAMING = frozenset(
+    {
+        e.FilesChanged,
+        e.FilesMerged,
+        EntryRecorded,
+        e.CheckpointSaved,
+        e.TaskCompleted,
+        e.MissionForked,
+        e.MissionStarted,
+    }
+)
 
 
 def named_by(event: Event) -> list[str]:
@@ -20,6 +31,8 @@ def named_by(event: Event) -> list[str]:
             return artifacts_of([event.result])
         case EntryRecorded() | e.CheckpointSaved():
             return [event.sha256]
+        case e.FileEvent():
+            return [piece for sha256 in sorted(hashes(event.changes)) for piece in event.pieces.get(sha256, [sha256])]
         case e.MissionForked():
             return artifacts_of(task.result for task in event.tasks)
         case e.MissionStarted(baseline=str(baseline)):

@@ -9,6 +9,7 @@ from msgspec import Struct
 from missionlog.domain.mission import events as e
 from missionlog.domain.mission.rubric import Criterion
 from missionlog.domain.mission.spec import MissionSpec, Profile
+from missionlog.domain.mission.state.files import FileVersions
 from missionlog.domain.mission.state.findings import Findings
 from missionlog.domain.mission.state.graph import Graph, Task
 from missionlog.domain.mission.state.judging import Judging
@@ -34,6 +35,7 @@ class Mission(Struct, frozen=True, kw_only=True, gc=False):
     planning: Planning
     graph: Graph
     work: Work
+    files: FileVersions
     people: People
     judging: Judging
     spending: Spending
