@@ -101,7 +101,7 @@ class Forks:
         for sha in wanted:
             if sha not in found and not blobs.is_purged(now, sha):
                 raise Conflict(f"blob {sha} of the mission is missing from the store; run `missionlog verify --store`")
-        if now.purged:
+        if now.lifecycle.purged:
             sessions, found = {}, {sha: found[sha] for sha in found if sha == parent.start.baseline}
         return Inheritance(sessions, found, set(artifacts).difference(found))
 
