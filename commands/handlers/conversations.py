@@ -5,7 +5,7 @@ from functools import partial
 from typing import NamedTuple
 
 from missionlog.commands.handlers import steering
-from missionlog.commands.handlers.consequences import change
+from missionlog.commands.handlers.consequences import change, read_mission
 from missionlog.commands.handlers.metering import must_afford_a_call
 from missionlog.commands.handlers.missions import Missions, StartingPoint
 from missionlog.commands.messages import steering as m
@@ -137,7 +137,7 @@ def _charge_classifier(tx: Tx, workspace: str, mission_id: str | None, usage: Us
     """To the run that the message led to, and with none, to the workspace."""
     if mission_id:
         stream = mission_stream(workspace, mission_id)
-        if cost is not None or not tx.stream(stream).state.metered:  # an unknown cost would void its whole bill
+        if cost is not None or not read_mission(tx, stream).spending.metered:  # or it would pause for a price
             change(tx, stream, lambda _: [UsageCharged(job="classify", usage=usage, credits=cost)])
     elif cost and tx.stream(ledger := account_stream(workspace)).version:
         tx.emit(ledger, [CreditsCharged(mission="", amount=cost)], PLATFORM)
