@@ -12,10 +12,10 @@ from urllib.parse import quote
 
 import httpx2
 from pydantic import BaseModel
-from pydantic_core import from_json, to_jsonable_python
+from pydantic_core import to_jsonable_python
 
 from missionlog.contracts.models import Page
-from missionlog.domain.shared.recorded import as_recorded
+from missionlog.domain.shared.recorded import answer_as_recorded
 
 M = TypeVar("M", bound=BaseModel)
 RETRY_PAUSES_S = (0.2, 0.5, 1.0)
@@ -130,7 +130,7 @@ class Transport:
 
 def read(model: type[M], response: httpx2.Response) -> M:
     """An answer may show what was accepted under other limits, and a newer server may say more."""
-    return as_recorded(model, from_json(response.content), ignore_unknown=True)
+    return answer_as_recorded(model, response.content)
 
 
 def checked(response: httpx2.Response) -> httpx2.Response:

@@ -19,6 +19,12 @@ def as_recorded(model: type[M], data: Any, *, ignore_unknown: bool = False) -> M
     return value
 
 
+def answer_as_recorded(model: type[M], answer: bytes) -> M:
+    """The same for a server's JSON, whose unknown fields are ignored."""
+    value: M = _reader(model).validate_json(answer, extra="ignore")
+    return value
+
+
 @cache
 def _reader(model: type[BaseModel]) -> SchemaValidator:
     return SchemaValidator(_types_only(model.__pydantic_core_schema__))

@@ -80,5 +80,5 @@ async def page(
     found = await database.query(newest_first(query, table.c.requested_at, table.c.id, cursor, limit))
     streams, _ = await repository.refresh(list({row.stream for row in found[:limit]}))
     listed = [(streams[row.stream].state, row.tiebreak) for row in found[:limit] if row.stream in streams]
-    shown = [show(mission, mission.approvals[name]) for mission, name in listed]
+    shown = [show(mission, mission.people.approvals[name]) for mission, name in listed]
     return Page(items=[each for each in shown if status in (None, each.status)], next_cursor=next_cursor(found, limit))

@@ -106,7 +106,7 @@ def test_a_store_of_a_newer_format_is_refused(saved, home):
 
 
 @pytest.mark.parametrize("change", ["""'"schema":1', '"schema":99'""", "'MissionPurged', 'MissionArchived'"])
-@pytest.mark.parametrize("saved", [SAVED[0]], indirect=True)
+@pytest.mark.parametrize("saved", [Path(__file__).parent / "1"], indirect=True)
 def test_an_event_of_a_newer_version_is_refused_and_the_other_missions_still_open(saved, home, start_server, change):
     renewed = f"state = CAST(replace(state, {change}) AS BLOB) WHERE topic = 'MissionPurged'"
     execute(home / "missionlog.db", f"UPDATE missionlog_events SET {renewed}")

@@ -32,7 +32,7 @@ class SimulatedJob:
     is_draining, last_usage = False, None
 
     def __init__(self, world, stream, time_limit_s):
-        self._world, self.id, self.proof = world, "task-1", SimpleNamespace(stream=stream)
+        self._world, self.id, self.stream = world, "task-1", stream
         self.lease = SimpleNamespace(deadline=self.now() + timedelta(0, time_limit_s))
 
     def now(self):
