@@ -7,7 +7,19 @@ from starlette.types import Receive, Scope, Send
 from missionlog.api import pages
 from missionlog.api.calls import Services
 from missionlog.api.problems import handle_errors, too_large
-from missionlog.api.routes import asyncapi, audit, events, health, jobs, missions, outbound, people, steering, workspace
+from missionlog.api.routes import (
+    asyncapi,
+    audit,
+    events,
+    files,
+    health,
+    jobs,
+    missions,
+    outbound,
+    people,
+    steering,
+    workspace,
+)
 from missionlog.api.unknown_input import ONLY_KNOWN_QUERY
 from missionlog.domain.shared.fields import MAX_BODY_BYTES
 
@@ -19,6 +31,7 @@ ROUTERS = (
     people.router,
     events.router,
     workspace.router,
+    files.router,
     audit.router,
     outbound.router,
 )

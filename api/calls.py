@@ -13,6 +13,7 @@ from fastapi import Depends, Query
 from fastapi.routing import APIRoute
 from fastapi.security import HTTPBearer
 
+from missionlog.agents.files.recorded_files import RecordedFiles
 from missionlog.api.unknown_input import KnownInput
 from missionlog.commands.handlers import idempotency
 from missionlog.commands.handlers.conversations import Conversations
@@ -50,6 +51,7 @@ class Services:
     workspaces: Workspaces
     jobs: Jobs
     external_queues: ExternalQueues
+    open_files: Callable[[Mission], Awaitable[RecordedFiles]]  # on this host; a Conflict if they are on another
     catch_up: Callable[[], Awaitable[None]]  # tells the exchange what other processes have written
     closing: asyncio.Event  # set when the server wants long requests to end
 

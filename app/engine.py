@@ -9,10 +9,11 @@ from datetime import UTC, datetime, timedelta
 from functools import partial
 from typing import TYPE_CHECKING, ClassVar, Self
 
+from missionlog.agents.environment import programs
 from missionlog.agents.environment.host import Host, HostConfig
 from missionlog.agents.environment.repositories import copy_disarmed
 from missionlog.agents.files.pool import for_jobs, for_requests
-from missionlog.agents.files.recorded_files import recover_merges
+from missionlog.agents.files.recorded_files import RecordedFiles, recover_merges
 from missionlog.agents.job import Executor
 from missionlog.agents.preflight import Preflight
 from missionlog.app.executors import executors as usual_executors
@@ -37,6 +38,7 @@ from missionlog.consumers.jobs.volumes import Volume, VolumeWatch
 from missionlog.consumers.jobs.wakeups import Listener, Wakeups
 from missionlog.consumers.notifications.notifier import Notifier
 from missionlog.domain.mission.rules.due import Lane
+from missionlog.domain.mission.state.mission import Mission
 from missionlog.projections.maintenance import projector
 from missionlog.store.errors import Unavailable
 from missionlog.store.log.database import Database
@@ -143,6 +145,14 @@ class Engine:
             self.cluster = cluster.KafkaParts(
                 settings, job_roles, self.volume.name, self.database, self.follower, self.wakeups, self.projector
             )
+
+    async def open_files(self, mission: Mission) -> RecordedFiles:
+        """For a request. A directory that is in the log is brought up to date on this host first."""
+        directory = self.volume.path_of(mission)
+        protected = await for_requests.run(mission.id, programs.installed_in, directory)
+        files = await RecordedFiles.open(self.writer, for_requests, self.settings.home, mission, directory, protected)
+        await files.restore_directory()
+        return files
 
     def _pools(self, executors: Mapping[Lane, Executor]) -> list[Pool]:
         if self.traces:

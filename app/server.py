@@ -51,6 +51,7 @@ def services_of(engine: Engine) -> Services:
         workspaces=engine.workspaces,
         jobs=engine.jobs,
         external_queues=engine.external_queues,
+        open_files=engine.open_files,
         catch_up=lambda: engine.log_wakeups.catch_up(engine.projector),
         closing=engine.closing,
     )

@@ -1,10 +1,11 @@
 from missionlog.client.audit import AuditCalls
 from missionlog.client.events import EventCalls
+from missionlog.client.files import FileCalls
 from missionlog.client.jobs import JobCalls
 from missionlog.client.missions import MissionCalls
 from missionlog.client.outbound import OutboundCalls
 from missionlog.client.workspace import WorkspaceCalls
 
 
-class Client(MissionCalls, JobCalls, WorkspaceCalls, EventCalls, OutboundCalls, AuditCalls):
+class Client(MissionCalls, JobCalls, WorkspaceCalls, EventCalls, OutboundCalls, AuditCalls, FileCalls):
     """`Client(url, token)` has a method for each route. A refusal raises `ApiError`, with the server's reason."""

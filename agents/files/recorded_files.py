@@ -28,6 +28,8 @@ from missionlog.store.log.streams import mission_stream
 P = ParamSpec("P")
 T = TypeVar("T")
 Submit = Callable[[Callable[[Tx], Any]], Awaitable[Any]]  # commits a command, in the name of a job or of a person
+# A merge holds a thread while it waits for the log. Merges can fill their pool, so what they wait for has another.
+_for_merges_under_way = FilePool(threads=4, share=1)
 
 
 class MergeOrigin(NamedTuple):
@@ -47,7 +49,7 @@ class RecordedFiles:
     ) -> None:
         self._writer, self._pool, self._directory, self.on_disk = writer, pool, directory, on_disk
         self._stream = mission_stream(mission.workspace, mission.id)
-        self._is_in_log = bool(mission.directory and mission.directory.is_in_log)
+        self._is_in_log = mission.has_directory_in_log
         self.transfer = Transfer(writer.database, self._stream, on_disk.contents, pool)
 
     @classmethod
@@ -110,7 +112,7 @@ class RecordedFiles:
                 continue
 
     async def _record(self, origin: MergeOrigin, planned_at: int | None, merge: Merge) -> None:
-        stored = await self.transfer.store(merge.changes)
+        stored = await self.transfer.store(merge.changes, _for_merges_under_way)
         command = RecordMerge(self._stream, merge.id, origin.cause, stored, origin.proof, origin.task, planned_at)
         self._note_made_here(await origin.submit(lambda tx: handlers.record_merge(tx, command)))
 

@@ -21,12 +21,12 @@ class Transfer:
     def __init__(self, database: Database, stream: str, contents: Contents, pool: FilePool) -> None:
         self._database, self._stream, self._contents, self._pool = database, stream, contents, pool
 
-    async def store(self, changes: Sequence[FileChange]) -> StoredChanges:
+    async def store(self, changes: Sequence[FileChange], pool: FilePool | None = None) -> StoredChanges:
         """Contents go to the store a piece at a time. The last few are left for the commit that records the changes."""
         pieces: dict[str, tuple[str, ...]] = {}
         batches = self._batches(sorted(hashes(changes)), pieces)
         while True:
-            batch, is_last = await self._pool.run(self._stream, batches.__next__)
+            batch, is_last = await (pool or self._pool).run(self._stream, batches.__next__)
             if is_last:
                 return StoredChanges(changes, pieces, list(batch.values()))
             await self._save(batch)

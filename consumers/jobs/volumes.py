@@ -15,6 +15,7 @@ from missionlog.domain.mission.rules import delays
 from missionlog.domain.mission.rules.due import jobs_due
 from missionlog.domain.mission.rules.jobs import touches_files
 from missionlog.domain.mission.state.mission import Mission
+from missionlog.domain.shared.errors import Conflict
 from missionlog.projections.maintenance.projector import Projector
 from missionlog.projections.views import due_jobs
 from missionlog.store.log.repository import STREAMS_A_QUERY
@@ -42,6 +43,22 @@ class Volume:
             return True
         path = Path(directory.path)
         return self.is_named_after_host and path.parent == self.new_directories and os.path.isdir(path)
+
+    def own_directory(self, mission_id: str) -> Directory:
+        """Where a directory that is in the log is made on this volume."""
+        return Directory(volume=self.name, path=str(self.new_directories / mission_id), is_in_log=True)
+
+    def path_of(self, mission: Mission) -> Path:
+        """The mission's directory as this process sees it."""
+        directory = mission.directory
+        if directory and self.holds(directory):
+            return Path(directory.path)
+        if directory and not directory.is_in_log:
+            raise Conflict(
+                f"the mission's directory is on volume {directory.volume!r}, and this server is on {self.name!r}; "
+                "ask a server there"
+            )
+        return Path(self.own_directory(mission.id).path)
 
 
 class VolumeWatch:

@@ -84,6 +84,11 @@ class Mission(Struct, frozen=True, kw_only=True, gc=False):
         return self.work.directory
 
     @property
+    def has_directory_in_log(self) -> bool:
+        """Whether any host can make its directory from the log. That is so of one that has yet to be made."""
+        return self.directory is None or self.directory.is_in_log
+
+    @property
     def rubric(self) -> tuple[Criterion, ...]:
         return self.judging.rubric
 
