@@ -7,6 +7,7 @@ from collections.abc import Awaitable, Callable, Collection, Mapping
 from contextlib import suppress
 from datetime import UTC, datetime, timedelta
 from functools import partial
+from hashlib import sha256
 from typing import TYPE_CHECKING, ClassVar, Self
 
 from missionlog.agents.environment import programs
@@ -150,9 +151,7 @@ class Engine:
         """For a request. A directory that is in the log is brought up to date on this host first."""
         directory = self.volume.path_of(mission)
         protected = await for_requests.run(mission.id, programs.installed_in, directory)
-        files = await RecordedFiles.open(self.writer, for_requests, self.settings.home, mission, directory, protected)
-        await files.restore_directory()
-        return files
+        return await RecordedFiles.open(self.writer, for_requests, self.settings.home, mission, directory, protected)
 
     def _pools(self, executors: Mapping[Lane, Executor]) -> list[Pool]:
         if self.traces:
@@ -253,9 +252,10 @@ class Engine:
 
 def _volume_of(settings: Settings) -> Volume:
     new_directories = settings.home / "work"
+    data_directory = sha256(b"data directory " + settings.kept_secret("id").encode()).hexdigest()[:16]
     if settings.volume or not settings.database_url:  # an SQLite file is on one host, whatever that is called today
-        return Volume(settings.volume or "local", new_directories)
-    return Volume(socket.gethostname(), new_directories, is_named_after_host=True)
+        return Volume(settings.volume or "local", new_directories, data_directory)
+    return Volume(socket.gethostname(), new_directories, data_directory, is_named_after_host=True)
 
 
 async def _keep_running(loop: Loop) -> None:

@@ -47,7 +47,7 @@ class RecordedFiles:
     def __init__(
         self, writer: Writer, pool: FilePool, mission: Mission, on_disk: MissionFiles, directory: Path
     ) -> None:
-        self._writer, self._pool, self._directory, self.on_disk = writer, pool, directory, on_disk
+        self._writer, self._pool, self.directory, self.on_disk = writer, pool, directory, on_disk
         self._stream = mission_stream(mission.workspace, mission.id)
         self._is_in_log = mission.has_directory_in_log
         self.transfer = Transfer(writer.database, self._stream, on_disk.contents, pool)
@@ -62,9 +62,12 @@ class RecordedFiles:
         directory: Path,
         protected: Iterable[Path] = (),
     ) -> "RecordedFiles":
+        """A directory that is in the log is made, or brought up to date."""
         stream = mission_stream(mission.workspace, mission.id)
         on_disk = await pool.run(stream, MissionFiles, data, mission.workspace, mission.id, directory, protected)
-        return cls(writer, pool, mission, on_disk, directory)
+        files = cls(writer, pool, mission, on_disk, directory)
+        await files.restore_directory()
+        return files
 
     async def run(self, work: Callable[P, T], /, *args: P.args, **kwargs: P.kwargs) -> T:
         """For what blocks, as every method of `on_disk` does."""
@@ -81,7 +84,7 @@ class RecordedFiles:
             return None
         mission: Mission = (await self._writer.repository.get(self._stream)).state
         wanted, have = mission.files.directory_changed_at, await self.run(self.on_disk.restored_version)
-        if have is None or have < wanted:
+        if (have is None or have < wanted) and not mission.lifecycle.purged:
             history = (await self.history(mission, after=have or 0)).of_directory()
             await self.run(self.on_disk.restore, await self.fetched(history), wanted)
         return wanted

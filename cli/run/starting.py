@@ -90,7 +90,9 @@ def _start_anew(connection: Connection, spec: MissionSpec, in_worktree: bool, un
     worktree = Worktree(spec.workdir, connection.settings.home, unfinished.key) if in_worktree else None
     try:
         if worktree:
-            spec = spec.model_copy(update={"workdir": str(worktree.make())})
+            workdir = worktree.make()
+            checkout = git.top_level(Path(spec.workdir or ""))
+            spec = spec.model_copy(update={"workdir": str(workdir), "checkout": str(checkout)})
         tree = (
             _snapshot(Path(spec.workdir), connection.settings.home)
             if spec.workdir and connection.is_on_this_machine

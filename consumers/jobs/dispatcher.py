@@ -17,7 +17,6 @@ from missionlog.consumers.jobs.host_faults import HostFaults
 from missionlog.consumers.jobs.parking import Parking
 from missionlog.consumers.jobs.runner import Runner
 from missionlog.consumers.jobs.volumes import Volume
-from missionlog.domain.mission.events import Directory
 from missionlog.domain.mission.rules.due import Lane
 from missionlog.domain.mission.rules.jobs import touches_files
 from missionlog.domain.mission.state.mission import Mission
@@ -124,8 +123,7 @@ class Dispatcher:
             return None
         directory = None
         if touches_files(lane) and state.directory is None:
-            volume = self._config.volume
-            directory = Directory(volume=volume.name, path=f"{volume.new_directories}/{state.id}")
+            directory = self._config.volume.own_directory(state.id)
         # The lease never leaves this process, so there is no secret behind its hash.
         proof = jobs.claim(tx, stream_id, lane, secrets.token_hex(16), self._config.lease_s, directory)
         stream = tx.stream(stream_id)

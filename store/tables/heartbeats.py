@@ -25,5 +25,11 @@ async def renewals(database: Database, lease_hashes: Sequence[str]) -> dict[str,
     return found
 
 
+async def live(database: Database, prefix: str, now: datetime) -> list[str]:
+    """The names under the prefix that have not run out."""
+    chosen = heartbeats.c.lease_hash.startswith(prefix) & (heartbeats.c.expires_at > now.timestamp())
+    return [name for (name,) in await database.query(sql.select(heartbeats.c.lease_hash).where(chosen))]
+
+
 async def forget_expired(database: Database, before: datetime) -> None:
     await database.execute(sql.delete(heartbeats).where(heartbeats.c.expires_at < before.timestamp()))

@@ -3,6 +3,7 @@
 from missionlog.domain.mission.events.base import Claim, Directory, MissionEvent, TaskEvent
 from missionlog.domain.mission.events.files import (
     ChangesCommitted,
+    DirectoryReleased,
     FileEvent,
     FilesChanged,
     FilesMerged,
@@ -93,6 +94,7 @@ __all__ = [
     "DelayCause",
     "DelayEnded",
     "Directory",
+    "DirectoryReleased",
     "EarlierMission",
     "Ending",
     "ExperimentMeasured",

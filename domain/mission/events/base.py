@@ -10,6 +10,7 @@ class Directory(Value):
     volume: str
     path: str
     is_in_log: bool = False  # missionlog made it and has recorded all of its files, so any host can make it again
+    data_directory: str | None = None  # names the data directory that it was made in, whatever its host is called
 
 
 class MissionEvent(Event, abstract=True):

@@ -7,7 +7,7 @@ from pydantic import Field
 from missionlog.domain.mission.events.base import MissionEvent
 from missionlog.domain.mission.files.changes import FileChange, FileConflict
 
-MergeCause = Literal["task", "undo", "given", "fork"]
+MergeCause = Literal["task", "undo", "redo", "given", "fork"]
 
 
 class FileEvent(MissionEvent, abstract=True):
@@ -48,6 +48,12 @@ class MergeConflicted(MissionEvent):
     task: int
     key: str
     conflicts: tuple[FileConflict, ...]
+
+
+class DirectoryReleased(MissionEvent):
+    """The volume that had the directory has no worker. The next job that needs the files makes them from the log."""
+
+    volume: str
 
 
 class ChangesCommitted(MissionEvent):

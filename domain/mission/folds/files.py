@@ -4,7 +4,7 @@ from datetime import datetime
 
 from missionlog.domain.mission import events as e
 from missionlog.domain.mission.folds.registry import Folds
-from missionlog.domain.mission.state.files import FileVersions
+from missionlog.domain.mission.state.files import FileVersions, UndoMerge
 from missionlog.domain.mission.state.mission import Mission
 from missionlog.domain.shared.structs import replace
 
@@ -20,6 +20,9 @@ def _changed(files: FileVersions, event: e.FilesChanged, m: Mission, at: datetim
 
 @folds.on(e.FilesMerged)
 def _merged(files: FileVersions, event: e.FilesMerged, m: Mission, at: datetime) -> FileVersions:
+    if event.cause in ("undo", "redo") and event.merge not in files.merges:
+        undo = UndoMerge(event.merge, event.cause == "redo", event.key, m.version + 1, at)
+        files = replace(files, undos=(*files.undos, undo))
     return replace(files, merges=files.merges.set(event.merge, True), directory_changed_at=m.version + 1)
 
 

@@ -122,6 +122,11 @@ def _interrupted(work: Work, event: e.JobInterrupted, m: Mission, at: datetime) 
     return replace(work, leases=work.leases.set(event.job, replace(work.leases[event.job], interrupted=True)))
 
 
+@folds.on(e.DirectoryReleased)
+def _directory_released(work: Work, event: e.DirectoryReleased, m: Mission, at: datetime) -> Work:
+    return replace(work, directory=None)
+
+
 @folds.on(e.CheckpointSaved)
 def _checkpoint_saved(work: Work, event: e.CheckpointSaved, m: Mission, at: datetime) -> Work:
     return replace(work, checkpoints=work.checkpoints.set(event.job, event.sha256))
