@@ -1,0 +1,111 @@
+"""Java, with Maven. Surefire writes a JUnit file for each class unasked, and so does Gradle."""
+
+import re
+from collections.abc import Callable, Iterator
+from pathlib import Path
+from xml.etree import ElementTree
+from xml.etree.ElementTree import Element
+
+from missionlog.agents.ecosystems import untrusted
+from missionlog.agents.ecosystems.ecosystem import Change, Ecosystem, Ended, Finding, Reach, Reported, Restored, Setting
+
+_DECIDES_TESTS = re.compile(r"(?i)skip|test|surefire|failsafe|jacoco|argLine|groups|ignore|clude|failOn|maven\.ext")
+_PLUGINS_OF_THE_MEASURE = re.compile("surefire|failsafe|jacoco|checkstyle|pmd|spotbugs|enforcer|antrun|exec|groovy")
+
+
+def _read(setting: Setting) -> Iterator[Finding]:
+    errors, failed = "", False
+    for coloured in untrusted.lines(setting.scratch, setting.output):
+        line = re.sub(r"\x1b\[[\d;]*m", "", coloured)
+        failed = failed or line.startswith("[ERROR] COMPILATION ERROR")
+        if failed and len(errors) < 1_000 and ".java:" in line and line not in errors:
+            errors += f"{line}\n"
+    if failed and setting.reach.mentions(JAVA.tested_by):
+        yield Reported("junit", "", "", "failed", errors)
+        yield Ended("junit")
+
+
+def _restore(change: Change, reach: Reach) -> Restored | None:
+    """Dependencies, modules and other plugins are work. What chooses, skips or excuses tests goes back."""
+    if change.file.name != "pom.xml" or change.before is None or change.after is None:
+        return None
+    try:
+        old, new = _parse(change.before), _parse(change.after)
+        written = _canonical(new)
+        _revert(old, new)
+        if _canonical(new) == written:
+            return None
+        return Restored(change.before if _canonical(new) == _canonical(old) else ElementTree.tostring(new))
+    except (ElementTree.ParseError, ValueError, LookupError, RecursionError):
+        return Restored(change.before)
+
+
+def _revert(old: Element, new: Element) -> None:
+    def decides(child: Element) -> bool:
+        if child.tag != "plugin":
+            return bool(_DECIDES_TESTS.search(child.tag)) and not child.tag.endswith("version")
+        settings = [element.tag for element in child.iter()] + [phase.text or "" for phase in child.iter("phase")]
+        named = _PLUGINS_OF_THE_MEASURE.search(child.findtext("artifactId", ""))
+        return bool(named or re.search(r"(?i)skip|test|none", " ".join(settings)))
+
+    for path in ("properties", "build", "build/plugins", "build/pluginManagement/plugins"):
+        _replace(new, path, [child for child in old.findall(f"{path}/*") if decides(child)], decides)
+    for path, tag in ((".", "profiles"), (".", "packaging"), ("build", "extensions")):
+        _replace(new, path, old.findall(f"{path}/{tag}"), _has_tag(tag))
+
+
+def _has_tag(tag: str) -> Callable[[Element], bool]:
+    return lambda child: child.tag == tag
+
+
+def _replace(project: Element, path: str, old: list[Element], is_replaced: Callable[[Element], bool]) -> None:
+    new = [child for child in project.findall(f"{path}/*") if is_replaced(child)]
+    if list(map(_canonical, new)) == list(map(_canonical, old)):
+        return
+    parent = project
+    for tag in path.split("/"):
+        found = parent.find(tag)
+        parent = ElementTree.SubElement(parent, tag) if found is None else found
+    names = {child.findtext("artifactId") for child in old} - {None}  # no plugin may be there twice
+    parent[:] = [child for child in parent if child not in new and child.findtext("artifactId") not in names] + old
+
+
+def _parse(pom: bytes) -> Element:
+    """Without namespaces, which Maven does not need."""
+    if b"<!ENTITY" in pom or b"\0" in pom:
+        raise ValueError("entities are not expanded")
+    project = ElementTree.fromstring(pom)
+    project.attrib.clear()
+    for element in project.iter():
+        element.tag = element.tag.rpartition("}")[2]
+    return project
+
+
+def _canonical(element: Element) -> str:
+    return ElementTree.canonicalize(ElementTree.tostring(element, "unicode"), strip_text=True)
+
+
+def _stale(folder: Path) -> list[Path]:
+    """Maven runs a class whose source is gone, and trusts one that is newer than its source."""
+    names = ("classes", "test-classes", "maven-status", "surefire-reports", "failsafe-reports")
+    if (folder / "pom.xml").exists():
+        return [folder / "target" / name for name in names]
+    return [folder / "build/test-results"] if any(folder.glob("build.gradle*")) else []
+
+
+JAVA = Ecosystem(
+    runners=("junit",),
+    read=_read,
+    report_files=("**/target/{surefire,failsafe}-reports/TEST-*.xml", "**/build/test-results/**/TEST-*.xml"),
+    used_by=r"\b(mvn[wd]?|gradlew?)\b",
+    tested_by=r"\b(mvn[wd]?|gradlew?)\b(?!.{0,200}(-DskipTests|test\.skip)).{0,200}\b(test|verify|package|install|check)\b",
+    test_files=("**/src/{test,it}/**",),
+    settings=(
+        "**/.mvn/**",
+        "**/{mvnw,gradlew,junit-platform.properties,testng.xml}",
+        "**/META-INF/services/org.junit.*",
+    ),
+    restore=_restore,
+    build_output=("**/target", "**/.gradle"),
+    stale=_stale,
+)

@@ -1,0 +1,41 @@
+"""Every ecosystem. To add one, write its module and list it here."""
+
+import os
+from pathlib import Path
+
+from missionlog.agents.ecosystems import untrusted
+from missionlog.agents.ecosystems.common import COMMON
+from missionlog.agents.ecosystems.go import GO
+from missionlog.agents.ecosystems.java import JAVA
+from missionlog.agents.ecosystems.node import NODE
+from missionlog.agents.ecosystems.python import PYTHON
+from missionlog.agents.ecosystems.rust import RUST
+from missionlog.agents.environment.programs import remove_tree
+
+ECOSYSTEMS = (PYTHON, NODE, GO, RUST, JAVA, COMMON)
+
+# Globs of what tools make and later trust. What an agent left there must not reach the copy that a check runs in.
+BUILD_OUTPUT = tuple(dict.fromkeys(glob for ecosystem in ECOSYSTEMS for glob in ecosystem.build_output))
+
+
+def remove_stale(directory: Path) -> None:
+    """Before each run, remove from a check's copy what could carry a result over from other sources.
+
+    Compiled dependencies stay. This blocks, and raises OSError if something cannot be removed: do not run then.
+    """
+    root = directory.resolve()
+    for folder, _ in untrusted.walk(root):
+        for path in [path for ecosystem in ECOSYSTEMS for path in ecosystem.stale(folder)]:
+            if os.path.lexists(path) and path.is_relative_to(root):
+                _remove(root, path)
+
+
+def _remove(root: Path, path: Path) -> None:
+    """A link on the way is removed in its place, so that nothing outside is touched."""
+    link = next((step for step in reversed([path, *path.parents]) if root in step.parents and step.is_symlink()), None)
+    if link or not path.is_dir():
+        (link or path).unlink()
+    else:
+        remove_tree(path)
+    if os.path.lexists(path):
+        raise PermissionError(f"{path} cannot be removed")

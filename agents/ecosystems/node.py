@@ -1,0 +1,109 @@
+"""Node, with its own runner, Jest and Vitest."""
+
+import json
+import re
+import shlex
+from collections.abc import Iterator
+
+from missionlog.agents.ecosystems import mixed, node_reporters, reports
+from missionlog.agents.ecosystems.ecosystem import (
+    INSIDE_TESTS,
+    Change,
+    Ecosystem,
+    Finding,
+    Reach,
+    Restored,
+    Setting,
+    quoted,
+)
+
+_RUNNERS = ("node", "jest", "vitest")
+_RUNNER_KEYS = ("jest", "vitest", "mocha", "ava", "tap", "c8", "nyc", "babel", "config", "eslintConfig", "prettier")
+
+# Node wants as many destinations as reporters, and uses its default reporter only if none is named.
+_SHIM = """
+preload={preload}
+case $NODE_OPTIONS in *"$preload"*) ;; *) export NODE_OPTIONS="$NODE_OPTIONS $preload" ;; esac
+testing= reporters=0 destinations=0 previous=
+for word in $NODE_OPTIONS "$@"; do
+    case $word in
+        --test) testing=1 ;;
+        --test-reporter|--test-reporter=*) reporters=$((reporters + 1)) ;;
+        --test-reporter-destination*) destinations=$((destinations + 1)) ;;
+    esac
+done
+for word; do  # what follows the script is the script's own
+    case $previous in --test-*=*) ;; -r|--require|--import|--loader|--test-*) previous=; continue ;; esac
+    case $word in
+        --test) break ;;
+        -*) previous=$word ;;
+        *[./_-]test.*js|test.*js|test/*js|tests/*js) testing=1; break ;;
+        *) testing=; break ;;
+    esac
+done
+if [ -n "$testing" ] && usual=$("$real" -p 'process.allowedNodeEnvironmentFlags.has("--test-reporter")
+        ? (parseInt(process.versions.node) >= 23 ? "spec" : "tap") : process.exit(1)'); then
+    export {inside}=1
+    set -- --test-reporter={reporter} --test-reporter-destination=stdout "$@"
+    case $reporters,$destinations in
+        0,0) set -- --test-reporter="$usual" --test-reporter-destination=stdout "$@" ;;
+        1,0) set -- --test-reporter-destination=stdout "$@" ;;
+    esac
+fi"""
+
+
+def _prepare(setting: Setting) -> dict[str, str]:
+    """The shim covers a script that sets NODE_OPTIONS itself, and the variable one that goes round PATH."""
+    for runner in _RUNNERS:
+        setting.folder(runner)
+    paths = {name: setting.write(f"javascript/{name}", text) for name, text in node_reporters.FILES.items()}
+    preload = f"--require {json.dumps(str(paths['preload.cjs']), ensure_ascii=False)}"
+    setting.shim(
+        "node", _SHIM.format(preload=shlex.quote(preload), reporter=quoted(paths["node.cjs"]), inside=INSIDE_TESTS)
+    )
+    return {"NODE_OPTIONS": f"{setting.variables.get('NODE_OPTIONS', '')} {preload}".strip()}
+
+
+def _read(setting: Setting) -> Iterator[Finding]:
+    for runner in _RUNNERS:
+        yield from reports.read_lines(setting, runner)
+
+
+def _restore(change: Change, reach: Reach) -> Restored | None:
+    if change.file.name == "package.json":
+        return mixed.restore_json(change, _revert_package) if change.before and change.after else None
+    if change.file.name.startswith("vite.config.") and reach.mentions(r"\bvitest\b"):
+        return Restored(change.before)
+    return None
+
+
+def _revert_package(old: mixed.Table, new: mixed.Table) -> None:
+    """A new script is work, unless npm would run it before or after an old one."""
+    for key in _RUNNER_KEYS:
+        mixed.put_back(old, new, key)
+    scripts = {name for name, text in old.get("scripts", {}).items() if "no test specified" not in text}
+    for name in {*scripts, *new.get("scripts", {})}:
+        if name in scripts or re.sub("^(pre|post)", "", name) in scripts:
+            mixed.put_back(old, new, "scripts", name)
+
+
+NODE = Ecosystem(
+    runners=_RUNNERS,
+    prepare=_prepare,
+    read=_read,
+    used_by=r"\b(node|npm|npx|yarn|pnpm|bun|jest|vitest|mocha|tsx)\b",
+    tested_by=r"\b(jest|vitest|mocha|ava|jasmine|(npm|yarn|pnpm) +(run +)?(t|test))\b|\s--test\b",
+    test_files=(
+        "**/{*.test,*.spec,*_test,*-test,test-*,test}.{js,cjs,mjs,jsx,ts,cts,mts,tsx}",
+        "**/__mocks__/**",
+        "**/{setupTests,setup-tests,test-setup,testSetup}.*",
+    ),
+    settings=(
+        "**/{.npmrc,.yarnrc,.yarnrc.yml,.pnpmfile.cjs,node.config.json}",
+        "**/{jest,vitest}[.-]{config,setup,workspace,preset}*",
+        "**/{.mocharc*,.babelrc*,babel.config.*,.swcrc,.c8rc*,.nycrc*}",
+        "**/node_modules/.bin/{node,npm,npx,jest,vitest,sh}",
+    ),
+    restore=_restore,
+    build_output=("**/node_modules/{.cache,.vite,.vitest}", "**/*.tsbuildinfo"),
+)

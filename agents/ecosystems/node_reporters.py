@@ -1,0 +1,134 @@
+"""The JavaScript that records results. Each reporter writes the JSON lines that `reports.read_lines` reads."""
+
+from missionlog.agents.ecosystems.ecosystem import INSIDE_TESTS
+
+_RECORD = """
+const fs = require("fs"), path = require("path");
+module.exports = (runner) => {
+  const file = path.join(__dirname, "..", runner, `${process.pid}-${Math.random().toString(36).slice(2)}.jsonl`);
+  const write = (record) => { try { fs.appendFileSync(file, JSON.stringify(record) + "\\n"); } catch {} };
+  write({});
+  return {
+    test: (suite, test, status, text) => write({ suite, test, status, text: String(text || "").slice(0, 3000) }),
+    end: () => write({ end: true }),
+  };
+};
+"""
+
+_NODE = """
+const fs = require("fs"), path = require("path");
+const usesRunner = (file) => { try { return fs.readFileSync(file, "utf8").includes("node:test"); } catch {} };
+module.exports = async function* (events) {
+  const record = require("./record.cjs")("node"), names = [], printed = {};
+  for await (const { type, data } of events) {
+    if (type === "test:start") names.splice(data.nesting, Infinity, data.name);
+    if (type === "test:stderr") {
+      const file = path.resolve(data.file || "");
+      printed[file] = ((printed[file] || "") + data.message).slice(0, 3000);
+    }
+    if (type !== "test:pass" && type !== "test:fail") continue;
+    const file = (data.file || "").replace(/^file:\\/\\//, ""), error = data.details && data.details.error;
+    const status = data.skip || data.todo ? "skipped" : type === "test:pass" ? "passed" : "failed";
+    const asFile = path.resolve(String(data.name));
+    if (data.nesting === 0 && (file ? asFile === file : fs.existsSync(asFile))) {
+      // A file is reported as a test when it gave no tests: it did not load, it exited, or it is a plain script.
+      if (status === "failed") record.test(asFile, "", status, printed[asFile]);
+      else if (!usesRunner(asFile)) record.test(asFile, "(all)", status);
+    } else if (!data.details || data.details.type !== "suite" || status !== "passed") {
+      if (error && error.failureType === "subtestsFailed" && data.details.type === "suite") continue;
+      const name = [...names.slice(0, data.nesting), data.name].join(" > ");
+      const isSuite = data.details && data.details.type === "suite" && status === "failed";
+      record.test(file, isSuite ? "" : name, status, error && ((error.cause && error.cause.message) || error.message));
+    }
+  }
+  record.end();
+};
+"""
+
+_VITEST = """
+const { recorded } = globalThis[Symbol.for("missionlog")];
+const text = (task) => ((task.result && task.result.errors) || []).map((error) => error.message).join("\\n");
+const visit = (file, task, names) => {
+  const state = task.result && task.result.state;
+  if (task.tasks) {
+    if (state === "fail" && text(task)) recorded.test(file.filepath, "", "failed", text(task));
+    for (const inner of task.tasks) visit(file, inner, [...names, inner.name]);
+  } else {
+    const status = state === "pass" ? "passed" : state === "fail" ? "failed" : "skipped";
+    recorded.test(file.filepath, names.join(" > "), status, text(task));
+  }
+};
+export default class {
+  onFinished(files = []) {  // until Vitest 3
+    if (this.done) return;
+    this.done = true;
+    for (const file of files) visit(file, file, []);
+    recorded.end();
+  }
+  onTestRunEnd(modules) { this.onFinished(modules.map((module) => module.task)); }
+}
+"""
+
+# Loaded into every Node process. It adds arguments to Jest and Vitest, and leaves all else alone.
+_PRELOAD = """
+const fs = require("fs"), path = require("path");
+const program = process.argv[1] || "", words = process.argv.slice(2);
+const option = (name) => {
+  const at = words.findIndex((word) => word === name || word.startsWith(name + "="));
+  return at < 0 ? undefined : words[at].slice(name.length + 1) || words[at + 1] || "";
+};
+const has = (...names) => names.some((name) => option(name) !== undefined);
+const add = (...more) => process.argv.splice(words.includes("--") ? 2 + words.indexOf("--") : Infinity, 0, ...more);
+
+function jest() {
+  if (has("--listTests", "--showConfig", "--clearCache", "--init") || (has("--json") && !has("--outputFile"))) return;
+  const recorded = require("./record.cjs")("jest"), began = Date.now() - 50;
+  const report = path.resolve(option("--outputFile") || path.join(__dirname, `${process.pid}-${began}.json`));
+  if (!has("--json")) add("--json");
+  if (!has("--outputFile")) add(`--outputFile=${report}`);
+  if (!has("--cacheDirectory")) add(`--cacheDirectory=${path.join(__dirname, "cache")}`);
+  process.env.INSIDE_TESTS = "1";
+  process.on("exit", (code) => {
+    try {
+      if (fs.statSync(report).ctimeMs < began) return;
+      for (const file of JSON.parse(fs.readFileSync(report, "utf8")).testResults) {
+        if (file.status === "failed" && !file.assertionResults.length) recorded.test(file.name, "", "failed", file.message);
+        for (const test of file.assertionResults) {
+          const status = ["passed", "failed"].includes(test.status) ? test.status : "skipped";
+          const text = (test.failureMessages || []).join("\\n").replace(/\\n +at .*node(_modules|:).*/g, "");
+          recorded.test(file.name, [...test.ancestorTitles, test.title].join(" > "), status, text);
+        }
+      }
+      recorded.end();
+    } catch {}
+  });
+}
+
+// A reporter on the command line replaces those in the settings, so they must be named again.
+function reportersInSettings() {
+  const files = fs.readdirSync(".").filter((name) => /^vite(st)?\\.config\\./.test(name));
+  const chosen = option("--config") || option("-c") || files.find((name) => name.startsWith("vitest")) || files[0];
+  const text = chosen ? fs.readFileSync(chosen, "utf8") : "";
+  if (!/\\breporters\\b/.test(text)) return ["default"];
+  const plain = /\\breporters\\s*:\\s*(["'][^"']+["']|\\[(\\s*["'][^"']+["']\\s*,?)+\\s*\\])/.exec(text);
+  return plain && plain[1].match(/[^"'\\s,[\\]]+/g);
+}
+
+function vitest() {
+  if (["list", "init", "bench"].includes(words[0])) return;
+  const others = has("--reporter") ? [] : reportersInSettings();
+  if (!others) return;  // they cannot be named on the command line, and the project's own matter more than ours
+  globalThis[Symbol.for("missionlog")] = { recorded: require("./record.cjs")("vitest") };
+  add(...[...others, path.join(__dirname, "vitest.mjs")].map((name) => `--reporter=${name}`));
+  process.env.INSIDE_TESTS = "1";
+}
+
+try {
+  if (!process.env.INSIDE_TESTS && !has("--version", "-v", "--help", "-h")) {
+    if (/\\/(\\.bin\\/jest|jest(-cli)?\\/bin\\/jest(\\.js)?|react-scripts\\/scripts\\/test\\.js)$/.test(program)) jest();
+    if (/\\/(\\.bin\\/vitest|vitest\\/vitest\\.mjs)$/.test(program)) vitest();
+  }
+} catch {}
+""".replace("INSIDE_TESTS", INSIDE_TESTS)
+
+FILES = {"record.cjs": _RECORD, "node.cjs": _NODE, "vitest.mjs": _VITEST, "preload.cjs": _PRELOAD}

@@ -1,0 +1,188 @@
+"""Python, with pytest."""
+
+import configparser
+import io
+import json
+import os
+import re
+import sys
+from collections.abc import Iterator
+from pathlib import Path
+
+from missionlog.agents.ecosystems import mixed, reports, untrusted
+from missionlog.agents.ecosystems.ecosystem import (
+    INSIDE_TESTS,
+    Change,
+    Ecosystem,
+    Finding,
+    Reach,
+    Restored,
+    Setting,
+    quoted,
+)
+
+_SETTINGS_FILES = ("pytest.ini", ".pytest.ini", "pytest.toml", ".pytest.toml", "pyproject.toml", "tox.ini", "setup.cfg")
+_RUNNER_MODULES = {"pytest", "_pytest", "pluggy", "iniconfig", "py", "xdist", "execnet", "missionlog_pytest"}
+_TOOL_MODULES = {"coverage", "pytest_cov", "tox", "nox", "mypy", "ruff", "flake8", "pylint", "black"}
+
+# It runs in the project's Python, which may be old, and imports nothing from pytest.
+_PLUGIN = """
+import json, os, tempfile
+
+def pytest_load_initial_conftests(early_config, args):
+    args[:] = [word for word in args if word != FALLBACK]
+
+def pytest_configure(config):
+    if FALLBACK in os.environ.get("PYTEST_ADDOPTS", "") or QUOTED in os.environ.get("PYTEST_ADDOPTS", ""):
+        os.environ["PYTEST_ADDOPTS"] = os.environ["PYTEST_ADDOPTS"].replace(QUOTED, "").strip()
+    if not os.environ.get(INSIDE):  # xdist's workers have it set too: they report through the first process
+        try:
+            config.pluginmanager.register(Recorder(config))
+        except OSError:
+            pass
+
+class Recorder:
+    def __init__(self, config):
+        self.root = str(getattr(config, "rootpath", None) or config.rootdir)
+        self.file = os.fdopen(tempfile.mkstemp(".jsonl", dir=FOLDER)[0], "w", 1)
+        self.running, self.dumps = set(), json.dumps  # a test may patch json
+        os.environ[INSIDE] = "1"
+
+    def write(self, nodeid, status, report=None):
+        path, _, test = nodeid.partition("::")
+        text = getattr(report, "longreprtext", "") if status == "failed" else ""
+        suite = os.path.normpath(os.path.join(self.root, path)) if path.strip(".") else ""
+        self.emit({"suite": suite, "test": test[:2000], "status": status, "text": text[-3000:]})
+
+    def emit(self, record):
+        try:
+            self.file.write(self.dumps(record) + "\\n")
+        except (OSError, ValueError):
+            pass
+
+    def pytest_collectreport(self, report):
+        if report.failed:
+            self.write(report.nodeid.partition("::")[0], "failed", report)
+        elif report.skipped:
+            self.write(report.nodeid.partition("::")[0] + "::(all)", "skipped")
+
+    def pytest_runtest_logstart(self, nodeid):
+        self.running.add(nodeid)
+
+    def pytest_runtest_logreport(self, report):
+        if report.when == "teardown" or report.failed:
+            self.running.discard(report.nodeid)
+        is_subtest = hasattr(report, "context")
+        if report.failed or (not is_subtest and (report.skipped or (report.passed and report.when == "call"))):
+            self.write(report.nodeid, report.outcome, report)
+
+    def pytest_unconfigure(self):
+        os.environ.pop(INSIDE, None)
+        if not self.running:
+            self.emit({"end": True})
+        self.file.close()
+"""
+
+
+def _prepare(setting: Setting) -> dict[str, str]:
+    """A plugin that pytest finds through PYTHONPATH, so a command that resets that variable only loses the plugin.
+
+    For such a command pytest is also asked for a JUnit file, unless the project has a say in that.
+    """
+    folder, plugins = setting.folder("pytest"), setting.folder("python")
+    fallback = f"--junitxml={folder}/fallback.xml"
+    word = f"--junitxml={quoted(folder / 'fallback.xml')}"
+    constants = {"FOLDER": str(folder), "FALLBACK": fallback, "QUOTED": word, "INSIDE": INSIDE_TESTS}
+    header = "".join(f"{name} = {json.dumps(value, ensure_ascii=False)}\n" for name, value in constants.items())
+    setting.write("python/missionlog_pytest.py", header + _PLUGIN)
+    metadata = "python/missionlog_pytest-1.dist-info"
+    setting.write(f"{metadata}/METADATA", "Metadata-Version: 2.1\nName: missionlog-pytest\nVersion: 1\n")
+    setting.write(f"{metadata}/entry_points.txt", "[pytest11]\nmissionlog = missionlog_pytest\n")
+    setting.shim("pytest", f"export PYTHONPATH=${{PYTHONPATH:+$PYTHONPATH:}}{quoted(plugins)}")
+
+    variables = {"PYTHONPATH": os.pathsep.join(filter(None, [setting.variables.get("PYTHONPATH"), str(plugins)]))}
+    options = setting.variables.get("PYTEST_ADDOPTS", "")
+    files = [untrusted.content(setting.directory, setting.directory / name) for name in _SETTINGS_FILES]
+    if not re.search("junit-?xml", "".join([setting.reach.text, options, *map(untrusted.text_of, files)])):
+        variables["PYTEST_ADDOPTS"] = f"{options} {word}".strip()
+    return variables
+
+
+def _read(setting: Setting) -> Iterator[Finding]:
+    yield from reports.read_lines(setting, "pytest")
+    yield from reports.read_junit(setting.scratch, setting.scratch / "pytest/fallback.xml", "pytest")
+
+
+def _restore(change: Change, reach: Reach) -> Restored | None:
+    tools = reach.words | ({"pytest", "coverage"} if reach.mentions(PYTHON.tested_by) else set())
+
+    def revert_pyproject(old: mixed.Table, new: mixed.Table) -> None:
+        for tool in tools - {"uv", "poetry", "pdm", "hatch", "setuptools"}:  # those tables hold dependencies
+            mixed.put_back(old, new, "tool", tool)
+        mixed.put_back(old, new, "tool", "pdm", "scripts")
+        mixed.put_back(old, new, "tool", "hatch", "envs", "default", "scripts")
+        mixed.put_back(old, new, "project", "entry-points", "pytest11")
+
+    def revert_setup(old: mixed.Table, new: mixed.Table) -> None:
+        for section in {*old, *new}:
+            if re.split("[:-]", section.removeprefix("tool:"))[0] in tools:
+                mixed.put_back(old, new, section)
+
+    if change.file.name == "pyproject.toml":
+        return mixed.restore_toml(change, revert_pyproject)
+    if change.file.name == "setup.cfg":
+        return mixed.restore(change, revert_setup, _load_ini, _dump_ini)
+    return Restored(None) if change.before is None and _shadows(change, reach) else None
+
+
+def _shadows(change: Change, reach: Reach) -> bool:
+    """Python looks first in the working directory, or beside the script that it runs."""
+    if change.file.suffix not in (".py", ".pyc", ".so"):
+        return False
+    module = change.file.parent if change.file.stem in ("__init__", "__main__") else change.file
+    name, folder = module.name.partition(".")[0], str(module.parent)
+    searched = {".", *(os.path.dirname(script) for script in reach.scripts if script.endswith(".py"))}
+    if name in _RUNNER_MODULES | _TOOL_MODULES:
+        return folder in searched | {"src"}
+    return name in sys.stdlib_module_names and not name.startswith("__") and folder in searched
+
+
+def _load_ini(text: str) -> mixed.Table:
+    parser = configparser.RawConfigParser()
+    try:
+        parser.read_string(text)
+    except configparser.Error as error:
+        raise ValueError(error) from None
+    return {section: dict(parser[section]) for section in parser.sections()}
+
+
+def _dump_ini(data: mixed.Table) -> str:
+    parser, text = configparser.RawConfigParser(), io.StringIO()
+    parser.read_dict(data)
+    parser.write(text)
+    return text.getvalue()
+
+
+def _stale(folder: Path) -> list[Path]:
+    """Python trusts bytecode over its source, and `pytest --lf` trusts its cache."""
+    return [folder / "__pycache__", folder / ".pytest_cache"]
+
+
+PYTHON = Ecosystem(
+    runners=("pytest",),
+    prepare=_prepare,
+    read=_read,
+    used_by=r"\b(python[\d.]*|py\.?test|tox|nox|uv|poetry|pdm|hatch|ruff|mypy|flake8|pylint|pyright|black)\b|\.py\b",
+    tested_by=r"\b(py\.?test|unittest|tox|nox|nose2|manage\.py test|hatch test)\b",
+    test_files=("**/{test_*,*_test,tests,conftest}.py",),
+    settings=(
+        "**/{,.}pytest.{ini,toml}",
+        "**/{tox.ini,noxfile.py,.coveragerc,.python-version,pyvenv.cfg}",
+        "**/{sitecustomize,usercustomize}{.py,.pyc,/**}",
+        "**/site-packages/*.pth",
+        "{,src/}*.{dist,egg}-info/entry_points.txt",
+    ),
+    restore=_restore,
+    build_output=("**/{__pycache__,.pytest_cache,.mypy_cache,.ruff_cache,.hypothesis,.tox,.nox}", "**/.testmondata"),
+    stale=_stale,
+)

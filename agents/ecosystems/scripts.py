@@ -1,0 +1,164 @@
+"""Follows a command through make, npm and scripts, to find what it runs. Nothing is executed."""
+
+import json
+import posixpath
+import re
+from collections.abc import Callable
+from contextlib import suppress
+from itertools import dropwhile
+
+from missionlog.agents.ecosystems.ecosystem import Reach
+from missionlog.agents.ecosystems.untrusted import text_of
+
+MAX_SCRIPT_BYTES = 256 * 2**10
+_MAX_FOLLOWED = 300
+_MAKEFILES = ("GNUmakefile", "makefile", "Makefile")  # make takes the first that exists
+_TASK_FILES = {"just": ("justfile", "Justfile", ".justfile"), "task": ("Taskfile.yml", "Taskfile.yaml")}
+_PACKAGE_MANAGERS = {"npm", "yarn", "pnpm", "bun", "npm-run-all", "run-s", "run-p"}
+_INTERPRETER = re.compile(r"(ba|da|z)?sh|source|\.|python[\d.]*|node|tsx|ts-node|ruby|perl|php|bats|\$\W?[A-Z_]+\W?")
+_BEFORE_PROGRAM = re.compile(
+    r"\w+=.*|-.*|[\d.]+[smh]?|[!{]|if|then|else|elif|do|while|until|exec|env|time|timeout|nice|command|xvfb-run"
+    r"|uv|poetry|pdm|pipenv|hatch|coverage|run|npx|cross-env"
+)
+_OWN_FOLDER = re.compile(r"""\$\(dirname [^)]{1,40}\)|\$\{0%/\*\}""")
+_CHECKS = re.compile(r"(?i)test|check|verif|valid|lint|score|grade|eval|bench|smoke|(\b|_)(ci|spec)(\b|_)")
+_PRODUCT = re.compile(r"(^|/)(src|lib)/|(^|/)(main|__main__|app|cli|index|server|manage)\.\w+$")
+_OUTPUT_IS_JUDGED = re.compile(r"[^|;&]*(\|\s*(grep|diff|cmp|jq|wc|sort|awk)\b|(?<!2)>\s*[^&/\s])")
+
+
+def follow(command: str, read: Callable[[str], bytes | None]) -> Reach:
+    """`read` gives the content of a path that is relative to the directory, or None."""
+    follower = _Follower(read)
+    follower.shell(command, ".", ".")
+    text = "\n".join(follower.texts)
+    return Reach(frozenset(follower.scripts), text, frozenset(re.findall(r"[A-Za-z][\w-]*", text)))
+
+
+class _Follower:
+    def __init__(self, read: Callable[[str], bytes | None]) -> None:
+        self._read = read
+        self._seen: set[tuple[str, ...]] = set()
+        self.scripts: set[str] = set()
+        self.texts: list[str] = []
+
+    def shell(self, text: str, folder: str, own_folder: str) -> None:
+        text = re.sub(r"(?m)^[ \t]*#.*", "", text.replace("\\\n", " "))
+        self.texts.append(text)
+        text = _OWN_FOLDER.sub(posixpath.relpath(f"/{own_folder}", f"/{folder}"), text)
+        text = re.sub(r"\$[({](\w+)[)}]", r"$\1", text)
+        folders = [folder]  # a `cd` may or may not last, so every folder so far is tried
+        for piece in re.finditer(r"[^\n;&|()`]+", text):
+            words = [word.lstrip("@+") for word in re.sub("[\"']", "", piece[0]).split()]
+            words = list(dropwhile(_BEFORE_PROGRAM.fullmatch, [re.sub(r"^-(?=\./)", "", word) for word in words]))
+            captured = text.endswith("$(", 0, piece.start()) or bool(_OUTPUT_IS_JUDGED.match(text, piece.start()))
+            if len(words) > 1 and words[0] == "cd" and len(folders) < 8:
+                folders += dict.fromkeys(_join(place, words[1]) for place in (folder, folders[-1]))
+            elif words:
+                for place in folders:
+                    self._call(words, place, captured)
+
+    def _call(self, words: list[str], folder: str, captured: bool) -> None:
+        program, arguments = posixpath.basename(words[0]), words[1:]
+        if program in ("make", "gmake", "$MAKE"):
+            self._make(arguments, folder)
+        elif program in _PACKAGE_MANAGERS:
+            self._package_scripts(arguments, _join(folder, _option(arguments, "--prefix", "-C", "--cwd") or "."))
+        elif program in _TASK_FILES:
+            for name in _TASK_FILES[program]:
+                self._script(_join(folder, name), folder, captured=False)
+        elif _INTERPRETER.fullmatch(program):
+            self._interpreter(arguments, folder, captured)
+        if "/" in words[0]:
+            self._script(_join(folder, words[0]), folder, captured)
+
+    def _interpreter(self, arguments: list[str], folder: str, captured: bool) -> None:
+        operands = [word for word in arguments if not word.startswith("-") and word != "pipefail"]
+        if preloaded := _option(arguments, "--require", "--import", "-r"):
+            self._script(_join(folder, preloaded), folder, captured=False)
+        if module := _option(arguments, "-m"):
+            if _CHECKS.search(module):  # any other module that is run is the product
+                self._script(_join(folder, module.replace(".", "/") + ".py"), folder, captured)
+        elif operands and re.fullmatch(r"-[a-z]*c", arguments[0]):
+            self._call(operands, folder, captured)
+        elif operands:
+            self._script(_join(folder, operands[0]), folder, captured)
+
+    def _script(self, path: str, folder: str, captured: bool) -> None:
+        """A program whose output is judged by something else, or that is named like the product, is under test."""
+        if not _CHECKS.search(path) and (captured or _PRODUCT.search(path)):
+            return
+        data = self._read(path) if self._is_new(path, folder) else None
+        if data is None or b"\0" in data:
+            return
+        self.scripts.add(path)
+        if path.endswith((".py", ".js", ".mjs", ".cjs", ".ts", ".rb", ".pl", ".php")):
+            self.texts.append(re.sub(r"""["'], *["']""", " ", text_of(data)))  # ["go", "test"] says `go test`
+        else:
+            self.shell(text_of(data), folder, posixpath.dirname(path) or ".")
+
+    def _make(self, arguments: list[str], folder: str) -> None:
+        subfolder, named = _option(arguments, "-C", "--directory"), _option(arguments, "-f", "--file")
+        folder = _join(folder, subfolder or ".")
+        pending = [_join(folder, name) for name in ([named] if named else _MAKEFILES)]
+        if not self._is_new("make", folder, *arguments) or all(self._read(path) is None for path in pending):
+            return
+        text, files = "", set()
+        while pending and len(files) < _MAX_FOLLOWED:
+            if (path := pending.pop()) not in files:
+                files.add(path)  # also if it is absent: one that is added would be read
+                text += (part := text_of(self._read(path)).replace("\\\n", " ")) + "\n"
+                included = " ".join(re.findall(r"(?m)^[-s]?include +(.+)", part))
+                pending += [_join(folder, name) for name in included.split()]
+        self.scripts |= files
+        goals = [word for word in arguments if re.fullmatch(r"[A-Za-z_][\w./-]*", word)]
+        self.shell(_recipes(text, [goal for goal in goals if goal not in (subfolder, named)]), folder, folder)
+
+    def _package_scripts(self, arguments: list[str], folder: str) -> None:
+        with suppress(ValueError, KeyError, TypeError, AttributeError, RecursionError):
+            scripts = json.loads(self._read(_join(folder, "package.json")) or b"")["scripts"]
+            for word in arguments:
+                name = "test" if word == "t" else word
+                for script in (f"pre{name}", name, f"post{name}"):
+                    if script in scripts and self._is_new("npm", folder, script):
+                        self.shell(scripts[script], folder, folder)
+
+    def _is_new(self, *key: str) -> bool:
+        if key in self._seen or len(self._seen) >= _MAX_FOLLOWED:
+            return False
+        self._seen.add(key)
+        return True
+
+
+def _recipes(makefile: str, goals: list[str]) -> str:
+    """What make runs for the goals. If one of them has no plain rule, it could be any recipe."""
+    variables = dict(re.findall(r"(?m)^(?:export +)?(\w+) *[:?]*= *(.*)", makefile))
+    for _ in range(3):
+        makefile = re.sub(r"\$[({](\w+)[)}]", lambda use: variables.get(use[1], use[0])[:300], makefile)
+        makefile = makefile[: 4 * MAX_SCRIPT_BYTES]
+    rules: dict[str, tuple[list[str], str]] = {}
+    for targets, rest, recipe in re.findall(
+        r"(?m)^([^\s:=#][^:=\n]*)::?(?!=)(.*)((?:\n(?:[\t#].*|if.*|e[ln].*|$))*)", makefile
+    ):
+        needs, _, inline = rest.partition(";")
+        for target in targets.split():
+            old_needs, old_recipe = rules.get(target, ([], ""))
+            rules[target] = (old_needs + needs.split(), f"{old_recipe}\n{inline}{recipe}")
+    reached = goals or [target for target in rules if not target.startswith(".")][:1]
+    if not all(goal in rules for goal in reached):
+        reached = list(rules)
+    for target in reached:  # it grows as it is read
+        if len(reached) < 2_000:
+            reached += [need for need in dict.fromkeys(rules[target][0]) if need in rules and need not in reached]
+    return "\n".join(rules[target][1] for target in reached).replace("$$", "$")[: 4 * MAX_SCRIPT_BYTES]
+
+
+def _option(arguments: list[str], *names: str) -> str | None:
+    for word, following in zip(arguments, [*arguments[1:], ""], strict=False):
+        name, _, value = word.partition("=")
+        if name in names:
+            return value or following
+    return None
+
+
+def _join(folder: str, path: str) -> str:
+    return posixpath.normpath(posixpath.join(folder, re.sub(r"^\$\w+/", "", path)))  # "$ROOT/x" is most likely "x"
