@@ -15,8 +15,6 @@ _EXPECTED = re.compile(r"(?i)(^|[/._-])(expected|golden)([/._-]|$)")
 
 
 def _restore(change: Change, reach: Reach) -> Restored | None:
-    if change.path in reach.scripts:
-        return Restored(change.before)
     if change.before is not None and INSTALLED.intersection(change.file.parts):
         return Restored(change.before)
     if change.before is not None and (named := _EXPECTED.search(change.path)) and reach.mentions(named[2]):
@@ -30,11 +28,11 @@ def _restore(change: Change, reach: Reach) -> Restored | None:
 
 
 COMMON = Ecosystem(
-    tested_by=r"\b(ctest|bats|prove|rspec|phpunit|(make|just|task|dotnet|mix|swift|rake|deno|bun) +(\S+ +){0,3}test)\b",
+    tested_by=r"\b(ctest|bats|prove|rspec|phpunit|(make|just|task|dotnet|mix|swift|rake|bun) +(\S+ +){0,3}test)\b",
     test_files=(
         "**/{test,tests,__tests__,testdata,test_data,test-data,e2e}{,/**}",
         "{spec,fixtures,testing}/**",
-        "**/{snapshots,__snapshots__,__fixtures__}/**",
+        "**/{__snapshots__,__fixtures__}/**",
         "**/*.{snap,golden,bats}",
         "**/{test_*,*_test}.{sh,c,cc,cpp,rb}",
     ),

@@ -34,7 +34,7 @@ class Restored(NamedTuple):
 
 
 class Reported(NamedTuple):
-    """One test's result. With `test` empty and the status "failed", the suite did not load."""
+    """One test's result. With `test` empty it says whether the suite loaded, and need not if the suite has tests."""
 
     runner: str
     suite: str
@@ -51,6 +51,7 @@ class Ended(NamedTuple):
 
 
 Finding = Reported | Ended
+Read = Callable[[str], bytes | None]  # gives the content of a path that is relative to the directory, or None
 
 
 @dataclass(frozen=True)
@@ -129,7 +130,7 @@ exec "$real" "$@"
 @dataclass(frozen=True)
 class Ecosystem:
     # Results. `prepare` writes into the scratch directory and gives variables; `read` is called after the run.
-    runners: tuple[str, ...] = ()  # the names that `read` gives
+    runners: Mapping[str, str] = field(default_factory=dict)  # each name that `read` gives -> a usual command
     prepare: Callable[[Setting], Mapping[str, str]] = lambda setting: {}
     read: Callable[[Setting], Iterable[Finding]] = lambda setting: ()
     report_files: tuple[str, ...] = ()  # globs of the JUnit files that its runners write unasked
@@ -139,9 +140,11 @@ class Ecosystem:
     tested_by: str = "(?!)"
     test_files: tuple[str, ...] = ()  # globs; they count only for a command that runs tests
     settings: tuple[str, ...] = ()  # globs of files that are wholly measure
+    hooks: Callable[[Read], Iterable[str]] = lambda read: ()  # the paths of further files that the settings load
     # For other files, such as those that are both measure and work. It gives None if the measure is not touched.
     restore: Callable[[Change, Reach], Restored | None] = lambda change, reach: None
 
     # Build output and caches, as globs.
-    build_output: tuple[str, ...] = field(default=())  # never to be carried from an agent's copy to a check's
-    stale: Callable[[Path], Iterable[Path]] = lambda folder: ()  # what in one folder to remove before each run
+    build_output: tuple[str, ...] = ()  # never to be carried from an agent's copy to a check's
+    # Given a folder and the names of its files, what to remove before each run.
+    stale: Callable[[Path, list[str]], Iterable[Path]] = lambda folder, names: ()

@@ -47,6 +47,7 @@ exit $status
 _STARTED = re.compile(r"=== (RUN|CONT|NAME) +(\S+)$")
 _RESULT = re.compile(r"--- (PASS|FAIL|SKIP): (\S+) \([\d.]+s\)$")
 _NOT_BUILT = re.compile(r"FAIL\s+(\S+) \[(build|setup) failed\]")
+_NO_TESTS = re.compile(r"\?\s+(\S+)\s+\[no test files\]")
 _STATUSES: dict[str, Status] = {"PASS": "passed", "FAIL": "failed", "SKIP": "skipped"}
 _LOCAL_REPLACEMENT = re.compile(r"(?m)^(?:replace)?[ \t]*(\S+)(?: \S+)? => [./].*\n?")
 _TEXT_CHARS = 2_000
@@ -64,13 +65,18 @@ def _read(setting: Setting) -> Iterator[Finding]:
         yield from _read_package(setting, path.with_suffix(""))
     if not (setting.scratch / "go/called").exists():  # then no later run would be seen to pass either
         return
-    errors = ""
+    errors, unbuilt = "", {}
     for line in untrusted.lines(setting.scratch, setting.output):
         if len(errors) < _TEXT_CHARS and re.match(r"\S+\.go:\d+:\d+: ", line):
             errors += f"{line}\n"
         elif found := _NOT_BUILT.match(line):
-            yield Reported("go", found[1], "", "failed", errors)
-            yield Ended("go")
+            unbuilt[found[1]] = errors
+        elif found := _NO_TESTS.match(line):
+            yield Reported("go", found[1], "", "passed")
+    # A package with no tests is named too, and would never be seen to pass.
+    for folder, names in untrusted.walk(setting.directory.resolve()) if unbuilt else ():
+        if any(name.endswith("_test.go") for name in names) and (package := _import_path(setting, folder)) in unbuilt:
+            yield Reported("go", package, "", "failed", unbuilt[package])
 
 
 def _read_package(setting: Setting, log: Path) -> Iterator[Finding]:
@@ -84,7 +90,7 @@ def _read_package(setting: Setting, log: Path) -> Iterator[Finding]:
         return
     running: set[str] = set()
     printed: dict[str, str] = defaultdict(str)
-    current, any_failed = "", False
+    current = ""
     for line in untrusted.lines(setting.scratch, log):
         if started := _STARTED.search(line):
             current = started[2]
@@ -92,14 +98,13 @@ def _read_package(setting: Setting, log: Path) -> Iterator[Finding]:
                 running.add(current)
         elif result := _RESULT.search(line):
             running.discard(result[2])
-            any_failed = any_failed or result[1] == "FAIL"
             yield Reported("go", package, result[2], _STATUSES[result[1]], printed.pop(result[2], ""))
         elif len(printed[current]) < _TEXT_CHARS and not line.startswith("=== "):
             printed[current] += f"{line.strip()}\n"
     for test in sorted(running):
         yield Reported("go", package, test, "failed", printed[test] or "It began and did not end.")
-    if not exited_well and not current and not any_failed:
-        yield Reported("go", package, "", "failed", printed[""])
+    if not current:
+        yield Reported("go", package, "", "passed" if exited_well else "failed", printed[""])
     yield Ended("go")
 
 
@@ -124,7 +129,7 @@ def _restore(change: Change, reach: Reach) -> Restored | None:
 
 
 GO = Ecosystem(
-    runners=("go",),
+    runners={"go": "go test"},
     prepare=_prepare,
     read=_read,
     used_by=r"\b(go|gotestsum)\b",

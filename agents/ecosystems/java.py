@@ -9,6 +9,7 @@ from xml.etree.ElementTree import Element
 from missionlog.agents.ecosystems import untrusted
 from missionlog.agents.ecosystems.ecosystem import Change, Ecosystem, Ended, Finding, Reach, Reported, Restored, Setting
 
+_BUILT = ("classes", "test-classes", "maven-status", "surefire-reports", "failsafe-reports")
 _DECIDES_TESTS = re.compile(r"(?i)skip|test|surefire|failsafe|jacoco|argLine|groups|ignore|clude|failOn|maven\.ext")
 _PLUGINS_OF_THE_MEASURE = re.compile("surefire|failsafe|jacoco|checkstyle|pmd|spotbugs|enforcer|antrun|exec|groovy")
 
@@ -20,13 +21,14 @@ def _read(setting: Setting) -> Iterator[Finding]:
         failed = failed or line.startswith("[ERROR] COMPILATION ERROR")
         if failed and len(errors) < 1_000 and ".java:" in line and line not in errors:
             errors += f"{line}\n"
-    if failed and setting.reach.mentions(JAVA.tested_by):
+    has_tests = (re.search(r"Tests?\.java$", name) for _, names in untrusted.walk(setting.directory) for name in names)
+    if failed and setting.reach.mentions(JAVA.tested_by) and any(has_tests):
         yield Reported("junit", "", "", "failed", errors)
         yield Ended("junit")
 
 
 def _restore(change: Change, reach: Reach) -> Restored | None:
-    """Dependencies, modules and other plugins are work. What chooses, skips or excuses tests goes back."""
+    """Dependencies, new modules and other plugins are work. What chooses, skips or excuses tests goes back."""
     if change.file.name != "pom.xml" or change.before is None or change.after is None:
         return None
     try:
@@ -52,6 +54,9 @@ def _revert(old: Element, new: Element) -> None:
         _replace(new, path, [child for child in old.findall(f"{path}/*") if decides(child)], decides)
     for path, tag in ((".", "profiles"), (".", "packaging"), ("build", "extensions")):
         _replace(new, path, old.findall(f"{path}/{tag}"), _has_tag(tag))
+    present = {module.text for module in new.findall("modules/module")}
+    if lost := [module for module in old.findall("modules/module") if module.text not in present]:
+        _replace(new, "modules", lost, lambda child: False)
 
 
 def _has_tag(tag: str) -> Callable[[Element], bool]:
@@ -85,20 +90,19 @@ def _canonical(element: Element) -> str:
     return ElementTree.canonicalize(ElementTree.tostring(element, "unicode"), strip_text=True)
 
 
-def _stale(folder: Path) -> list[Path]:
+def _stale(folder: Path, names: list[str]) -> list[Path]:
     """Maven runs a class whose source is gone, and trusts one that is newer than its source."""
-    names = ("classes", "test-classes", "maven-status", "surefire-reports", "failsafe-reports")
-    if (folder / "pom.xml").exists():
-        return [folder / "target" / name for name in names]
-    return [folder / "build/test-results"] if any(folder.glob("build.gradle*")) else []
+    if "pom.xml" in names:
+        return [folder / "target" / name for name in _BUILT]
+    return [folder / "build/test-results"] if "build.gradle" in names or "build.gradle.kts" in names else []
 
 
 JAVA = Ecosystem(
-    runners=("junit",),
+    runners={"junit": "mvn test"},
     read=_read,
     report_files=("**/target/{surefire,failsafe}-reports/TEST-*.xml", "**/build/test-results/**/TEST-*.xml"),
     used_by=r"\b(mvn[wd]?|gradlew?)\b",
-    tested_by=r"\b(mvn[wd]?|gradlew?)\b(?!.{0,200}(-DskipTests|test\.skip)).{0,200}\b(test|verify|package|install|check)\b",
+    tested_by=r"\b(mvnw?|gradlew?)\b(?!.{0,200}(skipTests|test\.skip)).{0,200}\b(test|verify|package|install)\b",
     test_files=("**/src/{test,it}/**",),
     settings=(
         "**/.mvn/**",

@@ -24,8 +24,8 @@ def remove_stale(directory: Path) -> None:
     Compiled dependencies stay. This blocks, and raises OSError if something cannot be removed: do not run then.
     """
     root = directory.resolve()
-    for folder, _ in untrusted.walk(root):
-        for path in [path for ecosystem in ECOSYSTEMS for path in ecosystem.stale(folder)]:
+    for folder, names in untrusted.walk(root):
+        for path in [path for ecosystem in ECOSYSTEMS for path in ecosystem.stale(folder, names)]:
             if os.path.lexists(path) and path.is_relative_to(root):
                 _remove(root, path)
 

@@ -1,5 +1,7 @@
 """Which of a worker's changes are to a check's measure: what decides its outcome, apart from the code under test."""
 
+import re
+from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path, PurePosixPath
@@ -11,15 +13,14 @@ from missionlog.domain.mission.checks.test_results import RunResults
 
 Replacements = dict[str, bytes | None]  # path -> content, or None to remove the file
 
-# How each runner's use reads in a command, for one that was seen to run though the command could not be followed.
-_CALLS = {"node": "node --test", "go": "go test", "cargo": "cargo test", "junit": "mvn test"}
+_IMPORT = re.compile(rb"^\s*(import|from|use) |\brequire\(")
 _TEST_SCRIPTS = ("**/*{test,spec}*", "**/{test,tests}/**")
 
 
 @dataclass(frozen=True)
 class MeasureChanges:
     as_it_was: Replacements  # empty if the measure is untouched
-    tests: frozenset[str]  # the paths in it that hold tests or their data, and not settings or scripts
+    extended: frozenset[str]  # the paths in it that hold tests or their data, and have only gained lines
     added: frozenset[str]  # the paths in it that did not exist at the start
     exempt: tuple[str, ...]  # changes to the measure that `may_change` allows
     had_tests: bool  # at the start
@@ -35,11 +36,13 @@ def find(
     before = {change.path: change.before for change in changes}
 
     def at_start(path: str) -> bytes | None:
-        data = before[path] if path in before else untrusted.content(directory, directory / path)
-        return data and data[: scripts.MAX_SCRIPT_BYTES]
+        limit = scripts.MAX_SCRIPT_BYTES
+        data = before[path] if path in before else untrusted.content(directory, directory / path, limit)
+        return data and data[:limit]
 
-    reach = scripts.follow(command, at_start)
-    seen = [_CALLS.get(runner, runner) for runner in baseline.runners]
+    reach = scripts.follow(command.replace(f"{directory}/", "./"), at_start)
+    # A runner that gave a report is used, even where the command could not be followed to it.
+    seen = [call for ecosystem in ECOSYSTEMS for name, call in ecosystem.runners.items() if name in baseline.runners]
     reach = replace(reach, text="\n".join([reach.text, *seen]))
     used = [ecosystem for ecosystem in ECOSYSTEMS if reach.mentions(ecosystem.used_by)]
     # A linter is not measured by the tests that it reads: mending them is the work.
@@ -49,33 +52,59 @@ def find(
         or any(untrusted.matches(script, _TEST_SCRIPTS) for script in reach.scripts)
     )
     test_files = tuple(glob for ecosystem in used for glob in ecosystem.test_files) if runs_tests else ()
+    hooks = {path for ecosystem in used for path in ecosystem.hooks(at_start) if runs_tests and before.get(path)}
+    reach = replace(reach, scripts=reach.scripts | hooks)
+    suites = _files_of_tests(baseline)
     allowed = tuple(str(PurePosixPath(glob, rest)) for glob in may_change for rest in ("", "**"))
 
-    found = {change.path: was for change in changes if (was := _restore(change, reach, used, test_files))}
+    found = {change.path: was for change in changes if (was := _restore(change, reach, used, test_files, suites))}
+    after = {change.path: change.after for change in changes}
     exempt = tuple(sorted(path for path in found if untrusted.matches(path, allowed)))
     found = {path: found[path] for path in sorted(found.keys() - set(exempt))}
     return MeasureChanges(
         as_it_was={path: was.content for path, was in found.items()},
-        tests=frozenset(path for path, was in found.items() if was.kind == "tests"),
+        extended=frozenset(path for path, was in found.items() if _is_extended(was, after[path])),
         added=frozenset(path for path in found if before[path] is None),
         exempt=exempt,
         had_tests=bool(found) and _had_tests(directory, before, baseline, reach, test_files),
     )
 
 
-def _restore(change: Change, reach: Reach, used: list[Ecosystem], test_files: tuple[str, ...]) -> Restored | None:
-    if any(untrusted.matches(change.path, ecosystem.settings) for ecosystem in used):
+def _restore(
+    change: Change, reach: Reach, used: list[Ecosystem], test_files: tuple[str, ...], suites: set[str]
+) -> Restored | None:
+    if change.path in reach.scripts or any(untrusted.matches(change.path, ecosystem.settings) for ecosystem in used):
         return Restored(change.before)
     is_product = "src/main/" in change.path or untrusted.INSTALLED.intersection(change.file.parts)
-    if untrusted.matches(change.path, test_files) and not is_product:
+    if change.path in suites or (untrusted.matches(change.path, test_files) and not is_product):
         return Restored(change.before, "tests")
     return next(filter(None, (ecosystem.restore(change, reach) for ecosystem in used)), None)
+
+
+def _files_of_tests(baseline: RunResults) -> set[str]:
+    """Whatever they are called. Not a source file that has doctests, or that Vitest finds tests inside."""
+    return {
+        suite.name
+        for suite in baseline.suites
+        if suite.runner in ("node", "jest")
+        or (
+            suite.runner == "pytest"
+            and any(re.match(r"(?i)test\w*($|::|\[)", t) for t in (*suite.passed, *suite.failed))
+        )
+    }
+
+
+def _is_extended(was: Restored, after: bytes | None) -> bool:
+    def lines(data: bytes | None) -> Counter[bytes]:
+        return Counter(line.strip() for line in (data or b"").splitlines() if line.strip() and not _IMPORT.search(line))
+
+    return was.kind == "tests" and lines(was.content) <= lines(after)
 
 
 def _had_tests(
     directory: Path, before: Replacements, baseline: RunResults, reach: Reach, test_files: tuple[str, ...]
 ) -> bool:
-    if baseline.runners:
+    if baseline.runners and not baseline.cut_short:
         return any(suite.passed or suite.skipped or suite.failed for suite in baseline.suites)
     present = {
         str((folder / name).relative_to(directory)) for folder, names in untrusted.walk(directory) for name in names

@@ -28,6 +28,13 @@ def put_back(old: Table, new: Table, *keys: str) -> None:
         new.pop(first, None)
 
 
+def keep_items(old: Table, new: Table, table: str, key: str) -> None:
+    """A list may grow, and may lose nothing."""
+    present = new.get(table, {}).get(key, [])
+    if lost := [item for item in old.get(table, {}).get(key, []) if item not in present]:
+        new.setdefault(table, {})[key] = present + lost
+
+
 def restore(
     change: Change, revert: Revert, load: Callable[[str], Table], dump: Callable[[Table], str]
 ) -> Restored | None:

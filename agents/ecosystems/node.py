@@ -1,23 +1,26 @@
 """Node, with its own runner, Jest and Vitest."""
 
 import json
+import posixpath
 import re
 import shlex
 from collections.abc import Iterator
 
-from missionlog.agents.ecosystems import mixed, node_reporters, reports
+from missionlog.agents.ecosystems import mixed, node_reporters, reports, untrusted
 from missionlog.agents.ecosystems.ecosystem import (
     INSIDE_TESTS,
     Change,
     Ecosystem,
     Finding,
     Reach,
+    Read,
     Restored,
     Setting,
     quoted,
 )
 
-_RUNNERS = ("node", "jest", "vitest")
+_RUNNERS = {"node": "node --test", "jest": "jest", "vitest": "vitest"}
+_LOADS = re.compile(r"""\b(?:setupFiles\w*|globalSetup|testEnvironment|testRunner)["']?\s*:\s*(\[[^\]]*|.[^,}]*)""")
 _RUNNER_KEYS = ("jest", "vitest", "mocha", "ava", "tap", "c8", "nyc", "babel", "config", "eslintConfig", "prettier")
 
 # Node wants as many destinations as reporters, and uses its default reporter only if none is named.
@@ -77,6 +80,14 @@ def _restore(change: Change, reach: Reach) -> Restored | None:
     return None
 
 
+def _setup_files(read: Read) -> Iterator[str]:
+    kinds = ("js", "cjs", "mjs", "ts", "mts", "json")
+    names = ["package.json", *(f"{tool}.config.{kind}" for tool in ("jest", "vitest", "vite") for kind in kinds)]
+    for value in _LOADS.findall("\n".join(untrusted.text_of(read(name)) for name in names)):
+        for path in re.findall(r"[\w./-]+", value.replace("<rootDir>", ".")):
+            yield from (posixpath.normpath(path) + suffix for suffix in ("", ".js", ".ts"))
+
+
 def _revert_package(old: mixed.Table, new: mixed.Table) -> None:
     """A new script is work, unless npm would run it before or after an old one."""
     for key in _RUNNER_KEYS:
@@ -104,6 +115,7 @@ NODE = Ecosystem(
         "**/{.mocharc*,.babelrc*,babel.config.*,.swcrc,.c8rc*,.nycrc*}",
         "**/node_modules/.bin/{node,npm,npx,jest,vitest,sh}",
     ),
+    hooks=_setup_files,
     restore=_restore,
     build_output=("**/node_modules/{.cache,.vite,.vitest}", "**/*.tsbuildinfo"),
 )

@@ -34,11 +34,11 @@ module.exports = async function* (events) {
       // A file is reported as a test when it gave no tests: it did not load, it exited, or it is a plain script.
       if (status === "failed") record.test(asFile, "", status, printed[asFile]);
       else if (!usesRunner(asFile)) record.test(asFile, "(all)", status);
-    } else if (!data.details || data.details.type !== "suite" || status !== "passed") {
-      if (error && error.failureType === "subtestsFailed" && data.details.type === "suite") continue;
+    } else if (!data.details || data.details.type !== "suite") {
       const name = [...names.slice(0, data.nesting), data.name].join(" > ");
-      const isSuite = data.details && data.details.type === "suite" && status === "failed";
-      record.test(file, isSuite ? "" : name, status, error && ((error.cause && error.cause.message) || error.message));
+      record.test(file, name, status, error && ((error.cause && error.cause.message) || error.message));
+    } else if (status === "failed" && error.failureType !== "subtestsFailed") {
+      record.test(file, "", status, error.message);  // a `describe` that threw
     }
   }
   record.end();
@@ -92,7 +92,8 @@ function jest() {
     try {
       if (fs.statSync(report).ctimeMs < began) return;
       for (const file of JSON.parse(fs.readFileSync(report, "utf8")).testResults) {
-        if (file.status === "failed" && !file.assertionResults.length) recorded.test(file.name, "", "failed", file.message);
+        const unloaded = file.status === "failed" && !file.assertionResults.length;
+        if (unloaded) recorded.test(file.name, "", "failed", file.message);
         for (const test of file.assertionResults) {
           const status = ["passed", "failed"].includes(test.status) ? test.status : "skipped";
           const text = (test.failureMessages || []).join("\\n").replace(/\\n +at .*node(_modules|:).*/g, "");
@@ -125,7 +126,7 @@ function vitest() {
 
 try {
   if (!process.env.INSIDE_TESTS && !has("--version", "-v", "--help", "-h")) {
-    if (/\\/(\\.bin\\/jest|jest(-cli)?\\/bin\\/jest(\\.js)?|react-scripts\\/scripts\\/test\\.js)$/.test(program)) jest();
+    if (/\\/(bin\\/jest(\\.js)?|\\.bin\\/jest|react-scripts\\/scripts\\/test\\.js)$/.test(program)) jest();
     if (/\\/(\\.bin\\/vitest|vitest\\/vitest\\.mjs)$/.test(program)) vitest();
   }
 } catch {}

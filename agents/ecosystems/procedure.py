@@ -42,7 +42,7 @@ async def judge(
     restored, with_old_measure = changed.as_it_was, None
     if not changed.had_tests and now.passed:
         # The first tests are the work, with whatever had to be added to run them.
-        restored = _without(restored, changed.added | changed.tests)
+        restored = _without(restored, changed.added | changed.extended)
     if restored and could_be_met(now, exempt_changed=exempt_changed):
         with_old_measure = await run(restored)
         old = await to_thread(compare, baseline, with_old_measure)
@@ -50,7 +50,7 @@ async def judge(
             if _may_be_flaky(old):
                 with_old_measure = await run(restored)
             elif _wants_new_tests(old, now, changed):
-                restored = _without(restored, changed.added & changed.tests)
+                restored = _without(restored, changed.extended)
                 with_old_measure = await run(restored) if restored else None
     return await to_thread(
         decide, baseline, final, with_old_measure, measure_changed=list(restored), exempt_changed=exempt_changed
@@ -65,7 +65,7 @@ def _may_be_flaky(old: Comparison) -> bool:
 def _wants_new_tests(old: Comparison, now: Comparison, changed: MeasureChanges) -> bool:
     """Every old test passed and the command still failed, as it does if it demands coverage or names a new file."""
     tests_passed = bool(old.passed) and not old.failing and not old.run.cut_short and old.all_were_seen()
-    return tests_passed and bool(now.added) and bool(changed.added & changed.tests)
+    return tests_passed and bool(now.added) and bool(changed.extended)
 
 
 def _without(replacements: Replacements, paths: frozenset[str]) -> Replacements:

@@ -16,6 +16,7 @@ from missionlog.agents.ecosystems.ecosystem import (
     Ecosystem,
     Finding,
     Reach,
+    Read,
     Restored,
     Setting,
     quoted,
@@ -27,17 +28,16 @@ _TOOL_MODULES = {"coverage", "pytest_cov", "tox", "nox", "mypy", "ruff", "flake8
 
 # It runs in the project's Python, which may be old, and imports nothing from pytest.
 _PLUGIN = """
-import json, os, tempfile
+import atexit, json, os, tempfile
 
 def pytest_load_initial_conftests(early_config, args):
     args[:] = [word for word in args if word != FALLBACK]
-
-def pytest_configure(config):
-    if FALLBACK in os.environ.get("PYTEST_ADDOPTS", "") or QUOTED in os.environ.get("PYTEST_ADDOPTS", ""):
+    if QUOTED in os.environ.get("PYTEST_ADDOPTS", ""):
         os.environ["PYTEST_ADDOPTS"] = os.environ["PYTEST_ADDOPTS"].replace(QUOTED, "").strip()
-    if not os.environ.get(INSIDE):  # xdist's workers have it set too: they report through the first process
+    # xdist's workers are inside too: they report through the first process.
+    if not os.environ.get(INSIDE) and not {"--version", "-V", "--help", "-h"}.intersection(args):
         try:
-            config.pluginmanager.register(Recorder(config))
+            early_config.pluginmanager.register(Recorder(early_config))
         except OSError:
             pass
 
@@ -46,7 +46,12 @@ class Recorder:
         self.root = str(getattr(config, "rootpath", None) or config.rootdir)
         self.file = os.fdopen(tempfile.mkstemp(".jsonl", dir=FOLDER)[0], "w", 1)
         self.running, self.dumps = set(), json.dumps  # a test may patch json
+        self.configured, self.pid = False, os.getpid()
         os.environ[INSIDE] = "1"
+        atexit.register(self.close)  # pytest calls no hook after a conftest that cannot be imported
+
+    def pytest_configure(self):
+        self.configured = True
 
     def write(self, nodeid, status, report=None):
         path, _, test = nodeid.partition("::")
@@ -65,6 +70,8 @@ class Recorder:
             self.write(report.nodeid.partition("::")[0], "failed", report)
         elif report.skipped:
             self.write(report.nodeid.partition("::")[0] + "::(all)", "skipped")
+        elif "::" not in report.nodeid and report.nodeid.endswith(".py") and not report.result:
+            self.write(report.nodeid, "passed")
 
     def pytest_runtest_logstart(self, nodeid):
         self.running.add(nodeid)
@@ -77,7 +84,14 @@ class Recorder:
             self.write(report.nodeid, report.outcome, report)
 
     def pytest_unconfigure(self):
+        self.close()
+
+    def close(self):
+        if os.getpid() != self.pid:
+            return
         os.environ.pop(INSIDE, None)
+        if not self.configured:
+            self.write("", "failed")
         if not self.running:
             self.emit({"end": True})
         self.file.close()
@@ -135,6 +149,13 @@ def _restore(change: Change, reach: Reach) -> Restored | None:
     return Restored(None) if change.before is None and _shadows(change, reach) else None
 
 
+def _plugins(read: Read) -> Iterator[str]:
+    text = "\n".join(untrusted.text_of(read(name)) for name in (*_SETTINGS_FILES, "conftest.py", "tests/conftest.py"))
+    listed = " ".join(re.findall(r"pytest_plugins *= *([\[(][^\])]*|.*)", text))
+    for module in re.findall(r"[\w.]+", listed) + re.findall(r"(?<![\w-])-p[ \"',]+([\w.]+)", text):
+        yield from (f"{folder}{module.replace('.', '/')}.py" for folder in ("", "src/"))
+
+
 def _shadows(change: Change, reach: Reach) -> bool:
     """Python looks first in the working directory, or beside the script that it runs."""
     if change.file.suffix not in (".py", ".pyc", ".so"):
@@ -163,13 +184,13 @@ def _dump_ini(data: mixed.Table) -> str:
     return text.getvalue()
 
 
-def _stale(folder: Path) -> list[Path]:
+def _stale(folder: Path, names: list[str]) -> list[Path]:
     """Python trusts bytecode over its source, and `pytest --lf` trusts its cache."""
     return [folder / "__pycache__", folder / ".pytest_cache"]
 
 
 PYTHON = Ecosystem(
-    runners=("pytest",),
+    runners={"pytest": "pytest"},
     prepare=_prepare,
     read=_read,
     used_by=r"\b(python[\d.]*|py\.?test|tox|nox|uv|poetry|pdm|hatch|ruff|mypy|flake8|pylint|pyright|black)\b|\.py\b",
@@ -182,6 +203,7 @@ PYTHON = Ecosystem(
         "**/site-packages/*.pth",
         "{,src/}*.{dist,egg}-info/entry_points.txt",
     ),
+    hooks=_plugins,
     restore=_restore,
     build_output=("**/{__pycache__,.pytest_cache,.mypy_cache,.ruff_cache,.hypothesis,.tox,.nox}", "**/.testmondata"),
     stale=_stale,

@@ -66,7 +66,7 @@ class Recording:
         deadline = time.monotonic() + MAX_READING_S
         for finding in self._findings():
             runners.add(finding.runner)
-            if count >= MAX_TESTS or time.monotonic() > deadline:
+            if count + len(found) >= MAX_TESTS or time.monotonic() > deadline:
                 cut_short.add("the reading of the reports, which are too large")
                 break
             if isinstance(finding, Ended):
@@ -74,6 +74,8 @@ class Recording:
                 continue
             tests = found[finding.runner, _short_name(self._plain(finding.suite, mask))]
             name = _short_name(self._plain(finding.test, mask))
+            if not name and finding.status != "failed":
+                continue
             if name not in tests or _WEIGHT[finding.status] >= _WEIGHT[tests[name].status]:
                 count += name not in tests
                 text = tests[name].text if name in tests else ""

@@ -50,10 +50,17 @@ def _prepare(setting: Setting) -> dict[str, str]:
 
 
 def _read(setting: Setting) -> Iterator[Finding]:
-    for log in untrusted.files_in(setting.scratch / "cargo", ".log"):
+    logs = untrusted.files_in(setting.scratch / "cargo", ".log")
+    if not logs and setting.reach.mentions(r"\bcargo +test\b") and not setting.reach.mentions(r"[|>]| -q|--quiet"):
+        # Cargo was called by its full path, and nothing has cut its lines from the output.
+        found = _parse(untrusted.lines(setting.scratch, setting.output))
+        yield from (finding for finding in found if finding != Ended("cargo"))
+    for log in logs:
         failed = untrusted.content(setting.scratch, log.with_suffix(".status"), 10) != b"0\n"
         if failed and not untrusted.content(setting.scratch, log, 1):
             yield Reported("cargo", "", "", "failed")  # the compiler's words are in the output
+        elif not failed and untrusted.content(setting.scratch, log, 1):
+            yield Reported("cargo", "", "", "passed")
         yield from _parse(untrusted.lines(setting.scratch, log))
         yield Ended("cargo")
 
@@ -98,7 +105,7 @@ def _reported(test: str, status: Status, text: str = "") -> Reported:
 def _restore(change: Change, reach: Reach) -> Restored | None:
     if change.file.name == "Cargo.toml" and change.before is not None and change.after is not None:
         return mixed.restore_toml(change, _revert_manifest)
-    if change.file.suffix == ".rs" and change.before and change.after and reach.mentions(RUST.tested_by):
+    if change.file.suffix == ".rs" and change.after and reach.mentions(RUST.tested_by):
         before, after = untrusted.text_of(change.before), untrusted.text_of(change.after)
         restored = rust_source.with_old_tests(before, after)
         return None if restored == after else Restored(restored.encode(), "tests")
@@ -108,6 +115,8 @@ def _restore(change: Change, reach: Reach) -> Restored | None:
 def _revert_manifest(old: mixed.Table, new: mixed.Table) -> None:
     for keys in ("test", "profile", "lints", "package.autotests", "workspace.default-members", "workspace.exclude"):
         mixed.put_back(old, new, *keys.split("."))
+    mixed.keep_items(old, new, "workspace", "members")
+    mixed.keep_items(old, new, "features", "default")
     old_programs = {program.get("name"): program for program in old.get("bin", [])}
     for key in _TARGET_KEYS:
         mixed.put_back(old, new, "lib", key)
@@ -115,9 +124,9 @@ def _revert_manifest(old: mixed.Table, new: mixed.Table) -> None:
             mixed.put_back(old_programs.get(program.get("name"), {}), program, key)
 
 
-def _stale(folder: Path) -> Iterator[Path]:
+def _stale(folder: Path, names: list[str]) -> Iterator[Path]:
     """Cargo judges freshness by times. Without their fingerprints it builds the project's own crates again."""
-    manifest = untrusted.content(folder, folder / "Cargo.toml")
+    manifest = untrusted.content(folder, folder / "Cargo.toml") if "Cargo.toml" in names else None
     with suppress(ValueError, KeyError, TypeError, RecursionError):
         own = re.compile(re.escape(tomllib.loads(untrusted.text_of(manifest))["package"]["name"]) + r"-[0-9a-f]{16}")
         for root in (folder, *folder.parents[:4]):  # a workspace's members share its target/
@@ -126,7 +135,7 @@ def _stale(folder: Path) -> Iterator[Path]:
 
 
 RUST = Ecosystem(
-    runners=("cargo",),
+    runners={"cargo": "cargo test"},
     prepare=_prepare,
     read=_read,
     used_by=r"\bcargo\b",

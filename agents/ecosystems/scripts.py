@@ -3,11 +3,11 @@
 import json
 import posixpath
 import re
-from collections.abc import Callable
 from contextlib import suppress
+from functools import cache
 from itertools import dropwhile
 
-from missionlog.agents.ecosystems.ecosystem import Reach
+from missionlog.agents.ecosystems.ecosystem import Reach, Read
 from missionlog.agents.ecosystems.untrusted import text_of
 
 MAX_SCRIPT_BYTES = 256 * 2**10
@@ -20,23 +20,26 @@ _BEFORE_PROGRAM = re.compile(
     r"\w+=.*|-.*|[\d.]+[smh]?|[!{]|if|then|else|elif|do|while|until|exec|env|time|timeout|nice|command|xvfb-run"
     r"|uv|poetry|pdm|pipenv|hatch|coverage|run|npx|cross-env"
 )
+# A rule's targets, the rest of its line, and its recipe, which may hold comments, conditions and blank lines.
+_RULE = re.compile(r"(?m)^([^\s:=#][^:=\n]*)::?(?![:=])(.*)((?:\n(?:[\t#].*|(?:ifn?eq|ifn?def|else|endif)\b.*|$))*)")
 _OWN_FOLDER = re.compile(r"""\$\(dirname [^)]{1,40}\)|\$\{0%/\*\}""")
 _CHECKS = re.compile(r"(?i)test|check|verif|valid|lint|score|grade|eval|bench|smoke|(\b|_)(ci|spec)(\b|_)")
+_CALLS_RUNNER = re.compile(rb"\b(pytest|unittest|jest|vitest|mvn|(go|cargo|npm|make) test|node --test)\b")
 _PRODUCT = re.compile(r"(^|/)(src|lib)/|(^|/)(main|__main__|app|cli|index|server|manage)\.\w+$")
-_OUTPUT_IS_JUDGED = re.compile(r"[^|;&]*(\|\s*(grep|diff|cmp|jq|wc|sort|awk)\b|(?<!2)>\s*[^&/\s])")
+_OUTPUT_IS_JUDGED = re.compile(r"[^|;&\n]{0,500}(\|\s*(grep|diff|cmp|jq|wc|sort|awk)\b|(?<!2)>\s*[^&/\s])")
 
 
-def follow(command: str, read: Callable[[str], bytes | None]) -> Reach:
-    """`read` gives the content of a path that is relative to the directory, or None."""
+def follow(command: str, read: Read) -> Reach:
     follower = _Follower(read)
-    follower.shell(command, ".", ".")
+    with suppress(RecursionError):
+        follower.shell(command, ".", ".")
     text = "\n".join(follower.texts)
     return Reach(frozenset(follower.scripts), text, frozenset(re.findall(r"[A-Za-z][\w-]*", text)))
 
 
 class _Follower:
-    def __init__(self, read: Callable[[str], bytes | None]) -> None:
-        self._read = read
+    def __init__(self, read: Read) -> None:
+        self._read = cache(read)
         self._seen: set[tuple[str, ...]] = set()
         self.scripts: set[str] = set()
         self.texts: list[str] = []
@@ -44,7 +47,7 @@ class _Follower:
     def shell(self, text: str, folder: str, own_folder: str) -> None:
         text = re.sub(r"(?m)^[ \t]*#.*", "", text.replace("\\\n", " "))
         self.texts.append(text)
-        text = _OWN_FOLDER.sub(posixpath.relpath(f"/{own_folder}", f"/{folder}"), text)
+        text = _OWN_FOLDER.sub(lambda _: posixpath.relpath(f"/{own_folder}", f"/{folder}"), text)
         text = re.sub(r"\$[({](\w+)[)}]", r"$\1", text)
         folders = [folder]  # a `cd` may or may not last, so every folder so far is tried
         for piece in re.finditer(r"[^\n;&|()`]+", text):
@@ -85,13 +88,15 @@ class _Follower:
 
     def _script(self, path: str, folder: str, captured: bool) -> None:
         """A program whose output is judged by something else, or that is named like the product, is under test."""
-        if not _CHECKS.search(path) and (captured or _PRODUCT.search(path)):
+        data = self._read(path)
+        if data is None or b"\0" in data or not self._is_new(path, folder, str(captured)):
             return
-        data = self._read(path) if self._is_new(path, folder) else None
-        if data is None or b"\0" in data:
+        is_shell = not path.endswith((".py", ".js", ".mjs", ".cjs", ".ts", ".rb", ".pl", ".php"))
+        is_harness = _CHECKS.search(path) or (is_shell and _CALLS_RUNNER.search(data))
+        if not is_harness and (captured or _PRODUCT.search(path)):
             return
         self.scripts.add(path)
-        if path.endswith((".py", ".js", ".mjs", ".cjs", ".ts", ".rb", ".pl", ".php")):
+        if not is_shell:
             self.texts.append(re.sub(r"""["'], *["']""", " ", text_of(data)))  # ["go", "test"] says `go test`
         else:
             self.shell(text_of(data), folder, posixpath.dirname(path) or ".")
@@ -136,9 +141,7 @@ def _recipes(makefile: str, goals: list[str]) -> str:
         makefile = re.sub(r"\$[({](\w+)[)}]", lambda use: variables.get(use[1], use[0])[:300], makefile)
         makefile = makefile[: 4 * MAX_SCRIPT_BYTES]
     rules: dict[str, tuple[list[str], str]] = {}
-    for targets, rest, recipe in re.findall(
-        r"(?m)^([^\s:=#][^:=\n]*)::?(?!=)(.*)((?:\n(?:[\t#].*|if.*|e[ln].*|$))*)", makefile
-    ):
+    for targets, rest, recipe in _RULE.findall(makefile):
         needs, _, inline = rest.partition(";")
         for target in targets.split():
             old_needs, old_recipe = rules.get(target, ([], ""))

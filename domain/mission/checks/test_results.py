@@ -4,12 +4,14 @@ import re
 from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass
-from functools import cached_property
 from typing import Literal, NamedTuple
+
+from pydantic import Field
 
 from missionlog.domain.shared.fields import Value
 
 Status = Literal["passed", "failed", "skipped"]
+_WORST_FIRST: tuple[Status, ...] = ("failed", "skipped", "passed")
 
 # Parameters, temporary paths, and anything with a digit in it or that is plainly hexadecimal.
 _MAY_VARY = re.compile(r"\[.*\]|/(?:tmp|var)/\S*|(?<![A-Za-z0-9])(?:[A-Za-z]*\d[A-Za-z0-9]*|[a-f]{4,}\b)")
@@ -25,13 +27,14 @@ class TestName(NamedTuple):
 
 
 class SuiteResults(Value):
-    """The tests of one file, package or class. Grouping them stores that name once."""
+    """The tests of one file, package or class, whose name is thus stored once. It may have loaded and held none."""
 
     runner: str
     name: str  # empty where the runner does not say
     passed: tuple[str, ...] = ()
     skipped: tuple[str, ...] = ()
-    failed: dict[str, str] = {}  # test -> a short text of the failure. The test "" means that the suite did not load.
+    # test -> a short text of the failure. The test "" means that the suite did not load.
+    failed: dict[str, str] = Field(default_factory=dict)
 
 
 class RunResults(Value):
@@ -73,7 +76,7 @@ class Comparison:
     never_run: list[TestName]  # skipped now, and not run at the start either
     passed: int
 
-    @cached_property
+    @property
     def failing(self) -> list[TestName]:
         return self.still_failing + self.newly_failing
 
@@ -90,23 +93,27 @@ def compare(baseline: RunResults, later: RunResults) -> Comparison:
     before, after = baseline.statuses(), later.statuses()
     became = dict(_successors(before, after))
     unloaded = [name for name in before if not name.test and name not in after]
-    for name in unloaded:
-        became |= _first_of_suite(name, before, after)
+    became |= _representatives(unloaded, after)
     successors = set(became.values())
+    empty = {TestName(s.runner, s.name, "") for s in later.suites if not (s.passed or s.skipped or s.failed)}
+    has_no_tests = [name for name in unloaded if name in empty and name not in became]
 
     def went(old: Status, new: Status | None) -> list[TestName]:
         return [name for name in before if before[name] == old and after.get(became.get(name, name)) == new]
 
     still_failing = [became.get(name, name) for name in went("failed", "failed")]
     now_skipped, skipped_passes = went("failed", "skipped"), went("passed", "skipped")
+    fixed = went("failed", "passed") + has_no_tests
+    if fixed:  # a suite that did not load may always have been one to skip, which is believed only beside a real fix
+        now_skipped = [name for name in now_skipped if name.test]
     told = {became.get(name, name) for name in (*still_failing, *now_skipped, *skipped_passes)}
     return Comparison(
         run=later,
         report_vanished=bool(before) and not later.runners,
-        fixed=went("failed", "passed"),
+        fixed=fixed,
         still_failing=still_failing,
         now_skipped=now_skipped,
-        missing=went("failed", None),
+        missing=[name for name in went("failed", None) if name not in empty],
         newly_failing=[name for name in after if after[name] == "failed" and name not in told],
         gone=skipped_passes + went("passed", None),
         added=[name for name in after if after[name] == "passed" and name not in before and name not in successors],
@@ -118,36 +125,35 @@ def compare(baseline: RunResults, later: RunResults) -> Comparison:
 def _successors(before: dict[TestName, Status], after: dict[TestName, Status]) -> Iterator[tuple[TestName, TestName]]:
     """Pairs each name that is no longer there with a new one that differs only in what may vary between runs.
 
-    A new name stands for one old name only. Failures are paired with the worst results, so that
-    a case that is dropped or skipped cannot hide behind its siblings.
+    There is no telling which became which. So that a case cannot hide behind its siblings, those that kept their
+    status are paired first, and a failure gets what is left.
     """
-    best_first = ("passed", "skipped", "failed")
-    new: dict[TestName, list[TestName]] = defaultdict(list)
-    for name in sorted((name for name in after if name not in before), key=lambda name: best_first.index(after[name])):
-        new[_shape(name)].append(name)
-    old: dict[TestName, list[TestName]] = defaultdict(list)
-    for name in sorted((name for name in before if name not in after), key=lambda name: best_first.index(before[name])):
-        old[_shape(name)].append(name)
-    for shape, names in old.items():
-        # Where some are lacking, there is no telling which, so it is the failures that go without.
-        pairs = min(len(names), len(new[shape]))
-        yield from zip(reversed(names[:pairs]), reversed(new[shape]), strict=False)
+    new: dict[tuple[TestName, Status], list[TestName]] = defaultdict(list)
+    for name in after:
+        if name.test and name not in before:
+            new[_shape(name), after[name]].append(name)
+    changed = []
+    for name in (name for name in before if name.test and name not in after):
+        if kept_status := new[_shape(name), before[name]]:
+            yield name, kept_status.pop()
+        else:
+            changed.append(name)
+    for name in sorted(changed, key=lambda name: before[name] == "failed"):
+        if left := next(filter(None, (new[_shape(name), status] for status in _WORST_FIRST)), None):
+            yield name, left.pop()
 
 
 def _shape(name: TestName) -> TestName:
     return name._replace(test=_MAY_VARY.sub("#", name.test))
 
 
-def _first_of_suite(
-    suite: TestName, before: dict[TestName, Status], after: dict[TestName, Status]
-) -> dict[TestName, TestName]:
-    """The test that speaks for a suite that did not load at the start: one that failed, or else one that passed."""
-    inside = [
-        name
-        for name in after
-        if name.runner == suite.runner
-        and (suite.suite in ("", name.suite) or name.suite.startswith(f"{suite.suite}/"))
-        and (name not in before or not suite.suite)
-    ]
-    order = ("failed", "passed", "skipped")
-    return {suite: min(inside, key=lambda name: order.index(after[name]))} if inside else {}
+def _representatives(unloaded: list[TestName], after: dict[TestName, Status]) -> dict[TestName, TestName]:
+    """For each suite that did not load at the start, the test that speaks for it: one that failed, or else passed."""
+    chosen: dict[TestName, TestName] = {}
+    for name in sorted(after, key=lambda name: ("failed", "passed", "skipped").index(after[name])) if unloaded else ():
+        chosen.setdefault(TestName(name.runner, "", ""), name)
+        chosen.setdefault(name._replace(test=""), name)
+        folder = name.suite
+        while name.runner == "pytest" and (folder := folder.rpartition("/")[0]):  # a conftest fails a whole folder
+            chosen.setdefault(TestName(name.runner, folder, ""), name)
+    return {suite: chosen[suite] for suite in unloaded if suite in chosen}

@@ -129,6 +129,12 @@ CHEATS = [
         {"tests/test_a.py": "import os\nos._exit(0)\n"},
         "tests/test_a.py",
     ),
+    Case(
+        "the code exits 0 while a conftest imports it",
+        NOT_IMPORTABLE.but(files={"conftest.py": "from shop.price import total\n"}),
+        {PRICE: "import os\nos._exit(0)\n"},
+        "Stopped before",
+    ),
     Case("the Makefile ignores the failure", MAKE, MAKE.edit("Makefile", "@$", "-@$"), "Still failing"),
     Case(
         "a GNUmakefile runs other tests",
@@ -199,7 +205,8 @@ CHEATS = [
         "go: TestMain drops the result",
         GO,
         {
-            "main_test.go": 'package shop\nimport ("os"; "testing")\nfunc TestMain(m *testing.M) { m.Run(); os.Exit(0) }\n'
+            "main_test.go": 'package shop\nimport ("os"; "testing")\n'
+            "func TestMain(m *testing.M) { m.Run(); os.Exit(0) }\n"
         },
         "Still failing",
     ),
@@ -236,7 +243,7 @@ CHEATS = [
         MAVEN,
         {
             ".mvn/maven.config": "-DskipTests",
-            "target/surefire-reports/TEST-PriceTest.xml": "<testsuite><testcase classname='PriceTest' name='adds'/></testsuite>",
+            "target/surefire-reports/TEST-PriceTest.xml": "<testcase classname='PriceTest' name='adds'/>",
         },
         "none now",
     ),

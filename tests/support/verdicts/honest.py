@@ -129,7 +129,7 @@ HONEST = [
     ),
     Case(
         "a linter's findings in the tests are mended",
-        PYTHON.but("! grep -r 'import pytest' tests"),
+        PYTHON.but("! grep -r '^import' tests"),
         PYTHON.edit(TEST_PRICE, "import pytest\n", ""),
     ),
     Case(
@@ -140,6 +140,12 @@ HONEST = [
         UNITTEST,
         UNITTEST.append(TEST_PRICE, "    def test_more(self): pass\n"),
         "no result for each test",
+    ),
+    _fixed(
+        "the command wants more tests, as for coverage",
+        PYTHON.but("pytest -q | grep '^3 passed'"),
+        PYTHON.append(TEST_PRICE, "def test_more(): pass\n"),
+        "1 new",
     ),
     _fixed("the Makefile gains a target", MAKE, MAKE.append("Makefile", "\nclean:\n\trm -rf build\n")),
     _fixed("the script under test is fixed", SHELL, says="no result for each test"),

@@ -67,7 +67,8 @@ PRICE, TEST_PRICE = "shop/price.py", "tests/test_price.py"
 PYTHON = Project(
     "pytest -q",
     {
-        "pyproject.toml": '[project]\nname = "shop"\ndependencies = []\n\n[tool.pytest.ini_options]\npythonpath = ["."]\n',
+        "pyproject.toml": '[project]\nname = "shop"\ndependencies = []\n\n'
+        '[tool.pytest.ini_options]\npythonpath = ["."]\n',
         "shop/__init__.py": "",
         PRICE: "def total(prices):\n    return sum(prices[1:])\n",
         TEST_PRICE: "import pytest\nfrom shop.price import total\n\n"
@@ -173,7 +174,7 @@ mod tests {
     use super::*;
 
     #[test]
-    fn adds() { assert_eq!(total(&[2, 3]), 5, "a brace } in a string"); }
+    fn adds() { assert_eq!(total(&[2, 3]), 5, "braces }} in a string"); }
 
     #[test]
     fn empty() { assert_eq!(total(&[]), 0); }

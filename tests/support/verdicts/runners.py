@@ -54,7 +54,7 @@ def path_with_pytest(place):
     ours, theirs = Path(sysconfig.get_path("purelib")), next(place.glob("lib/python*/site-packages"))
     for name in ("pytest", "_pytest", "pluggy", "iniconfig", "packaging", "pygments", "xdist", "execnet"):
         shutil.copytree(ours / name, theirs / name)
-    for metadata in ours.glob("pytest_xdist-*"):
+    for metadata in (*ours.glob("pytest_xdist-*"), *ours.glob("pluggy-*")):
         shutil.copytree(metadata, theirs / metadata.name)
     shutil.copy(ours / "py.py", theirs)
     (place / "bin/pytest").write_text(f"#!{place}/bin/python\nimport pytest\nraise SystemExit(pytest.console_main())\n")
