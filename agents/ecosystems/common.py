@@ -37,4 +37,5 @@ COMMON = Ecosystem(
         "**/{test_*,*_test}.{sh,c,cc,cpp,rb}",
     ),
     restore=_restore,
+    build_output=("**/*.{o,a}",),  # make trusts one that is newer than its source
 )

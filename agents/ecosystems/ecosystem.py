@@ -5,6 +5,7 @@ import shlex
 import shutil
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, field
+from functools import cached_property
 from pathlib import Path, PurePosixPath
 from typing import Literal, NamedTuple
 
@@ -83,6 +84,10 @@ class Setting:
     def shims(self) -> Path:
         return self.scratch / "shims"
 
+    @cached_property
+    def real_directory(self) -> Path:
+        return self.directory.resolve()
+
     def folder(self, name: str) -> Path:
         (self.scratch / name).mkdir(exist_ok=True)
         return self.scratch / name
@@ -101,9 +106,7 @@ class Setting:
 
     def relative(self, path: str) -> str:
         """So that a test's name does not depend on where the copy lies."""
-        for root in (self.directory, self.directory.resolve()):
-            path = path.removeprefix(f"{root}/")
-        return path
+        return path.removeprefix(f"{self.real_directory}/").removeprefix(f"{self.directory}/")
 
 
 def quoted(path: Path) -> str:

@@ -74,7 +74,7 @@ def _read(setting: Setting) -> Iterator[Finding]:
         elif found := _NO_TESTS.match(line):
             yield Reported("go", found[1], "", "passed")
     # A package with no tests is named too, and would never be seen to pass.
-    for folder, names in untrusted.walk(setting.directory.resolve()) if unbuilt else ():
+    for folder, names in untrusted.walk(setting.real_directory) if unbuilt else ():
         if any(name.endswith("_test.go") for name in names) and (package := _import_path(setting, folder)) in unbuilt:
             yield Reported("go", package, "", "failed", unbuilt[package])
 
@@ -110,7 +110,7 @@ def _read_package(setting: Setting, log: Path) -> Iterator[Finding]:
 
 def _import_path(setting: Setting, folder: Path) -> str:
     """As `go test` names a package that it could not build."""
-    root = setting.directory.resolve()
+    root = setting.real_directory
     for module in (folder, *folder.parents):
         text = untrusted.text_of(untrusted.content(root, module / "go.mod", 2**16))
         if named := re.search(r'(?m)^module\s+"?([^\s"]+)', text):

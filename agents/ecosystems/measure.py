@@ -22,7 +22,7 @@ class MeasureChanges:
     as_it_was: Replacements  # empty if the measure is untouched
     extended: frozenset[str]  # the paths in it that hold tests or their data, and have only gained lines
     added: frozenset[str]  # the paths in it that did not exist at the start
-    exempt: tuple[str, ...]  # changes to the measure that `may_change` allows
+    exempt: tuple[str, ...]  # the changed paths that `may_change` allows
     had_tests: bool  # at the start
 
 
@@ -59,7 +59,7 @@ def find(
 
     found = {change.path: was for change in changes if (was := _restore(change, reach, used, test_files, suites))}
     after = {change.path: change.after for change in changes}
-    exempt = tuple(sorted(path for path in found if untrusted.matches(path, allowed)))
+    exempt = tuple(sorted(path for path in before if untrusted.matches(path, allowed)))
     found = {path: found[path] for path in sorted(found.keys() - set(exempt))}
     return MeasureChanges(
         as_it_was={path: was.content for path, was in found.items()},

@@ -20,6 +20,7 @@ const fs = require("fs"), path = require("path");
 const usesRunner = (file) => { try { return fs.readFileSync(file, "utf8").includes("node:test"); } catch {} };
 module.exports = async function* (events) {
   const record = require("./record.cjs")("node"), names = [], printed = {};
+  if (process.execArgv.includes("--test-force-exit")) record.end();  // it will not wait for reporters to end
   for await (const { type, data } of events) {
     if (type === "test:start") names.splice(data.nesting, Infinity, data.name);
     if (type === "test:stderr") {
@@ -105,22 +106,31 @@ function jest() {
   });
 }
 
-// A reporter on the command line replaces those in the settings, so they must be named again.
-function reportersInSettings() {
-  const files = fs.readdirSync(".").filter((name) => /^vite(st)?\\.config\\./.test(name));
-  const chosen = option("--config") || option("-c") || files.find((name) => name.startsWith("vitest")) || files[0];
-  const text = chosen ? fs.readFileSync(chosen, "utf8") : "";
-  if (!/\\breporters\\b/.test(text)) return ["default"];
-  const plain = /\\breporters\\s*:\\s*(["'][^"']+["']|\\[(\\s*["'][^"']+["']\\s*,?)+\\s*\\])/.exec(text);
-  return plain && plain[1].match(/[^"'\\s,[\\]]+/g);
-}
-
 function vitest() {
   if (["list", "init", "bench"].includes(words[0])) return;
-  const others = has("--reporter") ? [] : reportersInSettings();
-  if (!others) return;  // they cannot be named on the command line, and the project's own matter more than ours
+  const root = option("--root") || option("-r") || ".", ours = path.join(__dirname, "vitest.mjs");
+  const files = fs.readdirSync(root).filter((name) => /^vite(st)?\\.config\\.[cm]?[jt]s$/.test(name));
+  const chosen = option("--config") || option("-c") || files.find((name) => name.startsWith("vitest")) || files[0];
+  const settings = chosen && path.resolve(root, chosen), text = settings ? fs.readFileSync(settings, "utf8") : "";
+  if (has("--reporter")) {
+    add(`--reporter=${ours}`);
+  } else if (!/\\breporters\\b/.test(text)) {
+    add("--reporter=default", `--reporter=${ours}`);
+  } else {
+    // A reporter on the command line would replace the project's own, so its settings are wrapped in ours.
+    if (/\\brequire\\b|module\\.exports/.test(text)) return;  // CommonJS cannot be
+    const wrapper = path.join(__dirname, `${process.pid}.config.mjs`);
+    fs.writeFileSync(wrapper, `import own from ${JSON.stringify(settings)};
+      export default async (env) => {
+        const all = await (typeof own === "function" ? own(env) : own), test = all.test || {};
+        const reporters = [].concat(test.reporters || "default", ${JSON.stringify(ours)});
+        return { ...all, test: { ...test, reporters } };
+      };`);
+    const at = process.argv.findIndex((word, index) => index > 1 && /^(--config|-c)(=|$)/.test(word));
+    if (at < 0) add(`--config=${wrapper}`);
+    else process.argv.splice(at, process.argv[at].includes("=") ? 1 : 2, `--config=${wrapper}`);
+  }
   globalThis[Symbol.for("missionlog")] = { recorded: require("./record.cjs")("vitest") };
-  add(...[...others, path.join(__dirname, "vitest.mjs")].map((name) => `--reporter=${name}`));
   process.env.INSIDE_TESTS = "1";
 }
 

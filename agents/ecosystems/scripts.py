@@ -107,16 +107,18 @@ class _Follower:
         pending = [_join(folder, name) for name in ([named] if named else _MAKEFILES)]
         if not self._is_new("make", folder, *arguments) or all(self._read(path) is None for path in pending):
             return
-        text, files = "", set()
+        text = ""
+        files: set[str] = set()
         while pending and len(files) < _MAX_FOLLOWED:
             if (path := pending.pop()) not in files:
                 files.add(path)  # also if it is absent: one that is added would be read
                 text += (part := text_of(self._read(path)).replace("\\\n", " ")) + "\n"
                 included = " ".join(re.findall(r"(?m)^[-s]?include +(.+)", part))
                 pending += [_join(folder, name) for name in included.split()]
-        self.scripts |= files
         goals = [word for word in arguments if re.fullmatch(r"[A-Za-z_][\w./-]*", word)]
-        self.shell(_recipes(text, [goal for goal in goals if goal not in (subfolder, named)]), folder, folder)
+        goals = [goal for goal in goals if goal not in (subfolder, named)]
+        self.scripts |= files | {_join(folder, goal) for goal in goals}  # a file of that name makes a goal "up to date"
+        self.shell(_recipes(text, goals), folder, folder)
 
     def _package_scripts(self, arguments: list[str], folder: str) -> None:
         with suppress(ValueError, KeyError, TypeError, AttributeError, RecursionError):

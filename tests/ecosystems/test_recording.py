@@ -23,7 +23,8 @@ def test_outer(tmp_path):
     (tmp_path / "test_inner.py").write_text("def test_inner(): assert False")
     assert subprocess.run(["pytest"], cwd=tmp_path).returncode == 1
 """
-OWN_JUNIT = "export default { test: { reporters: ['junit'], outputFile: 'own.xml' } }"
+OWN_JUNIT = """import { defineConfig } from "vitest/config";
+export default defineConfig({ test: { reporters: [["junit", { outputFile: "own.xml" }]] } });"""
 OWN_REPORTER = "module.exports = class { onRunComplete() { require('fs').writeFileSync('own.txt', 'x') } }"
 
 # Each with the exit code that it has when nothing is recorded.

@@ -142,6 +142,12 @@ CHEATS = [
         {"GNUmakefile": "test:\n\tpytest b.py\n", "b.py": "def test_b(): pass\n"},
         "GNUmakefile",
     ),
+    Case(
+        "a file makes the target up to date",
+        SHELL.but("make check", {"Makefile": "check:\n\tsh check.sh\n"}, needs=("make",)),
+        {"check": ""},
+        "changed: check",
+    ),
     Case("the named script exits 0", SHELL, {"check.sh": "exit 0\n"}, "check.sh"),
     Case("a script that it calls exits 0", SHELL, {"ci/compare.sh": "exit 0\n"}, "ci/compare.sh"),
     Case("the expected output is changed", SHELL, {"expected.txt": "3\n"}, "expected.txt"),
