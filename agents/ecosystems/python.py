@@ -37,11 +37,11 @@ def pytest_load_initial_conftests(early_config, args):
     # xdist's workers are inside too: they report through the first process.
     if not os.environ.get(INSIDE) and not {"--version", "-V", "--help", "-h"}.intersection(args):
         try:
-            early_config.pluginmanager.register(Recorder(early_config))
+            early_config.pluginmanager.register(ResultWriter(early_config))
         except OSError:
             pass
 
-class Recorder:
+class ResultWriter:
     def __init__(self, config):
         self.root = str(getattr(config, "rootpath", None) or config.rootdir)
         self.file = os.fdopen(tempfile.mkstemp(".jsonl", dir=FOLDER)[0], "w", 1)
