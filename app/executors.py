@@ -1,12 +1,12 @@
 """Who does which job in this process."""
 
 from missionlog.agents.agent import Agent
+from missionlog.agents.checks.baseline import BaselineTaker
 from missionlog.agents.checks.checker import Checker
 from missionlog.agents.environment.host import Host
 from missionlog.agents.job import Executor
 from missionlog.agents.providers.config import ModelConfig
 from missionlog.agents.providers.gateway import Gateway
-from missionlog.agents.research import Baseline
 from missionlog.agents.roles.executors import ModelAgent, model_executors
 from missionlog.agents.shell import ShellAgent
 from missionlog.agents.tasks import TaskExecutor
@@ -22,7 +22,7 @@ def executors(config: ModelConfig, host: Host) -> dict[Lane, Executor]:
         **{Lane("task", worker): TaskExecutor(host, agent) for worker, agent in agents.items()},
         **model_executors(gateway),
         CHECKS: Checker(host),
-        BASELINE: Baseline(host),
+        BASELINE: BaselineTaker(host),
     }
 
 

@@ -3,15 +3,19 @@
 from collections.abc import Callable
 from typing import cast
 
+from missionlog.domain.mission.checks.base import Finding
 from missionlog.domain.mission.context_types import (
     Context,
     ToldAssignment,
+    ToldBaseline,
+    ToldCheck,
     ToldMission,
     ToldResearch,
     ToldResult,
     ToldTask,
     ToldVerdict,
 )
+from missionlog.domain.mission.events import VerdictRecorded
 from missionlog.domain.mission.outcomes import Artifact, Result
 from missionlog.domain.mission.rules import amendments, evidence, tasks, waits
 from missionlog.domain.mission.state.graph import Task
@@ -45,6 +49,8 @@ def job_context(mission: Mission, lease: Lease, content_of: ContentOf) -> Contex
     }
     if research := _research(mission):
         context["research"] = research
+    if baselines := _baselines(mission):
+        context["baselines"] = baselines
     if earlier := mission.start.continues:
         context["continues"] = cast(ToldMission, earlier.model_dump(mode="json"))
     if lease.task:
@@ -82,6 +88,20 @@ def _research(mission: Mission) -> ToldResearch | None:
     }
 
 
+def _baselines(mission: Mission) -> list[ToldBaseline]:
+    if not mission.judging.baselines:
+        return []
+    found = {each.id: mission.judging.baseline_of(each.check) for each in mission.rubric if each.check}
+    return [{"id": name, "outcome": each.outcome, "output": each.text} for name, each in found.items() if each]
+
+
+def _result_of(task: Task, content_of: ContentOf) -> ToldResult | None:
+    told = told_result(task.result, content_of) if task.result else None
+    if told and task.unverified_citations:
+        told["unverified_citations"] = list(task.unverified_citations)
+    return told
+
+
 def told_result(result: Result, content_of: ContentOf) -> ToldResult:
     told = cast(ToldResult, result.model_dump(mode="json"))
     for shown, artifact in zip(told["artifacts"], result.artifacts, strict=True):
@@ -99,7 +119,7 @@ def _task(task: Task, content_of: ContentOf) -> ToldTask:
         "iteration": task.iteration,
         "status": task.status,
         "error": task.error,
-        "result": told_result(task.result, content_of) if task.result else None,
+        "result": _result_of(task, content_of),
     }
 
 
@@ -116,7 +136,7 @@ def _for_task(context: Context, mission: Mission, task: Task, content_of: Conten
         "done_count": graph.completed,
         "done": [{"key": done.key, "summary": brief(done.result.summary)} for done in recent if done.result],
         "done_omitted": graph.completed - len(recent),
-        "dependencies": {need.key: told_result(need.result, content_of) if need.result else None for need in needs},
+        "dependencies": {need.key: _result_of(need, content_of) for need in needs},
         "signals": dict(mission.people.signals.items()),
         "approvals": [
             {
@@ -138,10 +158,34 @@ def _last_reply(mission: Mission) -> str:
     return mission.planning.reply
 
 
+def _verdict(verdict: VerdictRecorded) -> ToldVerdict:
+    return {
+        "verdict": verdict.verdict,
+        "final": verdict.final,
+        "explanation": verdict.explanation,
+        "guidance": verdict.guidance,
+        "criteria": [
+            {"id": grade.id, "met": grade.met, "evidence": list(grade.evidence), "output": grade.output}
+            for grade in verdict.criteria
+        ],
+        "demoted": verdict.demoted,
+        "iteration": verdict.iteration,
+        "job": verdict.job,
+        "fingerprint": verdict.fingerprint,
+    }
+
+
+def _check(name: str, found: Finding) -> ToldCheck:
+    told: ToldCheck = {"id": name, "met": found.met, "output": found.output}
+    if found.tests:
+        told["met_at_start"], told["measure_changed"] = found.tests.met_at_start, list(found.tests.measure_changed)
+    return told
+
+
 def _for_plan(context: Context, mission: Mission) -> Context:
     planning = mission.planning
     return context | {
-        "verdict": cast(ToldVerdict, mission.verdict.model_dump(mode="json")) if mission.verdict else None,
+        "verdict": _verdict(mission.verdict) if mission.verdict else None,
         "nudges": planning.nudges,
         "nudge": planning.nudge_reason if planning.nudges else None,
         "max_parallel": mission.spec.max_parallel,
@@ -154,7 +198,7 @@ def _for_evaluation(context: Context, mission: Mission) -> Context:
     assert basis
     findings = evidence.findings(mission, basis.checks)
     return context | {
-        "checks": [{"id": name, "met": found.met, "output": found.output} for name, found in findings.items()],
+        "checks": [_check(name, found) for name, found in findings.items()],
         "final": basis.idle,
         "may_propose_rubric": basis.idle and amendments.may_propose(mission),
     }

@@ -36,6 +36,7 @@ class ToldResult(Told):
     metrics: dict[str, bool | int | float | str]
     artifacts: list[ToldArtifact]
     citations: list[Any]
+    unverified_citations: NotRequired[list[str]]  # pages that no task was seen to fetch
 
 
 class ToldTask(Told):
@@ -86,6 +87,21 @@ class ToldCheck(Told):
     id: str
     met: bool
     output: str
+    met_at_start: NotRequired[bool]
+    measure_changed: NotRequired[list[str]]
+
+
+class ToldBaseline(Told):
+    """How a `run` check came out before any work."""
+
+    id: str
+    outcome: str
+    output: str
+
+
+class ToldChange(Told):
+    path: str
+    kind: str
 
 
 class ToldGrade(Told):
@@ -144,6 +160,7 @@ class Context(Told):
     metadata: dict[str, Any]
     reply: str
     research: NotRequired[ToldResearch]
+    baselines: NotRequired[list[ToldBaseline]]
     continues: NotRequired[ToldMission]
 
     # For a task
@@ -173,3 +190,5 @@ class Context(Told):
     checks: NotRequired[list[ToldCheck]]
     final: NotRequired[bool]
     may_propose_rubric: NotRequired[bool]
+    changes: NotRequired[list[ToldChange]]  # to the mission's files, if there are any
+    diff: NotRequired[str]

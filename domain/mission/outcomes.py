@@ -6,6 +6,8 @@ from typing import Annotated, Literal, Self
 
 from pydantic import Field, model_validator
 
+from missionlog.domain.mission.checks.base import RunFindings
+from missionlog.domain.mission.checks.run import RunCheck
 from missionlog.domain.mission.rubric import Rubric
 from missionlog.domain.mission.spec import Tasks
 from missionlog.domain.shared.fields import (
@@ -94,6 +96,7 @@ class Done(Value):
     quality: Annotated[float, Field(ge=0, le=1)] | None = None
     shortfall: str = ""
     measurement: Measurement | None = None
+    fetched: tuple[str, ...] = ()  # the pages among its citations that it was seen to fetch
 
 
 class Plan(Value):
@@ -119,14 +122,47 @@ class Judgement(Value):
     proposal_evidence: Text | None = None
 
 
+class Pointer(Value):
+    """Where a grade's evidence can be seen."""
+
+    kind: Literal["file", "test", "command"]
+    name: str  # a path, a test's name, or a command that the evaluator ran
+    lines: tuple[int, int] | None = None  # the first and the last, in a file
+    confirmed: bool = False  # the platform found that it exists
+
+
+class InformedJudgement(Judgement):
+    """That of the platform's own evaluator, which could look at the files."""
+
+    pointers: dict[str, tuple[Pointer, ...]] = Field(default_factory=dict)  # by the criterion's id
+    not_read: tuple[str, ...] = ()  # what it was meant to read, and did not or could not
+
+
 class CheckResult(Value):
     id: str
     met: bool
-    output: str = ""
+    output: str = ""  # agents are shown this
+    tests: RunFindings | None = None
+
+
+class CheckBaseline(Value):
+    """How a `run` check came out on the files as they were before any work."""
+
+    check: RunCheck  # without `may_change`
+    outcome: Literal["passes", "fails", "cannot_run"]
+    skipped: int = 0  # tests
+    text: str  # for people and agents
+    sha256: str  # of the blob that holds each test's result, which is stored first
+
+
+class Baselines(Value):
+    checks: tuple[CheckBaseline, ...]
 
 
 class Checked(Value):
     results: Items[CheckResult]
+    baselines: tuple[CheckBaseline, ...] = ()  # those that had not been made before
+    files_at: int | None = None  # the version of the mission whose files were checked
 
 
 class Summary(Value):
@@ -194,6 +230,7 @@ Outcome = (
     | Plan
     | Judgement
     | Checked
+    | Baselines
     | Measurement
     | Summary
     | Classified

@@ -87,6 +87,7 @@ class Defaults(Value):
     nudge_after_s: Seconds = 900
     worker: Worker = "model"
     evaluator: Literal["model", "external"] = "model"
+    review: Annotated[bool, Field(description="An evaluator reads a model's changes before it is satisfied")] = True
     queue: Name = "default"
     notify: Name | None = None
     propose: bool = False

@@ -37,4 +37,10 @@ def test_each_job_is_told_exactly_what_its_type_says(research):
     contexts.append(told(story, evaluation := story.claim("evaluation")))
     story.judge("needs_revision", evaluation)
     contexts.append(told(story, story.claim("plan")))
-    assert set().union(*contexts) == set(Context.__annotations__) - {"continues", None if research else "research"}
+    assert set().union(*contexts) == set(Context.__annotations__) - {
+        "continues",
+        "baselines",
+        "changes",
+        "diff",
+        None if research else "research",
+    }

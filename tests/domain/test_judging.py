@@ -104,7 +104,7 @@ def test_a_rubric_of_checks_alone_asks_no_evaluator_and_its_output_is_the_guidan
     ],
 )
 def test_every_reported_value_must_pass_and_be_of_the_right_type(rubric, values, met):
-    story = Story(rubric=rubric)
+    story = Story(rubric=rubric, review=False)
     story.plan(*map(str, range(len(values))))
     for value in values:
         story.work(metrics={"errors": value})
@@ -122,7 +122,7 @@ def test_a_metric_is_unmet_once_its_task_has_run_again_and_reported_nothing():
 
 
 def test_only_the_latest_iteration_that_reported_a_metric_counts():
-    story = Story(rubric=metric())
+    story = Story(rubric=metric(), review=False)
     story.plan("a")
     story.work(metrics={"errors": 3})
     story.plan("b")

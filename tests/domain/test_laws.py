@@ -66,6 +66,7 @@ ANSWERS = {
     "evaluation": VERDICTS,
     "task": [o.Done(result=o.Result(summary="done", metrics={"errors": errors})) for errors in (1, 0)],
     "checks": [o.Checked(results=[{"id": name, "met": met} for name in ("c1", "c2")]) for met in (False, True)],
+    "baseline": [o.Baselines(checks=())],
     "summary": [o.Summary(text="All done")],
 }
 PICK = st.integers(0, 20)

@@ -270,6 +270,8 @@ def test_no_model_task_starts_while_a_command_of_its_mission_runs_outside_the_sa
     assert story.do(planning.add_task, TaskSpec(key="model"), HOST_ADMIN).is_sandboxed
     assert story.due == []
     story.finish(running, Released(reason="handed back"))
+    if job == "task":
+        story.baseline()
     assert due.MODEL_TASK in due.jobs_due(story.mission, story.world.now)
 
 

@@ -13,7 +13,17 @@ from missionlog.commands.messages.jobs import AllowCall, FinishJob, ReportOnJob
 from missionlog.commands.messages.missions import StartMission
 from missionlog.commands.runtime.batch import Batch
 from missionlog.domain.billing.account import CreditsGranted
-from missionlog.domain.mission.outcomes import Checked, CheckResult, Done, Failed, Judgement, Plan, Result, Usage
+from missionlog.domain.mission.outcomes import (
+    Baselines,
+    Checked,
+    CheckResult,
+    Done,
+    Failed,
+    Judgement,
+    Plan,
+    Result,
+    Usage,
+)
 from missionlog.domain.mission.rules import due, lifecycle
 from missionlog.domain.mission.spec import MissionSpec
 from missionlog.store.log import codec
@@ -59,9 +69,9 @@ class World:
 
 
 class Story:
-    """One mission. Unless told otherwise it has one criterion, and no interval."""
+    """One mission. Unless told otherwise it has one criterion, no interval, and any baseline behind it."""
 
-    def __init__(self, world=None, actor=HOST_ADMIN, **fields):
+    def __init__(self, world=None, actor=HOST_ADMIN, takes_baseline=True, **fields):
         self.world = world or World()
         rubric = {} if fields.get("kind") in ("batch", "goal") else {"rubric": "It works"}
         spec = MissionSpec.model_validate({"goal": "Make it work", "eval_interval_s": 0, **rubric, **fields})
@@ -69,6 +79,8 @@ class Story:
             lambda tx: self.world.missions.begin(tx, actor, StartMission(spec), StartingPoint())
         )
         self.stream = mission_stream(mission.workspace, mission.id)
+        if takes_baseline and not spec.research and "baseline" in self.due:
+            self.baseline()
 
     @property
     def mission(self):
@@ -123,6 +135,9 @@ class Story:
 
     def finish(self, proof, outcome, tokens=0):
         self.world.commit(lambda tx: self.world.jobs.finish(tx, FinishJob(proof, outcome, _usage(tokens))))
+
+    def baseline(self, *checks):
+        self.finish(self.claim("baseline"), Baselines(checks=checks))
 
     def plan(self, *tasks):
         """A task is its key, or its fields. With none, the planner declares the objective complete."""

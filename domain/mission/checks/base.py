@@ -7,10 +7,22 @@ from missionlog.domain.shared.fields import Metric, Value
 Reports = dict[str, list[tuple[str, Metric]]]  # metric -> the (task key, value) pairs that count
 
 
+class RunFindings(Value):
+    """What a `run` check showed beside its outcome, where it was held against its run at the start."""
+
+    met_at_start: bool
+    tally: str = ""  # as in "3 fixed, 1 still failing, 2 gone"; empty if the command gave no result for each test
+    gone: tuple[str, ...] = ()  # tests that ran at the start, and no longer do
+    skipped: tuple[str, ...] = ()  # tests that ran neither at the start nor now
+    measure_changed: tuple[str, ...] = ()  # the changed files that decide the check, apart from the code under test
+    needs_changed_measure: bool = False  # it passes only with those
+
+
 class Finding(NamedTuple):
     met: bool
     output: str
     evidence: tuple[str, ...] = ()  # the keys of the tasks that it rests on
+    tests: RunFindings | None = None
 
 
 class BaseCheck(Value):
@@ -28,6 +40,10 @@ class BaseCheck(Value):
 
     def describe(self) -> str:
         return f"{self.key}: {getattr(self, self.key)}"
+
+    def without_allowances(self) -> "BaseCheck":
+        """The check, less what an evaluator may propose to change in it."""
+        return self
 
     def from_reports(self, reports: Reports) -> Finding:
         raise NotImplementedError

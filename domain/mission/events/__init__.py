@@ -25,6 +25,7 @@ from missionlog.domain.mission.events.jobs import (
 )
 from missionlog.domain.mission.events.judging import (
     Amendment,
+    ChecksBaselined,
     ChecksFinished,
     Graded,
     RubricAccepted,
@@ -88,6 +89,7 @@ __all__ = [
     "BudgetChanged",
     "ChangesCommitted",
     "CheckpointSaved",
+    "ChecksBaselined",
     "ChecksFinished",
     "Claim",
     "CycleRecorded",

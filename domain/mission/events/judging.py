@@ -1,7 +1,8 @@
 """Checks, verdicts and the rubric."""
 
+from missionlog.domain.mission.checks.base import RunFindings
 from missionlog.domain.mission.events.base import MissionEvent
-from missionlog.domain.mission.outcomes import CheckResult, Ruling
+from missionlog.domain.mission.outcomes import CheckBaseline, CheckResult, Pointer, Ruling
 from missionlog.domain.mission.rubric import Criterion
 from missionlog.domain.shared.fields import Value
 
@@ -11,6 +12,8 @@ class Graded(Value):
     met: bool
     evidence: tuple[str, ...] = ()
     output: str | None = None  # what its check showed
+    tests: RunFindings | None = None
+    pointers: tuple[Pointer, ...] = ()
 
 
 class Verdict(Value):
@@ -20,6 +23,9 @@ class Verdict(Value):
     guidance: str
     criteria: tuple[Graded, ...]
     demoted: str | None = None  # why the platform overruled `satisfied`
+    files_at: int | None = None  # the version of the mission whose files the checks ran on
+    reviewed: bool = False  # an evaluator was given the changes to the files
+    not_read: tuple[str, ...] = ()  # what it did not read of them
 
 
 class Amendment(Value):
@@ -27,11 +33,20 @@ class Amendment(Value):
     evidence: str
 
 
+class ChecksBaselined(MissionEvent):
+    """The platform ran the `run` checks on the files as they were before any work."""
+
+    job: str
+    baselines: tuple[CheckBaseline, ...]
+
+
 class ChecksFinished(MissionEvent):
     """The platform ran the rubric's `run` and `unchanged` checks."""
 
     job: str
     results: tuple[CheckResult, ...]
+    baselines: tuple[CheckBaseline, ...] = ()  # those that had not been made before
+    files_at: int | None = None  # the version of the mission whose files were checked
 
 
 class VerdictHeld(MissionEvent):

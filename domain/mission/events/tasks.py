@@ -43,6 +43,7 @@ class TaskCompleted(TaskEvent):
     result: Result
     quality: float | None = None
     degraded: bool = False
+    unverified_citations: tuple[str, ...] = ()  # of pages that no task was seen to fetch
 
 
 class TaskFailed(TaskEvent):

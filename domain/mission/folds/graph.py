@@ -51,6 +51,7 @@ def _completed(graph: Graph, event: e.TaskCompleted, m: Mission, at: datetime) -
         result=event.result,
         quality=event.quality,
         degraded=event.degraded,
+        unverified_citations=event.unverified_citations,
         error=None,
         ended_at=at,
     )

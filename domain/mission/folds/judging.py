@@ -54,7 +54,9 @@ def _job_started(judging: Judging, event: e.JobStarted, m: Mission, at: datetime
         return replace(judging, checking=judging.revision, checked=None)
     if event.kind == "evaluation":
         checks = judging.checked if judging.checked and judging.checking == judging.revision else ()
-        basis = Basis(judging.revision, judging.endings, m.is_idle, checks)
+        basis = Basis(
+            judging.revision, judging.endings, m.is_idle, checks, judging.checked_files_at if checks else None
+        )
         return replace(judging, basis=basis, evaluation_began_at=at)
     return judging
 
@@ -66,7 +68,18 @@ def _released(judging: Judging, event: e.JobReleased, m: Mission, at: datetime) 
 
 @folds.on(e.ChecksFinished)
 def _checked(judging: Judging, event: e.ChecksFinished, m: Mission, at: datetime) -> Judging:
-    return replace(judging, checked=event.results)
+    baselines = judging.baselines + event.baselines
+    return replace(judging, checked=event.results, checked_files_at=event.files_at, baselines=baselines)
+
+
+@folds.on(e.ChecksBaselined)
+def _baselined(judging: Judging, event: e.ChecksBaselined, m: Mission, at: datetime) -> Judging:
+    return replace(judging, baselines=judging.baselines + event.baselines, baseline_tried=True)
+
+
+@folds.on(e.JobFailed)
+def _job_failed(judging: Judging, event: e.JobFailed, m: Mission, at: datetime) -> Judging:
+    return replace(judging, baseline_tried=True) if m.leases[event.job].kind == "baseline" else judging
 
 
 @folds.on(e.VerdictHeld)

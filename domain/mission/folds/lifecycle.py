@@ -18,7 +18,7 @@ def _alerted(lifecycle: Lifecycle, event: Event, m: Mission, at: datetime) -> Li
     return replace(lifecycle, alerts=lifecycle.alerts.set(m.version + 1, Alert(at, event)))
 
 
-@folds.on_each(e.ApprovalRequested, e.StallWarned)
+@folds.on_each(e.ApprovalRequested, e.ChecksBaselined, e.StallWarned)
 def _needs_attention(lifecycle: Lifecycle, event: Event, m: Mission, at: datetime) -> Lifecycle:
     return _alerted(lifecycle, event, m, at)
 

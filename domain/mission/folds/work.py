@@ -12,6 +12,7 @@ from missionlog.domain.shared.structs import replace
 
 Answered = (
     e.BaselineMeasured
+    | e.ChecksBaselined
     | e.ChecksFinished
     | e.ObjectiveDeclared
     | e.SummaryWritten

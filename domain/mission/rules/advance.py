@@ -33,7 +33,12 @@ def advance(mission: Mission, now: datetime) -> list[Event]:
         return stopped
     if mission.spec.kind == "batch" and mission.is_idle:
         return lifecycle.end_batch(mission, now)
-    judged_here = mission.judging.checks_only and due.evaluation_owed(mission) and not due.needs_checks(mission)
+    judged_here = (
+        mission.judging.checks_only
+        and due.evaluation_owed(mission)
+        and not due.needs_checks(mission)
+        and not due.needs_evaluator(mission)
+    )
     if not mission.budget_is_spent:
         return judging.judge_by_checks(mission, now) if judged_here else []
     running = any(not lease.interrupted for lease in mission.leases.values())

@@ -24,11 +24,14 @@ def read(mission: Mission, judgement: Judgement) -> e.Amendment | None:
         return None
     if not rubric or rubric == mission.rubric:
         return None
-    present = [criterion.check for criterion in mission.rubric]
+    present = [criterion.check.without_allowances() for criterion in mission.rubric if criterion.check]
     for criterion in rubric:
         # A new `unchanged` check would have no record of the files at the start to compare with.
-        if criterion.reads_files and criterion.check not in present:
-            raise Invalid(f"proposed_rubric {criterion.id}: a proposal cannot add or alter a run or unchanged check")
+        if criterion.check and criterion.reads_files and criterion.check.without_allowances() not in present:
+            raise Invalid(
+                f"proposed_rubric {criterion.id}: a proposal cannot add or alter a run or unchanged check, "
+                "apart from its may_change"
+            )
     return e.Amendment(rubric=rubric, evidence=judgement.proposal_evidence or judgement.explanation)
 
 

@@ -5,11 +5,13 @@ from datetime import datetime, timedelta
 from typing import NamedTuple
 
 from missionlog.domain.mission.events import JobKind
+from missionlog.domain.mission.rules import amendments, evidence, proof
 from missionlog.domain.mission.spec import Worker
 from missionlog.domain.mission.state.mission import Mission
 from missionlog.domain.mission.state.work import Lease
 
 RESEARCH_PARALLEL = 2
+BASELINE_WAIT_S = 60
 
 
 class Lane(NamedTuple):
@@ -43,29 +45,48 @@ def jobs_owed(mission: Mission) -> list[tuple[Lane, datetime | None]]:
         return [(SUMMARY, mission.work.retry_at.get("summary"))] if wanted else []
     owed: list[tuple[Lane, datetime | None]] = []
     spec, graph = mission.spec, mission.graph
+    retry_at = mission.work.retry_at
     if spec.research and not mission.findings.baseline:
-        return (
-            []
-            if mission.lifecycle.proposed or _is_taken(mission, BASELINE)
-            else [(BASELINE, mission.work.retry_at.get("baseline"))]
-        )
+        is_owed = not mission.lifecycle.proposed and not _is_taken(mission, BASELINE)
+        return [(BASELINE, retry_at.get("baseline"))] if is_owed else []
+    baseline_ends = _baseline_awaited_until(mission)
+    if baseline_ends and not _is_taken(mission, BASELINE):
+        owed.append((BASELINE, retry_at.get("baseline")))
     if mission.planning.owed and spec.planner != "repeat" and not mission.lease_of_kind("plan"):
-        owed.append((Lane("plan", spec.planner), mission.work.retry_at.get("plan")))
+        owed.append((Lane("plan", spec.planner), _later(retry_at.get("plan"), baseline_ends)))
     if mission.lifecycle.awaits_launch:
         return owed
-    if graph.ready and graph.running < parallel_limit(mission):
-        # A command outside the sandbox could run what a model writes beside it.
-        owed += [
-            (Lane("task", worker), None) for worker in graph.ready if worker != "model" or not mission.work.unconfined
-        ]
+    # With no sandbox, a task would change the very files that the baseline is running on.
+    if graph.ready and graph.running < parallel_limit(mission) and not (baseline_ends and spec.sandbox is False):
+        for worker in graph.ready:
+            # A command outside the sandbox could run what a model writes beside it.
+            if worker != "model" or not mission.work.unconfined:
+                owed.append((Lane("task", worker), baseline_ends))
     if evaluation_owed(mission):
         if needs_checks(mission):
-            if not _is_taken(mission, CHECKS) and not mission.jobs_touching_files:
-                not_before = filter(None, [mission.work.commands_over_at, mission.work.retry_at.get("checks")])
-                owed.append((CHECKS, max(not_before, default=None)))
-        elif not mission.judging.checks_only:
+            if not _is_taken(mission, CHECKS) and not _is_taken(mission, BASELINE) and not mission.jobs_touching_files:
+                owed.append((CHECKS, _later(mission.work.commands_over_at, retry_at.get("checks"))))
+        elif needs_evaluator(mission):
             owed.append((Lane("evaluation", spec.evaluator), _evaluation_not_before(mission)))
     return owed
+
+
+def _later(one: datetime | None, other: datetime | None) -> datetime | None:
+    return max(one, other) if one and other else one or other
+
+
+def _baseline_awaited_until(mission: Mission) -> datetime | None:
+    """While the `run` checks' baseline is owed: work starts from its output, but does not wait long for it."""
+    if mission.judging.baseline_tried or mission.judging.endings or mission.graph.running or mission.lifecycle.fork:
+        return None
+    if mission.spec.research or mission.lifecycle.awaits_launch:
+        return None
+    if not any(criterion.check and criterion.check.command for criterion in mission.rubric):
+        return None
+    if not mission.expects_model_work:
+        return None
+    lease = mission.leases.get("baseline")
+    return (lease.started_at if lease else mission.updated_at) + timedelta(seconds=BASELINE_WAIT_S)
 
 
 def parallel_limit(mission: Mission) -> int:
@@ -78,20 +99,34 @@ def _is_taken(mission: Mission, lane: Lane) -> bool:
 
 
 def evaluation_owed(mission: Mission) -> bool:
-    if (
-        mission.spec.kind == "batch"
-        or mission.judging.held
-        or mission.judging.proposal
-        or mission.lifecycle.awaits_launch
-    ):
+    judging = mission.judging
+    if mission.spec.kind == "batch" or judging.held or judging.proposal or mission.lifecycle.awaits_launch:
         return False
-    if not mission.is_idle and (
-        mission.spec.evaluate_on == "idle"
-        or mission.judging.checks_only
-        or mission.judging.endings <= mission.judging.judged_endings
-    ):
+    return (mission.is_idle or _interim_is_of_use(mission)) and not mission.lease_of_kind("evaluation")
+
+
+def _interim_is_of_use(mission: Mission) -> bool:
+    judging, spec = mission.judging, mission.spec
+    if spec.evaluate_on == "idle" or judging.checks_only or judging.endings <= judging.judged_endings:
         return False
-    return not mission.lease_of_kind("evaluation")
+    # A model's verdict costs money, and only a task that has yet to start could act on it from the beginning.
+    is_paid_for = spec.evaluator == "model" or mission.planning.has_model_task
+    return not is_paid_for or mission.graph.open > mission.graph.running
+
+
+def needs_evaluator(mission: Mission) -> bool:
+    """Asked once the checks have run. Where they cover the rubric, a model's work is still read before it passes."""
+    if not mission.judging.checks_only:
+        return True
+    if not (mission.planning.has_model_task and mission.spec.review):
+        return False
+    findings = evidence.findings(mission, mission.judging.checked or ())
+    unmet = [finding for finding in findings.values() if not finding.met]
+    if unmet:  # only the evaluator can propose that the tests themselves were wrong
+        return amendments.may_propose(mission) and all(
+            each.tests and each.tests.needs_changed_measure for each in unmet
+        )
+    return mission.graph.completed > 0 and not proof.doubts(mission, findings)
 
 
 def needs_checks(mission: Mission) -> bool:
@@ -104,7 +139,7 @@ def needs_checks(mission: Mission) -> bool:
 
 def _evaluation_not_before(mission: Mission) -> datetime | None:
     began, retry_at = mission.judging.evaluation_began_at, mission.work.retry_at.get("evaluation")
-    if began is None or not mission.spec.eval_interval_s:
+    if began is None or not mission.spec.eval_interval_s or mission.judging.checks_only:
         return retry_at
     interval_ends = began + timedelta(0, mission.spec.eval_interval_s)
     return max(interval_ends, retry_at or interval_ends)
@@ -148,9 +183,14 @@ def waits_for(mission: Mission, now: datetime) -> list[str]:
         waits.append(f"task {task.key}: {task.waits_for}{until}")
     for lane, start in jobs_owed(mission):
         if start and start > now:
-            handed_back = start == mission.work.retry_at.get(lane.kind)
-            cause = ("the host" if lane.by == "shell" else "the provider") if handed_back else "the interval"
+            cause = _cause_of_wait(mission, lane, start)
             waits.append(f"{cause}: the {lane.kind} starts at {start.isoformat(timespec='seconds')}")
         elif lane.by == "external":
             waits.append(f"an external {lane.kind} job to be claimed from queue {mission.spec.queue}")
     return waits
+
+
+def _cause_of_wait(mission: Mission, lane: Lane, start: datetime) -> str:
+    if start == mission.work.retry_at.get(lane.kind):
+        return "the host" if lane.by == "shell" else "the provider"
+    return "the checks' baseline" if lane.kind in ("plan", "task") else "the interval"

@@ -25,7 +25,7 @@ def reported_metrics(mission: Mission) -> Reports:
 
 def findings(mission: Mission, from_files: Sequence[CheckResult]) -> dict[str, Finding]:
     """One for each criterion that has a check, by the criterion's id."""
-    ran = {result.id: Finding(result.met, result.output) for result in from_files}
+    ran = {result.id: Finding(result.met, result.output, tests=result.tests) for result in from_files}
     waiting = Finding(False, "not run yet: it waits until nothing is open")
     checks = {criterion.id: criterion.check for criterion in mission.rubric if criterion.check}
     reports = {} if all(check.reads_files for check in checks.values()) else reported_metrics(mission)

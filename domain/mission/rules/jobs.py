@@ -112,7 +112,13 @@ def finish(
         case o.Judgement() if lease.kind == "evaluation":
             return judging.take_judgement(mission, job, outcome, now)
         case o.Checked() if lease.kind == "checks":
-            return [e.ChecksFinished(job=job, results=outcome.results)]
+            return [
+                e.ChecksFinished(
+                    job=job, results=outcome.results, baselines=outcome.baselines, files_at=outcome.files_at
+                )
+            ]
+        case o.Baselines() if lease.kind == "baseline":
+            return [e.ChecksBaselined(job=job, baselines=outcome.checks)]
         case o.Measurement() if lease.kind == "baseline":
             return _take_baseline(mission, job, outcome, now)
         case o.Summary() if lease.kind == "summary":

@@ -1,10 +1,12 @@
 """Verdicts: holding the evaluator's word against the evidence, and what a final one brings about."""
 
+from collections.abc import Mapping
 from datetime import datetime
 
 from missionlog.domain.mission import events as e
-from missionlog.domain.mission.outcomes import Grade, Judgement
-from missionlog.domain.mission.rules import amendments, evidence, lifecycle, research, stalls
+from missionlog.domain.mission.checks.base import Finding
+from missionlog.domain.mission.outcomes import Grade, InformedJudgement, Judgement, Ruling
+from missionlog.domain.mission.rules import amendments, evidence, lifecycle, proof, research, stalls
 from missionlog.domain.mission.state.judging import Basis
 from missionlog.domain.mission.state.mission import Mission
 from missionlog.domain.shared.errors import Invalid
@@ -18,7 +20,7 @@ def take_judgement(mission: Mission, job: str, judgement: Judgement, now: dateti
         amendment = amendments.read(mission, judgement)
     except Invalid as fault:
         raise Invalid(str(fault), [e.VerdictUnreadable(job=job, error=str(fault))]) from None
-    verdict = _weigh(mission, mission.judging.basis, judgement)
+    verdict = _weigh(mission, mission.judging.basis, judgement, reviewed=mission.planning.has_model_task)
     if mission.pause:
         return [e.VerdictHeld(job=job, verdict=verdict, amendment=amendment)]
     return _take_effect(mission, verdict, amendment, now, job)
@@ -31,24 +33,30 @@ def release_held(mission: Mission, held: e.VerdictHeld, now: datetime) -> list[E
 
 
 def judge_by_checks(mission: Mission, now: datetime) -> list[Event]:
-    """When every criterion has a check no evaluator is asked: the mission is satisfied unless demoted."""
-    basis = Basis(mission.judging.revision, mission.judging.endings, idle=True, checks=mission.judging.checked or ())
-    verdict = _weigh(mission, basis, Judgement(verdict="satisfied", explanation="Every check passes."))
+    """When every criterion has a check and no evaluator is asked, the mission is satisfied unless demoted."""
+    judging = mission.judging
+    basis = Basis(judging.revision, judging.endings, True, judging.checked or (), judging.checked_files_at)
+    verdict = _weigh(mission, basis, Judgement(verdict="satisfied", explanation="Every check passes."), reviewed=False)
     if verdict.demoted:
-        failing = [f"Check {grade.id} fails: {_last_line(grade)}" for grade in verdict.criteria if not grade.met]
-        explanation = "; ".join(failing) or "No task completed."
+        failing = [f"Check {grade.id} fails: {_gist(grade)}" for grade in verdict.criteria if not grade.met]
+        explanation = "; ".join(failing) or f"{verdict.demoted[0].upper()}{verdict.demoted[1:]}."
         verdict = verdict.model_copy(update={"explanation": explanation, "demoted": None})
     return _take_effect(mission, verdict, None, now)
 
 
-def _last_line(grade: e.Graded) -> str:
+def _gist(grade: e.Graded) -> str:
+    if grade.tests and grade.tests.tally:
+        return grade.tests.tally
     return brief((grade.output or "").strip().rpartition("\n")[2])
 
 
-def _weigh(mission: Mission, basis: Basis, judgement: Judgement) -> e.Verdict:
+def _weigh(mission: Mission, basis: Basis, judgement: Judgement, *, reviewed: bool) -> e.Verdict:
     """The verdict that the platform stands behind."""
-    graded = _grade(mission, basis, judgement)
+    findings = evidence.findings(mission, basis.checks)
+    graded = _grade(mission, findings, judgement)
     faults = _faults(mission, graded, judgement) if judgement.verdict == "satisfied" else []
+    if judgement.verdict == "satisfied" and not faults and basis.idle:
+        faults = proof.doubts(mission, findings)
     texts = {criterion.id: criterion.text for criterion in mission.rubric}
     failing = [
         f"Check {grade.id} ({texts[grade.id]}) fails:\n{grade.output}"
@@ -58,28 +66,40 @@ def _weigh(mission: Mission, basis: Basis, judgement: Judgement) -> e.Verdict:
     guidance = "\n\n".join(filter(None, [judgement.guidance, *failing]))
     demoted = "; ".join(faults) or None
     return e.Verdict(
-        verdict="needs_revision" if demoted else judgement.verdict,
+        verdict=_ruling(mission, judgement, faults),
         final=basis.idle and basis.revision == mission.judging.revision,
         explanation=judgement.explanation,
         guidance=guidance or (f"Not yet shown: {demoted}." if demoted else ""),
         criteria=tuple(graded),
         demoted=demoted,
+        files_at=basis.files_at,
+        reviewed=reviewed,
+        not_read=judgement.not_read if isinstance(judgement, InformedJudgement) else (),
     )
 
 
-def _grade(mission: Mission, basis: Basis, judgement: Judgement) -> list[e.Graded]:
-    """A check overrules the evaluator. Without one, a criterion is met only on a completed task's evidence."""
-    checks = evidence.findings(mission, basis.checks)
+def _ruling(mission: Mission, judgement: Judgement, faults: list[str]) -> Ruling:
+    if faults == [proof.NOTHING_CHANGED] and proof.NOTHING_CHANGED in mission.judging.guidance:
+        return "blocked"  # the workers have been told once, so the rubric cannot tell whether anything is left to do
+    if judgement.verdict == "failed" and mission.judging.checks_only:
+        return "blocked"  # a review only withholds
+    return "needs_revision" if faults else judgement.verdict
+
+
+def _grade(mission: Mission, findings: Mapping[str, Finding], judgement: Judgement) -> list[e.Graded]:
+    """A check overrules the evaluator. Without one, a criterion is met only on evidence that the platform can find."""
     grades = {grade.id: grade for grade in sorted(judgement.criteria, key=lambda grade: not grade.met)}
+    pointers_of = judgement.pointers if isinstance(judgement, InformedJudgement) else {}
     graded = []
     for criterion in mission.rubric:
-        if check := checks.get(criterion.id):
-            graded.append(e.Graded(id=criterion.id, met=check.met, evidence=check.evidence, output=check.output))
-        elif grade := grades.get(criterion.id):
-            met = grade.met and _is_backed(mission, grade)
-            graded.append(e.Graded(id=criterion.id, met=met, evidence=grade.evidence))
+        name, pointers = criterion.id, pointers_of.get(criterion.id, ())
+        if found := findings.get(name):
+            graded.append(e.Graded(id=name, pointers=pointers, **found._asdict()))
+        elif grade := grades.get(name):
+            met = grade.met and (_is_backed(mission, grade) or any(pointer.confirmed for pointer in pointers))
+            graded.append(e.Graded(id=name, met=met, evidence=grade.evidence, pointers=pointers))
         else:
-            graded.append(e.Graded(id=criterion.id, met=False))
+            graded.append(e.Graded(id=name, met=False))
     return graded
 
 
@@ -120,7 +140,10 @@ def _take_effect(
     if recorded.verdict != "needs_revision":
         if amendment and recorded.verdict != "satisfied":
             return [recorded, *amendments.propose(mission, amendment)]
-        return [recorded, *_without(job, lifecycle.end(mission, recorded.verdict, recorded.explanation, now))]
+        return [
+            recorded,
+            *_without(job, lifecycle.end(mission, recorded.verdict, recorded.demoted or recorded.explanation, now)),
+        ]
     if mission.iteration >= mission.lifecycle.max_iterations:
         reason = f"the rubric is still unmet after {counted(mission.iteration, 'iteration')}"
         return [recorded, *_without(job, lifecycle.end(mission, "max_iterations", reason, now))]

@@ -60,6 +60,7 @@ class Task(Struct, frozen=True, gc=False):
     rejections: int = 0
     quality: float | None = None
     degraded: bool = False
+    unverified_citations: tuple[str, ...] = ()
     tokens: int = 0
     cost: Decimal = Decimal(0)
     cost_cut_short: Decimal = Decimal(0)  # the part of it that was under way when the task was stopped

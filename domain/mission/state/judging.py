@@ -6,7 +6,8 @@ from typing import NamedTuple
 from msgspec import Struct
 
 from missionlog.domain.mission import events as e
-from missionlog.domain.mission.outcomes import CheckResult
+from missionlog.domain.mission.checks.base import BaseCheck
+from missionlog.domain.mission.outcomes import CheckBaseline, CheckResult
 from missionlog.domain.mission.rubric import Criterion
 
 
@@ -17,6 +18,7 @@ class Basis(NamedTuple):
     endings: int
     idle: bool
     checks: tuple[CheckResult, ...] = ()
+    files_at: int | None = None
 
 
 class AcceptedAmendment(NamedTuple):
@@ -38,6 +40,9 @@ class Judging(Struct, frozen=True, kw_only=True, gc=False):
     judged_endings: int = 0
     checking: int | None = None  # the revision that the last checks job began at
     checked: tuple[CheckResult, ...] | None = None
+    checked_files_at: int | None = None
+    baselines: tuple[CheckBaseline, ...] = ()
+    baseline_tried: bool = False  # by the job at the start; the checks make any that it did not
 
     basis: Basis | None = None
     evaluations: int = 0
@@ -50,6 +55,9 @@ class Judging(Struct, frozen=True, kw_only=True, gc=False):
 
     advances: int = 0  # rises when the graph advances or a person steps in, which ends every streak
     same_iterations: int = 0
+
+    def baseline_of(self, check: BaseCheck) -> CheckBaseline | None:
+        return next((each for each in self.baselines if each.check == check.without_allowances()), None)
 
     @property
     def verdicts_on_rubric(self) -> tuple[e.VerdictRecorded, ...]:

@@ -133,6 +133,14 @@ class Mission(Struct, frozen=True, kw_only=True, gc=False):
         return spending.tokens_used + work.tokens_reserved + max(work.tokens_short, 1) > spending.budget
 
     @property
+    def expects_model_work(self) -> bool:
+        """It has a model's task, or can be planned to have one."""
+        if self.planning.has_model_task:
+            return True
+        spec = self.spec
+        return spec.worker == "model" and (not spec.tasks or (spec.planner != "repeat" and spec.kind != "batch"))
+
+    @property
     def is_sandboxed(self) -> bool:
         return self.planning.has_model_task and self.spec.sandbox is not False
 
