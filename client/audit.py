@@ -4,9 +4,7 @@ from collections.abc import Iterator, Sequence
 from datetime import datetime
 from typing import Any
 
-import httpx2
-
-from missionlog.client.transport import Transport, Unreachable, checked, path, written
+from missionlog.client.transport import Transport, path, written
 from missionlog.contracts import models as m
 from missionlog.contracts.audit import PublicKey
 
@@ -39,21 +37,14 @@ class AuditCalls(Transport):
 
     def export(self, mission_id: str) -> Iterator[bytes]:
         """The file, piece by piece: `file.writelines(client.export(id))`."""
-        return self._download(path("missions", mission_id, "export"))
+        return self.download(path("missions", mission_id, "export"))
 
     def checkpoint(self) -> Iterator[bytes]:
         """The signed heads of all streams, piece by piece."""
-        return self._download("/checkpoint")
+        return self.download("/checkpoint")
 
     def signing_keys(self) -> Iterator[PublicKey]:
         return self.each(PublicKey, "/keys")
 
     def rotate_keys(self) -> PublicKey:
         return self.post(PublicKey, "/keys/rotate")
-
-    def _download(self, route: str) -> Iterator[bytes]:
-        try:
-            with self.http.stream("GET", route) as response:
-                yield from checked(response).iter_bytes()
-        except httpx2.TransportError as error:
-            raise Unreachable(f"no whole answer came from missionlog at {self.url}: {error}") from error

@@ -111,8 +111,8 @@ class MissionCalls(Transport):
         route = path("missions", mission_id, *(("tasks", task) if task else ()), "transcript")
         return self.each(m.TranscriptEntry, route, limit=500)
 
-    def artifacts(self, mission_id: str) -> Iterator[m.ArtifactView]:
-        return self.each(m.ArtifactView, path("missions", mission_id, "artifacts"))
+    def artifacts(self, mission_id: str, *, content: bool = True) -> Iterator[m.ArtifactView]:
+        return self.each(m.ArtifactView, path("missions", mission_id, "artifacts"), content=None if content else False)
 
     def approvals(self, mission_id: str | None = None, status: str | None = None) -> Iterator[m.ApprovalView]:
         return self.each(m.ApprovalView, "/approvals", mission_id=mission_id, status=status)

@@ -52,6 +52,10 @@ def _to_json(body: Any) -> bytes:
     return text.encode(errors="backslashreplace")
 
 
+def _given(query: Mapping[str, Any]) -> dict[str, Any]:
+    return {name: value for name, value in query.items() if value is not None}
+
+
 class Transport:
     def __init__(self, url: str, token: str, *, on_behalf_of: str | None = None, timeout_s: float = 60) -> None:
         self.url, self._timeout_s = url.rstrip("/"), timeout_s
@@ -98,7 +102,7 @@ class Transport:
             method,
             route,
             content=None if body is None else _to_json(body),
-            params={name: value for name, value in (query or {}).items() if value is not None},
+            params=_given(query or {}),
             headers=headers,
             timeout=self._timeout_s + wait_s,
         )
@@ -117,6 +121,13 @@ class Transport:
 
     def post(self, model: type[M], route: str, body: Any = None, key: str | None = None, **query: Any) -> M:
         return read(model, self.send("POST", route, body, query=query, key=key))
+
+    def download(self, route: str, **query: Any) -> Iterator[bytes]:
+        try:
+            with self.http.stream("GET", route, params=_given(query)) as response:
+                yield from checked(response).iter_bytes()
+        except httpx2.TransportError as error:
+            raise Unreachable(f"no whole answer came from missionlog at {self.url}: {error}") from error
 
     def each(self, model: type[M], route: str, **query: Any) -> Iterator[M]:
         """The items of a list, fetched a page at a time."""

@@ -9,12 +9,11 @@ from missionlog.commands.messages.missions import StartMission
 from missionlog.contracts import models as m
 from missionlog.domain.mission.spec import MissionSpec
 from missionlog.domain.mission.state.mission import Status
-from missionlog.domain.shared.errors import NotFound
-from missionlog.domain.shared.moments import moment_of
 from missionlog.projections.queries import detail, history, paging
 from missionlog.projections.views import mission_list
 
 router = token_router(tags=["missions"])
+At = Annotated[str | None, Query(description="A version, or a time")]
 
 
 @router.post("/missions", status_code=201)
@@ -40,16 +39,8 @@ async def list_missions(
 
 
 @router.get("/missions/{mission_id}")
-async def get_mission(
-    caller: Reader, mission_id: str, at: Annotated[str | None, Query(description="A version, or a time")] = None
-) -> m.MissionView:
-    mission = await caller.mission(mission_id)
-    if at is not None:
-        moment = moment_of(at, mission.version)
-        mission = (await caller.services.repository.as_of(caller.stream(mission_id), moment)).state
-        if mission is None:
-            raise NotFound(f"the mission had not started at {at}")
-    return detail.show(mission)
+async def get_mission(caller: Reader, mission_id: str, at: At = None) -> m.MissionView:
+    return detail.show(await history.as_it_was(caller.services.repository, await caller.mission(mission_id), at))
 
 
 @router.get("/missions/{mission_id}/tasks")
@@ -88,7 +79,8 @@ async def get_task_transcript(
 
 @router.get("/missions/{mission_id}/artifacts")
 async def list_artifacts(
-    caller: Reader, mission_id: str, cursor: Cursor = None, limit: Limit = 100
+    caller: Reader, mission_id: str, cursor: Cursor = None, limit: Limit = 100, content: bool = True
 ) -> m.Page[m.ArtifactView]:
+    """With `content=false`, the contents are left out."""
     mission = await caller.mission(mission_id)
-    return await history.artifacts(caller.services.database, caller.stream(mission_id), mission, cursor, limit)
+    return await history.artifacts(caller.services.database, caller.stream(mission_id), mission, cursor, limit, content)

@@ -1,6 +1,17 @@
 """What the API answers with."""
 
 from missionlog.contracts.models.base import Answer, Credits, Identified, Page
+from missionlog.contracts.models.changes import (
+    Blame,
+    BlamedLine,
+    ChangeKind,
+    ChangeOrigin,
+    ChangeView,
+    CommitResult,
+    LineAuthor,
+    UndoneView,
+    UndoResult,
+)
 from missionlog.contracts.models.history import ArtifactView, CloudEvent, FeedItem, TranscriptEntry
 from missionlog.contracts.models.jobs import ClaimedJob, ClaimedJobs, HeartbeatAnswer, JobEnded
 from missionlog.contracts.models.missions import (
@@ -24,10 +35,16 @@ __all__ = [
     "ApprovalView",
     "ArtifactView",
     "Balance",
+    "Blame",
+    "BlamedLine",
+    "ChangeKind",
+    "ChangeOrigin",
+    "ChangeView",
     "ChatReply",
     "ClaimedJob",
     "ClaimedJobs",
     "CloudEvent",
+    "CommitResult",
     "Credits",
     "DaySpend",
     "FeedItem",
@@ -36,6 +53,7 @@ __all__ = [
     "Identified",
     "Identity",
     "JobEnded",
+    "LineAuthor",
     "Message",
     "MissionCard",
     "MissionRow",
@@ -52,4 +70,6 @@ __all__ = [
     "TokenMade",
     "TokenView",
     "TranscriptEntry",
+    "UndoResult",
+    "UndoneView",
 ]

@@ -33,7 +33,7 @@ class ArtifactView(Answer):
     name: str
     sha256: str
     size: int
-    content: str | None  # null once purged
+    content: str | None  # null once purged, or if it was not asked for
     encoding: Literal["utf-8", "base64"] = "utf-8"  # of `content`
 
 

@@ -22,6 +22,7 @@ NOTICE_EVENTS = (
 _MERGED: dict[e.MergeCause, str] = {
     "task": "The changes of task {key} were merged",
     "undo": "Changes were undone",
+    "redo": "Undone changes were put back",
     "given": "The given files were placed",
     "fork": "Files were taken over from the earlier mission",
 }
@@ -118,6 +119,8 @@ def feed_line(event: Event) -> str | None:
             return f"{_MERGED[event.cause].format(key=event.key)}: {_paths(event.changes)}"
         case e.FilesChanged(in_place=True):
             return f"{f'Task {event.key}' if event.key else 'The commands'} changed {_paths(event.changes)}"
+        case e.DirectoryReleased():
+            return f"Volume {event.volume} has no worker, so another makes the files from the log"
         case e.MergeWithdrawn():
             return "The last merge could not be written, and changed nothing"
         case e.MergeConflicted():

@@ -9,14 +9,28 @@ from missionlog.domain.mission import events as e
 from missionlog.domain.mission.feed import feed_line, notice
 from missionlog.domain.mission.session import session_of
 from missionlog.domain.mission.state.mission import Mission
+from missionlog.domain.shared.errors import NotFound
+from missionlog.domain.shared.moments import moment_of
 from missionlog.projections.queries.paging import offset_of, sliced
 from missionlog.store.log import codec
 from missionlog.store.log.database import Database
 from missionlog.store.log.repository import Repository
 from missionlog.store.log.sessions import read_session, sessions_of
 from missionlog.store.log.stored import StoredEvent
+from missionlog.store.log.streams import mission_stream
 
 PAGE_BYTES = 16 * 2**20
+
+
+async def as_it_was(repository: Repository, mission: Mission, at: str | None) -> Mission:
+    """At a version or a time, as a person gives it."""
+    if at is None:
+        return mission
+    stream = await repository.as_of(mission_stream(mission.workspace, mission.id), moment_of(at, mission.version))
+    then: Mission | None = stream.state
+    if then is None:
+        raise NotFound(f"the mission had not started at {at}")
+    return then
 
 
 async def stored_page(
@@ -75,12 +89,12 @@ async def transcript(
 
 
 async def artifacts(
-    database: Database, stream: str, mission: Mission, cursor: str | None, limit: int
+    database: Database, stream: str, mission: Mission, cursor: str | None, limit: int, with_content: bool
 ) -> m.Page[m.ArtifactView]:
     every = [(task, artifact) for task in mission.graph if task.result for artifact in task.result.artifacts]
     sizes = accumulate(artifact.size or 0 for _, artifact in sliced(every, cursor, limit)[0])
     chosen, following = sliced(every, cursor, max(1, sum(size <= PAGE_BYTES for size in sizes)))
-    blobs = await database.blobs(stream, [artifact.sha256 or "" for _, artifact in chosen])
+    blobs = await database.blobs(stream, [artifact.sha256 or "" for _, artifact in chosen]) if with_content else {}
     items = []
     for task, artifact in chosen:
         content = artifact.written(blobs[artifact.sha256]) if artifact.sha256 in blobs else None

@@ -31,7 +31,7 @@ def test_no_route_answers_without_a_valid_token(server):
 def test_no_body_is_parsed_for_a_caller_without_a_token(server):
     http = server.connect("wrong").http
     for method, template in map(str.split, ROUTES):
-        url = template.format_map(defaultdict(lambda: "1"))
+        url = template.replace(":file", "").format_map(defaultdict(lambda: "1"))
         answer = http.request(method, url, content=b"[not JSON", headers={"Content-Type": "application/json"})
         assert answer.status_code == 401, template
 

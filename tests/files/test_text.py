@@ -6,9 +6,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from missionlog.domain.mission.files import paths
-from missionlog.domain.mission.files.blame import blame
+from missionlog.domain.mission.files.blame import LineAuthors
 from missionlog.domain.mission.files.changes import FileChange, FileVersion, inverse, net
-from missionlog.domain.mission.files.diffs import unified_diff
+from missionlog.domain.mission.files.diffs import as_git_sees, named_only, text_patch
 from missionlog.domain.mission.files.lines import matching_lines
 from tests.support.trees import FORTY_LINES, read_tree, sh, work, write
 
@@ -52,7 +52,8 @@ def test_git_applies_the_patch(files, directory, open_copy):
         "sed -i '3d;9d;30s/.*/x/' long; rm gone void; chmod +x run*; ln -sf b link; ln -sf c file; mkdir d; : > d/e"
     )
     read = files.contents.read
-    patch = b"".join(unified_diff(each, read(each.before), read(each.after)) for each in work(copy, script))
+    seen = [part for change in work(copy, script) for part in as_git_sees(change)]
+    patch = b"".join(text_patch(each, read(each.before), read(each.after)) for each in seen)
     write(directory.parent, {"patch": patch})
     sh(directory, "git apply ../patch")
     assert read_tree(directory) == read_tree(copy.path)
@@ -61,7 +62,8 @@ def test_git_applies_the_patch(files, directory, open_copy):
 @pytest.mark.parametrize("content", [b"\0", None])
 def test_a_binary_or_large_file_is_only_named(content):
     change = FileChange(path="x", after=FileVersion(kind="file", mode=0o644, size=1, sha256="0" * 64))
-    assert unified_diff(change, None, content).endswith(b"Binary files /dev/null and b/x differ\n")
+    assert text_patch(change, None, content) is None
+    assert named_only(change).endswith(b"Binary files /dev/null and b/x differ\n")
 
 
 def test_texts_that_would_take_difflib_hours_are_compared():
@@ -77,4 +79,9 @@ def test_blame_names_who_last_changed_each_line():
         ("person", b"top\na\nB\nc\n"),
         ("two", b"top\nB\nc\nd"),
     ]
-    assert blame(versions) == [("person", b"top\n"), ("one", b"B\n"), ("before", b"c\n"), ("two", b"d")]
+    file = LineAuthors()
+    for author, content in versions:
+        file.edit(content, author)
+    assert (file.authors, file.lines) == (["person", "one", "before", "two"], [b"top\n", b"B\n", b"c\n", b"d"])
+    file.restore(b"top\na\nb\nc\n")
+    assert file.authors == ["person", "before", "before", "before"]

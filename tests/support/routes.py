@@ -36,6 +36,10 @@ ROUTES = {
     f"POST {M}/tasks/{{key}}/redirect": (OPERATORS, {"directive": "Go"}),
     f"POST {M}/tasks/{{key}}/stop": (OPERATORS, {}),
     f"POST {M}/cancel": (OPERATORS, {}),
+    **{f"GET {M}/{part}": (READERS, None) for part in ("changes", "diff", "artifacts/{sha256}")},
+    **{f"GET {M}/{part}/{{path:file}}": (READERS, None) for part in ("files", "blame")},
+    f"POST {M}/undo": (OPERATORS, {}),
+    f"POST {M}/commit": (HOST, {}),
     f"POST {M}/purge": (ADMINS, {}),
     "POST /jobs/claim": (WORKERS, {"kinds": ["task"]}),
     "POST /jobs/{job_id}/heartbeat": (WORKERS, LEASE),
@@ -97,12 +101,14 @@ class Tenant:
             "token_id": admin.make_token("auditor", SECRET).id,
             "key": "b",
             "version": 1,
+            "path": "secret.txt",
+            "sha256": "0" * 64,
         }
 
     def request(self, client, route, query=None, **fields):
         """The status and the start of the answer, which for a stream is all that there is to wait for."""
         method, template = route.split()
-        url = template.format(**self.ids, name=self.webhook if "webhooks" in route else "tenant")
+        url = template.replace(":file", "").format(**self.ids, name=self.webhook if "webhooks" in route else "tenant")
         body = (ROUTES[route][1] or {}) | fields if fields else ROUTES[route][1]
         with client.http.stream(method, url, params=query, json=body) as response:
             return response.status_code, b"" if "stream" in route and response.is_success else response.read()

@@ -1,25 +1,26 @@
 """A change as a patch in git's format."""
 
+import zlib
+from base64 import b85encode
 from collections.abc import Iterator
+from string import ascii_lowercase, ascii_uppercase
 
 from missionlog.domain.mission.files.changes import FileChange, FileVersion, is_directory
 from missionlog.domain.mission.files.lines import matching_lines, text_lines
 from missionlog.domain.mission.files.paths import to_bytes
 
 CONTEXT_LINES = 3
+_BINARY_LINE_BYTES = 52
+_BINARY_LINE_LENGTHS = (" " + ascii_uppercase + ascii_lowercase).encode()  # a line starts with its length as a letter
 
 
-def unified_diff(change: FileChange, before: bytes | None, after: bytes | None) -> bytes:
-    """A patch for `git apply`, in bytes because a file need not be UTF-8. Patches can be joined end to end.
-
-    Give None for a side that is absent or over `MAX_COMPARED_BYTES`. A large or binary file is only named. The format
-    has no directories, and no permission but the owner's `x`, so a change of only those gives an empty patch.
-    """
+def as_git_sees(change: FileChange) -> list[FileChange]:
+    """Git has no directories, and a file that becomes a link is to it one that goes and another that comes."""
     old = None if is_directory(change.before) else change.before
     new = None if is_directory(change.after) else change.after
     if old and new and old.kind != new.kind:
-        return _patch(change.path, old, None, before, None) + _patch(change.path, None, new, None, after)
-    return _patch(change.path, old, new, before, after)
+        return [FileChange(path=change.path, before=old), FileChange(path=change.path, after=new)]
+    return [change.model_copy(update={"before": old, "after": new})] if old or new else []
 
 
 def git_mode(version: FileVersion) -> int:
@@ -28,26 +29,67 @@ def git_mode(version: FileVersion) -> int:
     return 0o100755 if version.mode & 0o100 else 0o100644
 
 
-def _patch(
-    path: str, old: FileVersion | None, new: FileVersion | None, before: bytes | None, after: bytes | None
-) -> bytes:
-    old_name, new_name = _quoted("a/" + path), _quoted("b/" + path)
-    body = b""
+def text_patch(change: FileChange, before: bytes | None, after: bytes | None) -> bytes | None:
+    """A patch for `git apply`, in bytes because a file need not be UTF-8. Patches can be joined end to end.
+
+    The change is one from `as_git_sees`. Give None for a side that is absent or over `MAX_COMPARED_BYTES`. The answer
+    is None for a large or binary file. The format has no permission but the owner's `x`, so it may be empty.
+    """
+    old, new = change.before, change.after
+    if old and new and old.sha256 == new.sha256:
+        return heading(change) if git_mode(old) != git_mode(new) else b""
+    old_lines, new_lines = text_lines(before if old else b""), text_lines(after if new else b"")
+    if old_lines is None or new_lines is None:
+        return None
+    if not old_lines and not new_lines:
+        return heading(change)
+    ended = tuple(name + b"\t" if b" " in name else name for name in _names(change))  # as `patch` needs
+    return heading(change) + b"--- %s\n+++ %s\n" % ended + b"".join(_hunks(old_lines, new_lines))
+
+
+def named_only(change: FileChange) -> bytes:
+    """What stands for a large or binary file's patch where a person reads."""
+    return heading(change) + b"Binary files %s and %s differ\n" % _names(change)
+
+
+def heading(change: FileChange) -> bytes:
+    old, new = change.before, change.after
+    modes = b""
     if old and not new:
-        body = b"deleted file mode %o\n" % git_mode(old)
+        modes = b"deleted file mode %o\n" % git_mode(old)
     elif new and not old:
-        body = b"new file mode %o\n" % git_mode(new)
+        modes = b"new file mode %o\n" % git_mode(new)
     elif old and new and git_mode(old) != git_mode(new):
-        body = b"old mode %o\nnew mode %o\n" % (git_mode(old), git_mode(new))
-    if (old and old.sha256) != (new and new.sha256):
-        names = (old_name if old else b"/dev/null", new_name if new else b"/dev/null")
-        old_lines, new_lines = text_lines(before if old else b""), text_lines(after if new else b"")
-        if old_lines is None or new_lines is None:
-            body += b"Binary files %s and %s differ\n" % names
-        elif old_lines or new_lines:
-            ended = tuple(name + b"\t" if b" " in name else name for name in names)  # as `patch` needs
-            body += b"--- %s\n+++ %s\n" % ended + b"".join(_hunks(old_lines, new_lines))
-    return b"diff --git %s %s\n%s" % (old_name, new_name, body) if body else b""
+        modes = b"old mode %o\nnew mode %o\n" % (git_mode(old), git_mode(new))
+    return b"diff --git %s %s\n%s" % (_quoted("a/" + change.path), _quoted("b/" + change.path), modes)
+
+
+class BinaryHunk:
+    """A whole content in git's binary patch format, a piece at a time: deflated, and then in lines of base 85."""
+
+    def __init__(self) -> None:
+        self._deflater, self._left = zlib.compressobj(1), b""
+
+    def add(self, piece: bytes) -> bytes:
+        deflated = self._left + self._deflater.compress(piece)
+        whole = len(deflated) - len(deflated) % _BINARY_LINE_BYTES
+        self._left = deflated[whole:]
+        return _binary_lines(deflated[:whole])
+
+    def end(self) -> bytes:
+        return _binary_lines(self._left + self._deflater.flush()) + b"\n"
+
+
+def _binary_lines(deflated: bytes) -> bytes:
+    parts = (deflated[start : start + _BINARY_LINE_BYTES] for start in range(0, len(deflated), _BINARY_LINE_BYTES))
+    return b"".join(b"%c%s\n" % (_BINARY_LINE_LENGTHS[len(part)], b85encode(part, pad=True)) for part in parts)
+
+
+def _names(change: FileChange) -> tuple[bytes, bytes]:
+    return (
+        _quoted("a/" + change.path) if change.before else b"/dev/null",
+        _quoted("b/" + change.path) if change.after else b"/dev/null",
+    )
 
 
 def _quoted(path: str) -> bytes:
