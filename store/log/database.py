@@ -3,7 +3,7 @@
 import asyncio
 import sqlite3
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any, TypeVar
@@ -42,6 +42,7 @@ class Database:
                 raise
         self._write_thread = ThreadPoolExecutor(1, "missionlog-writer")
         self._read_threads = ThreadPoolExecutor(READ_THREADS, "missionlog-reader")
+        self._background_thread = ThreadPoolExecutor(1, "missionlog-background")
 
     def _set_up(self) -> None:
         self.create_tables(schema.metadata)
@@ -68,7 +69,12 @@ class Database:
     def close(self) -> None:
         self._write_thread.shutdown()
         self._read_threads.shutdown(cancel_futures=True)
+        self._background_thread.shutdown(cancel_futures=True)
         self.recorder.close()
+
+    def in_background(self, work: Callable[..., T], *arguments: Any) -> Future[T]:
+        """For work that nobody waits for. What has not begun when the database closes is dropped."""
+        return self._background_thread.submit(work, *arguments)
 
     async def run(self, work: Callable[..., T], *arguments: Any) -> T:
         with as_unavailable():

@@ -20,6 +20,7 @@ from missionlog.store.errors import Unavailable, Uncertain
 from missionlog.store.log.postgres_sessions import CONNECTION_DEFAULTS, connect, must_keep_sessions
 from missionlog.store.log.recorder import (
     CHANGES_AFTER,
+    NO_LIMIT,
     STREAMS_BETWEEN,
     AppendOutcome,
     Blobs,
@@ -176,13 +177,14 @@ class PostgresRecorder(PostgresApplicationRecorder, Recorder):
     def identity(self) -> str:
         return str(self._select(IDENTITY)[0][0])
 
-    def select_after(self, versions: Mapping[str, int]) -> list[StoredEvent]:
+    def select_after(self, versions: Mapping[str, int], limit: int = NO_LIMIT) -> list[StoredEvent]:
         rows = self._select(
             "SELECT later.* FROM unnest(%b::text[], %b::bigint[]) AS seen(id, version), LATERAL ("
             f"SELECT originator_id, originator_version, topic, state FROM {EVENTS} "
-            "WHERE originator_id = id AND originator_version > version ORDER BY originator_version) AS later",
+            "WHERE originator_id = id AND originator_version > version ORDER BY originator_version LIMIT %b) AS later",
             list(versions),
             list(versions.values()),
+            limit,
         )
         return [StoredEvent(*row) for row in rows]
 

@@ -14,6 +14,7 @@ EventRow = tuple[str, int, str, bytes]  # stream, version, event name, stored by
 Blobs = Mapping[tuple[str, str], bytes | None]  # (owner, hash) -> content, or None to delete it
 
 READ_BYTES = 16 * 2**20  # a read of more than one event stays within this
+NO_LIMIT = 2**62
 
 CHANGES_AFTER = (
     "SELECT originator_id, max(originator_version), max(place), count(*), sum(size) FROM (SELECT originator_id, "
@@ -62,8 +63,8 @@ class Recorder(ApplicationRecorder):
         """A text that stays the same through restarts and crashes, and that differs in a copy of the database."""
 
     @abstractmethod
-    def select_after(self, versions: Mapping[str, int]) -> list[StoredEvent]:
-        """The later events of each stream, each stream's in order."""
+    def select_after(self, versions: Mapping[str, int], limit: int = NO_LIMIT) -> list[StoredEvent]:
+        """The next `limit` events of each stream, each stream's in order."""
 
     @abstractmethod
     def select_changes(self, after: int, limit: int) -> LogChanges:

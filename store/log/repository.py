@@ -11,6 +11,8 @@ from missionlog.store.audit import chain
 from missionlog.store.errors import Undecodable
 from missionlog.store.log import codec
 from missionlog.store.log.database import Database
+from missionlog.store.log.recorder import NO_LIMIT
+from missionlog.store.log.snapshots import Snapshots
 from missionlog.store.log.stored import StoredEvent
 from missionlog.store.log.streams import Stream
 
@@ -47,8 +49,10 @@ def _weight(stream: Stream) -> int:
 
 
 class Repository:
-    def __init__(self, database: Database) -> None:
-        self._database = database
+    def __init__(self, database: Database, snapshots: Snapshots | None = None) -> None:
+        """Without `snapshots`, every stream is replayed from its first event, as a check or a rebuild needs."""
+        self._database, self._snapshots = database, snapshots
+        self._first_read = snapshots.every if snapshots else NO_LIMIT
         self._cache: LRUCache[str, Stream] = LRUCache(CACHE_BYTES, _weight)
 
     def cached(self, stream_id: str) -> Stream | None:
@@ -62,6 +66,8 @@ class Repository:
         if known and known.version >= stream.version:
             return known
         self._cache[stream.id] = stream
+        if self._snapshots:
+            self._snapshots.save_if_due(stream)
         return stream
 
     def forget(self, stream_id: str) -> None:
@@ -93,15 +99,23 @@ class Repository:
         return LoadedStreams(fresh | loaded.streams, loaded.faults)
 
     def _catch_up(self, known: dict[str, Stream]) -> LoadedStreams:
-        later = self._database.recorder.select_after({name: stream.version for name, stream in known.items()})
+        versions = {name: stream.version for name, stream in known.items()}
+        later = self._database.recorder.select_after(versions, self._first_read)
         loaded = LoadedStreams(dict(known), {})
         for name, events in groupby(later, lambda stored: str(stored.originator_id)):
             try:
-                loaded.streams[name] = fold(known[name], events)
+                loaded.streams[name] = self._brought_up(known[name], list(events))
             except Undecodable as fault:
                 loaded.faults[name] = fault
                 del loaded.streams[name]
         return loaded
+
+    def _brought_up(self, stream: Stream, events: Sequence[StoredEvent]) -> Stream:
+        """`events` are those of the first read. Only a stream that fills it costs further queries."""
+        if not self._snapshots or len(events) < self._first_read:
+            return fold(stream, events)
+        stream = self._snapshots.later_than(stream) or fold(stream, events)
+        return fold(stream, self._database.recorder.select_events(stream.id, gt=stream.version))
 
     async def stored(self, stream_id: str, after: int = 0, limit: int | None = None) -> Sequence[StoredEvent]:
         return await self._database.run(lambda: self._database.recorder.select_events(stream_id, gt=after, limit=limit))

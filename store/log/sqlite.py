@@ -16,6 +16,7 @@ from sqlalchemy import URL, create_engine
 from missionlog.store.errors import Unavailable
 from missionlog.store.log.recorder import (
     CHANGES_AFTER,
+    NO_LIMIT,
     STREAMS_BETWEEN,
     AppendOutcome,
     Blobs,
@@ -81,11 +82,15 @@ class SQLiteRecorder(SQLiteApplicationRecorder, Recorder):
             self._identity_file.touch(0o600, exist_ok=False)
         return str(self._identity_file.stat().st_ctime_ns)
 
-    def select_after(self, versions: Mapping[str, int]) -> list[StoredEvent]:
+    def select_after(self, versions: Mapping[str, int], limit: int = NO_LIMIT) -> list[StoredEvent]:
+        # SQLite has no LATERAL, so the inner query finds the version at which each stream's share ends.
         rows = self._select(
             f"SELECT originator_id, originator_version, topic, state FROM json_each(?) CROSS JOIN {EVENTS} "
-            "ON originator_id = key AND originator_version > value ORDER BY 1, 2",
+            "ON originator_id = key AND originator_version > value AND originator_version <= coalesce(("
+            f"SELECT originator_version FROM {EVENTS} WHERE originator_id = key AND originator_version > value "
+            f"ORDER BY 1 LIMIT 1 OFFSET ? - 1), {NO_LIMIT}) ORDER BY 1, 2",
             orjson.dumps(versions).decode(),
+            limit,
         )
         return [StoredEvent(*row) for row in rows]
 
