@@ -21,22 +21,25 @@ class Preflight:
     def __init__(self, host: Host) -> None:
         self._config = host.config
 
-    async def __call__(self, spec: MissionSpec) -> StartingPoint:
+    async def __call__(self, spec: MissionSpec, path: Path | None = None) -> StartingPoint:
+        """`path` is where the mission's files are, if they are there already."""
         try:
             directory = spec.research.repo if spec.research else spec.workdir
-            return await for_requests.run(directory or "", self._inspect, spec)
+            return await for_requests.run(directory or "", self._inspect, spec, str(path) if path else spec.workdir)
         except git.GitError as error:
             raise Invalid(str(error)) from None
 
-    def _inspect(self, spec: MissionSpec) -> StartingPoint:
+    def _inspect(self, spec: MissionSpec, workdir: str | None) -> StartingPoint:
         guarded = unchanged.globs_of(spec.rubric)
         if spec.research:
             return self._repository(self._existing("research.repo", spec.research.repo), guarded)
-        if not spec.workdir:
+        if not workdir:
             if guarded:
-                raise Invalid(f"unchanged: {guarded[0]!r} matches nothing in a new directory; give a `workdir`")
+                raise Invalid(
+                    f"unchanged: {guarded[0]!r} matches nothing in a new directory; give a `workdir` or `files`"
+                )
             return StartingPoint()
-        path = self._existing("workdir", spec.workdir)
+        path = self._existing("workdir", workdir)
         if sandbox.is_needed(spec) and (imported := programs.imported_from(path)):
             raise Invalid(
                 f"workdir: missionlog's own Python imports from {imported[0]}, so a worker's code there would run "

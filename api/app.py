@@ -6,7 +6,7 @@ from starlette.types import Receive, Scope, Send
 
 from missionlog.api import pages
 from missionlog.api.calls import Services
-from missionlog.api.problems import handle_errors, too_large
+from missionlog.api.problems import body_limit, handle_errors, too_large
 from missionlog.api.routes import (
     asyncapi,
     audit,
@@ -18,6 +18,7 @@ from missionlog.api.routes import (
     outbound,
     people,
     steering,
+    uploads,
     workspace,
 )
 from missionlog.api.unknown_input import ONLY_KNOWN_QUERY
@@ -32,6 +33,7 @@ ROUTERS = (
     events.router,
     workspace.router,
     files.router,
+    uploads.router,
     audit.router,
     outbound.router,
 )
@@ -40,8 +42,8 @@ ROUTERS = (
 class _Api(FastAPI):
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         declared = next((int(value) for name, value in scope.get("headers", ()) if name == b"content-length"), 0)
-        if declared > MAX_BODY_BYTES:  # Starlette would answer this by itself, and in plain text
-            await too_large()(scope, receive, send)
+        if declared > body_limit(scope):  # Starlette would answer this by itself, and in plain text
+            await too_large(scope)(scope, receive, send)
         elif scope.get("raw_path", b"").endswith(b"/") and (last := scope["raw_path"].split(b"/")[-2]):
             await _without_the_slash(last, scope["query_string"])(scope, receive, send)
         else:

@@ -17,16 +17,18 @@ from missionlog.agents.files.recorded_files import RecordedFiles
 from missionlog.api.unknown_input import KnownInput
 from missionlog.commands.handlers import idempotency
 from missionlog.commands.handlers.conversations import Conversations
+from missionlog.commands.handlers.directories import Directories
 from missionlog.commands.handlers.forks import Forks
 from missionlog.commands.handlers.jobs import Jobs
 from missionlog.commands.handlers.missions import Missions
+from missionlog.commands.handlers.starts import Starts
 from missionlog.commands.handlers.workspaces import Workspaces
 from missionlog.commands.runtime.requests import Key, Request
 from missionlog.commands.runtime.writer import Writer
 from missionlog.consumers.jobs.external_queues import ExternalQueues
 from missionlog.domain.mission.state.mission import Mission
 from missionlog.domain.shared.access import Actor, Power
-from missionlog.domain.shared.errors import NotFound, Unauthenticated
+from missionlog.domain.shared.errors import Unauthenticated
 from missionlog.domain.shared.fields import MAX_OBJECT_KEYS, NAME, PRINTABLE
 from missionlog.domain.shared.limits import refuse_huge
 from missionlog.domain.shared.surrogates import without_lone_surrogates
@@ -35,6 +37,11 @@ from missionlog.store.log.database import Database
 from missionlog.store.log.follower import Follower
 from missionlog.store.log.repository import Repository
 from missionlog.store.log.streams import mission_stream
+
+# The `openapi_extra` of a route that reads its body itself, piece by piece.
+RAW_BODY = {
+    "requestBody": {"content": {"application/octet-stream": {"schema": {"type": "string", "format": "binary"}}}}
+}
 
 
 @dataclass(frozen=True)
@@ -46,7 +53,9 @@ class Services:
     writer: Writer
     projector: Projector
     missions: Missions
+    starts: Starts
     forks: Forks
+    directories: Directories
     conversations: Conversations
     workspaces: Workspaces
     jobs: Jobs
@@ -73,10 +82,7 @@ class Caller(NamedTuple):
         return mission_stream(self.workspace, mission_id)
 
     async def mission(self, mission_id: str) -> Mission:
-        mission: Mission | None = (await self.services.repository.get(self.stream(mission_id))).state
-        if mission is None:
-            raise NotFound(f"no mission {mission_id!r}")
-        return mission
+        return await self.services.missions.read(self.actor, mission_id)
 
 
 class _RequestOfWholeCharacters(fastapi.Request):
@@ -107,10 +113,15 @@ class _TokenFirst(APIRoute):
                 raise Unauthenticated("send a token, as `Authorization: Bearer TOKEN`")
             http.scope["auth"] = token, await http.app.state.services.workspaces.authenticate(token)
             self._known_input.check_query(http)
-            await self._known_input.check_body(http)
+            if not _streams_body(http):
+                await self._known_input.check_body(http)
             return await handle(http)
 
         return authenticated
+
+
+def _streams_body(http: fastapi.Request) -> bool:
+    return bool(http.scope["route"].openapi_extra == RAW_BODY)
 
 
 token_router = partial(fastapi.APIRouter, route_class=_TokenFirst)
@@ -127,7 +138,7 @@ class Authorised(HTTPBearer):
         token, actor = http.scope["auth"]
         if self.power:
             actor.must(self.power)
-        if len(await http.body()) > MAX_OBJECT_KEYS:
+        if not _streams_body(http) and len(await http.body()) > MAX_OBJECT_KEYS:
             with suppress(ValueError, RecursionError):  # FastAPI explains a body that is not JSON
                 refuse_huge(await http.json())
         if (person := http.headers.get("On-Behalf-Of")) is not None:
@@ -138,7 +149,8 @@ class Authorised(HTTPBearer):
 
 async def key_of(http: fastapi.Request, token: str, key: str | None) -> Key:
     path, query, person = http.scope["path"], http.scope["query_string"], http.headers.get("On-Behalf-Of")
-    return idempotency.key_for(token, path, query, person, await http.body(), key)
+    body = b"" if _streams_body(http) else await http.body()
+    return idempotency.key_for(token, path, query, person, body, key)
 
 
 Anyone = Annotated[Caller, Depends(Authorised(None))]

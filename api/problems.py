@@ -8,9 +8,11 @@ from http import HTTPStatus
 from fastapi import FastAPI, Request, Response
 from fastapi.exceptions import RequestValidationError
 from starlette.exceptions import HTTPException
+from starlette.types import Scope
 
+from missionlog.domain.mission.files.changes import MAX_FILE_BYTES
 from missionlog.domain.shared.errors import Refusal, explain
-from missionlog.domain.shared.fields import MAX_JSON_DEPTH
+from missionlog.domain.shared.fields import MAX_BODY_BYTES, MAX_JSON_DEPTH
 from missionlog.store.errors import DISK_FULL, HostFault, Unavailable, Undecodable, host_fault_in, says_disk_is_full
 
 log = logging.getLogger(__name__)
@@ -21,8 +23,13 @@ def problem(status: int, detail: str, headers: Mapping[str, str] | None = None, 
     return Response(json.dumps(document), status, headers, "application/problem+json")
 
 
-def too_large(headers: Mapping[str, str] | None = None) -> Response:
-    return problem(413, "a request is limited to 16 MiB", headers)
+def body_limit(scope: Scope) -> int:
+    return MAX_FILE_BYTES if (scope.get("method"), scope.get("path")) == ("POST", "/v1/files") else MAX_BODY_BYTES
+
+
+def too_large(scope: Scope, headers: Mapping[str, str] | None = None) -> Response:
+    what = "a request" if body_limit(scope) == MAX_BODY_BYTES else "a file"
+    return problem(413, f"{what} is limited to {body_limit(scope) // 2**20} MiB", headers)
 
 
 def _try_again(cause: str) -> Response:
@@ -45,9 +52,9 @@ def handle_errors(app: FastAPI) -> None:
         return problem(422, explain({**each, "loc": each["loc"][1:] or each["loc"]} for each in errors))
 
     @app.exception_handler(HTTPException)
-    async def http_error(_: Request, error: HTTPException) -> Response:
+    async def http_error(http: Request, error: HTTPException) -> Response:
         if error.status_code == 413:
-            return too_large({"Connection": "close"})  # it gave no length, and the rest might be read for ever
+            return too_large(http.scope, {"Connection": "close"})  # with no length, the rest might never end
         if error.status_code == 400:  # how FastAPI reports a body that its JSON parser gave up on
             limits = f"nesting limited to {MAX_JSON_DEPTH} levels and integers limited to 64 bits"
             return problem(422, f"the body must be JSON in UTF-8, with {limits}")

@@ -10,11 +10,9 @@ from functools import partial
 from hashlib import sha256
 from typing import TYPE_CHECKING, ClassVar, Self
 
-from missionlog.agents.environment import programs
 from missionlog.agents.environment.host import Host, HostConfig
-from missionlog.agents.environment.repositories import copy_disarmed
-from missionlog.agents.files.pool import for_jobs, for_requests
-from missionlog.agents.files.recorded_files import RecordedFiles, recover_merges
+from missionlog.agents.files.pool import for_jobs
+from missionlog.agents.files.recorded_files import recover_merges
 from missionlog.agents.job import Executor
 from missionlog.agents.preflight import Preflight
 from missionlog.app.executors import executors as usual_executors
@@ -25,8 +23,11 @@ from missionlog.commands.handlers.conversations import Conversations
 from missionlog.commands.handlers.forks import Forks
 from missionlog.commands.handlers.jobs import Jobs
 from missionlog.commands.handlers.missions import Missions, Models
+from missionlog.commands.handlers.starts import Starts
 from missionlog.commands.handlers.workspaces import Workspaces
 from missionlog.commands.runtime.writer import Clock, Writer
+from missionlog.consumers.files.directories import HostDirectories
+from missionlog.consumers.files.purges import PurgeWatch
 from missionlog.consumers.jobs.dispatcher import Dispatcher, DispatcherConfig, Pool
 from missionlog.consumers.jobs.external_queues import ExternalQueues
 from missionlog.consumers.jobs.host_faults import HostFaults
@@ -39,8 +40,8 @@ from missionlog.consumers.jobs.volumes import Volume, VolumeWatch
 from missionlog.consumers.jobs.wakeups import Listener, Wakeups
 from missionlog.consumers.notifications.notifier import Notifier
 from missionlog.domain.mission.rules.due import Lane
-from missionlog.domain.mission.state.mission import Mission
 from missionlog.projections.maintenance import projector
+from missionlog.store.blobs import uploads
 from missionlog.store.errors import Unavailable
 from missionlog.store.log.database import Database
 from missionlog.store.log.follower import Follower
@@ -103,9 +104,9 @@ class Engine:
         self.volume = _volume_of(settings)
         host = Host(HostConfig(home=settings.home, volume=self.volume.name))
         self.missions = Missions(self.writer, models, Preflight(host))
-        self.forks = Forks(
-            self.missions, settings.home, self.volume.name, self.volume.holds, copy_disarmed, for_requests.run
-        )
+        self.directories = HostDirectories(self.writer, settings.home, self.volume)
+        self.starts = Starts(self.missions, self.directories)
+        self.forks = Forks(self.missions, self.directories)
         self.conversations = Conversations(self.missions)
         self.workspaces = Workspaces(self.writer, self.token)
         self.jobs = Jobs(models.prices, self.conversations)
@@ -147,12 +148,6 @@ class Engine:
                 settings, job_roles, self.volume.name, self.database, self.follower, self.wakeups, self.projector
             )
 
-    async def open_files(self, mission: Mission) -> RecordedFiles:
-        """For a request. A directory that is in the log is brought up to date on this host first."""
-        directory = self.volume.path_of(mission)
-        protected = await for_requests.run(mission.id, programs.installed_in, directory)
-        return await RecordedFiles.open(self.writer, for_requests, self.settings.home, mission, directory, protected)
-
     def _pools(self, executors: Mapping[Lane, Executor]) -> list[Pool]:
         if self.traces:
             executors = {lane: self.traces.around(run) for lane, run in executors.items()}
@@ -176,6 +171,8 @@ class Engine:
         loops: list[Loop] = [self.writer.run, self.follower.run, partial(self.restores.run, self.follower)]
         if works or serves:
             loops.append(partial(recover_merges, self.writer, for_jobs, self.settings.home))
+            purges = PurgeWatch(self.database, self.repository, self.directories, self.settings.home)
+            loops.append(partial(purges.run, self.follower))
             loops += [self.timers.run, partial(self.parking.run, self.wakeups.wake), self._tidy]
         if serves or (works and not self.uses_kafka):
             loops.append(partial(self.log_wakeups.follow, self.follower, self.projector))
@@ -205,6 +202,7 @@ class Engine:
 
     async def _tidy(self) -> None:
         while True:
+            await uploads.forget_expired(self.database, self.writer.clock())
             await asyncio.sleep(3600)
             await heartbeats.forget_expired(self.database, self.writer.clock() - timedelta(hours=1))
 

@@ -26,6 +26,10 @@ class MissionCalls(Transport):
         """With the same `key`, starting again gives the same mission."""
         return self.post(m.MissionView, "/missions", spec, key)
 
+    def continue_mission(self, mission_id: str, goal: str, *, key: str | None = None, **changes: Any) -> m.MissionView:
+        """A new mission on the files of one that has ended. `changes` are settings, and `rubric` adds to its checks."""
+        return self.post(m.MissionView, path("missions", mission_id, "continue"), {"goal": goal, **changes}, key)
+
     def mission(self, mission_id: str, at: int | datetime | str | None = None) -> m.MissionView:
         """As it is, or as it was at a version or a time."""
         return self.get(m.MissionView, path("missions", mission_id), at=written(at))

@@ -4,7 +4,7 @@ import json
 import secrets
 import ssl
 import time
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from contextlib import suppress
 from datetime import datetime
 from typing import Any, Self, TypeVar
@@ -91,9 +91,13 @@ class Transport:
         query: Mapping[str, Any] | None = None,
         key: str | None = None,
         wait_s: float = 0,
+        raw: Iterable[bytes] | None = None,
     ) -> httpx2.Response:
-        """Every POST carries an idempotency key, so that one whose answer was lost can be sent again."""
-        headers = {"Content-Type": "application/json"}
+        """Every POST carries an idempotency key, so that one whose answer was lost can be sent again.
+
+        `raw` takes the place of a JSON body. Each try iterates over it anew.
+        """
+        headers = {"Content-Type": "application/json" if raw is None else "application/octet-stream"}
         if method == "POST":
             headers["Idempotency-Key"] = key or secrets.token_hex(16)
         if isinstance(body, BaseModel):
@@ -101,7 +105,7 @@ class Transport:
         request = self.http.build_request(
             method,
             route,
-            content=None if body is None else _to_json(body),
+            content=raw if body is None else _to_json(body),
             params=_given(query or {}),
             headers=headers,
             timeout=self._timeout_s + wait_s,

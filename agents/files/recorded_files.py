@@ -153,3 +153,18 @@ class _MergeLog:
 
     def _wait_for(self, work: Coroutine[Any, Any, T]) -> T:
         return asyncio.run_coroutine_threadsafe(work, self._loop).result()
+
+
+class LogBeforeStart(_MergeLog):
+    """For a merge that the mission's first commit will record. The merges of other missions are met as usual."""
+
+    def __init__(self, writer: Writer, mission_id: str) -> None:
+        super().__init__(writer, None)
+        self._mission_id = mission_id
+
+    def record(self, merge: Merge) -> None:
+        pass
+
+    def withdraw(self, merge: Merge) -> None:
+        if merge.mission != self._mission_id:
+            super().withdraw(merge)

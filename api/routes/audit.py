@@ -10,12 +10,13 @@ from pydantic import BeforeValidator
 
 from missionlog.api.calls import Admin, Anyone, Caller, Cursor, Limit, Operator, Reader, Words, token_router
 from missionlog.commands.handlers import exports, keys, purges
+from missionlog.commands.messages.missions import ForkMission, PurgeMission
 from missionlog.contracts import bodies
 from missionlog.contracts import models as m
 from missionlog.contracts.audit import Fork, PublicKey
-from missionlog.domain.shared.errors import Invalid, NotFound
+from missionlog.domain.shared.errors import NotFound
 from missionlog.domain.shared.fields import Time
-from missionlog.domain.shared.moments import moment_of, with_plus
+from missionlog.domain.shared.moments import with_plus
 from missionlog.projections.queries import detail, paging, search
 from missionlog.store.audit.keys import public_half
 from missionlog.store.log import codec
@@ -67,20 +68,15 @@ async def list_causes(
 @router.post("/missions/{mission_id}/fork", status_code=201)
 async def fork_mission(caller: Operator, mission_id: str, body: Fork = Fork()) -> m.MissionView:
     """A new mission that goes on from this one as it was. Finished work is kept, and not billed again."""
-    services, now = caller.services, await caller.mission(mission_id)
-    moment = now.version if body.at is None else moment_of(str(body.at), now.version)
-    then = await services.repository.as_of(caller.stream(mission_id), moment)
-    if then.state is None:
-        raise Invalid(f"at: the mission had not started at {body.at}")
     changes = {name: getattr(body, name) for name in body.model_fields_set - {"at"}}
-    return detail.show(await services.forks.fork(caller.request, now, then, changes))
+    return detail.show(await caller.services.forks.fork(caller.request, ForkMission(mission_id, body.at, changes)))
 
 
 @router.post("/missions/{mission_id}/purge")
 async def purge_mission(caller: Admin, mission_id: str, body: bodies.Reason = bodies.Reason()) -> m.MissionView:
-    """Deletes the transcripts, checkpoints and artifacts of a settled mission. Its events stay."""
-    mission = await caller.mission(mission_id)
-    return detail.show(await purges.purge(caller.services.missions, caller.request, mission, body.reason or ""))
+    """Deletes the transcripts, checkpoints, artifacts and file contents of a settled mission. Its events stay."""
+    services, command = caller.services, PurgeMission(mission_id, body.reason or "")
+    return detail.show(await purges.purge(services.missions, services.directories, caller.request, command))
 
 
 @router.get("/missions/{mission_id}/export", **_A_FILE)

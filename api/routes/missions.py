@@ -5,8 +5,9 @@ from typing import Annotated, Literal
 from fastapi import Query
 
 from missionlog.api.calls import After, Cursor, Limit, Operator, OptionalName, Reader, Words, token_router
-from missionlog.commands.messages.missions import StartMission
+from missionlog.commands.messages.missions import ContinueMission, StartMission
 from missionlog.contracts import models as m
+from missionlog.contracts.audit import Continuation
 from missionlog.domain.mission.spec import MissionSpec
 from missionlog.domain.mission.state.mission import Status
 from missionlog.projections.queries import detail, history, paging
@@ -18,7 +19,14 @@ At = Annotated[str | None, Query(description="A version, or a time")]
 
 @router.post("/missions", status_code=201)
 async def start_mission(caller: Operator, spec: MissionSpec) -> m.MissionView:
-    return detail.show(await caller.services.missions.start(caller.request, StartMission(spec)))
+    return detail.show(await caller.services.starts.start(caller.request, StartMission(spec)))
+
+
+@router.post("/missions/{mission_id}/continue", status_code=201)
+async def continue_mission(caller: Operator, mission_id: str, body: Continuation) -> m.MissionView:
+    """A new mission on the files of one that has ended, with its checks and settings, that is told what it did."""
+    command = ContinueMission(mission_id, {name: getattr(body, name) for name in body.model_fields_set})
+    return detail.show(await caller.services.starts.continue_from(caller.request, command))
 
 
 @router.get("/missions")

@@ -134,7 +134,7 @@ def fork(
 
 @app.command()
 def purge(mission: MissionId, reason: Reason = "", as_json: AsJson = False) -> None:
-    """Delete an ended mission's transcripts, checkpoints and artifacts, for good."""
+    """Delete an ended mission's transcripts, artifacts and recorded files, for good."""
     with connect() as client:
         purged = client.purge(mission_id(client, mission), reason)
     if as_json:

@@ -13,15 +13,31 @@ from missionlog.cli.commands.options import AsJson, Reason
 from missionlog.cli.local.connection import Connection, open_connection
 from missionlog.cli.local.driving import is_driven, next_steps, print_dashboard, unless_too_late
 from missionlog.cli.render.terminal import console, print_json, print_prose, styled
-from missionlog.cli.run.arguments import mission_from_arguments
+from missionlog.cli.run.arguments import mission_from_arguments, with_options
 from missionlog.cli.run.following import MissionWatcher, catching_signals
 from missionlog.cli.run.notes import Notes
-from missionlog.cli.run.starting import start
+from missionlog.cli.run.starting import StartedMission, start, start_continuation
 from missionlog.contracts.models import MissionView
 from missionlog.domain.shared.errors import Invalid
 
 app = typer.Typer()
 Detach = Annotated[bool, typer.Option("--detach", help="Return at once, and leave it running.")]
+Checks = Annotated[list[str] | None, typer.Option(metavar="COMMAND", help="It must exit 0. Repeatable.")]
+Unchanged = Annotated[
+    list[str] | None, typer.Option(metavar="GLOB", help="Files that must stay as they are. Repeatable.")
+]
+MayChange = Annotated[
+    list[str] | None, typer.Option(metavar="GLOB", help="Tests or settings that are part of the work. Repeatable.")
+]
+Env = Annotated[list[str] | None, typer.Option(metavar="NAME", help="A variable to pass on to the checks. Repeatable.")]
+Rubric = Annotated[
+    list[str] | None, typer.Option(metavar="TEXT|FILE", help="What a model judges the work by. Repeatable.")
+]
+NoReview = Annotated[bool, typer.Option("--no-review", help="Let no model read the changes once the checks pass.")]
+Budget = Annotated[str | None, typer.Option(metavar="COUNT", help="Tokens, such as 500k or 2M.")]
+Agent = Annotated[str | None, typer.Option(metavar="NAME", help="The agent profile.")]
+Propose = Annotated[bool, typer.Option("--propose", help="Show the plan before anything runs.")]
+NoSandbox = Annotated[bool, typer.Option("--no-sandbox", help="Let commands reach all that you can.")]
 _RECENT_EVENTS = 60
 
 
@@ -29,20 +45,19 @@ _RECENT_EVENTS = 60
 def run(
     context: typer.Context,
     target: Annotated[str, typer.Argument(metavar="GOAL_OR_FILE", help="A goal, or YAML, JSON or /mission text.")],
-    check: Annotated[list[str] | None, typer.Option(metavar="COMMAND", help="It must exit 0. Repeatable.")] = None,
-    unchanged: Annotated[
-        list[str] | None, typer.Option(metavar="GLOB", help="Files that must stay as they are. Repeatable.")
-    ] = None,
-    rubric: Annotated[
-        list[str] | None, typer.Option(metavar="TEXT|FILE", help="What a model judges the work by. Repeatable.")
-    ] = None,
-    budget: Annotated[str | None, typer.Option(metavar="COUNT", help="Tokens, such as 500k or 2M.")] = None,
+    check: Checks = None,
+    unchanged: Unchanged = None,
+    may_change: MayChange = None,
+    env: Env = None,
+    rubric: Rubric = None,
+    no_review: NoReview = False,
+    budget: Budget = None,
     max_iterations: Annotated[int | None, typer.Option(metavar="N", help="Default: 20.")] = None,
-    agent: Annotated[str | None, typer.Option(metavar="NAME", help="The agent profile.")] = None,
-    propose: Annotated[bool, typer.Option("--propose", help="Show the plan before anything runs.")] = False,
+    agent: Agent = None,
+    propose: Propose = False,
     workdir: Annotated[str | None, typer.Option(metavar="DIR", help="Where to work. Default: here.")] = None,
     worktree: Annotated[bool, typer.Option("--worktree", help="Work in a new git worktree, from HEAD.")] = False,
-    no_sandbox: Annotated[bool, typer.Option("--no-sandbox", help="Let commands reach all that you can.")] = False,
+    no_sandbox: NoSandbox = False,
     detach: Detach = False,
     as_json: AsJson = False,
 ) -> None:
@@ -53,8 +68,7 @@ def run(
     Exits 0 for satisfied or completed, 1 for another ending, 2 for bad input, and 3 when the mission waits for a
     person.
     """
-    if context.args:
-        raise Invalid(f"{context.args[0]!r} is a word too many; put the goal, and each command or glob, in quotes")
+    _must_have_no_stray_word(context)
     if workdir is not None and worktree:
         raise Invalid("give --workdir or --worktree, not both")
     spec = mission_from_arguments(
@@ -62,6 +76,9 @@ def run(
         rubric=rubric or (),
         checks=check or (),
         unchanged=unchanged or (),
+        may_change=may_change or (),
+        env=env or (),
+        review=False if no_review else None,
         budget=budget,
         max_iterations=max_iterations,
         agent=agent,
@@ -72,22 +89,83 @@ def run(
     with (
         open_connection(works=not detach) as connection,
         catching_signals() as signals,
-        start(connection, spec, worktree) as (mission, unfinished, is_new),
+        start(connection, spec, worktree) as started,
     ):
-        watcher = MissionWatcher(connection, signals, as_json=as_json)
-        earlier = "" if is_new else ", which this command started earlier"
-        watcher.output.print(f"Mission {mission.id}{earlier}", soft_wrap=True)
-        if mission.pause_reason in ("user", "provider"):  # running it again is the answer to either
-            with unless_too_late():
-                mission = connection.client.resume(mission.id)
-        if detach:
-            unfinished.discard()
-            _detach(connection, mission, as_json)
-            return
-        code = watcher.follow(mission, after=0 if is_new else _recent(mission))
-        if connection.client.mission(mission.id).settled:
-            unfinished.discard()
+        code = _follow(MissionWatcher(connection, signals, as_json=as_json), connection, started, detach, as_json)
     raise typer.Exit(code)
+
+
+@app.command("continue", context_settings={"allow_extra_args": True})
+def continue_(
+    context: typer.Context,
+    mission: ids.MissionId,
+    goal: Annotated[str, typer.Argument(help="What to do next.")],
+    check: Checks = None,
+    unchanged: Unchanged = None,
+    may_change: MayChange = None,
+    env: Env = None,
+    rubric: Rubric = None,
+    no_review: NoReview = False,
+    budget: Budget = None,
+    max_iterations: Annotated[int | None, typer.Option(metavar="N", help="Default: as before.")] = None,
+    agent: Agent = None,
+    propose: Propose = False,
+    no_sandbox: NoSandbox = False,
+    detach: Detach = False,
+    as_json: AsJson = False,
+) -> None:
+    """Go on from an ended mission, with a new goal.
+
+    The new mission has the same files, checks and settings, and is told what the earlier one did. Criteria are added
+    to its checks. It is followed, and exits, as with `run`.
+    """
+    _must_have_no_stray_word(context)
+    with open_connection(works=not detach) as connection, catching_signals() as signals:
+        earlier = connection.client.mission(ids.mission_id(connection.client, mission))
+        # The server keeps the checks by itself. They are sent again only for these two options to change them.
+        kept = [each.model_dump(exclude_none=True) for each in earlier.rubric if each.check and (may_change or env)]
+        changes = with_options(
+            {"goal": goal, "rubric": kept},
+            rubric=rubric or (),
+            checks=check or (),
+            unchanged=unchanged or (),
+            may_change=may_change or (),
+            env=env or (),
+            review=False if no_review else None,
+            budget=budget,
+            max_iterations=max_iterations,
+            agent=agent,
+            propose=propose or None,
+            sandbox=False if no_sandbox else None,
+        )
+        with start_continuation(connection, earlier.id, changes) as started:
+            code = _follow(MissionWatcher(connection, signals, as_json=as_json), connection, started, detach, as_json)
+    raise typer.Exit(code)
+
+
+def _must_have_no_stray_word(context: typer.Context) -> None:
+    if context.args:
+        raise Invalid(f"{context.args[0]!r} is a word too many; put the goal, and each command or glob, in quotes")
+
+
+def _follow(
+    watcher: MissionWatcher, connection: Connection, started: StartedMission, detach: bool, as_json: bool
+) -> int:
+    """Gives the exit code."""
+    mission, unfinished, is_new = started
+    earlier = "" if is_new else ", which this command started earlier"
+    watcher.output.print(f"Mission {mission.id}{earlier}", soft_wrap=True)
+    if mission.pause_reason in ("user", "provider"):  # running it again is the answer to either
+        with unless_too_late():
+            mission = connection.client.resume(mission.id)
+    if detach:
+        unfinished.discard()
+        _detach(connection, mission, as_json)
+        return 0
+    code = watcher.follow(mission, after=0 if is_new else _recent(mission))
+    if connection.client.mission(mission.id).settled:
+        unfinished.discard()
+    return code
 
 
 @app.command(rich_help_panel="Steer")

@@ -8,6 +8,7 @@ from typing import Any
 
 from missionlog.app.documents import Document, read_text
 from missionlog.domain.conversation import chat
+from missionlog.domain.mission.files.given import FILE_ID
 from missionlog.domain.mission.rubric import split_criteria
 from missionlog.domain.mission.spec import MissionSpec
 from missionlog.domain.shared.errors import Invalid
@@ -15,18 +16,28 @@ from missionlog.domain.shared.errors import Invalid
 _SUFFIXES = (".yaml", ".yml", ".json", ".txt", ".md")
 
 
-def mission_from_arguments(
-    target: str,
+def mission_from_arguments(target: str, **options: Any) -> MissionSpec:
+    """`options` are those of `with_options`."""
+    is_file = target == "-" or os.path.exists(target)
+    fields = (_from_file(target) if is_file else _from_words(target)).model_dump(exclude_unset=True)
+    _resolve_paths(fields, Path(target).parent if is_file else Path())
+    fields = with_options(fields, **options)
+    if not any(fields.get(name) for name in ("kind", "rubric", "tasks", "research")):
+        fields["kind"] = "goal"
+    return MissionSpec.model_validate(fields)
+
+
+def with_options(
+    fields: dict[str, Any],
     *,
     rubric: Sequence[str] = (),
     checks: Sequence[str] = (),
     unchanged: Sequence[str] = (),
+    may_change: Sequence[str] = (),
+    env: Sequence[str] = (),
     **flags: Any,
-) -> MissionSpec:
-    """Criteria are added to a file's own. `flags` that are not None take the place of its fields."""
-    is_file = target == "-" or os.path.exists(target)
-    fields = (_from_file(target) if is_file else _from_words(target)).model_dump(exclude_unset=True)
-    _resolve_paths(fields, Path(target).parent if is_file else Path())
+) -> dict[str, Any]:
+    """Criteria are added to those of the fields. `flags` that are not None take the place of fields."""
     if any(not text.strip() for text in (*checks, *unchanged)):
         raise Invalid("--check and --unchanged must not be empty")
     added = [
@@ -35,11 +46,26 @@ def mission_from_arguments(
         *(criterion for text in rubric for criterion in criteria_from_argument(text)),
     ]
     if added:
-        fields["rubric"] = [*fields.get("rubric", ()), *added]
-    fields |= {name: value for name, value in flags.items() if value is not None}
-    if not any(fields.get(name) for name in ("kind", "rubric", "tasks", "research")):
-        fields["kind"] = "goal"
-    return MissionSpec.model_validate(fields)
+        fields = fields | {"rubric": [*fields.get("rubric", ()), *added]}
+    if any("=" in name for name in env):  # the error must not repeat a secret
+        raise Invalid("--env takes a variable's name, and no value; set the variable in your shell")
+    _add_to_run_checks(fields, "may_change", may_change)
+    _add_to_run_checks(fields, "env", env)
+    return fields | {name: value for name, value in flags.items() if value is not None}
+
+
+def _run_checks(fields: dict[str, Any]) -> list[dict[str, Any]]:
+    checks = [criterion.get("check") for criterion in fields.get("rubric", ()) if isinstance(criterion, dict)]
+    return [check for check in checks if check and "run" in check]
+
+
+def _add_to_run_checks(fields: dict[str, Any], name: str, values: Sequence[str]) -> None:
+    if values and not _run_checks(fields):
+        raise Invalid(
+            f"--{name.replace('_', '-')} applies to checks that run a command, and there is none; add --check"
+        )
+    for check in _run_checks(fields) if values else ():
+        check[name] = list(dict.fromkeys([*check.get(name, ()), *values]))
 
 
 def criteria_from_argument(given: str) -> list[str]:
@@ -102,6 +128,16 @@ def _looks_like_a_file(words: str) -> bool:
 
 def _resolve_paths(fields: dict[str, Any], folder: Path) -> None:
     """A path in a file is relative to the file, so that it means the same from every directory."""
+
+    def resolved(path: str) -> str:
+        return os.path.realpath(folder / os.path.expanduser(path))
+
     for holder, name in ((fields, "workdir"), (fields.get("research") or {}, "repo")):
         if holder.get(name):
-            holder[name] = os.path.realpath(folder / os.path.expanduser(holder[name]))
+            holder[name] = resolved(holder[name])
+    for check in _run_checks(fields):
+        if check.get("read"):
+            check["read"] = list(map(resolved, check["read"]))
+    for place, source in fields.get("files", {}).items():
+        if not re.fullmatch(FILE_ID, source):
+            fields["files"][place] = resolved(source)

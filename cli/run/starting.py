@@ -1,11 +1,12 @@
-"""Starting the mission that `run` asks for, once, and only if it can work."""
+"""Starting the mission that `run` or `continue` asks for, once, and only if it can work."""
 
 import os
 import sys
-from collections.abc import Iterator
-from contextlib import contextmanager
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
+from functools import partial
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from missionlog.agents.environment import sandbox
 from missionlog.agents.files import git
@@ -13,6 +14,7 @@ from missionlog.cli.local.connection import Connection, database_id
 from missionlog.cli.render.terminal import plain
 from missionlog.cli.run.notes import Notes
 from missionlog.cli.run.unfinished import UnfinishedRun, take_unfinished_run
+from missionlog.cli.run.uploading import upload_local_files
 from missionlog.cli.run.worktree import Worktree
 from missionlog.client import ApiError
 from missionlog.contracts.models import MissionView
@@ -57,14 +59,41 @@ def start(connection: Connection, spec: MissionSpec, in_worktree: bool) -> Itera
     ):
         spec = spec.model_copy(update={"workdir": os.getcwd()})
     _must_be_able_to_work(connection, spec, Actor(who.name, who.workspace, who.role))
+    command = (who.workspace, in_worktree, spec.model_dump_json())
+    with _once(connection, command, partial(_start_anew, connection, spec, in_worktree)) as started:
+        yield started
+
+
+@contextmanager
+def start_continuation(connection: Connection, earlier: str, changes: dict[str, Any]) -> Iterator[StartedMission]:
+    """As `start`, for `continue`."""
+    if connection.is_own:  # a server may have external workers instead
+        must_have_model(connection)
+
+    def start_anew(unfinished: UnfinishedRun) -> MissionView:
+        try:
+            return connection.client.continue_mission(earlier, key=unfinished.key, **changes)
+        except ApiError as error:
+            if unfinished.is_new and error.status < 500:
+                unfinished.discard()
+            raise
+
+    with _once(connection, (earlier, changes), start_anew) as started:
+        yield started
+
+
+@contextmanager
+def _once(
+    connection: Connection, command: tuple[object, ...], start_anew: Callable[[UnfinishedRun], MissionView]
+) -> Iterator[StartedMission]:
     settings = connection.settings
-    command = repr((settings.url or database_id(settings), who.workspace, in_worktree, spec.model_dump_json()))
+    name = repr((settings.url or database_id(settings), *command))
     while True:
-        with take_unfinished_run(settings.home / "tickets", command) as unfinished:
+        with take_unfinished_run(settings.home / "tickets", name) as unfinished:
             if not unfinished.mission_id:
-                yield StartedMission(
-                    _start_anew(connection, spec, in_worktree, unfinished), unfinished, unfinished.is_new
-                )
+                new = start_anew(unfinished)
+                unfinished.fill_in(new.id)
+                yield StartedMission(new, unfinished, unfinished.is_new)
                 return
             if mission := _mission_to_go_on_with(connection, unfinished.mission_id):
                 yield StartedMission(mission, unfinished, is_new=False)
@@ -89,6 +118,11 @@ def _mission_to_go_on_with(connection: Connection, mission_id: str) -> MissionVi
 def _start_anew(connection: Connection, spec: MissionSpec, in_worktree: bool, unfinished: UnfinishedRun) -> MissionView:
     worktree = Worktree(spec.workdir, connection.settings.home, unfinished.key) if in_worktree else None
     try:
+        if spec.files:
+            if not unfinished.uploads:
+                unfinished.keep_uploads(upload_local_files(connection.client, spec.files))
+            ids = unfinished.uploads
+            spec = spec.model_copy(update={"files": {path: ids.get(each, each) for path, each in spec.files.items()}})
         if worktree:
             workdir = worktree.make()
             checkout = git.top_level(Path(spec.workdir or ""))
@@ -100,15 +134,24 @@ def _start_anew(connection: Connection, spec: MissionSpec, in_worktree: bool, un
         )
         mission = connection.client.start(spec, key=unfinished.key)
     except (ApiError, Refusal, git.GitError) as error:
-        if unfinished.is_new and getattr(error, "status", 0) < 500:  # after a 5xx the mission may exist
+        is_refused = getattr(error, "status", 0) < 500  # after a 5xx the mission may exist
+        if is_refused:
+            _delete_uploads(connection, unfinished)
+        if is_refused and unfinished.is_new:
             unfinished.discard()
             if worktree:
                 worktree.remove()
         raise
     if tree:
         Notes(connection.settings, mission.id).keep_snapshot(tree)
-    unfinished.fill_in(mission.id)
     return mission
+
+
+def _delete_uploads(connection: Connection, unfinished: UnfinishedRun) -> None:
+    for file_id in unfinished.uploads.values():
+        with suppress(ApiError):  # it has expired
+            connection.client.delete_upload(file_id)
+    unfinished.forget_uploads()
 
 
 def _snapshot(directory: Path, home: Path) -> str | None:

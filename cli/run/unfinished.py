@@ -1,5 +1,6 @@
 """How a `run` that is started again finds the mission that it left unfinished."""
 
+import json
 import secrets
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
@@ -13,7 +14,7 @@ class UnfinishedRun:
     """It is on disk before the mission is asked for, and its `key` makes asking twice give the same mission."""
 
     def __init__(self, file: Path) -> None:
-        self._file = file
+        self._file, self._uploads = file, file.with_suffix(".uploads")
         self.key = file.stem.partition("-")[2]
         self.is_new = not file.exists()
         file.touch()
@@ -25,7 +26,21 @@ class UnfinishedRun:
     def fill_in(self, mission_id: str) -> None:
         self._file.write_text(mission_id)
 
+    @property
+    def uploads(self) -> dict[str, str]:
+        """The id of each local file. They are kept, as asking again under the same key needs the same body."""
+        with suppress(FileNotFoundError, ValueError):  # a kill may have cut it short, before the mission was asked for
+            return dict(json.loads(self._uploads.read_text()))
+        return {}
+
+    def keep_uploads(self, ids: dict[str, str]) -> None:
+        self._uploads.write_text(json.dumps(ids))
+
+    def forget_uploads(self) -> None:
+        self._uploads.unlink(missing_ok=True)
+
     def discard(self) -> None:
+        self.forget_uploads()
         self._file.unlink(missing_ok=True)
         self._file.with_suffix(".lock").unlink(missing_ok=True)
 

@@ -1,9 +1,10 @@
 """Starting a mission, and sending it commands. Each answers with the mission as it left it."""
 
 import secrets
-from collections.abc import Awaitable, Callable
+from collections.abc import Awaitable, Callable, Sequence
 from dataclasses import dataclass
 from datetime import datetime
+from pathlib import Path
 from typing import NamedTuple
 
 from missionlog.commands.handlers import steering
@@ -23,6 +24,7 @@ from missionlog.domain.mission.spec import MissionSpec, Profile
 from missionlog.domain.mission.state.mission import Mission
 from missionlog.domain.shared.access import Actor
 from missionlog.domain.shared.errors import Invalid, NotFound, Refusal
+from missionlog.domain.shared.event import Event
 from missionlog.domain.workspace.workspace import Workspace
 from missionlog.store.log.streams import mission_stream, workspace_stream
 from missionlog.store.tables import endpoints
@@ -43,7 +45,7 @@ class StartingPoint(NamedTuple):
     refusal: Refusal | None = None  # left to the command, so that a retry whose first try went through is not refused
 
 
-Inspector = Callable[[MissionSpec], Awaitable[StartingPoint]]
+Inspector = Callable[[MissionSpec, Path | None], Awaitable[StartingPoint]]
 
 
 def new_mission_id(now: datetime) -> str:
@@ -59,20 +61,33 @@ class Missions:
         starting_point = await self.inspect(request.actor, command.spec)
         return await self.answer(request, lambda tx: self.begin(tx, request.actor, command, starting_point))
 
-    async def inspect(self, actor: Actor, spec: MissionSpec) -> StartingPoint:
+    async def read(self, actor: Actor, mission_id: str) -> Mission:
+        mission: Mission | None = (await self.writer.repository.get(mission_stream(actor.workspace, mission_id))).state
+        if mission is None:
+            raise NotFound(f"no mission {mission_id!r}")
+        return mission
+
+    async def inspect(self, actor: Actor, spec: MissionSpec, path: Path | None = None) -> StartingPoint:
+        """`path` is where the mission's files are, if they are there already."""
         lifecycle.must_be_allowed(spec, actor)  # before the disk is looked at on anybody's word
-        guards_files = any(criterion.compares_with_start for criterion in spec.rubric)
+        looks_at_disk = spec.workdir or spec.research or spec.compares_with_start
         try:
             if spec.notify:
                 await endpoints.must_exist(self.writer.database, actor.workspace, spec.notify)
-            return await self._inspector(spec) if spec.workdir or spec.research or guards_files else StartingPoint()
+            return await self._inspector(spec, path) if looks_at_disk else StartingPoint()
         except Refusal as refusal:
             return StartingPoint(refusal=refusal)
 
     def begin(self, tx: Tx, actor: Actor, command: StartMission, starting_point: StartingPoint) -> Mission:
-        spec = command.spec
-        started = self.admit(tx, actor, new_mission_id(tx.now), spec, starting_point, command.conversation)
-        rules: list[Rule] = [lambda _: [e.IterationStarted(iteration=1)]]
+        if command.spec.files:
+            raise Invalid("files: start a mission that is given files with POST /v1/missions")
+        started = self.admit(tx, actor, new_mission_id(tx.now), command.spec, starting_point, command.conversation)
+        return self.open(tx, actor, started)
+
+    def open(self, tx: Tx, actor: Actor, started: e.MissionStarted, given: Sequence[Event] = ()) -> Mission:
+        """The first events of a mission that has been admitted."""
+        spec = started.spec
+        rules: list[Rule] = [lambda _: [*given, e.IterationStarted(iteration=1)]]
         if spec.tasks:
             rules.append(lambda mission: planning.plan_tasks(mission, spec.tasks, by_host_admin=actor.is_host_admin))
         return begin(tx, mission_stream(actor.workspace, started.id), started, *rules)

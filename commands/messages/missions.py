@@ -21,5 +21,10 @@ class ForkMission(MissionCommand):
 
 
 @dataclass(frozen=True)
+class ContinueMission(MissionCommand):
+    changes: Mapping[str, Any]  # to its settings: the new goal, at least
+
+
+@dataclass(frozen=True)
 class PurgeMission(MissionCommand):
     reason: str = ""

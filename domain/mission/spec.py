@@ -5,6 +5,7 @@ from typing import Annotated, Any, Literal
 
 from pydantic import BeforeValidator, FailFast, Field
 
+from missionlog.domain.mission.files.given import GivenFiles
 from missionlog.domain.mission.rubric import Rubric
 from missionlog.domain.shared.counts import Count
 from missionlog.domain.shared.fields import (
@@ -116,10 +117,15 @@ class MissionSpec(Defaults):
     metadata: JsonObject = Field(default_factory=dict)
     workdir: Argument | None = None
     checkout: Annotated[Argument | None, Field(description="The checkout that `workdir` is a git worktree of")] = None
+    files: GivenFiles = Field(default_factory=dict)
     sandbox: Annotated[Sandbox | Literal[False] | None, BeforeValidator(_on_means_default)] = None
 
     def worker_of(self, task: TaskSpec) -> Worker:
         return task.worker or ("shell" if task.run else self.worker)
+
+    @property
+    def compares_with_start(self) -> bool:
+        return any(criterion.compares_with_start for criterion in self.rubric)
 
     def host_powers(self) -> list[str]:
         """What in here reaches the host, and so is for the host admin alone to give."""

@@ -1,5 +1,6 @@
 """Checking the whole store: every chain, every blob, and the views against a fresh replay."""
 
+from collections import defaultdict
 from collections.abc import AsyncIterator, Sequence
 from functools import partial
 from operator import itemgetter
@@ -12,6 +13,7 @@ from missionlog.domain.mission.state.mission import Mission
 from missionlog.domain.workspace import server_arguments
 from missionlog.projections.maintenance import projector, replay
 from missionlog.store.audit.chain import Chain, apply
+from missionlog.store.blobs import contents
 from missionlog.store.log import codec, walk
 from missionlog.store.log.database import Database
 from missionlog.store.log.repository import Repository
@@ -26,6 +28,7 @@ class StoreCheck:
         self._database, self._repository = database, Repository(database)
         self.events = self.streams = self.blobs = 0
         self._named: dict[tuple[str, str], list[str]] = {}  # by stream and owner, the blobs that are to be checked
+        self._contents: defaultdict[str, set[blobs.Content]] = defaultdict(set)  # likewise, by mission, of its files
 
     async def faults(self, progress: replay.Progress = lambda done, total: None) -> AsyncIterator[str]:
         projector.set_up(self._database)
@@ -38,6 +41,9 @@ class StoreCheck:
                 (stream, owner), named = self._named.popitem()
                 async for lost in self._blob_faults(stream, owner, named):
                     yield lost
+            while self._contents:
+                async for damaged in self._content_faults(*self._contents.popitem()):
+                    yield damaged
             if differing := await self._database.transaction(partial(_differing, part)):
                 # Beside a running server, the rows of a stream that is being written to may be older or newer.
                 moving = await self._database.run(walk.changed_since, self._database, shown)
@@ -55,6 +61,8 @@ class StoreCheck:
             if named := blobs.named_by(record.event):
                 owner = mission_stream(workspace_of(stream.id), subject_of(stream.id))
                 self._named.setdefault((stream.id, owner), []).extend(named)
+            if named_contents := blobs.new_contents(record.event, set()):
+                self._contents[stream.id].update(named_contents)
             if named := server_arguments.named_by(record.event):
                 self._named.setdefault((stream.id, workspace_stream(workspace_of(stream.id))), []).extend(named)
         self.events += len(events)
@@ -68,11 +76,34 @@ class StoreCheck:
             for sha, content in found.items():
                 if codec.hash_of(content) != sha:
                     yield f"blob {sha}, which {stream} names, was edited"
-            if absent := set(some).difference(found):
-                mission = (await self._repository.refresh([owner])).streams.get(owner, Stream(owner)).state
-                for sha in sorted(absent):
-                    if not isinstance(mission, Mission) or not blobs.is_purged(mission, sha):
-                        yield f"blob {sha}, which {stream} names, was removed: no purge accounts for that"
+            async for fault in self._absence_faults(stream, owner, set(some).difference(found)):
+                yield fault
+
+    async def _content_faults(self, stream: str, named: set[blobs.Content]) -> AsyncIterator[str]:
+        ordered, absent = sorted(named), set()
+        pieces = contents.each_piece(self._database, stream, ordered)
+        for content in ordered:
+            whole = contents.WholeContent(content)
+            for _ in content.pieces:
+                sha, piece = await anext(pieces)
+                whole.add(piece)
+                if piece is None:
+                    absent.add(sha)
+                    continue
+                self.blobs += 1
+                if codec.hash_of(piece) != sha:
+                    yield f"blob {sha}, which {stream} names, was edited"
+            if whole.fault:
+                yield f"in {stream}, {whole.fault}"
+        async for fault in self._absence_faults(stream, stream, absent):
+            yield fault
+
+    async def _absence_faults(self, stream: str, owner: str, absent: set[str]) -> AsyncIterator[str]:
+        if absent:
+            mission = (await self._repository.refresh([owner])).streams.get(owner, Stream(owner)).state
+            for sha in sorted(absent):
+                if not isinstance(mission, Mission) or not blobs.is_purged(mission, sha):
+                    yield f"blob {sha}, which {stream} names, was removed: no purge accounts for that"
 
 
 def _differing(part: replay.ReplayedRange, connection: sql.Connection) -> list[tuple[str, str]]:

@@ -1,8 +1,11 @@
-"""One mission as a sealed file: its events, its sessions, and after each event the blobs that it names."""
+"""One mission as a sealed file: its events, its sessions, and after each event the blobs that it names.
+
+The content of a file follows only the first event that names it.
+"""
 
 import asyncio
 from base64 import b64decode, b64encode
-from collections.abc import AsyncIterator, Collection, Iterator, Mapping
+from collections.abc import AsyncIterator, Collection, Iterator
 from datetime import datetime
 from typing import BinaryIO
 
@@ -13,6 +16,7 @@ from missionlog.domain.mission.state.mission import Mission
 from missionlog.domain.shared.fields import within_calendar
 from missionlog.store.audit.chain import Chain, apply
 from missionlog.store.audit.sealed import Line, SealedReader, Sealer
+from missionlog.store.blobs import contents
 from missionlog.store.errors import Undecodable
 from missionlog.store.log import codec
 from missionlog.store.log.cloudevent import TYPE_PREFIX, to_unredacted_cloudevent
@@ -28,14 +32,18 @@ async def write_export(database: Database, mission: str, key: Ed25519PrivateKey,
     """`mission` is the mission's stream id."""
     sealer = Sealer(key, f"/missionlog/{workspace_of(mission)}/exports", subject_of(mission), now)
     written: dict[str, int] = {}
+    seen: set[blobs.Content] = set()
 
     async def rest_of(stream: str) -> AsyncIterator[bytes]:
         select = database.recorder.select_events
         while page := await database.run(lambda: select(stream, gt=written.get(stream, 0), limit=EVENTS_A_READ)):
             for stored in page:
                 yield sealer.line(to_unredacted_cloudevent(stored) | {"stored": b64encode(stored.state).decode()})
-                for sha in blobs.named_by(codec.decode(stored).event):
-                    yield await asyncio.to_thread(_blob_line, sealer, sha, await database.blobs(mission, [sha]))
+                event = codec.decode(stored).event
+                for sha in blobs.named_by(event):
+                    yield await _blob_line(sealer, sha, (await database.blobs(mission, [sha])).get(sha))
+                async for sha, piece in contents.each_piece(database, mission, blobs.new_contents(event, seen)):
+                    yield await _blob_line(sealer, sha, piece)
             written[stream] = page[-1].originator_version
 
     yield sealer.first("ExportBegan", stream=mission)
@@ -47,11 +55,15 @@ async def write_export(database: Database, mission: str, key: Ed25519PrivateKey,
     yield sealer.last()
 
 
-def _blob_line(sealer: Sealer, sha: str, found: Mapping[str, bytes]) -> bytes:
-    if sha not in found:
+async def _blob_line(sealer: Sealer, sha: str, content: bytes | None) -> bytes:
+    if content is None:
         return sealer.own("BlobAbsent", sha256=sha)
-    content = b64encode(found[sha]).decode()
-    return sealer.own("Blob", sha256=sha, datacontenttype="application/octet-stream", data_base64=content)
+
+    def line() -> bytes:
+        encoded = b64encode(content).decode()
+        return sealer.own("Blob", sha256=sha, datacontenttype="application/octet-stream", data_base64=encoded)
+
+    return await asyncio.to_thread(line)
 
 
 class ExportReader:
@@ -65,6 +77,7 @@ class ExportReader:
 
     def __iter__(self) -> Iterator[codec.DecodedEvent]:
         lines = iter(self.file)
+        seen: set[blobs.Content] = set()
         with self.file.understanding():
             own = session = Chain(self.file.header["stream"])
             for line in lines:
@@ -82,25 +95,35 @@ class ExportReader:
                 self.events += 1
                 for sha in blobs.named_by(record.event):
                     self._take_blob(sha, next(lines, {}))
+                for content in blobs.new_contents(record.event, seen):
+                    self._take_content(content, lines)
             if not isinstance(self.mission, Mission):
                 raise Undecodable("the export holds no mission")
         if self._unexplained and not self.mission.lifecycle.purged:
             number, sha = self._unexplained
             raise self.file.broken(_removed(sha), number)
 
-    def _take_blob(self, sha: str, line: Line) -> None:
+    def _take_content(self, content: blobs.Content, lines: Iterator[Line]) -> None:
+        whole = contents.WholeContent(content)
+        for piece in content.pieces:
+            whole.add(self._take_blob(piece, next(lines, {})))
+        if whole.fault:
+            raise Undecodable(whole.fault)
+
+    def _take_blob(self, sha: str, line: Line) -> bytes | None:
         if line.get("sha256") != sha or self.mission is None:
             raise Undecodable(f"blob {sha} belongs here, and was removed")
         if line["type"] != TYPE_PREFIX + "BlobAbsent":
-            if codec.hash_of(b64decode(line["data_base64"])) != sha:
+            if codec.hash_of(content := b64decode(line["data_base64"])) != sha:
                 raise Undecodable(f"blob {sha} was edited")
             self.blobs += 1
-            return
+            return content
         if sha == self.mission.start.baseline:
             raise Undecodable(_removed(sha))
         if not blobs.is_purged(self.mission, sha):
             self._unexplained = self._unexplained or (self.file.number, sha)
         self.purged += 1
+        return None
 
 
 def _removed(sha: str) -> str:

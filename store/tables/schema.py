@@ -1,6 +1,6 @@
 """The tables beside the events. One set of SQL serves both databases."""
 
-from sqlalchemy import BigInteger, Column, Double, LargeBinary, MetaData, Table, Text
+from sqlalchemy import JSON, BigInteger, Column, Double, LargeBinary, MetaData, Table, Text
 
 EVENTS = "missionlog_events"
 FORMAT_VERSION = 1
@@ -16,6 +16,17 @@ blobs = Table(
     Column("owner", Id, primary_key=True),  # the mission's stream, so that a purge touches no other
     Column("sha256", Id, primary_key=True),
     Column("content", LargeBinary, nullable=False),
+)
+
+# Blobs that no event names yet: an uploaded file's, or those copied for a mission that is about to start.
+uploads = Table(
+    "missionlog_uploads",
+    metadata,
+    Column("owner", Id, primary_key=True),  # of the blobs
+    Column("expires_at", Double, nullable=False, index=True),
+    # Only for an upload, and only once it is whole:
+    Column("name", Id, unique=True),  # WORKSPACE/ID
+    Column("file", JSON),
 )
 
 # How far each reader of the log has come, and under the name "format", the store's format version.

@@ -169,4 +169,4 @@ def test_a_purge_that_overtakes_an_export_is_in_it(server, home, lines_before_th
     server.client.purge(mission.id)
     export = ExportReader(BytesIO(b"".join(begun + server.call(take(1000)))), keys.trusted_keys(home))
     assert len(list(export)) == export.mission.version
-    assert export.mission.purged or not export.purged
+    assert export.mission.lifecycle.purged or not export.purged

@@ -60,6 +60,7 @@ class MissionStarted(MissionEvent):
     model_task_estimate: Decimal | None = None
     terms: Terms = Terms()
     continues: EarlierMission | None = None
+    after_model_task: bool = False  # a model has worked in the directory, for the mission that this one continues
 
     def estimate_of(self, workers: Sequence[Worker]) -> Decimal:
         """In credits, for one task of each of these workers."""

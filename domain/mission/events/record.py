@@ -55,7 +55,7 @@ class MissionForked(MissionEvent):
 
 
 class MissionPurged(MissionEvent):
-    """The mission's transcripts, checkpoints and artifacts were deleted, in the commit that holds this event."""
+    """The mission's transcripts, checkpoints, artifacts and file contents were deleted, in this commit."""
 
     blobs: int
     reason: str = ""

@@ -64,7 +64,7 @@ def _started(event: e.MissionStarted, at: datetime) -> Mission:
         updated_at=at,
         version=1,
         lifecycle=Lifecycle(max_iterations=spec.max_iterations, awaits_launch=spec.propose),
-        planning=Planning(),
+        planning=Planning(has_model_task=event.after_model_task),
         graph=Graph(),
         work=Work(directory=event.directory),
         files=FileVersions(),

@@ -63,7 +63,9 @@ def _nudged(planning: Planning, event: e.PlannerNudged, m: Mission, at: datetime
 @folds.on(e.PlanWithdrawn)
 def _withdrawn(planning: Planning, event: e.PlanWithdrawn, m: Mission, at: datetime) -> Planning:
     fork = m.lifecycle.fork  # its directory holds what a model wrote
-    return replace(planning, struck=Map(), has_model_task=bool(fork and fork.has_model_task))
+    return replace(
+        planning, struck=Map(), has_model_task=m.start.after_model_task or bool(fork and fork.has_model_task)
+    )
 
 
 @folds.on_each(e.TaskCancelled, e.TaskSkipped)

@@ -1,9 +1,9 @@
 """What is kept beside the log and named in it by hash, so that it can be purged."""
 
 from collections.abc import Iterable
+from typing import NamedTuple
 
 from missionlog.domain.mission import events as e
-from missionlog.domain.mission.files.changes import hashes
 from missionlog.domain.mission.outcomes import Result
 from missionlog.domain.mission.session import EntryRecorded
 from missionlog.domain.mission.state.mission import Mission
@@ -12,10 +12,10 @@ from missionlog.domain.shared.event import Event
 
 _NAMING = frozenset(
     {
-        e.FilesChanged,
-        e.FilesMerged,
         EntryRecorded,
         e.CheckpointSaved,
+        e.ChecksBaselined,
+        e.ChecksFinished,
         e.TaskCompleted,
         e.MissionForked,
         e.MissionStarted,
@@ -23,7 +23,32 @@ _NAMING = frozenset(
 )
 
 
+class Content(NamedTuple):
+    """What a file holds. It is stored as one blob, or as several in a row."""
+
+    sha256: str
+    size: int
+    pieces: tuple[str, ...]
+
+
+def contents_of(event: e.FileEvent) -> list[Content]:
+    """Each once, by its hash."""
+    sides = (side for change in event.changes for side in (change.before, change.after) if side and side.sha256)
+    return sorted({Content(side.sha256, side.size, event.pieces.get(side.sha256, (side.sha256,))) for side in sides})
+
+
+def new_contents(event: Event, seen: set[Content]) -> list[Content]:
+    """Those that the event names, and that are not in `seen`. They are added to it."""
+    if type(event) not in (e.FilesChanged, e.FilesMerged):
+        return []
+    assert isinstance(event, e.FileEvent)
+    new = [content for content in contents_of(event) if content not in seen]
+    seen.update(new)
+    return new
+
+
 def named_by(event: Event) -> list[str]:
+    """All but the contents of files, for which there is `contents_of`."""
     if type(event) not in _NAMING:  # most events, and `isinstance` is slow on pydantic's classes
         return []
     match event:
@@ -31,8 +56,8 @@ def named_by(event: Event) -> list[str]:
             return artifacts_of([event.result])
         case EntryRecorded() | e.CheckpointSaved():
             return [event.sha256]
-        case e.FileEvent():
-            return [piece for sha256 in sorted(hashes(event.changes)) for piece in event.pieces.get(sha256, [sha256])]
+        case e.ChecksBaselined() | e.ChecksFinished():
+            return [each.sha256 for each in event.baselines]
         case e.MissionForked():
             return artifacts_of(task.result for task in event.tasks)
         case e.MissionStarted(baseline=str(baseline)):

@@ -4,7 +4,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from typing import NamedTuple
 
 from missionlog.domain.mission import events as e
-from missionlog.domain.mission.files.changes import FileChange, hashes
+from missionlog.domain.mission.files.changes import FileChange, hashes, latest
 from missionlog.domain.mission.state.graph import Task
 from missionlog.domain.mission.state.mission import Mission
 from missionlog.domain.shared.errors import Conflict
@@ -56,6 +56,27 @@ def merged(
         e.FilesMerged(changes=some, pieces=pieces, task=number, key=key, merge=merge, cause=cause)
         for some, pieces in _parts(stored)
     ]
+
+
+def given(stored: StoredChanges) -> list[e.FilesMerged]:
+    """What a new mission starts with."""
+    return [e.FilesMerged(changes=some, pieces=pieces, merge="given", cause="given") for some, pieces in _parts(stored)]
+
+
+def as_given(merges: Sequence[e.FilesMerged]) -> StoredChanges:
+    """What the merges have left in a directory that was empty, without the steps on the way."""
+    left = latest(change for merge in merges for change in merge.changes)
+    changes = [FileChange(path=path, after=version) for path, version in sorted(left.items()) if version]
+    return StoredChanges(changes, {sha256: pieces for merge in merges for sha256, pieces in merge.pieces.items()})
+
+
+def repeated(event: e.FileEvent, place: str) -> e.FilesMerged:
+    """A change to a mission's directory, as its fork records it. `place` is unique to the event."""
+    if isinstance(event, e.FilesMerged):
+        return event.model_copy(update={"cause": "fork"}) if event.cause == "task" else event
+    return e.FilesMerged(
+        changes=event.changes, pieces=event.pieces, task=event.task, key=event.key, merge=place, cause="fork"
+    )
 
 
 def withdraw(mission: Mission, merge: str) -> list[Event]:

@@ -19,7 +19,7 @@ _UNMET_ENDINGS = ("max_iterations", "blocked", "failed")
 
 
 def must_be_allowed(parent: Mission, actor: Actor) -> None:
-    """`parent` is as it is now: the fork gets today's directory, whichever version it is taken at."""
+    """`parent` is as it is now: what a command left in its directory may be copied, whichever version is forked."""
     lifecycle.must_be_allowed(parent.spec, actor)
     if parent.planning.host_commands:
         actor.must_be_host_admin("give a `run` command or `env`")
@@ -27,11 +27,12 @@ def must_be_allowed(parent: Mission, actor: Actor) -> None:
 
 def spec_of(parent: Mission, changes: Mapping[str, Any]) -> MissionSpec:
     """The settings that held at that version, with the changes."""
-    settings = vars(parent.spec) | {
+    settings: dict[str, Any] = vars(parent.spec) | {
         "rubric": parent.rubric,
         "budget": parent.spending.budget,
         "max_iterations": parent.lifecycle.max_iterations,
         "propose": parent.lifecycle.awaits_launch,
+        "files": {},  # it takes them from the parent's record, as the uploads may be gone
     }
     if changes.get("rubric", parent.rubric) == parent.rubric:
         if parent.status == "max_iterations":  # or it could not go on

@@ -55,6 +55,8 @@ def _inconsistency(spec: MissionSpec) -> str | None:
         return "kind: research and the field `research` ({repo, score, direction}) go together"
     if spec.research and spec.workdir:
         return "a research mission works in worktrees of its `repo`, and takes no `workdir`"
+    if spec.research and spec.files:
+        return "a research mission starts from what is committed in its `repo`, and takes no `files`"
     return None
 
 
