@@ -92,7 +92,8 @@ class Job(Claimed):
         super().__init__(writer, jobs, proof, holder, state)
         self.claimed: Mission = state  # as it was at the claim
         self.mission: Mission = state  # as it was at the last `record`
-        self.worktree: Path | None = None  # where an experiment works, instead of the mission's directory
+        self.directory_here: Path | None = None  # for a job that may run on another volume than the directory's
+        self.spent_approvals: set[str] | None = None  # where commands need them: those whose command has been run
         self.afterwards: Callable[[], Awaitable[None]] | None = None  # what follows from its outcome, once recorded
 
     async def finish(self, outcome: Outcome) -> None:
@@ -113,8 +114,10 @@ class Job(Claimed):
     @property
     def directory(self) -> Path:
         """For jobs that touch files. A mission's new directory may not have been made yet."""
+        if self.directory_here:
+            return self.directory_here
         assert self.mission.directory, f"{self.id} does not touch files"
-        return self.worktree or Path(self.mission.directory.path)
+        return Path(self.mission.directory.path)
 
     def directives(self) -> list[str]:
         return context.directives(self.mission, self.lease)

@@ -41,6 +41,7 @@ class ShellAgent:
     async def __call__(self, job: Job, environment: Environment) -> Outcome:
         command = job.task.spec.run
         assert command, "a shell task has a command"
+        await environment.workplace.before_writing()  # first, as an approval is used up when it is obtained
         denied = await consent.obtain(environment, job, {"run": command})
         if isinstance(denied, NeedsApproval):
             return denied

@@ -102,7 +102,7 @@ class Engine:
         self.projector = projector.Projector(self.database, self.repository)
 
         self.volume = _volume_of(settings)
-        host = Host(HostConfig(home=settings.home, volume=self.volume.name))
+        host = Host(HostConfig(home=settings.home, volume=self.volume.name, path_of=self.volume.path_of))
         self.missions = Missions(self.writer, models, Preflight(host))
         self.directories = HostDirectories(self.writer, settings.home, self.volume)
         self.starts = Starts(self.missions, self.directories)

@@ -4,9 +4,8 @@ from missionlog.agents.checks.base import CheckRun
 from missionlog.agents.checks.kinds import MEASURERS
 from missionlog.agents.environment import consent
 from missionlog.agents.environment.host import Host
+from missionlog.agents.files.experiment_refs import ExperimentRefs
 from missionlog.agents.files.git import GitError
-from missionlog.agents.files.pool import for_jobs
-from missionlog.agents.files.worktrees import Worktrees
 from missionlog.agents.job import Job
 from missionlog.domain.mission.checks.base import Finding
 from missionlog.domain.mission.outcomes import Checked, CheckResult, Failed, NeedsApproval, Outcome
@@ -24,20 +23,11 @@ class Checker:
                 return denied
             run = CheckRun(job, environment, self._host.config.home)
             try:
-                best = job.mission.findings.best
-                return await (_at_commit(run, best.commit, denied) if best else _check(run, denied))
+                if job.mission.spec.research:
+                    await ExperimentRefs(run.data, job.mission).publish_best(job)
+                return await _check(run, denied)
             except GitError as error:
                 return Failed(error=str(error))
-
-
-async def _at_commit(run: CheckRun, commit: str, denied: dict[str, str]) -> Checked:
-    job = run.job
-    worktrees = Worktrees(run.data, job.mission)
-    # Nothing is open, so any that remain belong to tasks that have ended.
-    await for_jobs.run(job.mission.id, worktrees.remove_all)
-    await worktrees.publish_best(job)
-    async with worktrees.lent(job, commit):
-        return await _check(run, denied)
 
 
 async def _check(run: CheckRun, denied: dict[str, str]) -> Checked:

@@ -30,8 +30,8 @@ async def run_for_evidence(
 ) -> CommandResult:
     """A command that hangs is ended before the job's own deadline, so that the hang is what gets reported."""
     try:
-        if job.directory.exists():
-            await for_jobs.run(job.mission.id, unchanged.remove_bytecode, job.directory)
+        if environment.real_directory.exists():
+            await for_jobs.run(job.mission.id, unchanged.remove_bytecode, environment.real_directory)
     except (OSError, RecursionError) as error:
         raise_if_host_fault(error)
         return CommandResult(CANNOT_START, f"it was not run, as cached bytecode could not be removed: {error}")

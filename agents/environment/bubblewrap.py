@@ -1,31 +1,45 @@
-"""The environment that confines each command with bubblewrap."""
+"""The environment that confines commands with bubblewrap."""
 
-from collections.abc import AsyncIterator, Sequence
-from contextlib import asynccontextmanager
+import sys
+from collections.abc import Mapping, Sequence
 from pathlib import Path
+from typing import ClassVar
 
-from missionlog.agents.environment import programs, repositories, sandbox
-from missionlog.agents.environment.local import CommandSetup, LocalEnvironment
+from missionlog.agents.environment import programs, sandbox
+from missionlog.agents.environment.local import LocalEnvironment
 from missionlog.agents.files.pool import for_jobs
+from missionlog.agents.job import Job
+from missionlog.agents.workplaces.base import Workplace
 from missionlog.domain.mission.spec import Sandbox
+
+_SPAWNER = Path("/.missionlog/spawner.py")
+_PYTHON = Path(sys.executable).resolve()
+_PYTHON_PARTS = [_PYTHON, *(Path(sys.base_prefix, part) for part in ("lib", "lib64"))]
 
 
 class Bubblewrap(LocalEnvironment):
-    @asynccontextmanager
-    async def _prepared(self, command: str, shared: Sequence[Path]) -> AsyncIterator[CommandSetup]:
-        mission = self._job.mission.id
-        watch = await for_jobs.run(mission, repositories.Watch, self._job.directory, self._data)
-        try:
-            yield await for_jobs.run(mission, self._confined, watch, shared)
-        finally:
-            await for_jobs.run(mission, watch.end)
+    _own_variables: ClassVar[Mapping[str, str]] = {"TMPDIR": "/tmp"}
 
-    def _confined(self, watch: repositories.Watch, shared: Sequence[Path]) -> CommandSetup:
-        directory, opened = self._job.directory, self._job.mission.spec.sandbox or Sandbox()
-        read_only = watch.read_only() + programs.installed_in(directory.resolve())
-        return CommandSetup(
-            prefix=sandbox.confine(directory, opened, data=self._data, shared=shared, read_only=read_only),
-            env={"TMPDIR": "/tmp"},
-            afterwards=watch.afterwards,
-            writes_to=sandbox.paths_granted(opened.write, directory),
+    def __init__(self, job: Job, data: Path, workplace: Workplace, read: Sequence[Path] = ()) -> None:
+        super().__init__(job, data, workplace)
+        self._opened, self._read = job.mission.spec.sandbox or Sandbox(), read
+
+    async def _prefix(self, shared: Sequence[Path], read: Sequence[Path]) -> list[str]:
+        opened = self._opened
+        if read or self._read:
+            opened = opened.model_copy(update={"read": (*opened.read, *opened.write), "write": ()})
+        return [*await self._confined(opened, shared, [*self._read, *read]), "--"]
+
+    async def _spawner(self) -> list[str]:
+        confined = await self._confined(self._opened, (), [*self._read, *_PYTHON_PARTS])
+        script = ("--ro-bind", str(programs.SCRIPTS / _SPAWNER.name), str(_SPAWNER))
+        return [*confined, *script, "--as-pid-1", "--", str(_PYTHON), "-I", "-S", str(_SPAWNER)]
+
+    async def _confined(self, opened: Sandbox, shared: Sequence[Path], read: Sequence[Path]) -> list[str]:
+        await self.workplace.before_sandbox()
+        return await for_jobs.run(
+            self._job.mission.id, sandbox.confine, self.workplace.view, opened, self._data, shared, read
         )
+
+    def _other_places_written(self) -> list[Path]:
+        return sandbox.paths_granted(self._opened.write, self.directory)

@@ -16,8 +16,14 @@ async def obtain(environment: Environment, job: Job, commands: Mapping[str, str]
     `commands` are keyed by a label. A decision is recorded as used before its command runs, so another attempt,
     another iteration or a crash in between asks again.
     """
-    if not commands or not environment.needs_approval:
+    return await ask(job, commands) if environment.needs_approval else {}
+
+
+async def ask(job: Job, commands: Mapping[str, str]) -> NeedsApproval | dict[str, str]:
+    """As `obtain`, for a job that is known to need approval (`Host.needs_approval`)."""
+    if not commands:
         return {}
+    await recall_spent(job)
     used = await used_approvals(job)
     approvals = waits.approvals_of(job.mission, job.id)
     decided: dict[str, Approval] = {}
@@ -37,6 +43,12 @@ async def obtain(environment: Environment, job: Job, commands: Mapping[str, str]
         *(Entry("note", {"text": said[label], "approval": decided[label].request.approval}) for label in said)
     )
     return {label: said[label] for label, approval in decided.items() if approval.status == "denied"}
+
+
+async def recall_spent(job: Job) -> None:
+    """Once for each claim, before it notes any approval as used: all of its environments share the answer."""
+    if job.spent_approvals is None:
+        job.spent_approvals = await used_approvals(job)
 
 
 async def used_approvals(job: Job) -> set[str]:

@@ -6,6 +6,16 @@ import shutil
 import stat
 from pathlib import Path
 
+from missionlog.store.errors import raise_if_host_fault
+
+
+def copy_for_fork(source: Path, target: Path, data: Path) -> None:
+    try:
+        copy_directory(source, target, skipped=data)
+    except OSError as error:
+        raise_if_host_fault(error)
+        raise
+
 
 def copy_directory(source: Path, target: Path, skipped: Path) -> None:
     """Links stay links, and pipes, sockets and devices are left out. This blocks.

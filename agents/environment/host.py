@@ -1,45 +1,145 @@
 """The machine that a mission's commands run on, and the one place where a job's environment is chosen."""
 
 import asyncio
-from collections.abc import AsyncIterator
+from collections.abc import AsyncIterator, Callable, Mapping, Sequence
 from contextlib import asynccontextmanager
 from dataclasses import dataclass
 from pathlib import Path
 
-from missionlog.agents.environment import repositories, sandbox, scratch
+from missionlog.agents.environment import consent, sandbox, scratch
 from missionlog.agents.environment.bare_host import BareHost
 from missionlog.agents.environment.base import Environment
 from missionlog.agents.environment.bubblewrap import Bubblewrap
 from missionlog.agents.environment.variables import plain_environment as plain_environment
 from missionlog.agents.environment.variables import variables_named as variables_named
+from missionlog.agents.files.contents import FilesError
 from missionlog.agents.job import Job
+from missionlog.agents.tools.confined import View
+from missionlog.agents.tools.files import Files
+from missionlog.agents.workplaces import views
+from missionlog.agents.workplaces.base import Workplace, open_files
+from missionlog.agents.workplaces.in_place import SharedWorkplace, TurnTakingWorkplace
+from missionlog.agents.workplaces.private import PrivateWorkplace
+from missionlog.agents.workplaces.recorder import Recorders
+from missionlog.agents.workplaces.throwaway import Throwaway
+from missionlog.domain.mission.files.changes import FileVersion
+from missionlog.domain.mission.state.mission import Mission
+from missionlog.domain.shared.errors import Conflict
 
 
 @dataclass(frozen=True)
 class HostConfig:
     home: Path  # missionlog's data directory
     volume: str
+    path_of: Callable[[Mission], Path] | None = None  # where this host has the directory, for a job of any kind
 
 
 class Host:
     def __init__(self, config: HostConfig) -> None:
         self.config = config
+        self._recorders = Recorders(config.home)
         self.recover()
 
     def recover(self) -> None:
         """Clear up after engines that were killed. This blocks."""
-        repositories.recover(self.config.home)
         scratch.remove_abandoned(self.config.home)
 
     @asynccontextmanager
     async def environment(self, job: Job) -> AsyncIterator[Environment]:
-        async with await self._choose(job) as environment:
+        """A task's. Any other job gets a throwaway or, where tasks work in place, the directory itself."""
+        mission, is_confined = job.mission, await _is_confined(job)
+        needs_copy = is_confined or mission.spec.research is not None
+        workplace: Workplace
+        if not job.lease.task:
+            if needs_copy:
+                workplace = self._throwaway(job, {}, None, is_confined)
+            else:
+                await open_files(job, self.config.home)
+                workplace = Workplace(View.of(job.directory))
+        elif needs_copy:
+            workplace = PrivateWorkplace(job, self.config.home, is_bound=is_confined)
+        elif mission.planning.has_model_task:
+            workplace = TurnTakingWorkplace(job, self._recorders)
+        else:
+            workplace = SharedWorkplace(job, self._recorders)
+        async with self.environment_on(workplace, job, is_confined) as environment:
             yield environment
 
-    async def _choose(self, job: Job) -> Environment:
-        """The choice holds for the whole job, as no model task starts while a command runs unconfined."""
-        if not job.mission.is_sandboxed:
-            return BareHost(job, self.config.home, needs_approval=False)
-        if await asyncio.to_thread(sandbox.unavailable):
-            return BareHost(job, self.config.home, needs_approval=True)
-        return Bubblewrap(job, self.config.home)
+    @asynccontextmanager
+    async def throwaway(
+        self,
+        job: Job,
+        put_back: Mapping[str, FileVersion | None] = {},
+        read: Sequence[Path] = (),
+        *,
+        commit: str | None = None,
+        approved: Sequence[str] = (),
+    ) -> AsyncIterator[Environment]:
+        """On a copy of the merged files (in research, of the best commit), with the paths in `put_back` as given.
+
+        Nothing in it is recorded or reaches the directory. A sandbox also shows the `read` paths, read-only.
+        Where commands need approval, those in `approved` may be run any number of times: the caller has obtained it.
+        """
+        self._find_directory(job)
+        is_confined = await _is_confined(job)
+        workplace = self._throwaway(job, put_back, commit, is_confined)
+        async with self.environment_on(workplace, job, is_confined, read, approved) as environment:
+            yield environment
+
+    def _throwaway(
+        self, job: Job, put_back: Mapping[str, FileVersion | None], commit: str | None, is_confined: bool
+    ) -> Throwaway:
+        best = job.mission.findings.best
+        return Throwaway(job, self.config.home, put_back, commit or (best and best.commit), is_bound=is_confined)
+
+    async def needs_approval(self, job: Job) -> bool:
+        """As the job's environments will say, for asking before one is opened."""
+        return _wants_sandbox(job) and not await _is_confined(job)
+
+    async def reader(self, job: Job) -> Files:
+        """The file tools on the merged files, with no copy. They refuse to write."""
+        self._find_directory(job)
+        await open_files(job, self.config.home)
+        directory = job.directory.resolve()
+        return Files(View(directory, views.shown_at(job), directory), self.config.home, is_writable=False)
+
+    def _find_directory(self, job: Job) -> None:
+        """A planner's or an evaluator's job is not tied to the directory's volume."""
+        try:
+            if self.config.path_of and job.lease.kind not in ("task", "checks", "baseline"):
+                job.directory_here = self.config.path_of(job.mission)
+            elif not job.mission.directory:
+                job.directory_here = self.config.home / "work" / job.mission.id
+        except Conflict as elsewhere:
+            raise FilesError(str(elsewhere)) from None
+
+    @asynccontextmanager
+    async def environment_on(
+        self, workplace: Workplace, job: Job, is_confined: bool, read: Sequence[Path] = (), approved: Sequence[str] = ()
+    ) -> AsyncIterator[Environment]:
+        environment: Environment
+        if is_confined:
+            environment = Bubblewrap(job, self.config.home, workplace, read)
+        else:
+            environment = BareHost(job, self.config.home, workplace, approved, needs_approval=_wants_sandbox(job))
+            if environment.needs_approval:
+                await consent.recall_spent(job)
+        try:
+            await workplace.open()
+            yield environment
+        finally:
+            try:
+                await environment.end_commands()
+            finally:
+                await workplace.close()
+
+
+def _wants_sandbox(job: Job) -> bool:
+    """Checks run under the same conditions before the first task is planned as they will at the end."""
+    mission = job.mission
+    return mission.is_sandboxed if job.lease.task else mission.expects_model_work and mission.spec.sandbox is not False
+
+
+async def _is_confined(job: Job) -> bool:
+    """It holds for the whole job, as no model task starts while a command runs unconfined."""
+    return _wants_sandbox(job) and not await asyncio.to_thread(sandbox.unavailable)

@@ -3,49 +3,43 @@
 import asyncio
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Mapping, Sequence
-from contextlib import AbstractAsyncContextManager, suppress
+from contextlib import ExitStack
 from pathlib import Path
-from typing import NamedTuple, Self
+from typing import ClassVar
 
 from missionlog.agents.environment import health, process
 from missionlog.agents.environment.base import Draining
+from missionlog.agents.environment.lasting import LastingProcesses
 from missionlog.agents.environment.output import Mask
-from missionlog.agents.environment.process import OUTPUT_CHARS, CommandResult
+from missionlog.agents.environment.process import OUTPUT_CHARS, Collector, CommandResult
 from missionlog.agents.environment.reaper import CANNOT_START
 from missionlog.agents.environment.variables import plain_environment, variables_named
 from missionlog.agents.job import Job
 from missionlog.agents.tools.files import Files
+from missionlog.agents.workplaces.base import Workplace
 from missionlog.store.errors import raise_if_host_fault
-
-
-class CommandSetup(NamedTuple):
-    """How one command is started."""
-
-    prefix: Sequence[str] = ()  # what goes before /bin/sh
-    env: Mapping[str, str] = {}
-    afterwards: Sequence[str] = ()  # a program to run once it has ended
-    writes_to: Sequence[Path] = ()  # beside the job's directory and the data directory
 
 
 class LocalEnvironment(ABC):
     needs_approval = False
+    _own_variables: ClassVar[Mapping[str, str]] = {}
 
-    def __init__(self, job: Job, data: Path) -> None:
-        self._job, self._data = job, data
+    def __init__(self, job: Job, data: Path, workplace: Workplace) -> None:
+        self._job, self._data, self.workplace = job, data, workplace
+        self._lasting: LastingProcesses | None = None
 
-    async def __aenter__(self) -> Self:
-        # At once, as its being there is how a process that has another host name knows a new directory for its own.
-        with suppress(OSError):  # its first use says what is wrong
-            self._job.directory.mkdir(parents=True, exist_ok=True)
-        return self
+    @property
+    def directory(self) -> Path:
+        return self.workplace.view.shown
 
-    async def __aexit__(self, *_: object) -> None:
-        """Nothing outlasts a command, so there is nothing to close."""
-        return
+    @property
+    def real_directory(self) -> Path:
+        return self.workplace.view.real
 
     @property
     def files(self) -> Files:
-        return Files(self._job.directory, data=self._data)
+        workplace = self.workplace
+        return Files(workplace.view, self._data, is_writable=workplace.is_writable, seen=workplace.seen)
 
     @property
     def mask(self) -> Mask:
@@ -54,9 +48,21 @@ class LocalEnvironment(ABC):
     def _task_variables(self) -> dict[str, str]:
         return variables_named(self._job.task.spec.env if self._job.lease.task else ())
 
+    def _allow(self, command: str) -> None:
+        """Raises if the command may not be run."""
+        return
+
     @abstractmethod
-    def _prepared(self, command: str, shared: Sequence[Path]) -> AbstractAsyncContextManager[CommandSetup]:
-        """It is open for as long as the command runs."""
+    async def _prefix(self, shared: Sequence[Path], read: Sequence[Path]) -> list[str]:
+        """What goes before /bin/sh, for a command that is run by itself."""
+
+    @abstractmethod
+    async def _spawner(self) -> list[str]:
+        """The command line that starts `spawner.py`."""
+
+    @abstractmethod
+    def _other_places_written(self) -> list[Path]:
+        """Beside the job's directory and the data directory."""
 
     async def run(
         self,
@@ -65,33 +71,47 @@ class LocalEnvironment(ABC):
         timeout_s: float | None = None,
         env: Mapping[str, str] = {},
         shared: Sequence[Path] = (),
+        read: Sequence[Path] = (),
         on_output: Callable[[str], None] | None = None,
         as_task: bool = True,
         keep_stdout: bool = False,
         output_chars: int = OUTPUT_CHARS,
+        output_file: Path | None = None,
+        keep_background: bool = False,
     ) -> CommandResult:
-        job, directory = self._job, self._job.directory
-        if job.is_draining:
+        assert not (keep_background and (shared or read or keep_stdout))
+        if self._job.is_draining:
             raise Draining
+        await self.workplace.before_writing()
         try:
-            directory.mkdir(parents=True, exist_ok=True)
+            self.real_directory.mkdir(parents=True, exist_ok=True)
         except OSError as error:
-            raise_if_host_fault(error, directory.parent)
+            raise_if_host_fault(error, self.real_directory.parent)
             return CommandResult(CANNOT_START, f"the working directory cannot be made: {error}")
-        async with self._prepared(command, shared) as setup:
-            result = await process.run(
-                [*setup.prefix, "/bin/sh", "-c", command],
-                cwd=directory,
-                env={**plain_environment(), **(self._task_variables() if as_task else {}), **env, **setup.env},
-                mask=self.mask,
-                timeout_s=timeout_s,
-                on_output=on_output,
-                keep_stdout=keep_stdout,
-                afterwards=setup.afterwards,
-                output_chars=output_chars,
-            )
-            if result.exit_code:
-                places = [directory, self._data, *setup.writes_to]
-                # Not in the pool for file work, as the host may have recovered by its turn.
-                await asyncio.to_thread(health.must_not_be_to_blame, result.output, places)
+        self._allow(command)
+        env = {**plain_environment(), **(self._task_variables() if as_task else {}), **env, **self._own_variables}
+        with ExitStack() as opened:
+            file = opened.enter_context(output_file.open("w", encoding="utf-8")) if output_file else None
+            output = Collector(self.mask, output_chars, on_output, file, keep_stdout=keep_stdout)
+            if keep_background:
+                result = await (await self._started()).run(command, self.directory, env, timeout_s, output)
+            else:
+                await self.end_commands()
+                argv = [*await self._prefix(shared, read), "/bin/sh", "-c", command]
+                result = await process.run(argv, output, cwd=self.real_directory, env=env, timeout_s=timeout_s)
+        if result.exit_code:
+            places = [self.real_directory, self._data, *self._other_places_written()]
+            # Not in the pool for file work, as the host may have recovered by its turn.
+            await asyncio.to_thread(health.must_not_be_to_blame, result.output, places)
         return result
+
+    async def _started(self) -> LastingProcesses:
+        if not self._lasting or self._lasting.has_ended:
+            await self.end_commands()
+            self._lasting = await LastingProcesses.start(await self._spawner())
+        return self._lasting
+
+    async def end_commands(self) -> None:
+        if self._lasting:
+            await self._lasting.end()
+            self._lasting = None

@@ -2,12 +2,11 @@
 
 import asyncio
 import codecs
-import shlex
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
 from copy import copy
 from pathlib import Path
-from typing import NamedTuple, cast
+from typing import NamedTuple, TextIO, cast
 
 from missionlog.agents.environment import programs
 from missionlog.agents.environment.output import Excerpt, Mask
@@ -15,7 +14,8 @@ from missionlog.agents.environment.reaper import CANNOT_START
 from missionlog.store.errors import raise_if_host_fault
 
 OUTPUT_CHARS = 30_000
-_GRACE_S = 5
+MAX_FILED_CHARS = 256 * 2**20  # so that a command which never stops printing cannot fill the disk
+GRACE_S = 5
 
 
 class CommandResult(NamedTuple):
@@ -35,58 +35,74 @@ class _Pipe:
         return self._mask.piece(self._decoder.decode(data, last), last=last).replace("\0", "\ufffd")
 
 
+class Collector:
+    """Takes a command's output as it comes. With `keep_stdout`, standard error (2) comes apart from the rest."""
+
+    def __init__(
+        self,
+        mask: Mask,
+        chars: int = OUTPUT_CHARS,
+        on_output: Callable[[str], None] | None = None,
+        file: TextIO | None = None,
+        *,
+        keep_stdout: bool = False,
+    ) -> None:
+        self._on_output, self._file, self.keep_stdout = on_output, file, keep_stdout
+        self._pipes = {fd: _Pipe(mask) for fd in (1, 2)}
+        self._output, self._stdout = Excerpt(chars), Excerpt(OUTPUT_CHARS)
+        self._fault: OSError | None = None
+
+    def add(self, data: bytes, fd: int = 1, *, last: bool = False) -> None:
+        text = self._pipes[fd].text(data, last=last)
+        if self._file and self._output.length < MAX_FILED_CHARS:
+            try:
+                self._file.write(text)
+            except OSError as error:  # the event loop calls this, and would only log it
+                self._file, self._fault = None, error
+        self._output.add(text)
+        if fd == 1 and self.keep_stdout:
+            self._stdout.add(text)
+        if text and self._on_output:
+            self._on_output(text)
+
+    def result(self, exit_code: int, *, timed_out: bool) -> CommandResult:
+        for fd in self._pipes:
+            self.add(b"", fd, last=True)
+        if self._fault:
+            raise self._fault
+        return CommandResult(exit_code, str(self._output), timed_out, self._stdout.ending(), self._output.length)
+
+
 class _OutputListener(asyncio.SubprocessProtocol):
-    def __init__(self, mask: Mask, on_output: Callable[[str], None] | None, keep_stdout: bool, chars: int) -> None:
-        self._on_output, self._keep_stdout = on_output, keep_stdout
-        self._open = {fd: _Pipe(mask) for fd in ((1, 2) if keep_stdout else (1,))}
-        self.output, self.stdout = Excerpt(chars), Excerpt(OUTPUT_CHARS)
+    def __init__(self, output: Collector) -> None:
+        self._output, self._open = output, {1, 2} if output.keep_stdout else {1}
         self.exited, self.drained = asyncio.Event(), asyncio.Event()
 
     def pipe_data_received(self, fd: int, data: bytes) -> None:
-        self._take(fd, self._open[fd].text(data, last=False))
+        self._output.add(data, fd)
 
     def pipe_connection_lost(self, fd: int, exc: Exception | None) -> None:
-        if fd in self._open:
-            self._take(fd, self._open.pop(fd).text(b"", last=True))
+        self._open.discard(fd)
         if not self._open:
             self.drained.set()
 
     def process_exited(self) -> None:
         self.exited.set()
 
-    def _take(self, fd: int, text: str) -> None:
-        self.output.add(text)
-        if fd == 1 and self._keep_stdout:
-            self.stdout.add(text)
-        if text and self._on_output:
-            self._on_output(text)
-
 
 async def run(
-    argv: Sequence[str],
-    *,
-    cwd: Path,
-    env: Mapping[str, str],
-    mask: Mask,
-    timeout_s: float | None = None,
-    on_output: Callable[[str], None] | None = None,
-    keep_stdout: bool = False,
-    afterwards: Sequence[str] = (),
-    output_chars: int = OUTPUT_CHARS,
+    argv: Sequence[str], output: Collector, *, cwd: Path, env: Mapping[str, str], timeout_s: float | None = None
 ) -> CommandResult:
-    """Every descendant has ended by the time this returns or is cancelled.
-
-    The program `afterwards` runs once they have, even if the engine has been killed.
-    """
-    listener = _OutputListener(mask, on_output, keep_stdout, output_chars)
+    """Every descendant has ended by the time this returns or is cancelled."""
+    listener = _OutputListener(output)
     try:
         # Its own session keeps a Ctrl-C at the terminal from reaching it: that only pauses a mission.
         transport, _ = await asyncio.get_running_loop().subprocess_exec(
             lambda: listener,
-            *programs.script("reaper.py", "command", shlex.join(afterwards), *argv),
+            *programs.script("reaper.py", "command", *argv),
             cwd=cwd,
             env=env,
-            stderr=asyncio.subprocess.PIPE if keep_stdout else asyncio.subprocess.STDOUT,
+            stderr=asyncio.subprocess.PIPE if output.keep_stdout else asyncio.subprocess.STDOUT,
             start_new_session=True,
         )
     except (OSError, ValueError) as error:
@@ -99,14 +115,13 @@ async def run(
     finally:
         lifeline.close()
         try:
-            await _within(_GRACE_S, listener.exited)
-            await _within(_GRACE_S, listener.drained)  # a process that could not be killed may still hold the pipe
+            await _within(GRACE_S, listener.exited)
+            await _within(GRACE_S, listener.drained)  # a process that could not be killed may still hold the pipe
         finally:
             if listener.exited.is_set():  # closing sooner would kill the reaper before it has done its work
                 transport.close()
     code = transport.get_returncode()
-    output, stdout = listener.output, listener.stdout.ending()
-    return CommandResult(CANNOT_START if code is None else code, str(output), timed_out, stdout, output.length)
+    return output.result(CANNOT_START if code is None else code, timed_out=timed_out)
 
 
 async def _within(seconds: float | None, event: asyncio.Event) -> bool:

@@ -10,7 +10,7 @@ from pathlib import Path
 SYSTEM_PATH = "/usr/local/bin:/opt/homebrew/bin:/usr/bin:/bin:/run/current-system/sw/bin"
 # Links are followed now, as one in a working directory could later be pointed elsewhere.
 PYTHON = str(Path(sys.executable).parent.resolve() / Path(sys.executable).name)
-_SCRIPTS = Path(__file__).resolve().parent
+SCRIPTS = Path(__file__).resolve().parent
 
 
 def find(name: str) -> str | None:
@@ -19,7 +19,7 @@ def find(name: str) -> str | None:
 
 def script(name: str, *arguments: str) -> list[str]:
     """One of this package's small programs, which see only the standard library."""
-    return [PYTHON, "-I", "-S", str(_SCRIPTS / name), *arguments]
+    return [PYTHON, "-I", "-S", str(SCRIPTS / name), *arguments]
 
 
 def remove_tree(path: Path) -> None:

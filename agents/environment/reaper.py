@@ -3,9 +3,9 @@
 It ends them when the command exits, or when its own standard input closes. The engine holds the other end of
 that pipe, so the kernel closes it even if the engine is killed. It starts once for each command, so it imports little.
 
-    reaper.py command|server AFTERWARDS PROGRAM [ARGUMENT...]
+    reaper.py command|server PROGRAM [ARGUMENT...]
 
-A `server` reads that standard input, and a `command` has none. AFTERWARDS is a shell command, or empty.
+A `server` reads that standard input, and a `command` has none.
 """
 
 import ctypes
@@ -20,7 +20,7 @@ CANNOT_START = 126  # as a shell reports it
 SERVER_GRACE_MS = 500  # to exit by itself, once its input has closed
 
 
-def main(kind: str, afterwards: str, *argv: str) -> int:
+def main(kind: str, *argv: str) -> int:
     # Until the engine says go, it may yet kill this process, which would orphan the command.
     if kind == "command" and not os.read(0, 1):
         return 1
@@ -47,8 +47,6 @@ def main(kind: str, afterwards: str, *argv: str) -> int:
         return _wait(command, woken, 0 if kind == "command" else SERVER_GRACE_MS)
     finally:
         _kill_descendants(command)
-        if afterwards:
-            os.system(afterwards)
 
 
 def _wait(command: int, woken: int, grace_ms: int) -> int:

@@ -3,12 +3,13 @@
 import os
 import stat
 import subprocess
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from functools import cache
 from pathlib import Path
 
 from missionlog.agents.environment import health, programs, toolchains
 from missionlog.agents.environment.toolchains import is_within
+from missionlog.agents.tools.confined import View
 from missionlog.domain.mission.spec import MissionSpec, Sandbox
 
 # Not /run, /var or /tmp: services keep their sockets there, and a read-only mount does not stop a connection.
@@ -43,11 +44,12 @@ def unavailable() -> str | None:
 
 
 def confine(
-    directory: Path, opened: Sandbox, *, data: Path, shared: Sequence[Path] = (), read_only: Sequence[Path] = ()
+    view: View, opened: Sandbox, data: Path, shared: Sequence[Path] = (), read: Sequence[Path] = ()
 ) -> list[str]:
-    """What to put before a command. `data` is hidden wherever it lies, and `shared` is writable."""
-    granted = [directory, *shared, *paths_granted(opened.write, directory)]
-    writable = [path.resolve() for path in granted]
+    """Bubblewrap and its options. `data` is hidden wherever it lies, `shared` is writable, and `read` is not."""
+    directory, data, home = view.shown, data.resolve(), Path.home().resolve()
+    granted = [*shared, *paths_granted(opened.write, directory)]
+    writable = [directory, *(path.resolve() for path in granted)]
     readable = [
         *_SYSTEM,
         *toolchains.needed(os.environ.get("PATH", os.defpath), directory, writable, system=[Path("/usr")]),
@@ -55,19 +57,32 @@ def confine(
         *([Path("/etc/resolv.conf")] if opened.network else []),  # often a link into /run
     ]
     places = {path: "--ro-bind" for path in readable if not is_within(Path(os.path.realpath(path)), writable)}
-    places |= dict.fromkeys(granted, "--bind") | dict.fromkeys(read_only, "--ro-bind")
-    data, home = data.resolve(), Path.home().resolve()
-    # A directory that is a mount point cannot be renamed, which would carry what it holds out from under its cover.
-    above = {parent for covered in (data, *read_only) for parent in covered.parents if is_within(parent, writable)}
-    above = {parent for parent in above if not is_within(parent, read_only)}
-    places = dict.fromkeys(above, "--bind") | places
+    places |= {path: "--ro-bind" for path in read if _can_be_shown(path, view, data)}
+    places |= {path: "--bind" for path in granted if _can_be_shown(path, view, data)}
+    is_installation = view.origin in programs.installed_in(view.origin)
+    binds = {
+        **{target: ("--ro-bind", source) for target, source in view.outside.items()},
+        directory: ("--ro-bind" if is_installation else "--bind", view.real),
+        **{
+            directory / place: ("--bind" if mount.is_writable else "--ro-bind", mount.source)
+            for place, mount in view.mounts.items()
+        },
+    }
+    hidden = [data, *_private_settings(), *([home] if is_within(home, _SYSTEM) else [])]
     return [
         *_start(),
         *(["--share-net"] if opened.network else []),
         *("--dir", str(home)),
-        *_mounts(places, hidden=[data, *_private_settings(), *([home] if is_within(home, _SYSTEM) else [])]),
-        *("--chdir", str(directory.resolve()), "--"),
+        *_mounts(places, hidden, binds),
+        *("--chdir", str(directory)),
     ]
+
+
+def _can_be_shown(path: Path, view: View, data: Path) -> bool:
+    """Inside the working directory the copy is what counts, apart from the data directory's own mount point."""
+    if not (real := path.resolve()).is_relative_to(view.shown):
+        return True
+    return real.is_relative_to(data) and any(data.is_relative_to(view.shown / place) for place in view.mounts)
 
 
 @cache
@@ -90,18 +105,23 @@ def paths_granted(names: Sequence[str], directory: Path) -> list[Path]:
     ]
 
 
-def _mounts(places: dict[Path, str], hidden: Sequence[Path] = ()) -> list[str]:
-    """Each place at its real path, outer ones first, and the links by which it is reached."""
+def _mounts(
+    places: dict[Path, str], hidden: Sequence[Path] = (), binds: Mapping[Path, tuple[str, Path]] = {}
+) -> list[str]:
+    """Each place at its real path and each of `binds` at its own, outer ones first, and the links that lead there."""
     present = [path for path in places if os.path.exists(path)]
-    real = {path.resolve(): places[path] for path in present}
+    real = {path.resolve(): (places[path], path.resolve()) for path in present}
+    real |= {target: (kind, source) for target, (kind, source) in binds.items() if source not in hidden}
+    covered = {target for target, (_, source) in binds.items() if source in hidden}
     steps: dict[Path, list[str]] = {}
-    for path in sorted({*real, *filter(os.path.exists, hidden)}):
-        outer = next((steps[parent][0] for parent in path.parents if parent in steps), "--tmpfs")
+    for path in sorted({*real, *covered, *filter(os.path.exists, hidden)}):
+        outer = next((steps[parent] for parent in path.parents if parent in steps), ["--tmpfs"])
+        shows_host = outer[0] != "--tmpfs" and outer[1] == outer[2]
         if path not in real:
-            if outer != "--tmpfs":
-                steps[path] = ["--tmpfs", str(path)] if path.is_dir() else ["--ro-bind", os.devnull, str(path)]
-        elif not outer == real[path] == "--ro-bind":
-            steps[path] = [real[path], str(path), str(path)]
+            if shows_host or path in covered:
+                steps[path] = ["--ro-bind", os.devnull, str(path)] if path.is_file() else ["--tmpfs", str(path)]
+        elif not (shows_host and outer[0] == "--ro-bind" and real[path] == ("--ro-bind", path)):
+            steps[path] = [real[path][0], str(real[path][1]), str(path)]
     links = {link for path in present for link in _links_along(path) if not any(map(real.get, link.parents))}
     steps |= {link: ["--symlink", os.readlink(link), str(link)] for link in links}
     return [word for step in steps.values() for word in step]

@@ -37,6 +37,7 @@ class PrivateCopy:
         self.slot, self.owner, self.path = slot, owner, slot.folder / "tree"
         self._left_out = left_out  # of the directory
         self._directory, self._environments = directory, slot.folder.parent.parent / "environments"
+        self._borrowed: Mapping[str, Path] = {}
         self._is_new = not self.path.exists()
         self.path.mkdir(exist_ok=True)
         self.path.chmod(0o755)
@@ -67,6 +68,24 @@ class PrivateCopy:
                     if self._make_mount_point(path, stat.S_IFMT(bind.source.lstat().st_mode)):
                         found.append(bind)
         return found
+
+    def links(self) -> list[Bind]:
+        """In place of `binds`, where no path can be bound: what would be shown inside the copy is linked in."""
+        found = []
+        with self.tracker.lock:
+            for path, bind in sorted(self._mounted().items()):
+                if not self._index.get(path):
+                    self.tracker.layout.fixed.setdefault(path, "environment")  # or the link would be recorded
+                    with suppress(PermissionError), unless_gone(), self._disk.writable_parent(path) as (folder, name):
+                        with suppress(FileExistsError):
+                            os.symlink(bind.source, name, dir_fd=folder)
+                        if self._disk.place(path).is_symlink():
+                            found.append(bind)
+        return found
+
+    def borrow(self, places: Mapping[str, Path]) -> None:
+        """These are shown read-only at their paths in the copy, too."""
+        self._borrowed = places
 
     def keep_environments(self) -> None:
         """Moves new `node_modules` and the like to where the mission's later copies see them. End the sandbox first."""
@@ -148,7 +167,7 @@ class PrivateCopy:
         for each in self._left_out:
             if each.reason in READ_ONLY and root.status(each.path):
                 found[each.path] = Bind(root.place(each.path), root.place(each.path), writable=False)
-        return found
+        return found | {path: Bind(place, root.place(path), writable=False) for path, place in self._borrowed.items()}
 
     def _make_mount_point(self, path: str, kind: int) -> bool:
         """It has no permissions, so it is not recorded as an empty file if a command moves its folder."""

@@ -6,10 +6,11 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import TypedDict
 
-from missionlog.agents.environment.disarm import MAX_RULES_BYTES
 from missionlog.agents.files import git
 from missionlog.agents.tools.confined import FileError, open_regular
 from missionlog.store.errors import raise_if_host_fault
+
+MAX_RULES_BYTES = 16 * 2**20
 
 
 class Ignores(TypedDict):

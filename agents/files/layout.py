@@ -81,14 +81,15 @@ class Layout(BaseModel):
 def survey(disk: Disk, protected: Iterable[Path]) -> Layout:
     """Walks what will be recorded, and no more than the start of anything else."""
     layout = Layout()
-    for place in [*protected, git.hooks_directory(disk.root)]:
+    in_git = any(os.path.lexists(folder / ".git") for folder in (disk.root, *disk.root.parents))  # or git is not asked
+    for place in [*protected, git.hooks_directory(disk.root) if in_git else None]:
         if place and disk.root in place.parents and ".git" not in place.relative_to(disk.root).parts:
             layout.fixed[from_os(place.relative_to(disk.root))] = "protected"
     folders, rule_files, entries, size = [""], [".gitignore"], 0, 0
     while folders:
         folder = folders.pop()
         found = _entries(disk.place(folder))
-        if not folder or ".git" in found:
+        if (in_git and not folder) or ".git" in found:
             _ask_git(disk, folder, layout)
         for name, entry in found.items():
             path = paths.join(folder, name)
@@ -107,7 +108,7 @@ def survey(disk: Disk, protected: Iterable[Path]) -> Layout:
             )
     rules = None
     with suppress(git.GitError):
-        rules = ignores.copy_rules(disk.root, rule_files)
+        rules = ignores.copy_rules(disk.root, rule_files) if in_git else None
     return Layout(fixed=layout.fixed, tracked=layout.tracked, rules=json.dumps(rules) if rules else "")
 
 
@@ -132,6 +133,11 @@ def _ask_git(disk: Disk, folder: str, layout: Layout) -> None:
             layout.fixed.setdefault(path, "output")
         elif exceeds(disk.place(path), *MAX_IGNORED) and not _reason_by_marks(disk, path):
             layout.fixed.setdefault(path, "data")
+
+
+def is_environment(place: Path) -> bool:
+    is_marked = any(os.path.lexists(place / mark) for mark in _ENVIRONMENT_MARKS)
+    return is_marked or (place.name in _ENVIRONMENTS and place.is_dir())
 
 
 def exceeds(place: Path, entries: int, size: int) -> bool:

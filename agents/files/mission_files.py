@@ -3,14 +3,14 @@
     files = MissionFiles(data, workspace, mission, directory)
     copy = files.open_copy(task, recorded)       # start a sandbox with copy.binds()
     recorded += copy.changes()                   # after each call that can write; store these in the log
-    plan = files.merge(recorded, log, copy)      # with plan.conflicts: files.catch_up(copy, recorded, record)
+    plan = files.merge(recorded, log, copy)      # with plan.conflicts: rebase, record, and refill
     copy.close(); files.release(task)
 
 Changes that come from the log need their contents here first: `add` what `files.contents.missing(changes)` names.
 """
 
 import os
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import ExitStack, closing, contextmanager, suppress
 from functools import partial
 from hashlib import sha256
@@ -83,35 +83,41 @@ class MissionFiles:
             data = self._in_directory(self._data)
             return [each for each in tracker.unrecorded() if each.path != data]
 
-    def open_copy(self, owner: str, recorded: Sequence[FileChange] = (), *, commit: str | None = None) -> PrivateCopy:
+    def open_copy(
+        self,
+        owner: str,
+        recorded: Sequence[FileChange] = (),
+        *,
+        commit: str | None = None,
+        base: Mapping[str, FileVersion | None] = {},
+    ) -> PrivateCopy:
         """The task's copy as it was left or, failing that, the directory (or a git commit) with its recorded changes.
 
+        In a new copy, the paths in `base` start as given there, and changes to them count from that.
         Call `changes()` on it at once: that gives what a crash kept from being recorded, and starts the watching.
         """
-        return self._open(owner, net(recorded), latest(net(recorded)), commit)
+        return self._open(owner, net(recorded), latest(net(recorded)), commit, base)
+
+    def has_copy(self, owner: str) -> bool:
+        return any(slot.owner() == owner for slot in Slot.all_in(self._folder / "copies"))
 
     def throwaway_copy(self, put_back: Mapping[str, FileVersion | None] = {}, commit: str | None = None) -> PrivateCopy:
         """The directory (or a git commit), with some paths as given. It inherits nothing that was run before."""
-        return self._open(None, [], {paths.valid_path(path): version for path, version in put_back.items()}, commit)
+        return self._open(None, [], {paths.valid_path(path): version for path, version in put_back.items()}, commit, {})
 
-    def track_in_place(self, owner: str, recorded: Sequence[FileChange] = ()) -> Tracker:
-        """For work in the directory itself, by one owner at a time. Close it, and then `release` the owner.
+    def in_place_folder(self) -> Path:
+        """For the locks and marks of those who work in the directory itself."""
+        (self._folder / "in-place").mkdir(exist_ok=True)
+        return self._folder / "in-place"
 
-        If the owner was not released, as after a crash, the first `changes()` gives what was not recorded.
-        """
-        slot = Slot(self._folder / "in-place")
-        with self._journal.lock(), ExitStack() as on_error:
-            tracker = on_error.enter_context(closing(self._tracker(slot.folder / "index", watch=True)))
-            if slot.owner() != owner or not tracker.resume(recorded):
-                slot.set_owner(None)
-                tracker.snapshot()
-                slot.begin(tracker, owner, net(recorded))
-            on_error.pop_all()
-        return tracker
+    def track_in_place(self) -> Tracker:
+        """It goes on from the last look of any earlier one. Its `snapshot()` passes over what has changed since."""
+        with self._journal.lock():
+            return self._tracker(self.in_place_folder() / "index", watch=True)
 
     def release(self, owner: str) -> None:
         """The task is over, so its copy may be reused."""
-        for slot in [*Slot.all_in(self._folder / "copies"), Slot(self._folder / "in-place")]:
+        for slot in Slot.all_in(self._folder / "copies"):
             if slot.owner() == owner:
                 slot.set_owner(None)
 
@@ -126,24 +132,21 @@ class MissionFiles:
         """Takes back changes that were made to the directory, given oldest first. To redo, undo what this gives."""
         return self._merge(inverse(merged), log, None, is_agents=False)
 
-    def catch_up(
-        self, copy: PrivateCopy, recorded: Sequence[FileChange], record: Callable[[list[FileChange]], None]
-    ) -> list[FileConflict]:
-        """Makes the copy the directory as it is now, with the task's work in it and each conflict marked up.
+    def rebase(self, copy: PrivateCopy, recorded: Sequence[FileChange]) -> tuple[list[FileChange], list[FileConflict]]:
+        """The task's work as changes to the directory as it is now, with each conflict marked up.
 
-        `record` must add its argument to the task's changes in the log, which then count from this new start. Call
-        `copy.changes()` first. After an error, close the copy and open it again.
+        Record these in place of the task's changes so far, and then `refill` the copy, or else close it.
         """
         self.snapshot()
         with self._journal.lock():
             plan = self._plan(recorded, copy, is_agents=True)
-        rebased = plan.marked_up or plan.changes
+        copy.slot.set_owner(None)  # if what follows is cut short, the copy is made again from the log
+        return plan.marked_up or plan.changes, plan.conflicts
+
+    def refill(self, copy: PrivateCopy, rebased: list[FileChange]) -> None:
         with copy.tracker.lock, closing(TreeIndex(self._folder / "snapshot")) as source:
-            copy.slot.set_owner(None)  # if this is cut short, the copy is made again from the log
-            record([*inverse(net(recorded)), *rebased])
             copy.fill(source, latest(rebased))
             copy.slot.begin(copy.tracker, copy.owner, rebased)
-        return plan.conflicts
 
     def restore(self, merged: Sequence[FileChange], version: int = 0) -> None:
         """Makes each path what the changes last made it, whatever is there. Only for a directory that missionlog made.
@@ -221,7 +224,12 @@ class MissionFiles:
             return plan(moved_to=partial(copy.new_place_of, tracker.index))
 
     def _open(
-        self, owner: str | None, recorded: list[FileChange], instead: dict[str, FileVersion | None], commit: str | None
+        self,
+        owner: str | None,
+        recorded: list[FileChange],
+        instead: dict[str, FileVersion | None],
+        commit: str | None,
+        base: Mapping[str, FileVersion | None],
     ) -> PrivateCopy:
         self.contents.must_have(instead.values())
         left_out, slot = self.snapshot(), Slot.take(self._folder / "copies", owner)
@@ -234,12 +242,24 @@ class MissionFiles:
                 slot.set_owner(None)
                 copy.clear()
                 with self._source(commit) as source:
-                    copy.fill(source, instead)
+                    copy.fill(source, self._usable(base, left_out) | instead)
                 if commit is None:
                     copy.copy_output(self._data)
                 slot.begin(copy.tracker, owner, recorded)
             on_error.pop_all()
         return copy
+
+    def _usable(
+        self, versions: Mapping[str, FileVersion | None], left_out: list[Unrecorded]
+    ) -> dict[str, FileVersion | None]:
+        """Those that are of recorded paths, and whose contents are here."""
+        closed = {each.path for each in left_out}
+        return {
+            path: version
+            for path, version in versions.items()
+            if closed.isdisjoint([*paths.parents(path), path])
+            and not self.contents.missing([FileChange(path=path, after=version)])
+        }
 
     @contextmanager
     def _source(self, commit: str | None) -> Iterator[TreeIndex]:

@@ -79,6 +79,11 @@ class Tracker:
         self._has_seen_all = False
         return True
 
+    def forget_reported(self) -> None:
+        """All that was given out has been recorded, so `resume` counts from here."""
+        with self.lock, self.index.transaction:
+            self.index.set_reported([])
+
     def unrecorded(self) -> list[Unrecorded]:
         """What was left out at the last look."""
         with self.lock:

@@ -1,6 +1,7 @@
 """What a worker is told: its first prompt, and whatever has happened since its last turn."""
 
 from collections import Counter
+from itertools import takewhile
 
 from missionlog.agents.providers.provider import Block
 from missionlog.agents.roles import briefs, handover
@@ -38,6 +39,11 @@ class Prompter:
         heard = Counter(text for told in self._prompts() for text in told["directives"])
         return list((Counter(self._job.directives()) - heard).elements())
 
+    def conflicts(self) -> str | None:
+        """Those that kept the last result from being merged, unless the worker has been told of them."""
+        untold = takewhile(lambda entry: entry.kind not in ("prompt", "reply"), reversed(self._chat.entries))
+        return next((entry.data["conflicts"] for entry in untold if "conflicts" in entry.data), None)
+
     async def tell_news(self) -> None:
         if news := self._news():
             await self._chat.add(Entry("prompt", {"text": news, **self._told(self.unheard())}))
@@ -52,10 +58,16 @@ class Prompter:
             situation = paragraphs(briefs.progress(self._context), prompt("worker_next_reply"))
         elif not self.is_of_this_attempt(told):
             situation = self._setback()
-        elif not chat.since_reply() and not (self.unheard() and is_plain(chat.replies[-1])):
+        elif not self.conflicts() and not chat.since_reply() and not (self.unheard() and is_plain(chat.replies[-1])):
             situation = _reminder(chat.replies[-1])
         is_new = told["job"] != self._job.id or told["guidance"] != stalls.digest(self._job.mission.judging.guidance)
-        return paragraphs(situation, self._guidance() if is_new else None, briefs.directives(self.unheard()))
+        conflicts = self.conflicts() if told["job"] == self._job.id else None
+        return paragraphs(
+            situation,
+            conflicts and paragraphs(prompt("worker_conflict"), quoted("conflicts", conflicts)),
+            self._guidance() if is_new else None,
+            briefs.directives(self.unheard()),
+        )
 
     def _guidance(self) -> str:
         return quoted("guidance", clipped(self._job.mission.judging.guidance, self._config.page_chars))

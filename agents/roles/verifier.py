@@ -35,8 +35,11 @@ async def verified(worker: Chat, context: Context, result: Result) -> Done:
         briefs.directives(job.directives()),
         f"The task's workflow is {workflow}. Score its result.",
     )
+    conflicts = sum("conflicts" in entry.data for entry in worker.entries)  # each was followed by a new result
     for number in range(1, TRIES + 1):
-        chat = worker.aside(f"verifier-{job.task.rejections + 1}.{number}", job.mission.profile.small_model or "")
+        chat = worker.aside(
+            f"verifier-{job.task.rejections + conflicts + 1}.{number}", job.mission.profile.small_model or ""
+        )
         try:
             answer = await ask(chat, "verifier", question, records, ScoreAnswer)
             return Done(result=result, quality=answer.score, shortfall=answer.shortfall)

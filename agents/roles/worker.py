@@ -38,7 +38,7 @@ class WorkerLoop:
             await self._prompter.open()
         while True:
             await self._calls.answer()
-            ending = None if self._prompter.unheard() else self._ending()
+            ending = None if self._prompter.unheard() or self._prompter.conflicts() else self._ending()
             if isinstance(ending, Result):
                 done = await verified(chat, self._context, ending)
                 if not self._prompter.unheard():

@@ -1,6 +1,7 @@
 """Answering a reply's tool calls: approval first, then the recorded intent, then the effect, then its result."""
 
 from base64 import b64encode
+from collections.abc import Iterable
 from datetime import datetime, timedelta
 from functools import partial
 from typing import Any
@@ -8,6 +9,7 @@ from typing import Any
 from pydantic import ValidationError
 
 from missionlog.agents.environment.base import Draining, Environment
+from missionlog.agents.files.contents import FilesError
 from missionlog.agents.files.pool import for_jobs
 from missionlog.agents.providers.errors import Stop
 from missionlog.agents.providers.provider import Block
@@ -18,13 +20,15 @@ from missionlog.agents.roles.text import as_data, clipped, prompt
 from missionlog.agents.tools import definitions as t
 from missionlog.agents.tools.confined import FileError
 from missionlog.agents.tools.definitions import ToolError
+from missionlog.agents.tools.files import Files
 from missionlog.agents.tools.mcp_servers import Servers
+from missionlog.agents.workplaces.base import CallName, to_the_end
 from missionlog.domain.mission.outcomes import Cycle, NeedsApproval, ToolCall, Wait
 from missionlog.domain.mission.rules import durations, stalls, waits
 from missionlog.domain.mission.session import Entry
 from missionlog.domain.mission.state.people import Approval
 from missionlog.domain.shared.wording import brief
-from missionlog.store.errors import host_fault_in
+from missionlog.store.errors import host_fault_in, raise_if_host_fault
 
 MAX_SAVED_CHARS = 64 * 2**20  # in one session, all of which is held in memory
 _ENDINGS = ("finish", "give_up")
@@ -120,6 +124,9 @@ class Calls:
         if tool is None or tool.has_effects or approval:
             if self._job.is_draining:
                 raise Draining
+            if tool and tool.has_effects:
+                await self._environment.workplace.before_writing()
+                self._environment.workplace.call = CallName(call["id"], call["name"])
             await self._chat.add(_intent(call, approval=approval.request.approval) if approval else _intent(call))
         if tool is None:
             server, name = self._routes[call["name"]]
@@ -137,7 +144,18 @@ class Calls:
                 return "The result is handed in.", {"finished": tool.model_dump(mode="json")}
             case t.GiveUp():
                 return "The task is given up.", {"gave_up": tool.reason}
-        return await for_jobs.run(self._job.mission.id, self._on_files, tool), {}
+        files = self._environment.files
+        answer = await to_the_end(for_jobs.run(self._job.mission.id, self._on_files, files, tool))
+        return answer + (await self._record_changes(files.written) if files.written else ""), {}
+
+    async def _record_changes(self, only: Iterable[str] | None = None) -> str:
+        """Before the call's result. It gives what the worker should know about them."""
+        try:
+            news = await self._environment.workplace.record(only)
+        except FilesError as error:
+            raise_if_host_fault(error.__cause__ or error)
+            news = [f"The changes to files could not be recorded: {error}"]
+        return "".join(f"\n[{self._masked(line)}]" for line in news)
 
     async def _save(self, tool: t.SaveArtifact) -> tuple[str, Block]:
         if tool.path is None:
@@ -162,8 +180,8 @@ class Calls:
             return {"content": text}, size
         return {"content": b64encode(content).decode(), "encoding": "base64"}, size
 
-    def _on_files(self, tool: t.Tool) -> str:
-        files, room = self._environment.files, self._page_chars - _MARKS_CHARS
+    def _on_files(self, files: Files, tool: t.Tool) -> str:
+        room = self._page_chars - _MARKS_CHARS
         methods: dict[type[t.Tool], Any] = {
             t.ReadFile: partial(files.read, max_chars=room),
             t.WriteFile: files.write,
@@ -175,12 +193,14 @@ class Calls:
 
     async def _shell(self, tool: t.Shell) -> str:
         room = self._page_chars - _MARKS_CHARS
-        ran = await self._environment.run(tool.command, timeout_s=tool.timeout_s, output_chars=room)
-        if ran.timed_out:
-            raise ToolError(f"{ran.output}\n[stopped after {tool.timeout_s:g} s]")
-        if ran.exit_code:
-            raise ToolError(f"{ran.output}\n[exit code {ran.exit_code}]")
-        return f"{ran.output}\n[exit code 0]"
+        ran = await self._environment.run(
+            tool.command, timeout_s=tool.timeout_s, output_chars=room, keep_background=True
+        )
+        ending = f"stopped after {tool.timeout_s:g} s" if ran.timed_out else f"exit code {ran.exit_code}"
+        answer = f"{ran.output}{await self._record_changes()}\n[{ending}]"
+        if ran.timed_out or ran.exit_code:
+            raise ToolError(answer)
+        return answer
 
     async def _wait(self, call: Block, tool: t.WaitTool) -> str:
         """Its end is recorded, so that waking, or a restart, does not begin the wait anew."""
@@ -204,7 +224,9 @@ class Calls:
             content = self._masked(content)
         if call["name"] not in _FIT_A_PAGE:
             content = clipped(content, self._page_chars, "; ask for less to see them")
-        entry = result_entry(call, content, **more)
+        workplace = self._environment.workplace
+        workplace.call = CallName()
+        entry = result_entry(call, content, **more, **(workplace.seen.for_entry() if workplace.seen else {}))
         is_last = len(chat.unanswered()) == 1
         await chat.add(entry, cycle=cycle_of(chat.replies[-1], [*chat.results(), entry.data]) if is_last else None)
 

@@ -1,38 +1,93 @@
 """Opens files under one directory, whatever a command that runs at the same time does to the links in it."""
 
+import errno
 import os
 import stat
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager, suppress
 from io import BufferedReader
 from pathlib import Path
+from typing import NamedTuple
 
 from missionlog.store.errors import raise_if_host_fault
+
+MAX_LINKS = 40  # in one path, as the kernel allows
 
 
 class FileError(Exception):
     """Its text is for the model: what went wrong, and what would work."""
 
 
+class Mount(NamedTuple):
+    source: Path
+    is_writable: bool
+
+
+class View(NamedTuple):
+    """A working directory as commands see it. No path here leads through a link."""
+
+    real: Path  # where its files lie on this host
+    shown: Path  # the path that commands know it by
+    origin: Path  # the mission's directory, of which it may be a copy
+    mounts: Mapping[Path, Mount] = {}  # the parts that lie elsewhere, by their relative paths
+    outside: Mapping[Path, Path] = {}  # what git needs to read beside it, by the path in a sandbox
+
+    @classmethod
+    def of(cls, directory: Path) -> "View":
+        real = directory.resolve()
+        return cls(real, real, real)
+
+
 class Root:
-    def __init__(self, path: Path, hidden: Path | None = None) -> None:
-        self.path = path.resolve()
-        self.hidden = hidden.resolve() if hidden and hidden.resolve().is_relative_to(self.path) else None
+    def __init__(self, view: View, data: Path) -> None:
+        self.view, data = view, data.resolve()
+        self.hidden = data.relative_to(view.origin) if data.is_relative_to(view.origin) else None
+
+    def mount_of(self, place: Path) -> tuple[Mount, Path]:
+        """What holds the place, and its path in there."""
+        for top in (place, *place.parents):
+            if top in self.view.mounts:
+                return self.view.mounts[top], place.relative_to(top)
+        return Mount(self.view.real, is_writable=True), place
+
+    def real(self, place: Path) -> Path:
+        mount, rest = self.mount_of(place)
+        return mount.source / rest
 
     def locate(self, name: str) -> Path:
         """Where `name` really is, relative to the root. Links are followed here, and never afterwards."""
-        real = Path(os.path.realpath(self.path / name))
-        if not real.is_relative_to(self.path):
+        found = self._resolved(name)
+        if not found.is_relative_to(self.view.shown):
             raise FileError(f"{name} is outside the working directory, or is a link that leads out of it")
-        if self.hidden and real.is_relative_to(self.hidden):
+        place = found.relative_to(self.view.shown)
+        if self.hidden and place.is_relative_to(self.hidden):
             raise FileError(f"{name} is in missionlog's own data directory")
-        return real.relative_to(self.path)
+        return place
+
+    def _resolved(self, name: str) -> Path:
+        """As `realpath` would give it to a command."""
+        if "\0" in name:
+            raise ValueError("embedded null byte")
+        shown, links = self.view.shown, 0
+        found, steps = shown, list(reversed(Path(name).parts))
+        while steps:
+            step = steps.pop()
+            following = found.parent if step == ".." else found / step
+            real = self.real(following.relative_to(shown)) if following.is_relative_to(shown) else following
+            if not os.path.islink(real):
+                found = following
+            elif (links := links + 1) > MAX_LINKS:
+                raise OSError(errno.ELOOP, os.strerror(errno.ELOOP))
+            else:
+                steps += reversed(real.readlink().parts)
+        return found
 
     @contextmanager
     def folder(self, place: Path, *, make: bool = False) -> Iterator[int]:
         """A descriptor of the directory, reached one step at a time so that no step can be a link."""
-        self.path.mkdir(parents=True, exist_ok=True)
-        descriptor = os.open(self.path, os.O_RDONLY | os.O_DIRECTORY)
+        self.view.real.mkdir(parents=True, exist_ok=True)
+        mount, place = self.mount_of(place)
+        descriptor = os.open(mount.source, os.O_RDONLY | os.O_DIRECTORY)
         try:
             for step in place.parts:
                 if make:
@@ -46,6 +101,8 @@ class Root:
             os.close(descriptor)
 
     def open(self, place: Path) -> BufferedReader:
+        if place in self.view.mounts:
+            return open_regular(self.real(place))
         with self.folder(place.parent) as folder:
             return open_regular(place.name or ".", folder)
 

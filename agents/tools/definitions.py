@@ -78,8 +78,9 @@ class SearchFiles(Tool):
 
 class Shell(Tool):
     """Run a command with /bin/sh in the working directory, and get its output and exit code. Each call is a new shell
-    with no terminal or input, and what it leaves running is ended. A sandbox may shut out the network and the files
-    outside the working directory."""
+    with no terminal or input. What it starts in the background, such as a server, runs on until you finish or wait
+    (also for an approval); send its output to a file if you want to read it. A timeout ends only that call's processes.
+    A sandbox may shut out the network and the files outside the working directory."""
 
     has_effects = True
     command: Prose
@@ -111,7 +112,8 @@ class ReportProgress(Tool):
 
 class WaitTool(Tool):
     """Sleep until some seconds have passed, a named signal has been sent to the mission, or both. It costs nothing
-    and does not count against your time, so use it rather than polling or sleeping in the shell."""
+    and does not count against your time, so use it rather than polling or sleeping in the shell. It ends what
+    you have left running in the background, and empties a sandbox's /tmp."""
 
     reason: Line
     seconds: Seconds | None = None

@@ -6,16 +6,18 @@ import secrets
 import signal
 import stat
 import subprocess
-import threading
 from codecs import BOM_UTF8
 from contextlib import suppress
 from itertools import islice
 from pathlib import Path
 
-from missionlog.agents.environment import programs, repositories
-from missionlog.agents.environment.disarm import is_bare
-from missionlog.agents.tools.confined import FileError, Root, explained
+from missionlog.agents.environment import programs
+from missionlog.agents.files import git
+from missionlog.agents.files.disk import from_os
+from missionlog.agents.tools.confined import FileError, Root, View, explained
 from missionlog.agents.tools.finder import MAX_FILE_BYTES, lines_of
+from missionlog.agents.tools.seen import Seen
+from missionlog.domain.mission.files import paths
 from missionlog.store.errors import HostFault
 
 READ_LINES = 2_000
@@ -23,12 +25,12 @@ ANSWER_CHARS = 30_000
 LINE_CHARS = 2_000
 FIND_TIMEOUT_S = 20
 FIND_NICENESS = 10  # a search gives way to the engine and to commands
-_changing = threading.Lock()  # tasks that run side by side must not lose each other's edits to one file
 
 
 class Files:
-    def __init__(self, root: Path, data: Path) -> None:
-        self._root, self._data = Root(root, hidden=data), data
+    def __init__(self, view: View, data: Path, *, is_writable: bool = True, seen: Seen | None = None) -> None:
+        self._root, self._data, self._is_writable, self._seen = Root(view, data), data, is_writable, seen
+        self.written: set[str] = set()  # the paths that these tools have changed, as they are recorded
 
     def content(self, path: str) -> bytes:
         """The whole file, of any kind, as it is."""
@@ -40,7 +42,8 @@ class Files:
         if offset < 1 or (limit is not None and limit < 1):
             raise FileError("offset and limit count lines, and start at 1")
         with explained(path):
-            content = self._text(self._root.locate(path))
+            content = self._text(place := self._root.locate(path))
+            self._note_seen(place, content)
         if content in (b"", BOM_UTF8):
             return "[the file is empty]"
         count = content.count(b"\n") + (not content.endswith(b"\n"))
@@ -61,20 +64,23 @@ class Files:
 
     def write(self, path: str, content: str) -> str:
         place = self._changeable(path)
-        with explained(path), _changing:
-            new = content.encode()
+        with explained(path):
+            new = meant = content.encode()
             with suppress(FileNotFoundError), self._root.open(place) as old:
                 was = old.read(MAX_FILE_BYTES)
-                new = _with_bom_of(was, _with_crlf(new) if _uses_crlf(was) else new)
+                meant = _with_bom_of(was, _with_crlf(new) if _uses_crlf(was) else new)
+                new = self._seen.merged(from_os(place), was, meant) if self._seen else meant
             self._replace(place, new)
-        return f"wrote {len(new):,} bytes to {path}"
+            self._note_seen(place, meant)
+        kept = ", keeping what somebody else has changed in it since you read it" if new != meant else ""
+        return f"wrote {len(new):,} bytes to {path}{kept}"
 
     def edit(self, path: str, old: str, new: str, replace_all: bool = False) -> str:
         """Works on bytes, so the rest of a file in another encoding is left as it is."""
         if not old or old == new:
             raise FileError("the old text must not be empty, and must differ from the new text")
         place = self._changeable(path)
-        with explained(path), _changing:
+        with explained(path):
             content, before, after = self._text(place), old.encode(), new.encode()
             # `read` shows no carriage returns, so the model's text has none.
             if _uses_crlf(content) or before not in content:
@@ -86,7 +92,9 @@ class Files:
                 raise FileError(f"the old text is in {path} {count} times; give more of its lines, or set replace_all")
             if len(content) + count * (len(after) - len(before)) > MAX_FILE_BYTES:
                 raise FileError(f"the edit would make {path} larger than 16 MiB")
-            self._replace(place, _with_bom_of(content, content.replace(before, after)))
+            self._replace(place, edited := _with_bom_of(content, content.replace(before, after)))
+            if self._seen and self._seen.is_current(from_os(place), content):
+                self._note_seen(place, edited)
         return f"replaced {count} {'occurrences' if count > 1 else 'occurrence'} in {path}"
 
     def list(self, path: str = ".", glob: str | None = None, max_chars: int = ANSWER_CHARS) -> str:
@@ -98,7 +106,16 @@ class Files:
         return self._find(path, glob, pattern, max_chars)
 
     def _find(self, path: str, glob: str | None, pattern: str | None, max_chars: int) -> str:
-        query = {"root": self._root.path, "hidden": self._root.hidden, "path": path, "glob": glob, "pattern": pattern}
+        view = self._root.view
+        mounts = {str(place): mount.source for place, mount in view.mounts.items()}
+        query: dict[str, object] = {
+            "real": view.real,
+            "shown": view.shown,
+            "origin": view.origin,
+            "mounts": mounts,
+            "data": self._data,
+        }
+        query |= {"path": path, "glob": glob, "pattern": pattern}
         query_json = json.dumps({**query, "max_chars": max_chars, "timeout_s": FIND_TIMEOUT_S}, default=str)
         with subprocess.Popen(
             [programs.PYTHON, "-P", "-m", "missionlog.agents.tools.finder"],  # -P: nothing from the current directory
@@ -121,6 +138,10 @@ class Files:
             raise FileError(cause)
         return found
 
+    def _note_seen(self, place: Path, content: bytes) -> None:
+        if self._seen and not any(map(paths.is_git, place.parts)):
+            self._seen.note(from_os(place), content, stat.S_IMODE(self._root.real(place).lstat().st_mode))
+
     def _bytes(self, place: Path) -> bytes:
         with self._root.open(place) as file:
             content = file.read(MAX_FILE_BYTES + 1)
@@ -137,19 +158,29 @@ class Files:
     def _changeable(self, path: str) -> Path:
         with explained(path):
             place = self._root.locate(path)
-        root = self._root.path
+        root = self._root.view.origin  # git is never asked about a copy, whose settings may be a command's
+        if not self._is_writable:
+            raise FileError("these files can only be read")
         if ".git" in (step.lower() for step in (*Path(path).parts, *place.parts)):
             raise FileError(f"{path} is inside .git, which cannot be changed")
-        hooks = repositories.hooks_directory(root, self._data)
+        hooks = git.hooks_directory(root)
         if hooks and hooks != root and (root / place).is_relative_to(hooks):
             raise FileError(f"{path} is among the repository's git hooks, which cannot be changed")
-        if any(is_bare(root / step.parent, adding=step.name) for step in (place, *place.parents[:-1])):
+        if any(self._would_be_bare(step) for step in (place, *place.parents[:-1])):
             raise FileError(f"{path} is, or would be, inside a bare git repository, which cannot be changed")
         if any((root / place).is_relative_to(own) for own in programs.installed_in(root)):
             raise FileError(f"{path} is in the installation that missionlog runs from, which cannot be changed")
         if place.name == "HEAD":
             raise FileError("a file named HEAD cannot be written, as it can make a directory a git repository")
+        if not self._root.mount_of(place)[0].is_writable:
+            raise FileError(f"{path} is read-only, as it is among installed tools or data too large to record")
+        with explained(path):
+            paths.valid_path(from_os(place))
         return place
+
+    def _would_be_bare(self, added: Path) -> bool:
+        folder = self._root.real(added.parent)
+        return paths.is_bare_repository(lambda name: name == added.name or os.path.lexists(folder / name))
 
     def _replace(self, place: Path, content: bytes) -> None:
         """By renaming, so that no reader sees half a file and no hard link carries the change elsewhere."""
@@ -162,6 +193,7 @@ class Files:
                         old = os.stat(place.name, dir_fd=folder, follow_symlinks=False)
                         os.fchmod(file.fileno(), stat.S_IMODE(old.st_mode) & 0o777)
                 os.rename(draft, place.name, src_dir_fd=folder, dst_dir_fd=folder)
+                self.written.add(from_os(place))
             finally:
                 with suppress(FileNotFoundError):
                     os.unlink(draft, dir_fd=folder)

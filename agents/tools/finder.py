@@ -13,7 +13,7 @@ from pathlib import Path
 
 from wcmatch import glob as globs
 
-from missionlog.agents.tools.confined import FileError, Root, explained
+from missionlog.agents.tools.confined import FileError, Mount, Root, View, explained
 from missionlog.store.errors import HostFault, raise_if_host_fault
 
 MAX_LINES = 500
@@ -34,7 +34,9 @@ def _walk(root: Root, place: Path, *, deep: bool) -> Iterator[tuple[Path, bool]]
     with root.folder(place) as folder, os.scandir(folder) as scan:
         entries = sorted((entry.name, entry.is_dir(follow_symlinks=False)) for entry in scan)
     for name, is_folder in entries:
-        if root.path / place / name != root.hidden:
+        if place / name in root.view.mounts:
+            is_folder = root.real(place / name).is_dir()
+        if place / name != root.hidden:
             yield place / name, is_folder
             if deep and is_folder and name not in _NOT_ENTERED:
                 try:
@@ -45,7 +47,7 @@ def _walk(root: Root, place: Path, *, deep: bool) -> Iterator[tuple[Path, bool]]
 
 def _matching(root: Root, place: Path, glob: str | None) -> Iterator[Path]:
     """A glob may be written from the directory that is searched, or from the root."""
-    if (root.path / place).is_file():
+    if root.real(place).is_file():
         yield place
         return
     matcher = globs.compile((glob or "**").removeprefix("./"), flags=GLOB_FLAGS | globs.MATCHBASE)
@@ -55,7 +57,7 @@ def _matching(root: Root, place: Path, glob: str | None) -> Iterator[Path]:
 
 
 def _listed(root: Root, place: Path, glob: str | None) -> Iterator[str]:
-    if glob or (root.path / place).is_file():
+    if glob or root.real(place).is_file():
         return map(str, _matching(root, place, glob))
     return (f"{path}/" if is_folder else str(path) for path, is_folder in _walk(root, place, deep=False))
 
@@ -98,7 +100,8 @@ def find(root: Root, path: str, glob: str | None, pattern: str | None, max_chars
 def main() -> None:
     query = json.load(sys.stdin)
     signal.alarm(query["timeout_s"])  # ends this process, also when the engine is no longer there to do it
-    root = Root(Path(query["root"]), Path(query["hidden"]) if query["hidden"] else None)
+    mounts = {Path(place): Mount(Path(source), is_writable=False) for place, source in query["mounts"].items()}
+    root = Root(View(Path(query["real"]), Path(query["shown"]), Path(query["origin"]), mounts), Path(query["data"]))
     try:
         found = find(root, query["path"], query["glob"], query["pattern"], query["max_chars"])
     except FileError as error:

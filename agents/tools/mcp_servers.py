@@ -121,7 +121,7 @@ class _ServerProcess:
             try:
                 env = plain_environment() | variables_named(spec.env)
                 # The SDK alone would leave a server's children behind, and a hung server when the engine is killed.
-                command, *args = programs.script("reaper.py", "server", "", spec.command, *spec.args)
+                command, *args = programs.script("reaper.py", "server", spec.command, *spec.args)
                 process = mcp.StdioServerParameters(command=command, args=args, env=env, cwd=empty)
                 # A result that does not fit its tool's own schema still tells the model what happened.
                 async with mcp.Client(mcp.stdio_client(process, errlog=stderr), validate_tool_results=False) as client:

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from missionlog.agents.environment import programs
-from missionlog.agents.environment.repositories import copy_disarmed
+from missionlog.agents.environment.copying import copy_for_fork
 from missionlog.agents.files import mission_files, placing
 from missionlog.agents.files.contents import FilesError
 from missionlog.agents.files.disk import Disk
@@ -98,7 +98,7 @@ class HostDirectories:
                 return False
             await self.open(earlier)  # which brings it up to date
         try:
-            await for_requests.run(earlier.id, copy_disarmed, source, self._own_path(new.id), self._data)
+            await for_requests.run(earlier.id, copy_for_fork, source, self._own_path(new.id), self._data)
         except (OSError, RecursionError) as error:
             raise Conflict(f"the mission's directory cannot be copied: {error}") from None
         return True

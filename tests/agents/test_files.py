@@ -17,7 +17,7 @@ def root(tmp_path):
 
 @pytest.fixture
 def files(root):
-    return Files(root, root / "data")
+    return Files(View.of(root), root / "data")
 
 
 def test_reading_numbers_lines_and_marks_what_it_leaves_out(files, root):
@@ -54,7 +54,7 @@ def test_line_ends_and_other_encodings_survive(files, root):
 def test_edits_to_one_file_at_the_same_time_are_all_kept(root):
     write(root, {"shared": "".join(f"<{number}>" for number in range(20))})
     with ThreadPoolExecutor(8) as pool:
-        list(pool.map(lambda number: Files(root, root / "data").edit("shared", f"<{number}>", "x"), range(20)))
+        list(pool.map(lambda number: Files(View.of(root), root / "data").edit("shared", f"<{number}>", "x"), range(20)))
     assert (root / "shared").read_text() == "x" * 20
 
 

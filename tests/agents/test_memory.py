@@ -16,7 +16,8 @@ import pytest
 from missionlog.agents import shell
 from missionlog.agents.checks import unchanged
 from missionlog.agents.files import git
-from missionlog.agents.tools.confined import FileError
+from missionlog.agents.tools.confined import FileError, View
+from missionlog.agents.tools.confined import View
 from missionlog.agents.tools.files import Files
 from tests.support.hosts import job_in, run_command
 
@@ -36,7 +37,7 @@ for source in ("yes", "tr '\\\\0' x < /dev/zero"):
     assert ran.output.endswith("end\\n") and "characters omitted" in ran.output
 """
 FILE_TOOLS = """
-files = Files(here, home)
+files = Files(View.of(here), home)
 os.system(f"cd {here}; truncate -s 1T huge; mkfifo fifo; ln -s /dev/zero endless; yes ab | head -c 16000000 > lines")
 for name in ("huge", "fifo", "endless"):
     for use in (files.read, files.content, lambda name: files.edit(name, "a", "b")):

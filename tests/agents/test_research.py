@@ -10,7 +10,7 @@ import pytest
 import yaml
 
 from missionlog.agents.environment import sandbox
-from missionlog.agents.files.worktrees import Worktrees
+from missionlog.agents.files.experiment_refs import ExperimentRefs
 from missionlog.agents.research import last_number
 from missionlog.agents.roles.text import prompt
 from tests.support.hosts import git, path_with_this_python, repository, write
@@ -144,7 +144,7 @@ async def test_a_slow_job_does_not_leave_the_branch_at_an_earlier_best(repo, hom
         return SimpleNamespace(best=SimpleNamespace(commit=next(bests)))
 
     mission = SimpleNamespace(id="m", spec=SimpleNamespace(research=SimpleNamespace(repo=repo)))
-    await Worktrees(home, mission).publish_best(SimpleNamespace(latest=latest))
+    await ExperimentRefs(home, mission).publish_best(SimpleNamespace(latest=latest))
     assert git(repo, "rev-parse", "missionlog/m") == later
 
 

@@ -8,7 +8,7 @@ from types import SimpleNamespace
 import pytest
 
 from missionlog.agents.environment import sandbox
-from missionlog.agents.tools.confined import FileError
+from missionlog.agents.tools.confined import FileError, View
 from missionlog.agents.tools.files import Files
 from tests.support.hosts import write
 
@@ -129,7 +129,7 @@ async def test_missionlog_itself_cannot_be_changed_where_it_is_installed_in_the_
         monkeypatch.setitem(sys.modules, "missionlog.more", SimpleNamespace(__file__=f"{installed}/__init__.py"))
     await run("echo planted > tools/installed/__init__.py; mv tools other; echo mine > tools/beside")
     with pytest.raises(FileError, match="missionlog runs from"):
-        Files(project, home).write("tools/installed/planted.pth", "import planted")
+        Files(View.of(project), home).write("tools/installed/planted.pth", "import planted")
     assert (installed / "__init__.py").read_text() == "canary" and (project / "tools/beside").exists()
 
 

@@ -4,11 +4,17 @@ import fcntl
 import os
 import subprocess
 import sys
-from contextlib import contextmanager
+from contextlib import asynccontextmanager, contextmanager
 from pathlib import Path
 from types import SimpleNamespace
+from uuid import uuid4
 
+from missionlog.agents.environment import programs
 from missionlog.agents.environment.host import Host, HostConfig
+from missionlog.agents.files.mission_files import MissionFiles
+from missionlog.agents.tools.confined import View
+from missionlog.agents.workplaces import views
+from missionlog.agents.workplaces.base import Workplace
 from missionlog.domain.mission.spec import MissionSpec, TaskSpec
 
 
@@ -25,19 +31,46 @@ def job_in(directory, *, sandboxed, sandbox=None, env=()):
     )
 
 
+class UnloggedCopy(Workplace):
+    """A real private copy, which is merged when it is closed, with no log behind it."""
+
+    def __init__(self, home, job):
+        job.directory.mkdir(parents=True, exist_ok=True)
+        self._job = job
+        self._files = MissionFiles(home, "default", uuid4().hex, job.directory, programs.installed_in(job.directory))
+        self._copy = self._files.open_copy("task")
+        self._outside = views.furnish(self._copy, job, None, is_bound=True)
+        super().__init__(views.view_of(self._copy, job, self._outside, is_bound=True))
+
+    async def before_sandbox(self):
+        self.view = views.view_of(self._copy, self._job, self._outside, is_bound=True)
+
+    async def close(self):
+        self._files.merge(self._copy.changes(), SimpleNamespace(record=lambda merge: None))
+        self._copy.close()
+
+
+@asynccontextmanager
+async def environment_of(home, job):
+    sandboxed = job.mission.is_sandboxed
+    workplace = UnloggedCopy(home, job) if sandboxed else Workplace(View.of(job.directory))
+    async with Host(HostConfig(home, "here")).environment_on(workplace, job, sandboxed) as environment:
+        yield environment
+
+
 async def run_command(home, job, command, **options):
-    async with Host(HostConfig(home, "here")).environment(job) as environment:
+    async with environment_of(home, job) as environment:
         return await environment.run(command, **options)
 
 
 @contextmanager
-def engine_running(command, directory, home, *, sandboxed):
+def engine_running(command, directory, home, *, sandboxed, **options):
     """A process that runs the command as an engine would. It gets SIGKILL at the end."""
     program = f"""
 import asyncio, pathlib
 from tests.support.hosts import job_in, run_command
 job = job_in(pathlib.Path({str(directory)!r}), sandboxed={sandboxed})
-asyncio.run(run_command(pathlib.Path({str(home)!r}), job, {command!r}))
+asyncio.run(run_command(pathlib.Path({str(home)!r}), job, {command!r}, **{options!r}))
 """
     with subprocess.Popen([sys.executable, "-c", program], cwd=Path(__file__).parents[2]) as engine:
         try:

@@ -1,8 +1,8 @@
 """How a task ends: its result and quality gates, its attempts, and a person's redirect or stop."""
 
 from missionlog.domain.mission import events as e
-from missionlog.domain.mission.outcomes import Done, Result
-from missionlog.domain.mission.rules import research
+from missionlog.domain.mission.outcomes import Done, Failed, Outcome, Result
+from missionlog.domain.mission.rules import citations, research
 from missionlog.domain.mission.spec import Workflow
 from missionlog.domain.mission.state.graph import Task
 from missionlog.domain.mission.state.mission import Mission
@@ -27,25 +27,48 @@ def workflow_of(mission: Mission, task: Task) -> Workflow | None:
 def broken_contract(workflow: Workflow | None, result: Result) -> str | None:
     if workflow is None:
         return None
-    artifacts, citations = CONTRACTS[workflow]
+    artifacts, sources = CONTRACTS[workflow]
     lacks = []
     if workflow == "chat" and not result.summary.strip():
         lacks.append("a summary")
     if len(result.artifacts) < artifacts:
         lacks.append(f"{artifacts} artifact (it has {len(result.artifacts)})")
-    if len(result.citations) < citations:
-        lacks.append(f"{counted(citations, 'citation')} (it has {len(result.citations)})")
+    if len(result.citations) < sources:
+        lacks.append(f"{counted(sources, 'citation')} (it has {len(result.citations)})")
     return f"a {workflow} result needs {' and '.join(lacks)}" if lacks else None
 
 
-def complete(mission: Mission, task: Task, done: Done) -> list[Event]:
+def _rejection(mission: Mission, task: Task, done: Done) -> str | None:
     if shortfall := broken_contract(workflow_of(mission, task), done.result):
+        return shortfall
+    if done.quality is not None and done.quality < PASS_MARK and _may_retry(mission, task):
+        return f"the verifier scored the result {done.quality:.2f}, under {PASS_MARK}: {done.shortfall}"
+    return None
+
+
+def is_accepted(mission: Mission, task: Task, done: Done) -> bool:
+    return _rejection(mission, task, done) is None
+
+
+def is_over_with(mission: Mission, task: Task, outcome: Outcome) -> bool:
+    """Whether the task will not be worked on again after this outcome."""
+    if isinstance(outcome, Done):
+        return is_accepted(mission, task, outcome) or not _may_retry(mission, task)
+    return isinstance(outcome, Failed) and not (outcome.retry and _may_retry(mission, task))
+
+
+def complete(mission: Mission, task: Task, done: Done) -> list[Event]:
+    if shortfall := _rejection(mission, task, done):
         return fail(mission, task, shortfall, rejected=True)
     poor = done.quality is not None and done.quality < PASS_MARK
-    if poor and _may_retry(mission, task):
-        shortfall = f"the verifier scored the result {done.quality:.2f}, under {PASS_MARK}: {done.shortfall}"
-        return fail(mission, task, shortfall, rejected=True)
-    completed = e.TaskCompleted(task=task.number, key=task.key, result=done.result, quality=done.quality, degraded=poor)
+    completed = e.TaskCompleted(
+        task=task.number,
+        key=task.key,
+        result=done.result,
+        quality=done.quality,
+        degraded=poor,
+        unverified_citations=citations.unverified(mission, done.result, done.fetched),
+    )
     if done.measurement and not mission.ending:
         return [*research.weigh(mission, task, done.measurement), completed]
     return [completed]
