@@ -8,6 +8,7 @@ from typing import Protocol
 
 from missionlog.agents.files.contents import Contents
 from missionlog.agents.files.disk import PLAIN_DIRECTORY, Unrecordable
+from missionlog.agents.files.ignores import MAX_RULES_BYTES
 from missionlog.domain.mission.files import paths
 from missionlog.domain.mission.files.changes import (
     ConflictKind,
@@ -22,6 +23,7 @@ from missionlog.domain.mission.files.lines import MAX_COMPARED_BYTES, text_lines
 from missionlog.domain.mission.files.text_merge import count_markers, merge_lines
 
 ASIDE = ".missionlog-conflict"  # ends the name of a task's version that could not be merged by lines
+_RULES = (".gitignore", ".gitattributes", ".gitmodules")
 
 # Where the other side has moved a file, unedited, if that is known.
 MovedTo = Callable[[FileVersion], str | None]
@@ -61,6 +63,7 @@ def plan_merge(
     if is_agents and not merger.conflicts:
         merger.find_markers()
         merger.find_repositories()
+        merger.find_endless_rules()
     conflicts = [FileConflict(path=path, kind=kind) for path, kind in sorted(merger.conflicts.items())]
     return MergePlan([], conflicts, merger.changes()) if conflicts else MergePlan(merger.changes())
 
@@ -177,6 +180,12 @@ class _Merger:
         for folder in {paths.split(path)[0] for path in self._result}:
             if is_bare(folder, self._get) and not is_bare(folder, self._now):
                 self.conflicts[folder or "."] = "repository"
+
+    def find_endless_rules(self) -> None:
+        for change in self.changes():
+            if (after := change.after) and paths.split(change.path)[1] in _RULES:
+                if after.kind == "link" or after.size > MAX_RULES_BYTES:
+                    self.conflicts[change.path] = "rules"
 
     def _set_aside(self, path: str, kind: ConflictKind, changed: FileVersion | None) -> None:
         """The tree's own version stays. The other one is put beside it."""

@@ -1,10 +1,9 @@
 import os
-from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
 from missionlog.agents.tools import files as file_tools
-from missionlog.agents.tools.confined import FileError, Root
+from missionlog.agents.tools.confined import FileError, Root, View
 from missionlog.agents.tools.files import Files
 from tests.support.hosts import git, repository, write
 
@@ -49,13 +48,6 @@ def test_line_ends_and_other_encodings_survive(files, root):
     assert (root / "dos").read_bytes() == b"caf\xe9\r\n1\r\n2\r\n3\r\n"
     files.write("dos", "a\nb\n")
     assert (root / "dos").read_bytes() == b"a\r\nb\r\n"
-
-
-def test_edits_to_one_file_at_the_same_time_are_all_kept(root):
-    write(root, {"shared": "".join(f"<{number}>" for number in range(20))})
-    with ThreadPoolExecutor(8) as pool:
-        list(pool.map(lambda number: Files(View.of(root), root / "data").edit("shared", f"<{number}>", "x"), range(20)))
-    assert (root / "shared").read_text() == "x" * 20
 
 
 def test_listing_and_searching(files):

@@ -1,6 +1,7 @@
 """What holds for every command, in the sandbox and out of it."""
 
 import asyncio
+from functools import partial
 
 import pytest
 from hypothesis import given
@@ -9,7 +10,15 @@ from hypothesis import strategies as st
 from missionlog.agents.environment import process, sandbox
 from missionlog.agents.environment.output import Mask
 from missionlog.agents.environment.reaper import CANNOT_START
-from tests.support.hosts import engine_running, is_held, job_in, path_with_this_python, run_command, write
+from tests.support.hosts import (
+    engine_running,
+    environment_of,
+    is_held,
+    job_in,
+    path_with_this_python,
+    run_command,
+    write,
+)
 from tests.support.parts import require
 from tests.support.servers import eventually
 
@@ -93,22 +102,56 @@ async def test_a_daemon_that_holds_the_pipe_ends_with_its_command(run, tmp_path)
     assert not is_held(tmp_path / "lock")
 
 
-async def test_cancelling_ends_the_whole_tree(run, tmp_path):
+def where_it_runs(home, tmp_path):
+    """Once the daemon has its lock: the directory, or its private copy."""
+    return eventually(lambda: [*tmp_path.glob("locked"), *home.glob("files/*/copies/*/tree/locked")])[0].parent
+
+
+@pytest.mark.parametrize("keep_background", [False, True])
+async def test_cancelling_ends_the_whole_tree(run, home, tmp_path, keep_background):
     write(tmp_path, {"daemon.py": DAEMON})
-    running = asyncio.create_task(run("trap '' TERM; python daemon.py; sleep 600"))
-    await asyncio.to_thread(eventually, (tmp_path / "locked").exists)
-    assert is_held(tmp_path / "lock")
+    running = asyncio.create_task(run("trap '' TERM; python daemon.py; sleep 600", keep_background=keep_background))
+    lock = await asyncio.to_thread(where_it_runs, home, tmp_path) / "lock"
+    assert is_held(lock)
     running.cancel()
     await asyncio.wait([running])
-    assert running.cancelled() and not is_held(tmp_path / "lock")
+    assert running.cancelled() and not is_held(lock)
 
 
-def test_killing_the_engine_ends_the_whole_tree(home, tmp_path, sandboxed):
+@pytest.mark.parametrize("keep_background", [False, True])
+def test_killing_the_engine_ends_the_whole_tree(home, tmp_path, sandboxed, keep_background):
     write(tmp_path, {"daemon.py": DAEMON})
-    with engine_running("python daemon.py; sleep 600", tmp_path, home, sandboxed=sandboxed):
-        eventually((tmp_path / "locked").exists)
-        assert is_held(tmp_path / "lock")
-    eventually(lambda: not is_held(tmp_path / "lock"))
+    command = "python daemon.py; sleep 600"
+    with engine_running(command, tmp_path, home, sandboxed=sandboxed, keep_background=keep_background):
+        lock = where_it_runs(home, tmp_path) / "lock"
+        assert is_held(lock)
+    eventually(lambda: not is_held(lock))
+
+
+async def test_a_daemon_outlasts_its_command_and_anothers_timeout_but_not_the_environment(home, tmp_path, sandboxed):
+    write(tmp_path, {"daemon.py": DAEMON})
+    async with environment_of(home, job_in(tmp_path, sandboxed=sandboxed)) as environment:
+        run, here = partial(environment.run, keep_background=True), environment.real_directory
+        assert (await run("python -S daemon.py; echo done"))[:2] == (0, "done\n")
+        stopped = await run("timeout 600 yes", timeout_s=0.2)
+        assert stopped.timed_out and stopped.exit_code and is_held(here / "lock")
+        assert (await run("cat; kill -9 0")).exit_code == 137
+        assert (await run("echo \0")).exit_code == CANNOT_START and is_held(here / "lock")
+    assert not is_held(here / "lock")
+
+
+async def test_after_the_sandbox_is_killed_the_next_command_gets_a_new_one(home, tmp_path, sandboxed):
+    async with environment_of(home, job_in(tmp_path, sandboxed=sandboxed)) as environment:
+        running = asyncio.create_task(environment.run("touch locked; sleep 600", keep_background=True))
+        await asyncio.to_thread(where_it_runs, home, tmp_path)
+        environment._lasting._process.terminate()
+        assert "gets a new one" in (await running).output
+        assert (await environment.run("ls locked", keep_background=True))[:2] == (0, "locked\n")
+
+
+async def test_the_whole_output_can_be_written_to_a_file(run, home):
+    ran = await run("seq 100000", output_file=home / "output")
+    assert "omitted" in ran.output and len((home / "output").read_text().split()) == 100_000
 
 
 @pytest.mark.parametrize("command", ["echo \0", ": " + "x" * 3_000_000], ids=["NUL", "too long"])

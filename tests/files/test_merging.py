@@ -13,7 +13,7 @@ from missionlog.agents.files import journal
 from missionlog.agents.files.contents import FilesError
 from missionlog.agents.files.disk import Disk
 from missionlog.agents.files.mission_files import MissionFiles, recover
-from missionlog.domain.mission.files.changes import net
+from missionlog.domain.mission.files.changes import inverse, net
 from tests.support.trees import FORTY_LINES, paths_of, read_tree, sh, work, write
 
 
@@ -23,6 +23,13 @@ def edit(number, text, name="a"):
 
 def kinds(plan):
     return {conflict.path: conflict.kind for conflict in plan.conflicts}
+
+
+def catch_up(files, copy, recorded, record):
+    rebased, conflicts = files.rebase(copy, recorded)
+    record([*inverse(net(recorded)), *rebased])
+    files.refill(copy, rebased)
+    return conflicts
 
 
 def test_parallel_edits_of_other_lines_are_all_kept(files, directory, log, open_copy):
@@ -41,7 +48,7 @@ def test_a_conflict_goes_back_to_the_worker_and_no_marker_reaches_the_directory(
     merged = read_tree(directory)
     assert kinds(files.merge(recorded, log, second)) == {"a": "content"}
 
-    assert paths_of(files.catch_up(second, recorded, recorded.extend)) == ["a"]
+    assert paths_of(catch_up(files, second, recorded, recorded.extend)) == ["a"]
     assert second.changes() == []
     assert sh(second.path, "sed -n 3,7p a | cut -c1-6; cat theirs mine").split() == (
         ["<<<<<<", "first", "======", "second", ">>>>>>", "1", "2"]
@@ -66,7 +73,7 @@ def test_a_crash_just_after_catching_up_is_recorded_undoes_nobodys_work(files, d
         raise SystemExit
 
     with pytest.raises(SystemExit):
-        files.catch_up(copy, recorded, record_and_die)
+        catch_up(files, copy, recorded, record_and_die)
     copy.close()
     again = open_copy("task", recorded)
     assert again.changes() == []
@@ -94,7 +101,7 @@ def test_each_kind_of_conflict_is_named(files, directory, log, open_copy, task, 
     sh(directory, person)
     persons = read_tree(directory)
     assert kinds(files.merge(recorded, log, copy)) == expected
-    files.catch_up(copy, recorded, recorded.extend)
+    catch_up(files, copy, recorded, recorded.extend)
     assert copy.changes(thorough=True) == []
     if aside:
         assert aside in read_tree(copy.path)
@@ -261,7 +268,7 @@ def test_no_write_is_lost_unseen_and_undo_gives_back_the_first_tree(
             after = read_tree(directory)
             if conflicts:
                 assert after == before
-                files.catch_up(copy, recorded, recorded.extend)
+                catch_up(files, copy, recorded, recorded.extend)
                 assert copy.changes(thorough=True) == []
             assert tokens(read_tree(copy.path) if conflicts else after) >= written | (tokens(before) - removed)
             assert conflicts or before != start or after == done

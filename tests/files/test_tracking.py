@@ -36,7 +36,8 @@ def test_undo_brings_back_all_that_was_removed(files, directory, log, open_copy,
     first, repository = read_tree(directory), read_tree(directory / ".git")
     script = "chmod u+w data; rm -rf .env data empty link never* caf* nested/a"
     if in_place:
-        tracker = files.track_in_place("iteration")
+        tracker = files.track_in_place()
+        tracker.snapshot()
         sh(directory, script)
         merged = tracker.changes()
         tracker.close()
@@ -223,13 +224,14 @@ def test_a_copy_that_another_host_has_overtaken_is_rebuilt(files, directory, ope
 
 def test_in_place_a_crash_loses_nothing_and_the_persons_edits_stay_out(files, directory):
     write(directory, {"a": "1"})
-    tracker = files.track_in_place("task")
+    tracker = files.track_in_place()
     sh(directory, "echo mine > notes")
     tracker.snapshot()
     sh(directory, "rm a")
     lost = tracker.changes()
     tracker.close()
-    tracker = files.track_in_place("task")
+    tracker = files.track_in_place()
+    assert tracker.resume([])
     assert tracker.changes() == lost
     assert paths_of(lost) == ["a"]
     tracker.close()
@@ -278,7 +280,8 @@ def test_after_the_machine_restarts_a_copy_is_made_again_from_the_record(open_co
 @pytest.mark.parametrize("script", ["rm -r project", "rm -r project; mkdir project", "mv project away; mkdir project"])
 def test_in_place_the_loss_of_the_whole_directory_is_recorded(files, directory, log, script):
     write(directory, {"d/a": "1"})
-    first, tracker = read_tree(directory), files.track_in_place("task")
+    first, tracker = read_tree(directory), files.track_in_place()
+    tracker.snapshot()
     sh(directory.parent, script)
     changes = tracker.changes()
     sh(directory, "touch new")
