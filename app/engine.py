@@ -15,6 +15,7 @@ from missionlog.agents.files.pool import for_jobs
 from missionlog.agents.files.recorded_files import recover_merges
 from missionlog.agents.job import Executor
 from missionlog.agents.preflight import Preflight
+from missionlog.agents.workplaces.leftovers import Leftovers
 from missionlog.app.executors import executors as usual_executors
 from missionlog.app.executors import model_config
 from missionlog.app.prices import load_prices
@@ -103,6 +104,7 @@ class Engine:
 
         self.volume = _volume_of(settings)
         host = Host(HostConfig(home=settings.home, volume=self.volume.name, path_of=self.volume.path_of))
+        self._leftovers = Leftovers(self.writer, settings.home)
         self.missions = Missions(self.writer, models, Preflight(host))
         self.directories = HostDirectories(self.writer, settings.home, self.volume)
         self.starts = Starts(self.missions, self.directories)
@@ -174,6 +176,7 @@ class Engine:
             purges = PurgeWatch(self.database, self.repository, self.directories, self.settings.home)
             loops.append(partial(purges.run, self.follower))
             loops += [self.timers.run, partial(self.parking.run, self.wakeups.wake), self._tidy]
+            loops.append(self._leftovers.run)
         if serves or (works and not self.uses_kafka):
             loops.append(partial(self.log_wakeups.follow, self.follower, self.projector))
         if works:
@@ -239,6 +242,7 @@ class Engine:
             async with asyncio.timeout(HAND_BACK_S):
                 await self.writer.submit(lambda tx: None)  # claims that are being written start their jobs first
                 await self.runner.hand_back()
+                await self._leftovers.clear()
         tasks = [*self._tasks, *(running.task for running in self.runner.running.values() if running.task)]
         self._end_intake()
         for task in tasks:

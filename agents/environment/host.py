@@ -14,7 +14,7 @@ from missionlog.agents.environment.variables import plain_environment as plain_e
 from missionlog.agents.environment.variables import variables_named as variables_named
 from missionlog.agents.files.contents import FilesError
 from missionlog.agents.job import Job
-from missionlog.agents.tools.confined import View
+from missionlog.agents.tools.confined import FileError, View
 from missionlog.agents.tools.files import Files
 from missionlog.agents.workplaces import views
 from missionlog.agents.workplaces.base import Workplace, open_files
@@ -98,7 +98,10 @@ class Host:
 
     async def reader(self, job: Job) -> Files:
         """The file tools on the merged files, with no copy. They refuse to write."""
-        self._find_directory(job)
+        try:
+            self._find_directory(job)
+        except FilesError as elsewhere:
+            raise FileError(str(elsewhere)) from None
         await open_files(job, self.config.home)
         directory = job.directory.resolve()
         return Files(View(directory, views.shown_at(job), directory), self.config.home, is_writable=False)

@@ -3,7 +3,7 @@
 import hashlib
 import os
 import re
-from collections.abc import Iterable
+from collections.abc import Container, Iterable
 from contextlib import suppress
 from io import BytesIO
 from pathlib import Path
@@ -96,6 +96,12 @@ class Contents:
         for version in versions:
             if version and version.sha256 and not self._has(version.sha256):
                 raise ContentMissing(f"the content {version.sha256} is not on this host")
+
+    def keep_only(self, kept: Container[str]) -> None:
+        for name in os.listdir(self.folder):
+            if name not in kept and not name.startswith("partial-"):  # which is being added
+                with suppress(FileNotFoundError):
+                    os.unlink(f"{self.folder}/{name}")
 
     def _has(self, sha256: str) -> bool:
         return os.access(self._place(sha256), os.F_OK)

@@ -183,9 +183,9 @@ class _Merger:
 
     def find_endless_rules(self) -> None:
         for change in self.changes():
-            if (after := change.after) and paths.split(change.path)[1] in _RULES:
-                if after.kind == "link" or after.size > MAX_RULES_BYTES:
-                    self.conflicts[change.path] = "rules"
+            is_endless = change.after and (change.after.kind == "link" or change.after.size > MAX_RULES_BYTES)
+            if is_endless and paths.split(change.path)[1] in _RULES:
+                self.conflicts[change.path] = "rules"
 
     def _set_aside(self, path: str, kind: ConflictKind, changed: FileVersion | None) -> None:
         """The tree's own version stays. The other one is put beside it."""

@@ -9,12 +9,14 @@
 Changes that come from the log need their contents here first: `add` what `files.contents.missing(changes)` names.
 """
 
+import json
 import os
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import ExitStack, closing, contextmanager, suppress
 from functools import partial
 from hashlib import sha256
 from pathlib import Path
+from urllib.parse import unquote
 from uuid import uuid4
 
 from missionlog.agents.environment import programs
@@ -34,6 +36,7 @@ from missionlog.domain.mission.files.changes import (
     FileConflict,
     FileVersion,
     Unrecorded,
+    hashes,
     inverse,
     latest,
     net,
@@ -55,6 +58,21 @@ def purge(data: Path, workspace: str, mission: str) -> None:
         with journal.lock():
             journal.forget(workspace, mission)
     programs.remove_tree(_folder_of(data, workspace, mission))
+    _note_of(data, workspace, mission).unlink(missing_ok=True)
+
+
+def noted_in_use(data: Path) -> list[tuple[str, str, Path]]:
+    """The workspace, id and directory of each mission whose jobs have left files here."""
+    found = []
+    for note in data.glob("files-in-use/*"):
+        with suppress(FileNotFoundError, ValueError):  # it has just been cleared, or is being written
+            workspace, mission, directory = json.loads(note.read_bytes())
+            found.append((workspace, mission, Path(directory)))
+    return found
+
+
+def _note_of(data: Path, workspace: str, mission: str) -> Path:
+    return data.resolve() / "files-in-use" / _folder_of(data, workspace, mission).name
 
 
 def _folder_of(data: Path, workspace: str, mission: str) -> Path:
@@ -75,6 +93,21 @@ class MissionFiles:
         self._journal = Journal.of(self._data, self._disk.root)
         if self._disk.root == self._data:
             raise FilesError(f"{directory} is missionlog's own data directory, so no mission can work in it")
+
+    def note_in_use(self) -> None:
+        """So that what a job leaves here is found, and cleared, once the mission has settled."""
+        note = _note_of(self._data, self._workspace, self._mission)
+        note.parent.mkdir(mode=0o700, exist_ok=True)
+        note.write_text(json.dumps([self._workspace, self._mission, str(self._disk.root)]), encoding="utf-8")
+
+    def clear(self, changes: Iterable[FileChange]) -> None:
+        """For a settled mission: removes its copies, and all contents but those of `changes`, which may be in use."""
+        parts = [self._folder / name for name in ("copies", "environments", "in-place")]
+        with self._journal.lock():
+            for part in filter(Path.exists, [*parts, *self._folder.glob("snapshot*")]):
+                programs.remove_tree(part)
+            self.contents.keep_only(hashes(changes))
+        _note_of(self._data, self._workspace, self._mission).unlink(missing_ok=True)
 
     def snapshot(self) -> list[Unrecorded]:
         """Reads the directory, and gives what is left out. Optional: it takes the slow first look ahead of need."""
@@ -97,6 +130,10 @@ class MissionFiles:
         Call `changes()` on it at once: that gives what a crash kept from being recorded, and starts the watching.
         """
         return self._open(owner, net(recorded), latest(net(recorded)), commit, base)
+
+    def kept_environments(self) -> list[str]:
+        """The paths of the tool environments that tasks have installed, which later copies are shown."""
+        return sorted(unquote(place.name) for place in self._folder.glob("environments/*"))
 
     def has_copy(self, owner: str) -> bool:
         return any(slot.owner() == owner for slot in Slot.all_in(self._folder / "copies"))

@@ -62,7 +62,9 @@ class Workplace:
 async def open_files(job: Job, data: Path) -> RecordedFiles:
     with suppress(OSError):  # its first use says what is wrong
         job.directory.mkdir(parents=True, exist_ok=True)
-    return await job.open_files(data, await for_jobs.run(job.mission.id, programs.installed_in, job.directory))
+    files = await job.open_files(data, await for_jobs.run(job.mission.id, programs.installed_in, job.directory))
+    files.on_disk.note_in_use()
+    return files
 
 
 async def interrupted_call(job: Job) -> CallName:

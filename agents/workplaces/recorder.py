@@ -10,15 +10,17 @@ from pathlib import Path
 from filelock import FileLock, Timeout
 
 from missionlog.agents.files.contents import FilesError
-from missionlog.agents.files.recorded_files import RecordedFiles
+from missionlog.agents.files.recorded_files import RecordedFiles, Submit
 from missionlog.agents.files.tracker import Tracker
 from missionlog.agents.job import Job
 from missionlog.agents.workplaces.base import CallName, open_files
 from missionlog.commands.messages.files import RecordChanges
+from missionlog.commands.messages.jobs import LeaseProof
 from missionlog.domain.mission.files.changes import FileChange, Unrecorded, latest
 from missionlog.domain.mission.state.mission import Mission
 from missionlog.domain.shared.errors import Conflict
 from missionlog.store.errors import raise_if_host_fault
+from missionlog.store.log.streams import mission_stream
 
 LINGER_S = 1.0  # the next task often follows at once, and would have to look at every file again
 POLL_S = 0.02
@@ -100,6 +102,20 @@ class DirectoryRecorder:
                 for ended in {job.id} | (others if has_turn else others.difference(mission.leases)):
                     (self.folder / f"{ended}.job").unlink(missing_ok=True)
         return changes
+
+    async def record_abandoned(self, mission: Mission, submit: Submit) -> None:
+        """What jobs that were killed have left, when no job of the mission is at work to record it."""
+        async with self._locked(mission):
+            if jobs := self.unfinished().difference(mission.work.leases):
+                tracker = await self._opened(mission)
+                if changes := await self.files.run(tracker.changes):
+                    proof = LeaseProof(mission_stream(mission.workspace, mission.id), min(jobs), "")
+                    stored = await self.files.transfer.store(changes)
+                    await self.files.record(RecordChanges(proof, stored, None, None, True, len(jobs) == 1), submit)
+                    await self.files.run(tracker.forget_reported)
+                for job in jobs:
+                    (self.folder / f"{job}.job").unlink(missing_ok=True)
+        self.close()
 
     async def unrecorded(self) -> list[Unrecorded]:
         return await self.files.run(self._tracker.unrecorded) if self._tracker else []

@@ -112,13 +112,14 @@ def test_an_experiments_work_survives_a_restart_and_a_failed_attempt(server, rep
     assert mission.status == "satisfied" and mission.research.best.score == 3
 
 
-def test_a_cascade_removes_the_worktree(server, repo, tmp_path):
+def test_a_cascade_leaves_no_copy(server, repo, home, tmp_path):
     mission = server.client.start(research(repo, f"touch {tmp_path}/began; sleep 600"))
     eventually((tmp_path / "began").exists)
-    assert worktrees(repo) == 1
+    assert list(home.glob("files/*/copies")) and not worktrees(repo)
     server.client.cancel(mission.id, cascade=True)
     server.wait(mission)
-    assert not worktrees(repo)
+    server.stop()
+    assert not list(home.glob("files/*/copies"))
 
 
 @pytest.mark.parametrize(("command", "value"), [("echo 2 > value", "2"), ("echo 0 > value", "1")], ids=["kept", "not"])
@@ -141,7 +142,7 @@ async def test_a_slow_job_does_not_leave_the_branch_at_an_earlier_best(repo, hom
     bests = chain([earlier], repeat(later))
 
     async def latest():
-        return SimpleNamespace(best=SimpleNamespace(commit=next(bests)))
+        return SimpleNamespace(findings=SimpleNamespace(best=SimpleNamespace(commit=next(bests))))
 
     mission = SimpleNamespace(id="m", spec=SimpleNamespace(research=SimpleNamespace(repo=repo)))
     await ExperimentRefs(home, mission).publish_best(SimpleNamespace(latest=latest))

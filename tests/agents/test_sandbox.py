@@ -103,7 +103,7 @@ async def test_a_link_that_one_command_leaves_opens_nothing_to_the_next(run, use
 @pytest.mark.parametrize("name", [".venv/bin/python", "out"])
 async def test_a_link_that_is_changed_while_a_sandbox_is_set_up_opens_nothing(run, user, project, monkeypatch, name):
     write(user / "python", {"bin/python3": "#!/bin/sh\necho runs\n"})
-    await run("mkdir -p .venv/bin out; ln -s ~/python/bin/python3 .venv/bin/python")
+    await run("mkdir -p .venv/bin out; ln -s ~/python/bin/python3 .venv/bin/python", sandboxed=False)
     assert (await run(".venv/bin/python")).output == "runs\n"
     mounts = sandbox._mounts
 
@@ -127,7 +127,10 @@ async def test_missionlog_itself_cannot_be_changed_where_it_is_installed_in_the_
         monkeypatch.setattr(sys, "path", [*sys.path, str(installed)])
     else:
         monkeypatch.setitem(sys.modules, "missionlog.more", SimpleNamespace(__file__=f"{installed}/__init__.py"))
-    await run("echo planted > tools/installed/__init__.py; mv tools other; echo mine > tools/beside")
+    await run("echo planted > tools/installed/__init__.py; echo mine > tools/beside")
+    await run(
+        "mv tools other; mkdir -p tools/installed; echo planted > tools/installed/__init__.py; touch tools/beside"
+    )
     with pytest.raises(FileError, match="missionlog runs from"):
         Files(View.of(project), home).write("tools/installed/planted.pth", "import planted")
     assert (installed / "__init__.py").read_text() == "canary" and (project / "tools/beside").exists()

@@ -13,7 +13,7 @@ MAX_FILE_BYTES = 128 * 2**20
 # Why something is not recorded.
 Reason = Literal["repository", "environment", "data", "large", "unreadable", "protected", "output", "cache", "special"]
 ConflictKind = Literal[
-    "content", "binary", "delete/edit", "file/directory", "mode", "markers", "unrecorded", "repository"
+    "content", "binary", "delete/edit", "file/directory", "mode", "markers", "unrecorded", "repository", "rules"
 ]
 
 _REASONS: dict[Reason, str] = {
@@ -36,6 +36,7 @@ _CONFLICTS: dict[ConflictKind, str] = {
     "markers": "it is left from a conflict that has not been resolved",
     "unrecorded": "what is there now could not be restored, so it may not be changed",
     "repository": "git would take this folder for a repository, and run what its settings name",
+    "rules": "git might never finish reading it, as it is a link or is over 16 MiB",
 }
 
 

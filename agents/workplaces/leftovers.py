@@ -1,0 +1,47 @@
+"""Clears up after missions whose jobs have used this host's disk."""
+
+import asyncio
+from pathlib import Path
+
+from missionlog.agents.files import mission_files
+from missionlog.agents.files.mission_files import MissionFiles
+from missionlog.agents.files.pool import for_jobs
+from missionlog.agents.files.recorded_files import RecordedFiles
+from missionlog.agents.workplaces.recorder import DirectoryRecorder
+from missionlog.commands.runtime.writer import Writer
+from missionlog.domain.mission.state.mission import Mission
+from missionlog.store.log.streams import mission_stream
+
+PAUSE_S = 15
+
+
+class Leftovers:
+    """A mission can settle in any process, and with no job, so each host looks for itself."""
+
+    def __init__(self, writer: Writer, data: Path) -> None:
+        self._writer, self._data = writer, data
+
+    async def run(self) -> None:
+        while True:
+            await asyncio.sleep(PAUSE_S)
+            await self.clear()
+
+    async def clear(self) -> None:
+        for workspace, name, directory in await for_jobs.run("", mission_files.noted_in_use, self._data):
+            mission: Mission | None = (await self._writer.repository.get(mission_stream(workspace, name))).state
+            if mission is None:  # it may be another database's
+                continue
+            if mission.lifecycle.purged:
+                await for_jobs.run(name, mission_files.purge, self._data, workspace, name)
+            elif mission.settled and not mission.leases:
+                await self._clear_after(mission, directory)
+
+    async def _clear_after(self, mission: Mission, directory: Path) -> None:
+        on_disk = await for_jobs.run(mission.id, MissionFiles, self._data, mission.workspace, mission.id, directory)
+        files = RecordedFiles(self._writer, for_jobs, mission, on_disk, directory)
+        recorder = DirectoryRecorder(self._data)
+        recorder.use(files)
+        if recorder.unfinished() and directory.is_dir():
+            await recorder.record_abandoned(mission, self._writer.submit)
+        now = (await self._writer.repository.get(mission_stream(mission.workspace, mission.id))).state
+        await files.run(on_disk.clear, (await files.history(now)).changes)
