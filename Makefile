@@ -11,7 +11,7 @@ IS_NEW_ENOUGH := -c 'import sys; sys.exit(sys.version_info < (3, 11))'
 UV_IF_NEEDED := $(shell $(UV) --version >/dev/null 2>&1 || echo new-uv)
 VENV_IF_NEEDED := $(shell $(BIN)/python $(IS_NEW_ENOUGH) >/dev/null 2>&1 || echo new-venv)
 
-.PHONY: run test check bench pins new-venv new-uv check-python
+.PHONY: run test check bench pins prices new-venv new-uv check-python
 
 run: .venv/product
 	$(BIN)/missionlog run examples/keyless/mission.yaml
@@ -33,12 +33,15 @@ pins: | $(UV_IF_NEEDED)
 	$(UV) pip compile --quiet --universal --python-version 3.11 --no-header --no-annotate --upgrade \
 		--all-extras --group dev --group bench pyproject.toml -o constraints.txt
 
+prices: .venv/dev
+	$(BIN)/python tests/support/list_prices.py > app/list_prices.json
+
 .venv/product: $(SOURCES) $(VENV_IF_NEEDED) | $(UV_IF_NEEDED)
 	$(INSTALL) --reinstall-package missionlog --editable .
 	@touch $@
 
 .venv/dev: .venv/product | $(UV_IF_NEEDED)
-	$(INSTALL) --editable '.[mcp,notify,otel]' --group dev
+	$(INSTALL) --editable '.[bedrock,mcp,notify,otel,vertex]' --group dev
 	@touch $@
 
 new-venv: check-python $(UV_IF_NEEDED)

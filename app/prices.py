@@ -1,25 +1,46 @@
-"""The price table: Anthropic's list prices, with the file that `MISSIONLOG_PRICES` names laid over them."""
+"""The price table: the provider's list prices, with the file that `MISSIONLOG_PRICES` names laid over them."""
 
+import json
+import re
+from collections.abc import Iterator, Mapping
+from importlib.resources import files
 from pathlib import Path
 
 from missionlog.app.documents import Document
-from missionlog.domain.billing.credits import Price, Prices
+from missionlog.domain.billing.price import Price, Prices
 from missionlog.domain.shared.errors import Invalid
 
-# US dollars for a million tokens. A cache write is one that lives five minutes, the only kind that is asked for.
-LIST_PRICES = {
-    "claude-opus-5-5": {"input": "4", "output": "20", "cache_read": "0.20", "cache_write": "5"},
-    "claude-sonnet-5-5": {"input": "2", "output": "10", "cache_read": "0.20", "cache_write": "2.50"},
-    "claude-haiku-4-5": {"input": "1", "output": "5", "cache_read": "0.10", "cache_write": "1.25"},
-}
+# `make prices` writes this from the genai-prices package, which takes too long to import at every start.
+LIST_PRICES = json.loads((files("missionlog.app") / "list_prices.json").read_text())
+_SELLERS = {"bedrock": "aws", "bedrock-mantle": "aws", "vertex": "google"}  # the others charge Anthropic's prices
 
 
-def load_prices(file: Path | None) -> Prices:
-    listed = {model: Price.model_validate(price) for model, price in LIST_PRICES.items()}
+class PriceTable(Mapping[str, Price]):
+    """A listed price is also found by a model's other names, such as those with a date or a region."""
+
+    def __init__(self, listed: dict[str, dict[str, object]], own: Prices) -> None:
+        self._listed, self._own = listed, own
+        self._found = dict(own)
+
+    def __getitem__(self, model: str) -> Price:
+        if model not in self._found:
+            name = next((name for name, row in self._listed.items() if re.search(str(row["names"]), model)), model)
+            self._found[model] = self._own.get(name) or Price.model_validate(self._listed[name]["price"])
+        return self._found[model]
+
+    def __iter__(self) -> Iterator[str]:
+        return iter({**self._listed, **self._own})
+
+    def __len__(self) -> int:
+        return len(self._listed.keys() | self._own.keys())
+
+
+def load_prices(file: Path | None, provider: str = "anthropic") -> Prices:
     try:
         document = Document.read(str(file)) if file else None
-        return listed | document.validate(dict[str, Price]) if document and document.value else listed
+        own = document.validate(dict[str, Price]) if document and document.value else {}
     except OSError as error:
         raise Invalid(f"MISSIONLOG_PRICES: cannot read {file}: {error.strerror}") from None
     except Invalid as fault:
         raise Invalid(f"MISSIONLOG_PRICES: {fault}") from None
+    return PriceTable(LIST_PRICES.get(_SELLERS.get(provider, "anthropic"), {}), own)

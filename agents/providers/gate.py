@@ -139,9 +139,7 @@ def _time_left_s(job: Caller) -> float:
 def charge_with_outcome(job: Caller, usage: Usage) -> None:
     """For a job that cannot checkpoint: one that is being cancelled, or a classification."""
     if usage.total:
-        earlier = job.last_usage or Usage()
-        counts = usage.model_dump(exclude={"model"})
-        job.last_usage = Usage(model=usage.model, **{name: n + getattr(earlier, name) for name, n in counts.items()})
+        job.last_usage = (job.last_usage or Usage()).plus(usage)
 
 
 async def _charge(job: Caller, usage: Usage) -> None:

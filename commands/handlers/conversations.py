@@ -18,9 +18,9 @@ from missionlog.commands.runtime.requests import Request
 from missionlog.domain.billing import ceiling, credits
 from missionlog.domain.billing.account import CreditsCharged
 from missionlog.domain.billing.ceiling import Allowance
+from missionlog.domain.billing.price import Rates
 from missionlog.domain.conversation import chat, replies
 from missionlog.domain.conversation import conversation as c
-from missionlog.domain.mission.events import UsageCharged
 from missionlog.domain.mission.outcomes import Classified, Failed, Outcome, ProviderRefused, Usage
 from missionlog.domain.mission.rules import steering as steering_rules
 from missionlog.domain.mission.spec import MissionSpec
@@ -91,8 +91,8 @@ class Conversations:
         if any(lease.hash == lease_hash for lease in conversation.leases.values()):
             self._act_on_size(tx, stream, outcome, usage)
         elif usage:  # the message has been dealt with, but the call was made all the same
-            cost = credits.price_of(usage, None, self._missions.models.prices)
-            _charge_classifier(tx, workspace_of(stream), None, usage, cost)
+            rates = credits.rates_for(usage, None, self._missions.models.prices)
+            _charge_classifier(tx, workspace_of(stream), None, usage, rates)
 
     def allow_call(self, tx: Tx, stream: str, lease_hash: str, call: ceiling.PlannedCall) -> Allowance:
         """As for a mission's job, with the call's worst case held for the conversation."""
@@ -128,19 +128,20 @@ class Conversations:
         except Refusal as refusal:
             reply = ChatAnswer(f"That could not be started: {refusal}.", None)
         if usage and usage.total:
-            cost = credits.price_of(usage, request.profile.small_model, self._missions.models.prices)
-            _charge_classifier(tx, sender.workspace, reply.mission_id, usage, cost)
+            rates = credits.rates_for(usage, request.profile.small_model, self._missions.models.prices)
+            _charge_classifier(tx, sender.workspace, reply.mission_id, usage, rates)
         _say(tx, stream, reply)
 
 
-def _charge_classifier(tx: Tx, workspace: str, mission_id: str | None, usage: Usage, cost: Decimal | None) -> None:
+def _charge_classifier(tx: Tx, workspace: str, mission_id: str | None, usage: Usage, rates: Rates | None) -> None:
     """To the run that the message led to, and with none, to the workspace."""
+    charged = credits.charged("classify", usage, rates)
     if mission_id:
         stream = mission_stream(workspace, mission_id)
-        if cost is not None or not read_mission(tx, stream).spending.metered:  # or it would pause for a price
-            change(tx, stream, lambda _: [UsageCharged(job="classify", usage=usage, credits=cost)])
-    elif cost and tx.stream(ledger := account_stream(workspace)).version:
-        tx.emit(ledger, [CreditsCharged(mission="", amount=cost)], PLATFORM)
+        if rates or not read_mission(tx, stream).spending.metered:  # or it would pause for a price
+            change(tx, stream, lambda _: [charged])
+    elif charged.credits and tx.stream(ledger := account_stream(workspace)).version:
+        tx.emit(ledger, [CreditsCharged(mission="", amount=charged.credits)], PLATFORM)
 
 
 def _say(tx: Tx, stream: str, reply: ChatAnswer) -> None:

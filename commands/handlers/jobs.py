@@ -68,8 +68,8 @@ class Jobs:
             return []
 
         def charge(mission: Mission) -> list[Event]:
-            cost = credits.price_of(usage, mission.profile.model, self._prices)
-            return jobs.charge(mission, proof.job, proof.lease_hash, usage, cost)
+            rates = credits.rates_for(usage, mission.profile.model, self._prices)
+            return jobs.charge(mission, proof.job, proof.lease_hash, usage, rates)
 
         return [charge]
 

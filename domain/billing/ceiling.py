@@ -4,7 +4,7 @@ from decimal import Decimal
 from typing import NamedTuple
 
 from missionlog.domain.billing.account import ZERO, Account, CreditsHeld, Hold, Reservation, must_afford
-from missionlog.domain.billing.credits import Price
+from missionlog.domain.billing.price import Price
 from missionlog.domain.mission.outcomes import OutOfCredits, ProviderRefused, Released
 from missionlog.domain.mission.state.mission import Mission
 from missionlog.domain.shared.event import Event
@@ -19,11 +19,15 @@ class PlannedCall(NamedTuple):
     most_input_tokens: int
     max_tokens: int
     least_tokens: int = 0  # a shorter reply has been tried, and was cut off
+    most_searches: int = 0
+    caches_for_an_hour: bool = False
 
     def worst_case(self, price: Price) -> Decimal:
         """In credits. Any of the prompt may miss the cache, and be written to it."""
-        dearest_input = max(price.input, price.cache_read, price.cache_write)
-        return (self.most_input_tokens * dearest_input + self.max_tokens * price.output) / 10_000
+        rates = price.rates_at(self.most_input_tokens)
+        write = rates.cache_write_1h if self.caches_for_an_hour else rates.cache_write
+        for_input = self.most_input_tokens * max(rates.input, rates.cache_read, write)
+        return (for_input + self.max_tokens * rates.output + self.most_searches * 1_000 * rates.web_searches) / 10_000
 
 
 class Funds(NamedTuple):
@@ -51,7 +55,7 @@ def afford(call: PlannedCall, price: Price, funds: Funds) -> PlannedCall | WaitF
     if needed > funds.left:
         return OutOfCredits(needed=needed, left=max(funds.left, ZERO))
     for_output = funds.left - call._replace(max_tokens=0).worst_case(price)
-    return call._replace(max_tokens=int(for_output * 10_000 // price.output))
+    return call._replace(max_tokens=int(for_output * 10_000 // price.rates_at(call.most_input_tokens).output))
 
 
 def funds_of_mission(account: Account, mission: Mission, replacing: Decimal = ZERO) -> Funds:

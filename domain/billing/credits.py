@@ -1,51 +1,37 @@
-"""What work costs. One credit is US$0.01, and money is never a float."""
+"""What work is billed, in credits."""
 
-from collections.abc import Mapping
 from decimal import Decimal
-from typing import Annotated
 
-from pydantic import Field
-
-from missionlog.domain.mission.events import Terms, UsagePriced
+from missionlog.domain.billing.price import Prices as Prices
+from missionlog.domain.billing.price import Rates
+from missionlog.domain.mission.events import Terms, UsageCharged, UsagePriced
 from missionlog.domain.mission.outcomes import Usage
 from missionlog.domain.mission.spec import Profile
 from missionlog.domain.mission.state.graph import Task
 from missionlog.domain.mission.state.mission import Mission
 from missionlog.domain.shared.errors import Conflict
 from missionlog.domain.shared.event import Event
-from missionlog.domain.shared.fields import Value
 
 TERMS = Terms(cancel_covers="cut_short")  # for the missions that start now
 # What an estimate takes one model task to use: about ten turns on a mostly cached prompt.
 TYPICAL_TASK = Usage(input_tokens=2_000, output_tokens=4_000, cache_read_tokens=80_000, cache_write_tokens=15_000)
 
-Dollars = Annotated[Decimal, Field(ge=0, max_digits=12, decimal_places=6)]
 
-
-class Price(Value):
-    """US dollars for a million tokens."""
-
-    input: Dollars
-    output: Dollars
-    cache_read: Dollars
-    cache_write: Dollars
-
-
-Prices = Mapping[str, Price]
+def rates_for(usage: Usage, model: str | None, prices: Prices) -> Rates | None:
+    """None when the model has no price: the cost is then unknown, never zero."""
+    price = prices.get(usage.model or model or "")
+    return price.rates_at(usage.prompt_tokens) if price else None
 
 
 def price_of(usage: Usage, model: str | None, prices: Prices) -> Decimal | None:
-    """None when the model has no price: the cost is then unknown, never zero."""
-    price = prices.get(usage.model or model or "")
-    if price is None:
-        return None
-    millionths = (
-        usage.input_tokens * price.input
-        + usage.output_tokens * price.output
-        + usage.cache_read_tokens * price.cache_read
-        + usage.cache_write_tokens * price.cache_write
+    rates = rates_for(usage, model, prices)
+    return rates.credits_for(usage) if rates else None
+
+
+def charged(job: str, usage: Usage, rates: Rates | None, late: bool = False) -> UsageCharged:
+    return UsageCharged(
+        job=job, usage=usage, credits=rates.credits_for(usage) if rates else None, rates=rates, late=late
     )
-    return millionths / 10_000
 
 
 def unpriced(profile: Profile, prices: Prices) -> str | None:

@@ -2,6 +2,7 @@
 
 import base64
 from decimal import Decimal
+from operator import not_
 from typing import Annotated, Literal, Self
 
 from pydantic import Field, model_validator
@@ -37,10 +38,28 @@ class Usage(Value):
     output_tokens: Tokens = 0
     cache_read_tokens: Tokens = 0
     cache_write_tokens: Tokens = 0
+    cache_write_1h_tokens: Tokens = Field(
+        default=0, description="The part of `cache_write_tokens` that is kept for an hour", exclude_if=not_
+    )
+    web_searches: Tokens = Field(default=0, exclude_if=not_)
+
+    @model_validator(mode="after")
+    def _parts_fit(self) -> Self:
+        if self.cache_write_1h_tokens > self.cache_write_tokens:
+            raise ValueError("cache_write_1h_tokens is a part of cache_write_tokens, so it cannot be more")
+        return self
+
+    def plus(self, more: "Usage") -> "Usage":
+        counts = {name: count + getattr(more, name) for name, count in self if name != "model"}
+        return Usage(model=more.model or self.model, **counts)
+
+    @property
+    def prompt_tokens(self) -> int:
+        return self.input_tokens + self.cache_read_tokens + self.cache_write_tokens
 
     @property
     def total(self) -> int:
-        return self.input_tokens + self.output_tokens + self.cache_read_tokens + self.cache_write_tokens
+        return self.prompt_tokens + self.output_tokens
 
 
 class Artifact(Value):

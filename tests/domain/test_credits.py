@@ -32,7 +32,7 @@ def ledger(story):
 
 def test_cached_tokens_have_their_own_prices_and_an_unknown_model_has_none():
     usage = Usage(input_tokens=10**6, output_tokens=10**6, cache_read_tokens=10**6, cache_write_tokens=10**6)
-    assert credits.price_of(usage, "claude-sonnet-5-5", MODELS.prices) == 200 + 1000 + 20 + 250
+    assert credits.price_of(usage, "claude-sonnet-5-5", MODELS.prices) == 200 + 1000 + 10 + 250
     assert credits.price_of(usage, "mystery", MODELS.prices) is None
 
 

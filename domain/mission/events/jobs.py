@@ -4,6 +4,7 @@ from datetime import datetime
 from decimal import Decimal
 from typing import Literal
 
+from missionlog.domain.billing.price import Rates
 from missionlog.domain.mission.events.base import Claim, Directory, MissionEvent
 from missionlog.domain.mission.outcomes import Usage
 
@@ -54,6 +55,7 @@ class UsageCharged(MissionEvent):
     usage: Usage
     credits: Decimal | None
     late: bool = False  # reported after the lease was lost
+    rates: Rates | None = None  # those that `credits` was worked out from
 
 
 class UsagePriced(MissionEvent):

@@ -2,10 +2,11 @@
 
 from collections.abc import Callable
 from datetime import datetime
-from decimal import Decimal
 
 from pydantic import ValidationError
 
+from missionlog.domain.billing.credits import charged
+from missionlog.domain.billing.price import Rates
 from missionlog.domain.mission import events as e
 from missionlog.domain.mission import outcomes as o
 from missionlog.domain.mission.rules import due, judging, lifecycle, planning, tasks, waits
@@ -77,13 +78,13 @@ def claim(
     )
 
 
-def charge(mission: Mission, job: str, lease_hash: str, usage: o.Usage, credits: Decimal | None) -> list[Event]:
+def charge(mission: Mission, job: str, lease_hash: str, usage: o.Usage, rates: Rates | None) -> list[Event]:
     """Usage counts from whoever once held the job, even if too late for its result to."""
     if mission.work.granted.get(lease_hash) != job:
         raise LeaseLost(f"that is not a lease on job {job}")
     lease = mission.leases.get(job)
     late = lease is None or lease.hash != lease_hash
-    return [e.UsageCharged(job=job, usage=usage, credits=credits, late=late)] if usage.total else []
+    return [charged(job, usage, rates, late)] if usage.total or usage.web_searches else []
 
 
 def held_lease(mission: Mission, job: str, lease_hash: str) -> Lease:
