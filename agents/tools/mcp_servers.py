@@ -1,20 +1,18 @@
 """An agent's MCP servers, as tools. A server that hangs or dies fails one call, and starts again for the next."""
 
 import asyncio
-import os
 from collections.abc import Awaitable, Callable, Mapping
 from importlib import import_module
-from tempfile import TemporaryDirectory, TemporaryFile
 from typing import TYPE_CHECKING, Self, TypeVar
 
-from missionlog.agents.environment import programs
 from missionlog.agents.environment.output import Mask
-from missionlog.agents.environment.variables import plain_environment, variables_named
+from missionlog.agents.environment.variables import variables_named
 from missionlog.agents.job import Job
 from missionlog.agents.providers.errors import Stop
 from missionlog.agents.providers.provider import Block
 from missionlog.agents.roles.text import as_data
 from missionlog.agents.tools.definitions import ToolError
+from missionlog.agents.tools.mcp_connections import McpConnection
 from missionlog.agents.tools.mcp_tools import RemoteTool, fault_in, offered
 from missionlog.domain.mission.outcomes import ProviderRefused
 from missionlog.domain.mission.spec import McpServer
@@ -44,7 +42,7 @@ async def servers_of(job: Job) -> Mapping[str, McpServer]:
 class Servers:
     def __init__(self, servers: Mapping[str, McpServer]) -> None:
         self._servers = servers
-        self._processes: dict[str, _ServerProcess] = {}
+        self._connections: dict[str, McpConnection] = {}
 
     async def __aenter__(self) -> Self:
         try:
@@ -56,7 +54,7 @@ class Servers:
         return self
 
     async def __aexit__(self, *_: object) -> None:
-        await asyncio.gather(*(process.close() for process in self._processes.values()))
+        await asyncio.gather(*(connection.close() for connection in self._connections.values()))
 
     async def tools(self, is_wanted: Callable[[str], bool]) -> tuple[list[RemoteTool], list[str]]:
         """The tools on offer, and a sentence on each server or tool that had to be left out."""
@@ -83,66 +81,32 @@ class Servers:
         if result.is_error:
             raise ToolError(_masked_error(spec, text))
         # An argument is often a directory or a host, without which a result would be of no use.
-        return Mask(variables_named(spec.env)).text(text)
+        return Mask(variables_named(spec.variables)).text(text)
 
     async def _use(self, server: str, action: Callable[["Client"], Awaitable[T]]) -> T:
         spec = self._servers[server]
-        if server not in self._processes:
-            self._processes[server] = _ServerProcess(spec)
-        process = self._processes[server]
+        if server not in self._connections:
+            self._connections[server] = McpConnection(spec)
+        connection = self._connections[server]
         try:
             async with asyncio.timeout(spec.timeout_s):
-                return await action(await asyncio.shield(process.client))
+                return await action(await asyncio.shield(connection.client))
         except Exception as error:  # the server is another's program, and may fail in any way
             raise_if_host_fault(error)
-            if _is_an_answer(error) and process.client.exception() is None:
-                raise ToolError(f"The MCP server {server} answered: {_masked_error(spec, str(error))}") from None
-            await process.close()
-            del self._processes[server]
+            if _is_an_answer(error) and connection.client.exception() is None:
+                said = f"{error} ({connection.last_words})" if connection.last_words else str(error)
+                raise ToolError(f"The MCP server {server} answered: {_masked_error(spec, said)}") from None
+            await connection.close()
+            del self._connections[server]
             cause = f"no answer came in {spec.timeout_s:g} s" if isinstance(error, TimeoutError) else _cause(error)
-            said = process.stderr and f" It last wrote: {_masked_error(spec, process.stderr)[-500:]}"
+            said = connection.last_words and f" It last wrote: {_masked_error(spec, connection.last_words)[-500:]}"
             cause = brief(_masked_error(spec, cause), 500)
             raise ToolError(f"The MCP server {server} failed, perhaps after taking effect: {cause}.{said}") from None
 
 
-class _ServerProcess:
-    """The connection lives in a task of its own, as its failure cancels the task that opened it."""
-
-    def __init__(self, spec: McpServer) -> None:
-        self.client: asyncio.Future[Client] = asyncio.get_running_loop().create_future()
-        self.stderr = ""
-        self._task = asyncio.create_task(self._hold(spec))
-
-    async def _hold(self, spec: McpServer) -> None:
-        import mcp
-
-        # The server is not sandboxed, so it starts in an empty directory, not in one where a model can plant code.
-        with TemporaryDirectory() as empty, TemporaryFile("a+", errors="replace") as stderr:
-            try:
-                env = plain_environment() | variables_named(spec.env)
-                # The SDK alone would leave a server's children behind, and a hung server when the engine is killed.
-                command, *args = programs.script("reaper.py", "server", spec.command, *spec.args)
-                process = mcp.StdioServerParameters(command=command, args=args, env=env, cwd=empty)
-                # A result that does not fit its tool's own schema still tells the model what happened.
-                async with mcp.Client(mcp.stdio_client(process, errlog=stderr), validate_tool_results=False) as client:
-                    self.client.set_result(client)
-                    await asyncio.Future()
-            except Exception as error:
-                if not self.client.done():
-                    self.client.set_exception(error)
-            finally:
-                stderr.seek(max(0, os.fstat(stderr.fileno()).st_size - 16_000))
-                self.stderr = stderr.read().strip()
-
-    async def close(self) -> None:
-        if not self._task.cancelling():  # a second cancel would cut short the ending of the process
-            self._task.cancel()
-        await asyncio.wait([self._task])
-
-
 def _masked_error(spec: McpServer, text: str) -> str:
     """A program that fails often repeats its arguments, and the whole workspace reads the transcript."""
-    secrets = dict(variables_named(spec.env))
+    secrets = dict(variables_named(spec.variables))
     for number, argument in enumerate(spec.args, 1):
         secrets[f"ARG{number}"] = argument
         secrets[f"ARG{number}_VALUE"] = argument.partition("=")[2]
@@ -160,9 +124,9 @@ async def _list_tools(client: "Client") -> list["Tool"]:
 
 def _is_an_answer(error: Exception) -> bool:
     """The server has refused one request, so it is still there, with its state."""
-    from mcp import ConnectionClosedError, MCPError
+    from mcp import ConnectionClosedError, MCPError, SessionNotFoundError
 
-    return isinstance(error, MCPError) and not isinstance(error, ConnectionClosedError)
+    return isinstance(error, MCPError) and not isinstance(error, ConnectionClosedError | SessionNotFoundError)
 
 
 def _cause(error: BaseException) -> str:

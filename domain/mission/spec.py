@@ -6,6 +6,7 @@ from typing import Annotated, Any, Literal
 from pydantic import BeforeValidator, FailFast, Field
 
 from missionlog.domain.mission.files.given import GivenFiles
+from missionlog.domain.mission.mcp_server import McpServer as McpServer
 from missionlog.domain.mission.rubric import Rubric
 from missionlog.domain.shared.counts import Count
 from missionlog.domain.shared.fields import (
@@ -138,18 +139,6 @@ class MissionSpec(Defaults):
             "`research` commands": self.research is not None,
         }
         return [power for power, used in powers.items() if used]
-
-
-class McpServer(Value):
-    command: Argument
-    args: Items[Argument] = ()
-    env: Items[Variable] = ()
-    timeout_s: Seconds = 120
-    args_sha256: str | None = Field(
-        default=None,
-        description="Only in events, where it names the blob that holds `args`",
-        exclude_if=lambda sha256: sha256 is None,
-    )
 
 
 class Profile(Value):

@@ -43,22 +43,26 @@ def answer_to_call(name, arguments, count):
     return {"result": {"content": [{"type": "text", "text": said[name]}]}}
 
 
+def answer_to(request, count):
+    match request["method"]:
+        case "initialize":
+            about = {"serverInfo": {"name": "scripted", "version": "1"}, "capabilities": {"tools": {}}}
+            answer = {"result": {"protocolVersion": request["params"]["protocolVersion"], **about}}
+        case "tools/list":
+            answer = {"result": {"tools": tools()}}
+        case "tools/call":
+            answer = answer_to_call(request["params"]["name"], request["params"].get("arguments"), count)
+        case _:
+            answer = {"error": {"code": -32601, "message": "no such method"}}
+    return json.dumps({"jsonrpc": "2.0", "id": request["id"], **answer})
+
+
 def main():
     count = 0
     for request in map(json.loads, sys.stdin):
-        match request["method"]:
-            case "initialize":
-                about = {"serverInfo": {"name": "scripted", "version": "1"}, "capabilities": {"tools": {}}}
-                answer = {"result": {"protocolVersion": request["params"]["protocolVersion"], **about}}
-            case "tools/list":
-                answer = {"result": {"tools": tools()}}
-            case "tools/call":
-                count += 1
-                answer = answer_to_call(request["params"]["name"], request["params"].get("arguments"), count)
-            case _:
-                answer = {"error": {"code": -32601, "message": "no such method"}}
+        count += request["method"] == "tools/call"
         if "id" in request:
-            print(json.dumps({"jsonrpc": "2.0", "id": request["id"], **answer}), flush=True)
+            print(answer_to(request, count), flush=True)
 
 
 if __name__ == "__main__":
