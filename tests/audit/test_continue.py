@@ -88,7 +88,7 @@ def test_commands_stay_in_the_sandbox_after_a_models_work(server):
     )
     client.cancel(earlier.id)
     later = client.continue_mission(earlier.id, "More", tasks=running("true"), propose=True)
-    client.edit_plan(later.id, running("false"))
+    client.replace_plan(later.id, running("false"))
     assert state_of(server, later).is_sandboxed
     client.cancel(later.id)
     assert state_of(server, client.continue_mission(later.id, "More", tasks=running("true"), propose=True)).is_sandboxed
