@@ -162,6 +162,7 @@ class Disk:
     def force(self, versions: Mapping[str, FileVersion | None]) -> None:
         """Makes each path as given, whatever is there. For missionlog's own trees only."""
         needed = {parent for path, version in versions.items() if version for parent in paths.parents(path)}
+        needed -= {parent for parent in needed.difference(versions) if self._is_folder(parent)}  # it keeps its mode
         lacking = {parent: PLAIN_DIRECTORY for parent in needed if not is_directory(versions.get(parent))}
         for path, version in sorted({**versions, **lacking}.items()):
             is_in_the_way = True
@@ -174,6 +175,11 @@ class Disk:
             if version:
                 with self.writable_parent(path) as (folder, name):
                     self.create(folder, name, version)
+
+    def _is_folder(self, path: str) -> bool:
+        with suppress(Unrecordable):
+            return is_directory(self.version(path))
+        return False
 
     def remove_partial(self, folder: str) -> None:
         """What a crash during `write` left."""

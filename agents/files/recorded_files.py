@@ -6,6 +6,8 @@ from functools import partial
 from pathlib import Path
 from typing import Any, NamedTuple, ParamSpec, TypeVar
 
+from immutables import Map
+
 from missionlog.agents.files import mission_files
 from missionlog.agents.files.copies import PrivateCopy
 from missionlog.agents.files.journal import Merge
@@ -19,9 +21,10 @@ from missionlog.commands.messages.jobs import LeaseProof
 from missionlog.commands.runtime.batch import Tx
 from missionlog.commands.runtime.writer import Writer
 from missionlog.domain.mission.events import MergeCause
-from missionlog.domain.mission.files.changes import FileChange
+from missionlog.domain.mission.files.changes import FileChange, latest
 from missionlog.domain.mission.rules.files import DirectoryChanged
 from missionlog.domain.mission.state.mission import Mission
+from missionlog.domain.shared.structs import replace
 from missionlog.projections.queries.file_history import FileHistory, file_history
 from missionlog.store.log.streams import mission_stream
 
@@ -85,9 +88,22 @@ class RecordedFiles:
         mission: Mission = (await self._writer.repository.get(self._stream)).state
         wanted, have = mission.files.directory_changed_at, await self.run(self.on_disk.restored_version)
         if (have is None or have < wanted) and not mission.lifecycle.purged:
-            history = (await self.history(mission, after=have or 0)).of_directory()
-            await self.run(self.on_disk.restore, await self.fetched(history), wanted)
+            changes = await self.fetched((await self.history(mission, after=have or 0)).of_directory())
+            if have and not all(mission.files.merges.values()):
+                changes += await self._without_withdrawn(mission)
+            await self.run(self.on_disk.restore, changes, wanted)
         return wanted
+
+    async def _without_withdrawn(self, mission: Mission) -> list[FileChange]:
+        """What mends a directory that was made from the log between another host's merge and its withdrawal."""
+        merges = mission.files.merges
+        as_if_all_stood = replace(mission, files=replace(mission.files, merges=Map(dict.fromkeys(merges, True))))
+        history = await self.history(as_if_all_stood)
+        withdrawn = FileHistory([step for step in history.steps if step.merge and not merges[step.merge]])
+        wanted = latest((await self.history(mission)).of_directory().changes)
+        changes = [FileChange(path=path, after=wanted.get(path)) for path in latest(withdrawn.changes)]
+        await self.transfer.fetch(changes, history.pieces)
+        return changes
 
     async def history(self, mission: Mission, after: int = 0) -> FileHistory:
         return await file_history(self._writer.repository, mission, after)

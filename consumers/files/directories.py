@@ -113,6 +113,8 @@ class HostDirectories:
 
     def _remove(self, workspace: str, mission_id: str, keep: e.Directory | None) -> None:
         mission_files.purge(self._data, workspace, mission_id)
+        for diff in (self._data / "runs" / mission_id).glob("changes.*"):  # which the command line saves
+            diff.unlink(missing_ok=True)
         own = self._own_path(mission_id)
         is_kept = keep and (not keep.is_in_log or self._volume.holds(keep) or self._volume.has_in_data_directory(keep))
         if not is_kept and own.exists():

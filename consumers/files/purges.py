@@ -19,7 +19,6 @@ POSITIONS_A_QUERY = 100_000
 class PurgeWatch:
     def __init__(self, database: Database, repository: Repository, directories: Directories, data: Path) -> None:
         self._database, self._repository, self._directories = database, repository, directories
-        self._files = data / "files"
         # One data directory can be used with several stores.
         store = sha256(database.engine.url.render_as_string().encode()).hexdigest()[:16]
         self._position_file = data / f"purged-up-to-{store}"
@@ -28,11 +27,9 @@ class PurgeWatch:
         position = await asyncio.to_thread(self._saved_position)
         while True:
             head = await follower.beyond(position)
-            if await asyncio.to_thread(self._files.exists):
-                while position < head:
-                    position = await self._remove_purged(await self._database.skip_gap(position), head)
-                await asyncio.to_thread(self._save_position, head)
-            position = head
+            while position < head:
+                position = await self._remove_purged(await self._database.skip_gap(position), head)
+            await asyncio.to_thread(self._save_position, position)
             await asyncio.sleep(PAUSE_S)
 
     async def _remove_purged(self, after: int, head: int) -> int:

@@ -156,7 +156,7 @@ def test_a_goals_fork_remembers_the_replies_up_to_its_version(start_server):
     assert server.claim("evaluation", fork).context["reply"] == "reply 1, reply 2"
 
 
-def test_the_directory_is_copied_as_it_is_now_and_links_stay_links(server, home, tmp_path):
+def test_a_workdir_is_copied_without_the_later_changes_and_links_stay_links(server, home, tmp_path):
     project = write(tmp_path / "project", {"bin/tool": "#!/bin/sh\n", ".git": "gitdir: elsewhere"})
     write(tmp_path, {"outside/secret": "no"})
     (project / "folder").symlink_to(tmp_path / "outside")
@@ -166,7 +166,7 @@ def test_the_directory_is_copied_as_it_is_now_and_links_stay_links(server, home,
 
     fork = server.wait(server.client.fork(parent.id, at=3, key="once"))
     copy = Path(fork.workdir)
-    assert ((project / "log").read_text(), (copy / "log").read_text()) == ("ran\n", "ran\nran\n")
+    assert ((project / "log").read_text(), (copy / "log").read_text()) == ("ran\n", "ran\n")
     assert sorted(os.listdir(copy)) == ["bin", "dangling", "folder", "log"]
     assert (os.readlink(copy / "folder"), os.readlink(copy / "dangling")) == (str(tmp_path / "outside"), "nowhere")
     assert os.access(copy / "bin/tool", os.X_OK)

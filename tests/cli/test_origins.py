@@ -2,9 +2,11 @@
 
 import json
 
+from missionlog.agents.environment import sandbox
 from missionlog.client import Client, Unreachable
 from tests.support.hosts import write
 from tests.support.messages import MessagesServer, by_turn, call, finish, plan
+from tests.support.parts import require
 
 
 def test_local_files_are_relative_to_the_mission_file(here, tmp_path):
@@ -42,7 +44,10 @@ def test_a_rerun_finds_its_mission_though_the_answer_was_lost_and_the_file_has_c
 
 def test_continue_follows_a_new_mission_with_the_same_checks(here, tmp_path, monkeypatch):
     check = ("--check", "test -e code", "--no-sandbox", "--no-review")
-    worker = lambda request: by_turn(call("write_file", path=request.task, content="x"), finish("Wrote it"))  # noqa: E731
+
+    def worker(request):
+        return by_turn(call("write_file", path=request.task, content="x"), finish("Wrote it"))
+
     with MessagesServer(planner=[plan("code"), plan("docs")], worker=worker) as api:
         for name, value in api.env.items():
             monkeypatch.setenv(name, value)
@@ -52,3 +57,21 @@ def test_continue_follows_a_new_mission_with_the_same_checks(here, tmp_path, mon
     checks = [criterion["check"] for criterion in done.json["rubric"]]
     assert checks == [{"run": f"test -e {name}", "env": ["HOME"]} for name in ("code", "docs")]
     assert all(told in api.of("planner")[1].text for told in ("Write the code", "Wrote it", "added: code"))
+
+
+def test_a_purge_leaves_nothing_of_a_models_files_in_the_data_directory(here, tmp_path, home, monkeypatch):
+    require(sandbox.unavailable())
+    canary = "a-canary-in-a-file"
+    write(tmp_path, {"secret": canary})
+    worker = by_turn(call("shell", command="cp secret copy; cp secret $TMPDIR/copy; rm secret"), finish("Moved it"))
+    with MessagesServer(planner=plan("move"), worker=worker) as api:
+        for name, value in api.env.items():
+            monkeypatch.setenv(name, value)
+        mission = here("run", "Move it", "--check", "test -e copy", "--no-review", "--json").json
+
+    def holding_canary():
+        return [path for path in home.rglob("*") if path.is_file() and canary.encode() in path.read_bytes()]
+
+    assert holding_canary()
+    assert here("purge", mission["id"]).code == 0
+    assert (holding_canary(), (tmp_path / "copy").read_text()) == ([], canary)

@@ -2,10 +2,15 @@
 
 import shutil
 from datetime import timedelta
+from hashlib import sha256
 from pathlib import Path
 
 from missionlog.agents.environment import sandbox
+from missionlog.commands.handlers.consequences import change
+from missionlog.domain.mission import events as e
+from missionlog.domain.mission.files.changes import FileChange, FileVersion
 from missionlog.store.tables import heartbeats
+from tests.audit.histories import MISSION
 from tests.support.messages import MessagesServer, by_turn, call, finish
 from tests.support.parts import require
 
@@ -100,3 +105,17 @@ def test_a_workdir_stays_where_it_is(start_server, postgres, tmp_path):
     mission = api.client.start({"goal": "Work", "tasks": TASKS, "workdir": str(tmp_path)})
     look_for_stranded_missions(api, live=["second"])
     assert "MISSIONLOG_VOLUME=first" in api.client.mission(mission.id).waiting_for[0]
+
+
+def test_a_host_takes_back_a_merge_that_was_withdrawn_after_it_had_read_it(server):
+    mission = server.client.start({**MISSION, "files": {"kept": server.client.upload(b"kept").id}})
+    stream, engine = f"mission/default/{mission.id}", server.engine
+
+    async def directory_after(event):
+        state = await engine.writer.submit(lambda tx: change(tx, stream, lambda _: [event]))
+        return sorted(path.name for path in (await engine.directories.open(state)).directory.iterdir())
+
+    kept = FileVersion(kind="file", mode=0o644, size=4, sha256=sha256(b"kept").hexdigest())
+    renaming = [FileChange(path="kept", before=kept), FileChange(path="moved", after=kept)]
+    assert server.call(directory_after(e.FilesMerged(changes=renaming, merge="m", cause="task"))) == ["moved"]
+    assert server.call(directory_after(e.MergeWithdrawn(merge="m"))) == ["kept"]

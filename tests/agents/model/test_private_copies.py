@@ -4,9 +4,8 @@ import pytest
 
 from missionlog.agents.environment import sandbox
 from tests.support.hosts import write
-from tests.support.messages import Gate, by_turn, call, calls, finish, score
+from tests.support.messages import Gate, by_turn, call, calls, finish
 from tests.support.parts import require
-from tests.support.servers import eventually
 
 LINES = [f"line {number}\n" for number in range(1, 41)]
 
