@@ -199,7 +199,7 @@ def test_research_leaves_what_the_git_commands_show(shell, with_model, provider,
 def test_a_sandbox_is_opened_as_shown(server, text):
     opened = MissionSpec(goal="Work", **yaml.safe_load(text)).sandbox
     mission = server.client.start({"goal": "Work", "rubric": "It is done", "sandbox": opened, **EXTERNAL})
-    assert next(server.client.events(mission.id)).data["spec"]["sandbox"] == yaml.safe_load(text)["sandbox"]
+    assert next(server.client.events(mission.id)).data["spec"]["sandbox"] == opened.model_dump(mode="json")
 
 
 @each("yaml", "^name:")

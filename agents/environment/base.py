@@ -40,6 +40,9 @@ class Environment(Protocol):
     def mask(self) -> Mask:
         """For anything that is recorded and may hold a variable that the task names."""
 
+    async def facts(self) -> list[str]:
+        """As `Host.facts`."""
+
     async def run(
         self,
         command: str,

@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import ClassVar
 
 from missionlog.agents.environment import programs, sandbox
+from missionlog.agents.environment.limits import Limits, Watch
 from missionlog.agents.environment.local import LocalEnvironment
 from missionlog.agents.files.pool import for_jobs
 from missionlog.agents.job import Job
@@ -18,22 +19,47 @@ _PYTHON_PARTS = [_PYTHON, *(Path(sys.base_prefix, part) for part in ("lib", "lib
 
 
 class Bubblewrap(LocalEnvironment):
+    _is_confined = True
     _own_variables: ClassVar[Mapping[str, str]] = {"TMPDIR": "/tmp"}
 
     def __init__(self, job: Job, data: Path, workplace: Workplace, read: Sequence[Path] = ()) -> None:
         super().__init__(job, data, workplace)
         self._opened, self._read = job.mission.spec.sandbox or Sandbox(), read
+        self._watch = Watch(Limits.of(self._opened, data), self._own_places)
+
+    def _own_places(self) -> list[Path]:
+        view = self.workplace.view
+        return [view.real, *(mount.source for mount in view.mounts.values() if mount.is_writable)]
+
+    def _on_start(self, reaper: int) -> None:
+        self._watch.begin(reaper)
+
+    async def _before_command(self) -> str:
+        if passed := self._watch.news():  # by what an earlier command left running
+            await self.end_commands()
+        return passed
+
+    async def _after_command(self, exit_code: int) -> str:
+        await self._watch.after_command(has_failed=exit_code != 0)
+        if passed := self._watch.news():
+            await self.end_commands()
+        return passed
+
+    async def end_commands(self) -> None:
+        self._watch.end()
+        await super().end_commands()
 
     async def _prefix(self, shared: Sequence[Path], read: Sequence[Path]) -> list[str]:
         opened = self._opened
         if read or self._read:
             opened = opened.model_copy(update={"read": (*opened.read, *opened.write), "write": ()})
-        return [*await self._confined(opened, shared, [*self._read, *read]), "--"]
+        return [*await self._confined(opened, shared, [*self._read, *read]), "--", *self._watch.limits.backstop()]
 
     async def _spawner(self) -> list[str]:
         confined = await self._confined(self._opened, (), [*self._read, *_PYTHON_PARTS])
         script = ("--ro-bind", str(programs.SCRIPTS / _SPAWNER.name), str(_SPAWNER))
-        return [*confined, *script, "--as-pid-1", "--", str(_PYTHON), "-I", "-S", str(_SPAWNER)]
+        program = (*self._watch.limits.backstop(), str(_PYTHON), "-I", "-S", str(_SPAWNER))
+        return [*confined, *script, "--as-pid-1", "--", *program]
 
     async def _confined(self, opened: Sandbox, shared: Sequence[Path], read: Sequence[Path]) -> list[str]:
         await self.workplace.before_sandbox()

@@ -6,7 +6,7 @@ from contextlib import asynccontextmanager
 from dataclasses import dataclass
 from pathlib import Path
 
-from missionlog.agents.environment import consent, sandbox, scratch
+from missionlog.agents.environment import consent, facts, sandbox, scratch
 from missionlog.agents.environment.bare_host import BareHost
 from missionlog.agents.environment.base import Environment
 from missionlog.agents.environment.bubblewrap import Bubblewrap
@@ -95,6 +95,14 @@ class Host:
     async def needs_approval(self, job: Job) -> bool:
         """As the job's environments will say, for asking before one is opened."""
         return _wants_sandbox(job) and not await _is_confined(job)
+
+    async def facts(self, job: Job) -> list[str]:
+        """Sentences for a prompt: the toolchains found, the network, and what is read-only."""
+        try:
+            self._find_directory(job)
+        except FilesError:  # they would be those of another machine
+            return []
+        return await facts.of(job, self.config.home, is_confined=await _is_confined(job))
 
     async def reader(self, job: Job) -> Files:
         """The file tools on the merged files, with no copy. They refuse to write."""

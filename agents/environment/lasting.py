@@ -21,7 +21,7 @@ class LastingProcesses:
 
     def __init__(self, process: asyncio.subprocess.Process) -> None:
         assert process.stdin and process.stdout and process.stderr
-        self._process, self._requests = process, process.stdin
+        self._process, self._requests, self.pid = process, process.stdin, process.pid
         self._answers, self._complaints = process.stdout, process.stderr
 
     @classmethod

@@ -7,9 +7,9 @@ from contextlib import ExitStack
 from pathlib import Path
 from typing import ClassVar
 
-from missionlog.agents.environment import health, process
+from missionlog.agents.environment import facts, health, process
 from missionlog.agents.environment.base import Draining
-from missionlog.agents.environment.lasting import LastingProcesses
+from missionlog.agents.environment.lasting import KILLED, LastingProcesses
 from missionlog.agents.environment.output import Mask
 from missionlog.agents.environment.process import OUTPUT_CHARS, Collector, CommandResult
 from missionlog.agents.environment.reaper import CANNOT_START
@@ -22,6 +22,7 @@ from missionlog.store.errors import raise_if_host_fault
 
 class LocalEnvironment(ABC):
     needs_approval = False
+    _is_confined = False
     _own_variables: ClassVar[Mapping[str, str]] = {}
 
     def __init__(self, job: Job, data: Path, workplace: Workplace) -> None:
@@ -45,12 +46,27 @@ class LocalEnvironment(ABC):
     def mask(self) -> Mask:
         return Mask(self._task_variables())
 
+    async def facts(self) -> list[str]:
+        return await facts.of(self._job, self._data, is_confined=self._is_confined)
+
     def _task_variables(self) -> dict[str, str]:
         return variables_named(self._job.task.spec.env if self._job.lease.task else ())
 
     def _allow(self, command: str) -> None:
         """Raises if the command may not be run."""
         return
+
+    def _on_start(self, reaper: int) -> None:
+        """Is given the process under which a command, or the place for several, is starting."""
+        return
+
+    async def _before_command(self) -> str:
+        """It gives what the worker must be told before the command's output."""
+        return ""
+
+    async def _after_command(self, exit_code: int) -> str:
+        """It gives the limit that the command has passed, if any."""
+        return ""
 
     @abstractmethod
     async def _prefix(self, shared: Sequence[Path], read: Sequence[Path]) -> list[str]:
@@ -89,16 +105,24 @@ class LocalEnvironment(ABC):
             raise_if_host_fault(error, self.real_directory.parent)
             return CommandResult(CANNOT_START, f"the working directory cannot be made: {error}")
         self._allow(command)
+        news = await self._before_command()
         env = {**plain_environment(), **(self._task_variables() if as_task else {}), **env, **self._own_variables}
         with ExitStack() as opened:
             file = opened.enter_context(output_file.open("w", encoding="utf-8")) if output_file else None
             output = Collector(self.mask, output_chars, on_output, file, keep_stdout=keep_stdout)
+            output.add(f"{news}\n".encode() if news else b"", fd=2)
             if keep_background:
                 result = await (await self._started()).run(command, self.directory, env, timeout_s, output)
             else:
                 await self.end_commands()
                 argv = [*await self._prefix(shared, read), "/bin/sh", "-c", command]
-                result = await process.run(argv, output, cwd=self.real_directory, env=env, timeout_s=timeout_s)
+                result = await process.run(
+                    argv, output, cwd=self.real_directory, env=env, timeout_s=timeout_s, on_start=self._on_start
+                )
+                await self.end_commands()
+            if passed := await self._after_command(result.exit_code):
+                output.add(f"\n{passed}".encode(), fd=2)
+                result = output.result(result.exit_code or KILLED, timed_out=result.timed_out)
         if result.exit_code:
             places = [self.real_directory, self._data, *self._other_places_written()]
             # Not in the pool for file work, as the host may have recovered by its turn.
@@ -109,6 +133,7 @@ class LocalEnvironment(ABC):
         if not self._lasting or self._lasting.has_ended:
             await self.end_commands()
             self._lasting = await LastingProcesses.start(await self._spawner())
+            self._on_start(self._lasting.pid)
         return self._lasting
 
     async def end_commands(self) -> None:

@@ -91,7 +91,13 @@ class _OutputListener(asyncio.SubprocessProtocol):
 
 
 async def run(
-    argv: Sequence[str], output: Collector, *, cwd: Path, env: Mapping[str, str], timeout_s: float | None = None
+    argv: Sequence[str],
+    output: Collector,
+    *,
+    cwd: Path,
+    env: Mapping[str, str],
+    timeout_s: float | None = None,
+    on_start: Callable[[int], None] = lambda reaper: None,
 ) -> CommandResult:
     """Every descendant has ended by the time this returns or is cancelled."""
     listener = _OutputListener(output)
@@ -110,6 +116,7 @@ async def run(
         return CommandResult(CANNOT_START, f"the command could not be started: {error}")
     lifeline = cast(asyncio.WriteTransport, transport.get_pipe_transport(0))
     try:
+        on_start(transport.get_pid())
         lifeline.write(b"!")
         timed_out = not await _within(timeout_s, listener.exited)
     finally:

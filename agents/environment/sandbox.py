@@ -17,6 +17,17 @@ _SYSTEM = [Path(name) for name in ("/usr", "/bin", "/sbin", "/lib", "/lib32", "/
 _ISOLATION = ("--unshare-all", "--cap-drop", "ALL", "--new-session", "--die-with-parent")
 _OWN_DIRECTORIES = ("--proc", "/proc", "--dev", "/dev", "--tmpfs", "/tmp", "--dir", "/var/tmp")
 _REMEDY = "or run without a sandbox (--no-sandbox, or `sandbox: false`)"
+_APPARMOR_SWITCH = Path("/proc/sys/kernel/apparmor_restrict_unprivileged_userns")  # on by default since Ubuntu 24.04
+_APPARMOR_REMEDY = """AppArmor keeps it from making a user namespace. Allow that with these commands, {otherwise}:
+
+sudo tee /etc/apparmor.d/missionlog-bwrap <<'END'
+abi <abi/4.0>,
+include <tunables/global>
+profile missionlog-bwrap {program} flags=(unconfined) {{
+  userns,
+}}
+END
+sudo apparmor_parser --replace /etc/apparmor.d/missionlog-bwrap"""
 
 
 def is_needed(spec: MissionSpec) -> bool:
@@ -36,9 +47,12 @@ def unavailable() -> str | None:
     probe = subprocess.run(argv, stdin=subprocess.DEVNULL, capture_output=True, text=True, errors="replace")
     if probe.returncode:
         health.must_be_well(())  # or a passing fault would be remembered for as long as the process lives
+        if _APPARMOR_SWITCH.exists() and _APPARMOR_SWITCH.read_text().strip() == "1":
+            remedy = _APPARMOR_REMEDY.format(program=os.path.realpath(str(_bubblewrap())), otherwise=_REMEDY)
+            return f"bubblewrap cannot start ({probe.stderr.strip()}): {remedy}"
         return (
             f"bubblewrap cannot start ({probe.stderr.strip()}): allow unprivileged user namespaces "
-            f"(see the AppArmor profile on Ubuntu, or the seccomp profile in a container), {_REMEDY}"
+            f"(in a container, see its seccomp profile), {_REMEDY}"
         )
     return None
 

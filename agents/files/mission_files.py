@@ -116,6 +116,13 @@ class MissionFiles:
             data = self._in_directory(self._data)
             return [each for each in tracker.unrecorded() if each.path != data]
 
+    def left_out(self) -> list[Unrecorded]:
+        """As of the last snapshot, if there has been one."""
+        if not (self._folder / "snapshot").exists():
+            return self.snapshot()
+        with self._journal.lock(), closing(TreeIndex(self._folder / "snapshot")) as index:
+            return [each for each in index.unrecorded() if each.path != self._in_directory(self._data)]
+
     def open_copy(
         self,
         owner: str,

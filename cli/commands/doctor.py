@@ -13,7 +13,7 @@ from missionlog.app.prices import load_prices
 from missionlog.app.settings import Settings
 from missionlog.cli.commands.options import AsJson
 from missionlog.cli.local.connection import connect, local_server
-from missionlog.cli.render.terminal import console, print_json, styled, table
+from missionlog.cli.render.terminal import console, print_json, say, styled, table
 from missionlog.client import ApiError, Unreachable
 from missionlog.domain.shared.errors import Refusal
 from missionlog.store.errors import Unavailable, Undecodable
@@ -46,8 +46,14 @@ def doctor(as_json: AsJson = False) -> None:
     if as_json:
         print_json({part: finding._asdict() for part, finding in found.items()})
     else:
-        rows = [(part, styled(state, _STYLES[state]), detail) for part, (state, detail) in found.items()]
+        rows, commands = [], []
+        for part, (state, detail) in found.items():
+            sentence, *more = detail.split("\n\n", 1)
+            rows.append((part, styled(state, _STYLES[state]), sentence))
+            commands += [f"\nFor the {part}:\n\n{each}" for each in more]
         console().print(table(("", "", ""), rows))
+        for each in commands:  # a table would indent and wrap them, and then they could not be pasted
+            say(each)
     raise typer.Exit(any(finding.state == "broken" for finding in found.values()))
 
 

@@ -3,7 +3,7 @@
 from fnmatch import fnmatchcase
 from typing import Annotated, Any, Literal
 
-from pydantic import BeforeValidator, FailFast, Field
+from pydantic import AfterValidator, BeforeValidator, ByteSize, FailFast, Field
 
 from missionlog.domain.mission.files.given import GivenFiles
 from missionlog.domain.mission.mcp_server import McpServer as McpServer
@@ -57,12 +57,24 @@ def _within_plan_limit(tasks: Any) -> Any:
 Tasks = Annotated[Items[TaskSpec], BeforeValidator(_within_plan_limit)]
 
 
+def _within_reason(size: ByteSize) -> ByteSize:
+    if not 10**6 <= size <= 10**15:
+        raise ValueError("write a size from 1MB to 1000TB with its unit, such as 4GB")
+    return size
+
+
+Size = Annotated[ByteSize, AfterValidator(_within_reason)]
+
+
 class Sandbox(Value):
-    """What is opened to commands, beyond the working directory."""
+    """What is opened to commands, beyond the working directory, and how much each task may use."""
 
     network: bool = False
     read: Items[Argument] = ()
     write: Items[Argument] = ()
+    memory: Annotated[Size | None, Field(description="By default, three quarters of the machine's")] = None
+    processes: Annotated[int | None, Field(ge=8, le=10**6, description="With threads. By default, 8,192")] = None
+    disk: Annotated[Size | None, Field(description="By default, half of what is free")] = None
 
 
 def _on_means_default(sandbox: Any) -> Any:

@@ -140,4 +140,4 @@ def test_with_no_bubblewrap_the_remedy_is_named(monkeypatch):
     monkeypatch.setattr(sandbox, "_bubblewrap", lambda: None)
     assert "apt install bubblewrap" in sandbox.unavailable.__wrapped__()
     monkeypatch.setattr(sandbox, "_bubblewrap", lambda: "/bin/false")
-    assert "user namespaces" in sandbox.unavailable.__wrapped__()
+    assert "user namespace" in sandbox.unavailable.__wrapped__()

@@ -122,6 +122,19 @@ def test_missing_programs_only_limit_what_can_run(here, monkeypatch):
     assert "apt install bubblewrap" in done.json["sandbox"]["detail"]
 
 
+def test_where_apparmor_stops_bubblewrap_the_profile_can_be_pasted(here, monkeypatch, tmp_path):
+    (tmp_path / "switch").write_text("1\n")
+    (bwrap := tmp_path / "bwrap").write_text("#!/bin/sh\necho 'setting up uid map: Permission denied' >&2; exit 1\n")
+    bwrap.chmod(0o755)
+    monkeypatch.setattr(sandbox, "_APPARMOR_SWITCH", tmp_path / "switch")
+    monkeypatch.setattr(sandbox, "_bubblewrap", lambda: str(bwrap))
+    monkeypatch.setattr(sandbox, "unavailable", sandbox.unavailable.__wrapped__)
+    assert here("doctor").out.endswith(
+        f"\nprofile missionlog-bwrap {bwrap} flags=(unconfined) {{\n  userns,\n}}\nEND\n"
+        "sudo apparmor_parser --replace /etc/apparmor.d/missionlog-bwrap\n"
+    )
+
+
 @pytest.mark.parametrize(("make", "cause"), SERVERS.values(), ids=SERVERS)
 def test_other_commands_name_a_wrong_server_too(here, peers, monkeypatch, make, cause):
     monkeypatch.setenv("MISSIONLOG_URL", make(peers))

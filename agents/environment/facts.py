@@ -1,0 +1,69 @@
+"""A few lines of fact on where a mission's commands run, for the prompt of any role."""
+
+import asyncio
+import shutil
+from collections.abc import Sequence
+from contextlib import suppress
+from pathlib import Path
+
+from missionlog.agents.environment.limits import size_in_words
+from missionlog.agents.files.contents import FilesError
+from missionlog.agents.files.git import GitError
+from missionlog.agents.files.layout import READ_ONLY
+from missionlog.agents.job import Job
+from missionlog.agents.workplaces.base import open_files
+from missionlog.domain.mission.files.changes import Unrecorded
+from missionlog.domain.mission.spec import MissionSpec, Sandbox
+
+_TOOLCHAINS = (
+    *("python3", "python", "uv", "conda", "node", "npm", "pnpm", "yarn", "go", "cargo", "java", "mvn", "gradle"),
+    *("gcc", "clang", "make", "cmake", "git"),
+)
+_PATHS_NAMED = 12
+
+
+async def of(job: Job, data: Path, *, is_confined: bool) -> list[str]:
+    left_out: list[Unrecorded] = []
+    if job.mission.directory:
+        with suppress(FilesError, GitError):  # the job's first use of the files says what is wrong
+            files = await open_files(job, data)
+            left_out = await files.run(files.on_disk.left_out)
+    read_only = [each for each in left_out if each.reason in READ_ONLY]
+    return await asyncio.to_thread(describe, job.mission.spec, read_only, is_confined=is_confined)
+
+
+def describe(spec: MissionSpec, read_only: Sequence[Unrecorded], *, is_confined: bool) -> list[str]:
+    """This blocks. No program is run, as a worker may have replaced one."""
+    found = [program for program in _TOOLCHAINS if shutil.which(program)]
+    lines = [f"Toolchains on PATH: {', '.join(found) or 'none'}."]
+    if environments := [each.path for each in read_only if each.reason == "environment"]:
+        lines.append(f"The project's tool environments: {_listed(environments)}.")
+    if not is_confined:
+        return [*lines, "Commands run with no sandbox, and have the host's network."]
+    sandbox = spec.sandbox or Sandbox()
+    lines.append(_network(sandbox))
+    if read_only:
+        lines.append(f"Read-only in the working directory: {_listed([each.path for each in read_only])}.")
+    writable = _listed(["/tmp", "an empty home directory", *sandbox.write])
+    lines.append(f"Outside the working directory, commands can write only to {writable}.")
+    if sandbox.read:
+        lines.append(f"Opened for reading: {_listed(sandbox.read)}.")
+    limits = [
+        sandbox.memory and f"{size_in_words(sandbox.memory)} of memory",
+        sandbox.processes and f"{sandbox.processes:,} processes and threads",
+        sandbox.disk and f"{size_in_words(sandbox.disk)} written",
+    ]
+    if any(limits):
+        lines.append(f"A task's limits: {', '.join(limit for limit in limits if limit)}.")
+    return lines
+
+
+def _network(sandbox: Sandbox) -> str:
+    if sandbox.network:
+        return "Commands have the host's network."
+    return "Commands have no network, so nothing can be downloaded."
+
+
+def _listed(names: Sequence[str]) -> str:
+    more = f", and {len(names) - _PATHS_NAMED:,} more" if len(names) > _PATHS_NAMED else ""
+    return ", ".join(names[:_PATHS_NAMED]) + more
