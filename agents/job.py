@@ -123,11 +123,11 @@ class Job(Claimed):
         return context.directives(self.mission, self.lease)
 
     async def context(self) -> Context:
-        return await _patiently(lambda: briefing(self._writer.database, self.stream, self.claimed, self.lease))
+        return await _patiently(lambda: briefing(self._writer.repository, self.stream, self.claimed, self.lease))
 
-    async def session(self) -> list[Entry]:
-        """All that this job has recorded, in any attempt. In a goal, that includes the earlier replies."""
-        name = session_of(self.mission, self.id)
+    async def session(self, job: str | None = None) -> list[Entry]:
+        """All that this job, or another, has recorded in any attempt. In a goal, that includes the earlier replies."""
+        name = session_of(self.mission, job or self.id)
         recorded = await _patiently(lambda: read_session(self._writer.database, self.stream, name))
         return [item.entry for item in recorded]
 

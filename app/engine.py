@@ -47,6 +47,7 @@ from missionlog.store.errors import Unavailable
 from missionlog.store.log.database import Database
 from missionlog.store.log.follower import Follower
 from missionlog.store.log.repository import Repository
+from missionlog.store.log.snapshots import Snapshots
 from missionlog.store.restores.watch import RestoreWatch
 from missionlog.store.tables import endpoints, heartbeats
 
@@ -97,7 +98,7 @@ class Engine:
         projector.set_up(self.database)
         self.database.create_tables(endpoints.metadata)
         self.restores = RestoreWatch(self.database, settings.home, clock)
-        self.repository = Repository(self.database)
+        self.repository = Repository(self.database, Snapshots(self.database, settings.kept_secret("snapshot-secret")))
         self.follower = Follower(self.database)
         self.writer = Writer(self.database, self.repository, self.follower, clock)
         self.projector = projector.Projector(self.database, self.repository)

@@ -20,7 +20,7 @@ def executors(config: ModelConfig, host: Host) -> dict[Lane, Executor]:
     agents: dict[Worker, Agent] = {"model": ModelAgent(gateway), "shell": ShellAgent(host)}
     return {
         **{Lane("task", worker): TaskExecutor(host, agent) for worker, agent in agents.items()},
-        **model_executors(gateway),
+        **model_executors(gateway, host),
         CHECKS: Checker(host),
         BASELINE: BaselineTaker(host),
     }

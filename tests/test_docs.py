@@ -37,6 +37,7 @@ from tests.support.servers import EXTERNAL, PATIENCE_S
 NOT_RUN_HERE = {
     ("cluster", ".*", ""): "tests/cluster/test_manual.py runs them",
     ("events", "python", ""): "the tests of the event stream run it",
+    ("steering", "console", "steer ID"): "it needs the id of a running mission; tests/cli runs these commands",
     ("architecture", "", "─"): "a drawing",
     ("dashboard", "sh", "apt-get"): "it installs system packages, and then runs a part of this suite and a benchmark",
     ("performance", "sh", "bench"): "it takes minutes and installs other engines; tests/test_bench.py runs a small one",

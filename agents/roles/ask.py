@@ -1,4 +1,4 @@
-"""One question to a model, which may open records before it answers. Asked again, it goes on from its checkpoint."""
+"""One question to a model, which may look at records and files first. Asked again, it goes on from its checkpoint."""
 
 import json
 import re
@@ -10,6 +10,7 @@ from missionlog.agents.providers.errors import Overflow, Rejected
 from missionlog.agents.providers.provider import Block
 from missionlog.agents.providers.storable import storable
 from missionlog.agents.roles.chat import Chat, opening, reply_entry, result_entry
+from missionlog.agents.roles.eyes import Eyes
 from missionlog.agents.roles.records import OpenRecord, Records
 from missionlog.agents.roles.replies import CUT_OFF, refusal_of, text_of
 from missionlog.agents.roles.text import paragraphs, prompt, section
@@ -41,16 +42,20 @@ def system_for(role: str, shape: type[BaseModel]) -> str:
     return paragraphs(prompt(role), prompt("answer_format"), section("schema", json.dumps(schema_of(shape))))
 
 
-async def ask(chat: Chat, role: str, question: str, records: Records, shape: type[Answer]) -> Answer:
-    reply = await converse(chat, system_for(role, shape), question, records, schema_of(shape))
+async def ask(
+    chat: Chat, role: str, question: str, records: Records, shape: type[Answer], eyes: Eyes | None = None
+) -> Answer:
+    reply = await converse(chat, system_for(role, shape), question, records, schema_of(shape), eyes)
     return read(final_text(reply), shape)
 
 
-async def converse(chat: Chat, system: str, question: str, records: Records, schema: Block | None = None) -> Block:
+async def converse(
+    chat: Chat, system: str, question: str, records: Records, schema: Block | None = None, eyes: Eyes | None = None
+) -> Block:
     """Gives the last reply."""
     text = chat.gateway.storable(paragraphs(records.shown(), question))
     if not chat.context or chat.context[0].data["text"] != text:  # what was recorded answers another question
-        await chat.add(opening(text, system, records.tools()))
+        await chat.add(opening(text, system, records.tools() + (eyes.tools() if eyes else [])))
     while True:
         if chat.replies:
             last = chat.replies[-1]
@@ -60,7 +65,7 @@ async def converse(chat: Chat, system: str, question: str, records: Records, sch
             if len(chat.replies) >= MAX_TURNS:
                 raise NoAnswer(f"no answer came in {MAX_TURNS} turns")
         for call in chat.unanswered():
-            await chat.add(_opened(chat, records, call))
+            await chat.add(await _answered(chat, records, eyes, call))
         try:
             reply = await chat.call(schema)
         except (Overflow, Rejected):
@@ -71,13 +76,16 @@ async def converse(chat: Chat, system: str, question: str, records: Records, sch
         await chat.add(reply_entry(reply), usage=reply.usage)
 
 
-def _opened(chat: Chat, records: Records, call: Block) -> Entry:
+async def _answered(chat: Chat, records: Records, eyes: Eyes | None, call: Block) -> Entry:
     try:
-        if call["name"] != OpenRecord.tool_name():
-            raise ToolError("There is no such tool.")
         if chat.is_full or len(chat.replies) >= READING_TURNS:
             raise ToolError("There is no room to read more. Answer now, and say what you could not read.")
-        return result_entry(call, records.open(call["input"]))
+        if call["name"] == OpenRecord.tool_name():
+            return result_entry(call, records.open(call["input"]), opened=call["input"])
+        if eyes is None:
+            raise ToolError("There is no such tool.")
+        content, more = await eyes.use(call)
+        return result_entry(call, content, **more)
     except ToolError as error:
         return result_entry(call, str(error), is_error=True)
 

@@ -6,9 +6,11 @@ from collections.abc import Sequence
 from missionlog.agents.providers.config import ModelConfig
 from missionlog.agents.roles.records import Records
 from missionlog.agents.roles.text import as_data, paragraphs, quoted, section
-from missionlog.domain.mission.context_types import Context, ToldArtifact, ToldResult
+from missionlog.domain.mission.context_types import Context, ToldArtifact, ToldChange, ToldCheck, ToldResult
 
 _PURGED = "[the content has been purged]"
+DIFF = "diff/"  # and the file's path make a record's name
+DIFFS_BEFORE_TASKS = 200
 
 
 def objective(context: Context) -> str:
@@ -47,7 +49,8 @@ def records_of(context: Context, config: ModelConfig) -> Records:
     """What has happened so far, for the jobs that look at a whole mission. The first are the last to be left out."""
     records = Records(config)
     for check in context.get("checks", ()):
-        records.add(f"check/{check['id']}", check["output"], status="passed" if check["met"] else "failed")
+        records.add(f"check/{check['id']}", check["output"], **_state_of(check))
+    add_baselines(records, context)
     if "research" in context:
         records.add("research/measurements", context["research"])
     if context["earlier_guidance"]:
@@ -55,6 +58,12 @@ def records_of(context: Context, config: ModelConfig) -> Records:
     if verdict := context.get("verdict"):
         shown = ("verdict", "explanation", "guidance", "criteria", "demoted")
         records.add("evaluator/last-verdict", {name: value for name, value in verdict.items() if name in shown})
+    changes = context.get("changes", [])
+    if changes:
+        listed = [f"{each['kind']} {as_data(each['path'])}" + " (no diff)" * (each["diff"] is None) for each in changes]
+        more = [f"[and {context['changes_omitted']:,} more]"] if context["changes_omitted"] else []
+        records.add_text("files/changed", "\n".join(listed + more))
+    _add_diffs(records, changes[:DIFFS_BEFORE_TASKS])
     summaries = [task["result"]["summary"] for task in context["tasks"] if task["result"]]
     if context["reply"] and context["reply"] not in summaries:
         records.add("agent/last-reply", context["reply"])
@@ -63,7 +72,33 @@ def records_of(context: Context, config: ModelConfig) -> Records:
         if task["prompt"] == context["goal"]:  # it may be long, and is shown already
             del shown_fields["prompt"]
         records.add(task["key"], _given(shown_fields) | result_shown(task["result"]), status=task["status"])
+    _add_diffs(records, changes[DIFFS_BEFORE_TASKS:])
     return records
+
+
+def add_baselines(records: Records, context: Context) -> None:
+    """Until a verdict has told how the checks stand now."""
+    if context["iteration"] == 1 and "checks" not in context:
+        for baseline in context.get("baselines", ()):
+            records.add(f"baseline/{baseline['id']}", baseline["output"], before_any_work=baseline["outcome"])
+
+
+def _state_of(check: ToldCheck) -> dict[str, str]:
+    state = {"status": "passed" if check["met"] else "failed"}
+    if "met_at_start" in check:
+        state["before_any_work"] = "passed" if check["met_at_start"] else "failed"
+    if check.get("measure_changed"):
+        state["measure_changed"] = ", ".join(check["measure_changed"])
+    return state
+
+
+def _add_diffs(records: Records, changes: Sequence[ToldChange]) -> None:
+    diffs: dict[str, str] = {}
+    for change in changes:  # a file that became a link has two
+        diffs[change["path"]] = diffs.get(change["path"], "") + (change["diff"] or "")
+    for path, diff in diffs.items():
+        if diff:
+            records.add_text(DIFF + path, diff)
 
 
 def result_shown(result: ToldResult | None) -> dict[str, object]:
@@ -77,6 +112,7 @@ def result_shown(result: ToldResult | None) -> dict[str, object]:
         {
             "metrics": result["metrics"],
             "citations": result["citations"],
+            "unverified_citations": result.get("unverified_citations"),
             "artifacts": artifacts,
             "summary": result["summary"],
         }

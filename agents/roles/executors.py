@@ -5,16 +5,18 @@ from functools import partial
 from typing import Any
 
 from missionlog.agents.environment.base import Environment
+from missionlog.agents.environment.host import Host
 from missionlog.agents.job import Executor, Job
 from missionlog.agents.providers.errors import Overflow, Stop
 from missionlog.agents.providers.gateway import Gateway
 from missionlog.agents.roles.ask import NoAnswer
 from missionlog.agents.roles.classifier import classify
 from missionlog.agents.roles.evaluator import evaluate
+from missionlog.agents.roles.fetches import with_fetched
 from missionlog.agents.roles.planner import plan
 from missionlog.agents.roles.summariser import summarise
 from missionlog.agents.roles.worker import work
-from missionlog.domain.mission.outcomes import Failed, Outcome, Unreadable
+from missionlog.domain.mission.outcomes import Done, Failed, Outcome, Unreadable
 from missionlog.domain.mission.rules.due import CLASSIFY, MODEL_EVALUATION, MODEL_PLAN, SUMMARY, Lane
 
 Role = Callable[[Any, Gateway], Awaitable[Outcome]]
@@ -27,12 +29,18 @@ class ModelAgent:
         self._gateway = gateway
 
     async def __call__(self, job: Job, environment: Environment) -> Outcome:
-        return await _execute(partial(work, environment=environment), self._gateway, job)
+        outcome = await _execute(partial(work, environment=environment), self._gateway, job)
+        return await with_fetched(job, outcome) if isinstance(outcome, Done) else outcome
 
 
-def model_executors(gateway: Gateway) -> dict[Lane, Executor]:
+def model_executors(gateway: Gateway, host: Host) -> dict[Lane, Executor]:
     """For the jobs that are not tasks."""
-    roles: dict[Lane, Role] = {MODEL_PLAN: plan, MODEL_EVALUATION: evaluate, SUMMARY: summarise, CLASSIFY: classify}
+    roles: dict[Lane, Role] = {
+        MODEL_PLAN: partial(plan, host=host),
+        MODEL_EVALUATION: partial(evaluate, host=host),
+        SUMMARY: summarise,
+        CLASSIFY: classify,
+    }
     return {lane: partial(_execute, role, gateway) for lane, role in roles.items()}
 
 

@@ -2,12 +2,14 @@
 
 from pydantic import BaseModel, Field, ValidationError
 
+from missionlog.agents.environment.host import Host
 from missionlog.agents.job import Job
 from missionlog.agents.providers.gateway import Gateway
 from missionlog.agents.providers.provider import Block
 from missionlog.agents.roles import briefs
 from missionlog.agents.roles.ask import NoAnswer, ask
 from missionlog.agents.roles.chat import Chat
+from missionlog.agents.roles.eyes import Eyes
 from missionlog.agents.roles.text import as_data, paragraphs, prompt, quoted, section
 from missionlog.agents.tools.definitions import TOOLS
 from missionlog.domain.mission.context_types import Context
@@ -32,11 +34,12 @@ class PlanAnswer(BaseModel):
     complete: bool = Field(default=False, description="True, with no tasks, if nothing is left to do")
 
 
-async def plan(job: Job, gateway: Gateway) -> Plan:
+async def plan(job: Job, gateway: Gateway, host: Host) -> Plan:
     context = await job.context()
     chat = await Chat.of(job, gateway)
     records = briefs.records_of(context, gateway.config)
-    answer = await ask(chat, "planner", _question(job.mission, context), records, PlanAnswer)
+    async with Eyes(job, host, gateway.config.page_chars) as eyes:
+        answer = await ask(chat, "planner", _question(job.mission, context), records, PlanAnswer, eyes)
     tasks = [_task(job.mission, task) for task in answer.tasks]
     try:
         return Plan.model_validate({"tasks": tasks, "complete": answer.complete, "reply": answer.reply})

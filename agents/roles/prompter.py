@@ -83,6 +83,7 @@ class Prompter:
         context, records = self._context, Records(self._config)
         if "research" in context:
             records.add("research/measurements", context["research"])
+        briefs.add_baselines(records, context)
         if context["kind"] == "goal":
             if context["reply"]:
                 records.add("agent/last-reply", context["reply"])

@@ -1,12 +1,13 @@
 """What other jobs produced, shown as data. Whatever does not fit is marked, and can be opened with a tool."""
 
+from collections.abc import Iterable
 from typing import Any
 
 from pydantic import Field, ValidationError
 
 from missionlog.agents.providers.config import ModelConfig
 from missionlog.agents.providers.provider import Block
-from missionlog.agents.roles.text import as_data, clipped, section
+from missionlog.agents.roles.text import as_data, clipped, inert, section
 from missionlog.agents.tools.definitions import Tool, ToolError, explained
 
 SMALLEST_SHARE = 400
@@ -29,6 +30,10 @@ class Records:
 
     def add(self, name: str, value: Any, **attributes: str) -> None:
         self._texts[name], self._attributes[name] = as_data(value), attributes
+
+    def add_text(self, name: str, text: str, **attributes: str) -> None:
+        """For what is best read as it is, such as a diff."""
+        self._texts[name], self._attributes[name] = inert("record", text), attributes
 
     def _fit(self) -> tuple[list[str], int]:
         """The records that are shown, and the most that one may take. Short ones leave their room to long ones."""
@@ -57,6 +62,21 @@ class Records:
         return [] if is_whole else [OpenRecord.definition()]
 
     def open(self, arguments: Block) -> str:
+        text, page = self._page_asked_for(arguments)
+        return f"[characters {page.start} to {page.stop} of {len(text)}]\n{text[page.start : page.stop]}"
+
+    def not_seen_whole(self, opened: Iterable[Block]) -> list[str]:
+        """The records with a part that was neither shown, nor in a page that these arguments of `open` gave."""
+        names, share = self._fit()
+        seen: dict[str, list[range]] = {name: [] for name in self._texts}
+        for name in names:
+            size = len(self._texts[name])
+            seen[name] += [range(size)] if size <= share else [range(share // 2), range(size - share // 2, size)]
+        for arguments in opened:
+            seen.get(arguments["name"], []).append(self._page_asked_for(arguments)[1])
+        return [name for name, parts in seen.items() if _reach(parts) < len(self._texts[name])]
+
+    def _page_asked_for(self, arguments: Block) -> tuple[str, range]:
         try:
             wanted = OpenRecord.model_validate(arguments)
         except ValidationError as error:
@@ -67,10 +87,19 @@ class Records:
             raise ToolError(f"there is no record of that name; {INDEX} lists them")
         start = wanted.offset
         if wanted.find:
-            if (found := text.find(as_data(wanted.find)[1:-1], start)) < 0:
+            if (found := max(text.find(form, start) for form in (wanted.find, as_data(wanted.find)[1:-1]))) < 0:
                 raise ToolError(f"that text does not occur in the record from character {start} on")
             start = max(start, found - self._page // 4)
         end = min(start + self._page, len(text))
         if start >= end:
             raise ToolError(f"the record has only {len(text)} characters")
-        return f"[characters {start} to {end} of {len(text)}]\n{text[start:end]}"
+        return text, range(start, end)
+
+
+def _reach(parts: list[range]) -> int:
+    """How far they go from the start without a gap."""
+    reach = 0
+    for part in sorted(parts, key=lambda part: part.start):
+        if part.start <= reach:
+            reach = max(reach, part.stop)
+    return reach

@@ -24,7 +24,11 @@ def section(tag: str, body: str | None, **attributes: str) -> str:
 
 def quoted(tag: str, body: str | None, **attributes: str) -> str:
     """A section of prose that a model or a command wrote. It can neither end early nor speak for a person."""
-    return section(tag, body and re.sub(f"<(?=/?(?:{tag}|directive))", "&lt;", body, flags=re.I), **attributes)
+    return section(tag, body and inert(tag, body), **attributes)
+
+
+def inert(tag: str, text: str) -> str:
+    return re.sub(f"<(?=/?(?:{tag}|directive))", "&lt;", text, flags=re.I)
 
 
 def paragraphs(*parts: str | None) -> str:

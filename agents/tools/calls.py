@@ -3,8 +3,6 @@
 from base64 import b64encode
 from collections.abc import Iterable
 from datetime import datetime, timedelta
-from functools import partial
-from typing import Any
 
 from pydantic import ValidationError
 
@@ -20,8 +18,8 @@ from missionlog.agents.roles.text import as_data, clipped, prompt
 from missionlog.agents.tools import definitions as t
 from missionlog.agents.tools.confined import FileError
 from missionlog.agents.tools.definitions import ToolError
-from missionlog.agents.tools.files import Files
 from missionlog.agents.tools.mcp_servers import Servers
+from missionlog.agents.tools.using import use_files, use_shell
 from missionlog.agents.workplaces.base import CallName, to_the_end
 from missionlog.domain.mission.outcomes import Cycle, NeedsApproval, ToolCall, Wait
 from missionlog.domain.mission.rules import durations, stalls, waits
@@ -34,7 +32,6 @@ MAX_SAVED_CHARS = 64 * 2**20  # in one session, all of which is held in memory
 _ENDINGS = ("finish", "give_up")
 # These cut their own answers and say how to get the rest, which a second cut would spoil.
 _FIT_A_PAGE = ("read_file", "list_files", "search_files", "shell", "open_record")
-_MARKS_CHARS = 100  # room in a page for the words that say what was cut
 
 
 class Calls:
@@ -133,7 +130,7 @@ class Calls:
             return await self._servers.call(server, name, call["input"]), {}
         match tool:
             case t.Shell():
-                return await self._shell(tool), {}
+                return await use_shell(self._environment, tool, self._page_chars, self._record_changes), {}
             case t.SaveArtifact():
                 return await self._save(tool)
             case t.ReportProgress():
@@ -145,7 +142,7 @@ class Calls:
             case t.GiveUp():
                 return "The task is given up.", {"gave_up": tool.reason}
         files = self._environment.files
-        answer = await to_the_end(for_jobs.run(self._job.mission.id, self._on_files, files, tool))
+        answer = await to_the_end(for_jobs.run(self._job.mission.id, use_files, files, tool, self._page_chars))
         return answer + (await self._record_changes(files.written) if files.written else ""), {}
 
     async def _record_changes(self, only: Iterable[str] | None = None) -> str:
@@ -179,28 +176,6 @@ class Calls:
         if config.storable(text) == text:
             return {"content": text}, size
         return {"content": b64encode(content).decode(), "encoding": "base64"}, size
-
-    def _on_files(self, files: Files, tool: t.Tool) -> str:
-        room = self._page_chars - _MARKS_CHARS
-        methods: dict[type[t.Tool], Any] = {
-            t.ReadFile: partial(files.read, max_chars=room),
-            t.WriteFile: files.write,
-            t.EditFile: files.edit,
-            t.ListFiles: partial(files.list, max_chars=room),
-            t.SearchFiles: partial(files.search, max_chars=room),
-        }
-        return str(methods[type(tool)](**tool.model_dump()))
-
-    async def _shell(self, tool: t.Shell) -> str:
-        room = self._page_chars - _MARKS_CHARS
-        ran = await self._environment.run(
-            tool.command, timeout_s=tool.timeout_s, output_chars=room, keep_background=True
-        )
-        ending = f"stopped after {tool.timeout_s:g} s" if ran.timed_out else f"exit code {ran.exit_code}"
-        answer = f"{ran.output}{await self._record_changes()}\n[{ending}]"
-        if ran.timed_out or ran.exit_code:
-            raise ToolError(answer)
-        return answer
 
     async def _wait(self, call: Block, tool: t.WaitTool) -> str:
         """Its end is recorded, so that waking, or a restart, does not begin the wait anew."""

@@ -46,7 +46,7 @@ async def _show(caller: Caller, offer: Offer) -> m.ClaimedJob:
         mission_id=mission.id,
         iteration=mission.iteration,
         task=mission.graph.tasks[lease.task].spec if lease.task else None,
-        context=await briefing(database, offer.stream, mission, lease),
+        context=await briefing(caller.services.repository, offer.stream, mission, lease),
         checkpoint=orjson.loads(checkpoint) if checkpoint else None,
     )
 

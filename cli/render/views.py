@@ -9,6 +9,7 @@ from rich.text import Text
 from missionlog.cli.render.terminal import clock, money, plain, styled, table
 from missionlog.contracts import models as m
 from missionlog.domain.mission.rubric import Criterion
+from missionlog.domain.mission.rules.assurance import Assurance
 from missionlog.domain.shared.wording import brief
 
 _STYLES = {
@@ -18,6 +19,7 @@ _STYLES = {
     **dict.fromkeys(("failed", "partially_failed", "max_iterations", "denied", "unmet"), "red"),
 }
 _MOST_TELLING_FIRST = ("running", "blocked", "failed", "pending")
+MOST_SENTENCES = 20
 
 
 def status(name: str, detail: str | None = None) -> Text:
@@ -95,7 +97,13 @@ def _criteria(mission: m.MissionView, criteria: Sequence[Criterion]) -> Table:
 
 
 def _activity(mission: m.MissionView) -> list[str]:
-    doing = {"plan": "Planning", "checks": "Checking", "evaluation": "Judging", "summary": "Summing up"}
+    doing = {
+        "baseline": "Measuring the start",
+        "plan": "Planning",
+        "checks": "Checking",
+        "evaluation": "Judging",
+        "summary": "Summing up",
+    }
     busy = [f"{doing[kind]}…" for job in mission.jobs_running if (kind := job.partition("-")[0]) in doing]
     return busy + waits(mission)
 
@@ -111,7 +119,11 @@ def outcome(mission: m.MissionView) -> Iterator[Text]:
         yield Text.assemble("\n", (f"{label}: ", "bold"), status(verdict.verdict), styled(f". {verdict.explanation}"))
         if verdict.verdict != "satisfied" and verdict.guidance:
             yield Text.assemble(("Guidance: ", "bold"), styled(verdict.guidance.strip()))
+        for grade in verdict.criteria:
+            if grade.pointers:
+                yield styled(f"{grade.id}: see {'; '.join(pointer.describe() for pointer in grade.pointers)}")
     if result := mission.result:
+        yield from _assurance(result.assurance)
         if result.summary and not _repeats_the_tasks(mission, result.summary):
             yield styled(f"\n{result.summary.strip()}")
         is_news = not verdict or result.reason != verdict.explanation
@@ -121,6 +133,14 @@ def outcome(mission: m.MissionView) -> Iterator[Text]:
             yield Text(f"Artifacts: {count}. See `missionlog artifacts {mission.id}`.")
     if mission.research:
         yield styled(f"Kept changes are on the branch {mission.research.branch}.")
+
+
+def _assurance(assurance: Assurance) -> Iterator[Text]:
+    parts = {"Proved": assurance.proved, "Judged": assurance.judged, "Not looked at": assurance.not_looked_at}
+    for label, sentences in parts.items():
+        for sentence in sentences[:MOST_SENTENCES]:
+            yield Text.assemble((f"{label}: ", "bold"), styled(sentence))
+        yield from _more(sentences, sentences[:MOST_SENTENCES])
 
 
 def _repeats_the_tasks(mission: m.MissionView, summary: str) -> bool:

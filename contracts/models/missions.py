@@ -4,9 +4,11 @@ from datetime import datetime
 from typing import Any
 
 from missionlog.contracts.models.base import Answer, Credits
+from missionlog.contracts.models.changes import UndoneView
 from missionlog.domain.mission.events import ExperimentMeasured, PauseReason, RubricProposed, VerdictRecorded
 from missionlog.domain.mission.outcomes import Measurement, Result
 from missionlog.domain.mission.rubric import Criterion
+from missionlog.domain.mission.rules.assurance import Assurance
 from missionlog.domain.mission.spec import Kind, Priority, TaskSpec, Worker, Workflow
 from missionlog.domain.mission.state.graph import TaskStatus
 from missionlog.domain.mission.state.mission import Status
@@ -34,6 +36,7 @@ class TaskView(Answer):
     tokens: int
     credits: Credits | None
     result: Result | None
+    unverified_citations: tuple[str, ...] = ()  # pages that no task was seen to fetch
     error: str | None
     started_at: datetime | None
     ended_at: datetime | None
@@ -59,6 +62,7 @@ class ResultView(Answer):
     credits: Credits | None
     quality: float | None
     tasks: list[TaskResultView]
+    assurance: Assurance = Assurance()
 
 
 class Proposal(Answer):
@@ -145,6 +149,7 @@ class MissionView(MissionCard):
     result: ResultView | None
     settled: bool  # its last job has ended, so `result` and `credits` are complete
     purged: bool
+    undone: tuple[UndoneView, ...] = ()  # the undos that stand; the verdict describes the files before them
     forked_from: ForkView | None
     queue: str
     notify: str | None

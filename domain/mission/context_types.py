@@ -100,8 +100,11 @@ class ToldBaseline(Told):
 
 
 class ToldChange(Told):
+    """A file that the mission's work has left different."""
+
     path: str
-    kind: str
+    kind: str  # added, modified or deleted
+    diff: str | None  # None if the file is binary or too large, or the room for diffs is used up
 
 
 class ToldGrade(Told):
@@ -190,5 +193,5 @@ class Context(Told):
     checks: NotRequired[list[ToldCheck]]
     final: NotRequired[bool]
     may_propose_rubric: NotRequired[bool]
-    changes: NotRequired[list[ToldChange]]  # to the mission's files, if there are any
-    diff: NotRequired[str]
+    changes: NotRequired[list[ToldChange]]
+    changes_omitted: NotRequired[int]

@@ -149,6 +149,10 @@ class Pointer(Value):
     lines: tuple[int, int] | None = None  # the first and the last, in a file
     confirmed: bool = False  # the platform found that it exists
 
+    def describe(self) -> str:
+        lines = f":{self.lines[0]}-{self.lines[1]}" if self.lines else ""
+        return f"{self.kind} {self.name}{lines}" + ("" if self.confirmed else " (not found)")
+
 
 class InformedJudgement(Judgement):
     """That of the platform's own evaluator, which could look at the files."""

@@ -6,8 +6,10 @@ from decimal import Decimal
 from missionlog.contracts import models as m
 from missionlog.domain.billing import credits
 from missionlog.domain.mission.rules import due, tasks
+from missionlog.domain.mission.rules.assurance import assurance_of
 from missionlog.domain.mission.rules.lifecycle import result_of
 from missionlog.domain.mission.rules.research import branch_of
+from missionlog.domain.mission.rules.undo import standing_undos
 from missionlog.domain.mission.state.graph import Task
 from missionlog.domain.mission.state.mission import Mission
 from missionlog.domain.shared.wording import brief
@@ -61,6 +63,9 @@ def show(mission: Mission) -> m.MissionView:
         result=_result(mission, cost, shown_tasks),
         settled=mission.settled,
         purged=mission.lifecycle.purged,
+        undone=tuple(
+            m.UndoneView(task=each.key, version=each.version, time=each.at) for each in standing_undos(mission)
+        ),
         forked_from=m.ForkView(id=mission.lifecycle.fork.parent, version=mission.lifecycle.fork.parent_version)
         if mission.lifecycle.fork
         else None,
@@ -102,6 +107,7 @@ def show_task(mission: Mission, task: Task) -> m.TaskView:
         tokens=task.tokens,
         credits=None if task.unpriced else credits.bill(task, mission.terms),
         result=task.result,
+        unverified_citations=task.unverified_citations,
         error=task.error,
         started_at=task.started_at,
         ended_at=task.ended_at,
@@ -130,6 +136,7 @@ def _result(mission: Mission, cost: Decimal | None, shown_tasks: list[m.TaskView
         tokens=result.tokens,
         credits=cost,
         quality=result.quality,
+        assurance=assurance_of(mission),
         tasks=[
             m.TaskResultView(
                 key=task.key,

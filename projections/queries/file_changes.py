@@ -50,7 +50,7 @@ def page(
             m.ChangeView(
                 **origin_of(mission, step),
                 **vars(change),
-                kind=_kind(change),
+                kind=kind_of(change),
                 merged=is_merged,
                 undone=is_merged and step.is_work and arrived_at not in standing,
             )
@@ -74,7 +74,7 @@ def origin_of(mission: Mission, step: FileStep) -> dict[str, Any]:
     }
 
 
-def _kind(change: FileChange) -> m.ChangeKind:
+def kind_of(change: FileChange) -> m.ChangeKind:
     if change.before and change.after:
         return "modified"
     return "added" if change.after else "deleted"

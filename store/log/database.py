@@ -55,6 +55,9 @@ class Database:
                 raise Undecodable(
                     f"the store has format {version}, and this missionlog reads up to {schema.FORMAT_VERSION}; upgrade"
                 )
+            elif version < schema.FORMAT_VERSION:  # so that an older release refuses to start, rather than misread it
+                is_format = schema.cursors.c.name == "format"
+                connection.execute(sql.update(schema.cursors).where(is_format).values(position=schema.FORMAT_VERSION))
 
     @contextmanager
     def changing_schema(self) -> Iterator[sql.Connection]:

@@ -51,7 +51,7 @@ def _weight(stream: Stream) -> int:
 class Repository:
     def __init__(self, database: Database, snapshots: Snapshots | None = None) -> None:
         """Without `snapshots`, every stream is replayed from its first event, as a check or a rebuild needs."""
-        self._database, self._snapshots = database, snapshots
+        self.database, self._snapshots = database, snapshots
         self._first_read = snapshots.every if snapshots else NO_LIMIT
         self._cache: LRUCache[str, Stream] = LRUCache(CACHE_BYTES, _weight)
 
@@ -87,7 +87,7 @@ class Repository:
         loaded = LoadedStreams({}, {})
         for start in range(0, len(stream_ids), STREAMS_A_QUERY):
             known = {name: self.cached(name) or Stream(name) for name in stream_ids[start : start + STREAMS_A_QUERY]}
-            streams, faults = await self._database.run(self._catch_up, known)
+            streams, faults = await self.database.run(self._catch_up, known)
             loaded.streams.update({name: self.keep(stream) for name, stream in streams.items()})
             loaded.faults.update(faults)
         return loaded
@@ -100,7 +100,7 @@ class Repository:
 
     def _catch_up(self, known: dict[str, Stream]) -> LoadedStreams:
         versions = {name: stream.version for name, stream in known.items()}
-        later = self._database.recorder.select_after(versions, self._first_read)
+        later = self.database.recorder.select_after(versions, self._first_read)
         loaded = LoadedStreams(dict(known), {})
         for name, events in groupby(later, lambda stored: str(stored.originator_id)):
             try:
@@ -115,18 +115,18 @@ class Repository:
         if not self._snapshots or len(events) < self._first_read:
             return fold(stream, events)
         stream = self._snapshots.later_than(stream) or fold(stream, events)
-        return fold(stream, self._database.recorder.select_events(stream.id, gt=stream.version))
+        return fold(stream, self.database.recorder.select_events(stream.id, gt=stream.version))
 
     async def stored(self, stream_id: str, after: int = 0, limit: int | None = None) -> Sequence[StoredEvent]:
-        return await self._database.run(lambda: self._database.recorder.select_events(stream_id, gt=after, limit=limit))
+        return await self.database.run(lambda: self.database.recorder.select_events(stream_id, gt=after, limit=limit))
 
     async def as_of(self, stream_id: str, moment: int | datetime) -> Stream:
         """The stream as it was at a version or a time."""
 
         def replay() -> Stream:
             if isinstance(moment, int):
-                return fold(Stream(stream_id), self._database.recorder.select_events(stream_id, lte=moment))
-            events = self._database.recorder.select_events(stream_id)
+                return fold(Stream(stream_id), self.database.recorder.select_events(stream_id, lte=moment))
+            events = self.database.recorder.select_events(stream_id)
             return fold(Stream(stream_id), takewhile(lambda stored: codec.decode(stored).time <= moment, events))
 
-        return await self._database.run(replay)
+        return await self.database.run(replay)

@@ -3,7 +3,7 @@
 from sqlalchemy import JSON, BigInteger, Column, Double, LargeBinary, MetaData, Table, Text
 
 EVENTS = "missionlog_events"
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 
 # Ids are compared as bytes: it is faster, and orders them alike on both databases.
 Id = Text().with_variant(Text(collation="C"), "postgresql")

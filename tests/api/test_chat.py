@@ -125,3 +125,9 @@ def test_a_metered_workspace_cannot_classify_with_a_model_that_has_no_price(serv
     server.client.grant_credits(100)
     server.client.save_agent({"small_model": "mystery"})
     assert "'mystery' has no price" in str(refusal(say, server, "What is the capital of Peru?"))
+
+
+def test_a_mistyped_command_gets_the_list_of_commands_and_starts_nothing(server):
+    server.client.say("general", "/pasue")
+    assert "status|pause|resume" in list(server.client.messages("general"))[-1].text
+    assert list(server.client.missions()) == []

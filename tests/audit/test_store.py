@@ -88,7 +88,7 @@ def test_what_happens_during_a_rebuild_is_not_overwritten(any_server, monkeypatc
             yield part
 
     monkeypatch.setattr(walk, "EVENTS_A_PAGE", 25)
-    monkeypatch.setattr(replay, "stretches", overtaken)
+    monkeypatch.setattr(replay, "ranges", overtaken)
     assert asyncio.run(rebuild(database)) == []
     assert {row.id: row.version for row in client.missions()} == {m.id: client.mission(m.id).version for m in missions}
 

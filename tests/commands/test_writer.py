@@ -76,7 +76,7 @@ async def test_waiting_commands_share_a_commit_and_a_bad_one_spoils_no_other(eng
         return_exceptions=True,
     )
     assert (type(answers[1]), type(answers[2]), len(commits)) == (Invalid, Conflict, 1)
-    assert [said.text for said in answers[3].steering] == ["one", "two"]
+    assert [said.text for said in answers[3].people.steering] == ["one", "two"]
 
 
 @pytest.mark.parametrize("landed", [True, False])
@@ -114,7 +114,7 @@ async def test_a_fault_that_nobody_foresaw_is_the_answer_and_no_command_hangs(en
         with pytest.raises(MemoryError):
             await asyncio.wait_for(engine.missions.send(request(), SteerMission(mission.id, "lost")), 20)
     after = await engine.missions.send(request(), SteerMission(mission.id, "kept"))
-    assert [said.text for said in after.steering] == ["kept"]
+    assert [said.text for said in after.people.steering] == ["kept"]
     assert {record.exc_info[0] for record in logged_errors} == {MemoryError}
     logged_errors.clear()
 
@@ -143,7 +143,7 @@ async def test_a_full_disk_refuses_commands_loses_nothing_and_passes(home, logge
             await engine.missions.send(request(), SteerMission(mission.id, "x" * 100_000))
         writer.execute("PRAGMA max_page_count = 1000000")
         after = await engine.missions.send(request(), SteerMission(mission.id, "room again"))
-        assert ([said.text for said in after.steering], after.version) == (["room again"], mission.version + 1)
+        assert ([said.text for said in after.people.steering], after.version) == (["room again"], mission.version + 1)
 
 
 def test_two_writers_on_one_database_behave_as_one(database_url, logged_errors):

@@ -41,6 +41,6 @@ def test_each_job_is_told_exactly_what_its_type_says(research):
         "continues",
         "baselines",
         "changes",
-        "diff",
+        "changes_omitted",
         None if research else "research",
     }

@@ -9,6 +9,7 @@ from missionlog.domain.mission import context
 from missionlog.domain.mission.outcomes import Done, Plan, Released, Result, Unreadable, Wait
 from missionlog.domain.mission.rules import budget, due, planning, steering, tasks, waits
 from missionlog.domain.mission.spec import TaskSpec
+from missionlog.domain.mission.state import graph
 from missionlog.domain.shared.access import Actor
 from missionlog.domain.shared.errors import Conflict, Forbidden, Invalid
 from tests.support.story import HOST_ADMIN, Story, World
@@ -281,3 +282,14 @@ def test_a_proposed_research_mission_measures_nothing_until_its_launch():
     assert (story.status, story.due) == ("proposed", [])
     story.do(planning.launch)
     assert story.due == ["baseline"]
+
+
+def test_tasks_wake_in_order_of_time_however_many_sleep(monkeypatch):
+    monkeypatch.setattr(graph, "ALARMS_A_PAGE", 2)
+    start, seconds = World().now, [5, 1, 9, 3, 7, 2, 8, 4, 6]
+    story = Story(tasks=[{"key": f"t{at}", "not_before": start + timedelta(seconds=at)} for at in seconds])
+    story.do(tasks.stop, "t4", "")
+    for second in range(1, 10):
+        story.wait(1)
+        woken = {task.key for task in story.mission.graph if task.status == "pending"}
+        assert woken == {f"t{at}" for at in range(1, second + 1)} - {"t4"}

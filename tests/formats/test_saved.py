@@ -23,6 +23,7 @@ from missionlog.domain.shared.event import EVENT_TYPES
 from missionlog.projections.queries import detail
 from missionlog.store.audit.export import ExportReader
 from missionlog.store.errors import Undecodable
+from missionlog.store.tables.schema import FORMAT_VERSION
 from tests.support.servers import refusal
 
 SAVED = sorted(store.parent for store in Path(__file__).parent.glob("*/store.db"))
@@ -72,9 +73,14 @@ def test_the_saved_exports_hold_every_type_of_event_that_an_export_can():
     assert wanted - {json.loads(line)["type"] for line in lines} == set(), REMEDY
 
 
-def test_a_saved_store_opens_and_shows_what_it_did(saved, start_server):
+def test_a_saved_store_opens_and_shows_what_it_did(saved, home, start_server):
     client = start_server(roles={"api"}).client
-    assert_as_saved([client.mission(row.id) for row in client.missions()], saved)
+    shown = [client.mission(row.id) for row in client.missions()]
+    for mission in shown:  # this server has no workers, and says so
+        mission.waiting_for[:] = [wait for wait in mission.waiting_for if "volume" not in wait]
+    assert_as_saved(shown, saved)
+    stored = execute(home / "missionlog.db", "SELECT position FROM missionlog_cursors WHERE name = 'format'")
+    assert stored == [(FORMAT_VERSION,)]
 
 
 def test_a_saved_store_verifies_against_its_checkpoint(saved):
@@ -107,7 +113,9 @@ def test_a_store_of_a_newer_format_is_refused(saved, home):
 
 @pytest.mark.parametrize("change", ["""'"schema":1', '"schema":99'""", "'MissionPurged', 'MissionArchived'"])
 @pytest.mark.parametrize("saved", [Path(__file__).parent / "1"], indirect=True)
-def test_an_event_of_a_newer_version_is_refused_and_the_other_missions_still_open(saved, home, start_server, change):
+def test_an_event_of_a_newer_version_is_refused_and_the_other_missions_still_open(
+    saved, home, start_server, change, logged_errors
+):
     renewed = f"state = CAST(replace(state, {change}) AS BLOB) WHERE topic = 'MissionPurged'"
     execute(home / "missionlog.db", f"UPDATE missionlog_events SET {renewed}")
     client = start_server(roles={"api"}).client
@@ -117,3 +125,4 @@ def test_an_event_of_a_newer_version_is_refused_and_the_other_missions_still_ope
         else:
             assert client.mission(mission["id"]).version == mission["version"]
     assert not verify_store(None, ())
+    logged_errors.clear()  # the views are made anew, and cannot show that mission

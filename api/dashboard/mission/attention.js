@@ -11,7 +11,7 @@ const PAUSES = {
   user: "Paused by a person",
   budget: "Paused: the budget is spent. Raise it, then resume",
   evaluator_unreadable: "Paused: the evaluator's answers could not be read",
-  provider: "Paused: the model's provider keeps failing",
+  provider: "Paused: the model's provider refuses or keeps failing",
   stalled: "Paused: it is going in circles. Steer it, then resume",
   credits: "Paused: the workspace needs more credits",
 };

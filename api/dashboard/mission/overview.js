@@ -66,17 +66,20 @@ function Results({ mission: { result, status, settled } }) {
     <${Callout} icon="list" tone=${toneOf(status)} title="Results" note=${note}>
       <div class="muted"><${Prose} text=${result.reason} lines=${3} /></div>
       ${result.summary && html`<${Prose} text=${result.summary} lines=${8} />`}
+      <${Facts} facts=${assuranceFacts(result.assurance)} />
       <${Facts} look="tiles" facts=${facts} />
     <//>
   `;
 }
 
+function assuranceFacts({ proved, judged, not_looked_at }) {
+  const listed = (sentences) => sentences.length > 0 && html`<${Prose} text=${sentences.join("\n")} lines=${4} />`;
+  return { Proved: listed(proved), Judged: listed(judged), "Not looked at": listed(not_looked_at) };
+}
+
 function Rubric({ mission }) {
-  const { rubric, verdict, amendments, rubric_proposal, status } = mission;
-  // A verdict that should have ended the mission, and did not, graded the rubric from before the amendment.
-  const overruled = verdict?.final && ["blocked", "failed"].includes(verdict.verdict) && status !== verdict.verdict;
-  const stale = overruled && amendments.length > 0 && !rubric_proposal;
-  const grades = stale ? [] : (verdict?.criteria ?? []);
+  const { rubric, verdict } = mission;
+  const grades = verdict?.criteria ?? [];
   const note = grades.length ? `${grades.filter(({ met }) => met).length} of ${rubric.length} met` : "Not graded yet";
   return html`<${Section} title="Rubric" note=${note}><${Checklist} rubric=${rubric} grades=${grades} /><//>`;
 }

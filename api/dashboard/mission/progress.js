@@ -131,6 +131,7 @@ function Metrics({ mission }) {
 function Verdicts({ mission }) {
   const interim = mission.verdict?.final === false ? [mission.verdict] : [];
   const [verdicts, more] = useFirst([...mission.verdicts, ...interim].reverse(), 20);
+  const ofOldRubric = mission.verdicts.slice(0, mission.amendments.at(-1)?.verdicts_before ?? 0);
   const none = mission.kind === "batch" ? "A batch is judged by how its tasks end." : "There is no verdict yet.";
   return html`
     <${Section} title="Verdicts by iteration">
@@ -141,6 +142,7 @@ function Verdicts({ mission }) {
             <div class="verdict-head">
               <strong>Iteration ${verdict.iteration}</strong>
               <${VerdictBadge} verdict=${verdict} />
+              ${ofOldRubric.includes(verdict) && html`<span class="muted">of an earlier rubric</span>`}
               <span class="grades">
                 ${verdict.criteria.map(
                   (graded) => html`

@@ -17,6 +17,10 @@ export function TaskLinks({ keys }) {
   `;
 }
 
+function describePointer({ kind, name, lines, confirmed }) {
+  return `${kind} ${name}${lines ? `:${lines.join("-")}` : ""}${confirmed ? "" : " (not found)"}`;
+}
+
 export const gradeOf = (graded) => (graded ? (graded.met ? "met" : "unmet") : "ungraded");
 
 /** `grades` are a verdict's `criteria`. */
@@ -33,6 +37,7 @@ export function Checklist({ rubric, grades }) {
               <${Prose} text=${text} lines=${4} />
               ${!(shortfall && check?.metric) && html`<${Check} check=${check} />`}
               ${shortfall && html`<${Prose} text=${shortfall} lines=${3} code />`}
+              ${graded?.pointers?.map((pointer) => html`<code class="check">${describePointer(pointer)}</code>`)}
             </div>
             <${TaskLinks} keys=${graded?.evidence ?? []} />
           </li>

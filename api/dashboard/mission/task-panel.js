@@ -79,6 +79,7 @@ export function TaskPanel({ mission, task }) {
         ${text("Result", summary)}
       ${text("Metrics", Object.keys(metrics).length > 0 && json(metrics), true)}
         ${text("Citations", citations.length > 0 && json(citations), true)}
+        ${text("Cited, but not seen to be fetched", task.unverified_citations.join("\n"), true)}
         ${
           !mission.replayed &&
           html`<${Section} title="Task transcript"><${Transcript} mission=${mission} task=${task} /><//>`

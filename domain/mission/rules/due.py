@@ -160,7 +160,7 @@ def next_alarm(mission: Mission, now: datetime, renewals: Renewals) -> datetime 
     """When time alone will next change something."""
     times = [lease_ends(lease, renewals) if renewals else lease.expires_at for lease in mission.leases.values()]
     if mission.graph.alarms:
-        times.append(mission.graph.alarms[0].at)
+        times.append(mission.graph.alarms[0][0].at)
     if nudge_at := nudge_time(mission):
         times.append(nudge_at)
     if not mission.pause:

@@ -1,10 +1,11 @@
 """The task graph. Each change costs the same for the 10,000th task as for the first."""
 
-from bisect import bisect_left
+from bisect import bisect_left, bisect_right
 from collections.abc import Iterable, Iterator
 from datetime import datetime
 from decimal import Decimal
-from itertools import takewhile
+from itertools import chain, takewhile
+from operator import itemgetter
 from typing import Literal, NamedTuple
 
 from immutables import Map
@@ -19,6 +20,7 @@ from missionlog.domain.shared.structs import replace
 TaskStatus = Literal["pending", "running", "blocked", "completed", "failed", "cancelled", "skipped"]
 OPEN = frozenset({"pending", "running", "blocked"})
 RECENT_TASKS = 50
+ALARMS_A_PAGE = 512
 
 
 class Directive(NamedTuple):
@@ -35,6 +37,21 @@ def bytes_of(said: Iterable[Directive]) -> int:
 class Alarm(NamedTuple):
     at: datetime
     task: int
+
+
+Alarms = tuple[tuple[Alarm, ...], ...]  # in order of time, in pages, so that a change copies one page and not all
+
+
+def _toggled(alarms: Alarms, alarm: Alarm) -> Alarms:
+    """Without the alarm if it is there, and otherwise with it."""
+    number = max(bisect_right(alarms, alarm, key=itemgetter(0)) - 1, 0)
+    page = alarms[number] if alarms else ()
+    place = bisect_left(page, alarm)
+    before, after = page[:place], page[place:]
+    page = before + after[1:] if after[:1] == (alarm,) else (*before, alarm, *after)
+    half = len(page) // 2
+    pages = (page[:half], page[half:]) if len(page) > ALARMS_A_PAGE else (page,) if page else ()
+    return alarms[:number] + pages + alarms[number + 1 :]
 
 
 class Task(Struct, frozen=True, gc=False):
@@ -93,7 +110,7 @@ class Graph(Struct, frozen=True, gc=False):
     dependants: Map[int, tuple[int, ...]] = Map()
     # For each kind of worker, a set of task numbers as the bits of an int: immutable, ordered and cheap.
     ready: dict[Worker, int] = {}
-    alarms: tuple[Alarm, ...] = ()  # in order of time
+    alarms: Alarms = ()
     blocked: Map[int, None] = Map()
     listeners: Map[str, Map[int, None]] = Map()  # signal -> the tasks that have ever been blocked on it
     recent: tuple[int, ...] = ()
@@ -125,7 +142,7 @@ class Graph(Struct, frozen=True, gc=False):
         return len(self.tasks) - len(followed)
 
     def woken_by(self, now: datetime) -> list[Task]:
-        rung = takewhile(lambda alarm: alarm.at <= now, self.alarms)
+        rung = takewhile(lambda alarm: alarm.at <= now, chain.from_iterable(self.alarms))
         return [self.tasks[number] for number in sorted(alarm.task for alarm in rung)]
 
     def awaiting(self, signal: str) -> list[Task]:
@@ -147,15 +164,13 @@ class Graph(Struct, frozen=True, gc=False):
         if old and was == "blocked":
             blocked = blocked.delete(number)
             if old.wakes_at:
-                place = bisect_left(alarms, (old.wakes_at, number))
-                alarms = alarms[:place] + alarms[place + 1 :]
+                alarms = _toggled(alarms, Alarm(old.wakes_at, number))
         if status == "blocked":
             blocked = blocked.set(number, None)
             if task.signal:
                 listeners = listeners.set(task.signal, listeners.get(task.signal, Map()).set(number, None))
             if wakes_at := task.wakes_at:
-                place = bisect_left(alarms, (wakes_at, number))
-                alarms = (*alarms[:place], Alarm(wakes_at, number), *alarms[place:])
+                alarms = _toggled(alarms, Alarm(wakes_at, number))
         completes = status == "completed" and was != "completed"
         if completes:
             recent = (*recent[1 - RECENT_TASKS :], number)

@@ -1,0 +1,36 @@
+"""Running the tools that work on files, for whichever role has them."""
+
+from collections.abc import Awaitable, Callable
+from functools import partial
+
+from missionlog.agents.environment.base import Environment
+from missionlog.agents.tools import definitions as t
+from missionlog.agents.tools.files import Files
+
+_MARKS_CHARS = 100  # room in a page for the words that say what was cut
+
+
+def use_files(files: Files, tool: t.Tool, page_chars: int) -> str:
+    """This blocks."""
+    room = page_chars - _MARKS_CHARS
+    methods: dict[type[t.Tool], Callable[..., str]] = {
+        t.ReadFile: partial(files.read, max_chars=room),
+        t.WriteFile: files.write,
+        t.EditFile: files.edit,
+        t.ListFiles: partial(files.list, max_chars=room),
+        t.SearchFiles: partial(files.search, max_chars=room),
+    }
+    return methods[type(tool)](**tool.model_dump())
+
+
+async def use_shell(
+    environment: Environment, tool: t.Shell, page_chars: int, news: Callable[[], Awaitable[str]] | None = None
+) -> str:
+    """`news` gives what else the model is to be told, once the command has ended."""
+    room = page_chars - _MARKS_CHARS
+    ran = await environment.run(tool.command, timeout_s=tool.timeout_s, output_chars=room, keep_background=True)
+    ending = f"stopped after {tool.timeout_s:g} s" if ran.timed_out else f"exit code {ran.exit_code}"
+    answer = f"{ran.output}{await news() if news else ''}\n[{ending}]"
+    if ran.timed_out or ran.exit_code:
+        raise t.ToolError(answer)
+    return answer
