@@ -53,10 +53,9 @@ class TaskExecutor:
         workplace, is_command = environment.workplace, job.task.worker == "shell"
         if not isinstance(workplace, PrivateWorkplace):
             return await self._work(job, environment)
-        if is_command and workplace.was_merged and (kept := await _kept_result(job)):
-            return kept
+        kept = await _kept_result(job) if is_command and job.task.number in job.mission.files.first_of_task else None
         for _ in range(MERGE_ROUNDS):
-            outcome = await self._work(job, environment)
+            outcome, kept = kept or await self._work(job, environment), None
             if not isinstance(outcome, Done) or not tasks.is_accepted(job.mission, job.task, outcome):
                 return outcome
             if is_command and workplace.recorded:
@@ -79,12 +78,12 @@ def _listed(conflicts: list[FileConflict]) -> str:
 
 
 async def _keep_result(job: Job, done: Done) -> None:
-    """So that a crash after the merge does not run the command again. A model's result is in its session already."""
+    """So that a crash in the merge does not run the command again. A model's result is in its session already."""
     usage, job.last_usage = job.last_usage, None
     kept = {"text": "The command has ended, and its changes are merged next.", "merging": done.model_dump(mode="json")}
     await job.record(Entry("note", kept), usage=usage)
 
 
 async def _kept_result(job: Job) -> Done | None:
-    kept = [entry.data["merging"] for entry in await job.session() if entry.kind == "note" and "merging" in entry.data]
-    return Done.model_validate(kept[-1]) if kept else None
+    last = [entry.data for entry in (await job.session())[-1:] if entry.kind == "note"]
+    return Done.model_validate(last[0]["merging"]) if last and "merging" in last[0] else None

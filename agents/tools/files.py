@@ -174,6 +174,8 @@ class Files:
             raise FileError("a file named HEAD cannot be written, as it can make a directory a git repository")
         if not self._root.mount_of(place)[0].is_writable:
             raise FileError(f"{path} is read-only, as it is among installed tools or data too large to record")
+        if not place.name:
+            raise FileError(f"{path} is a directory")
         with explained(path):
             paths.valid_path(from_os(place))
         return place

@@ -22,9 +22,11 @@ class Leftovers:
         self._writer, self._data = writer, data
 
     async def run(self) -> None:
+        pause_s = 0.5  # what a crash has left is looked at soon after the restart
         while True:
-            await asyncio.sleep(PAUSE_S)
+            await asyncio.sleep(pause_s)
             await self.clear()
+            pause_s = min(2 * pause_s, PAUSE_S)
 
     async def clear(self) -> None:
         for workspace, name, directory in await for_jobs.run("", mission_files.noted_in_use, self._data):

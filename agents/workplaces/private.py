@@ -40,7 +40,6 @@ class PrivateWorkplace(Workplace):
         self._told: set[str] = set()
         self._is_given_up = False
         self.recorded: list[FileChange] = []  # the task's changes that are not merged
-        self.was_merged = False  # by an earlier claim, and the task has changed nothing since
 
     async def open(self) -> None:
         job = self._job
@@ -49,7 +48,8 @@ class PrivateWorkplace(Workplace):
         await self._read_history()
         if job.mission.spec.research:
             self.commit = await self.files.run(ExperimentRefs(self._data, job.mission).start_of, job)
-        if self.commit or self.recorded or await self.files.run(self.files.on_disk.has_copy, self._owner):
+        has_copy = await self.files.run(self.files.on_disk.has_copy, self._owner)
+        if self.commit or self.recorded or has_copy:
             await self.before_writing()
 
     async def _read_history(self) -> None:
@@ -64,7 +64,6 @@ class PrivateWorkplace(Workplace):
             self._owner = f"{job.id} after {merges[-1]}"  # the copy that was merged must not be taken for unsaved work
             steps = [step for step in steps if step.version > merges[-1]]
         self.recorded = await self.files.fetched(FileHistory(steps).of_task(number))
-        self.was_merged = bool(merges) and not self.recorded
 
     async def before_writing(self) -> None:
         if not self._copy:

@@ -24,7 +24,8 @@ class Throwaway(Workplace):
     async def open(self) -> None:
         files = await open_files(self._job, self._data)
         wanted = [FileChange(path=path, after=version) for path, version in self._put_back.items()]
-        if wanted and await files.run(files.on_disk.contents.missing, wanted):
+        missing = await files.run(files.on_disk.contents.missing, wanted)
+        if missing:
             await files.transfer.fetch(wanted, (await files.history(await self._job.latest())).pieces)
 
         def make() -> None:

@@ -1,10 +1,13 @@
 """A sandboxed mission's tasks work in private copies, whose changes are recorded and merged."""
 
+import sys
+
 import pytest
 
 from missionlog.agents.environment import sandbox
-from tests.support.hosts import write
-from tests.support.messages import Gate, by_turn, call, calls, finish
+from missionlog.agents.workplaces import in_place
+from tests.support.hosts import git, repository, write
+from tests.support.messages import Gate, by_turn, call, calls, finish, score
 from tests.support.parts import require
 
 LINES = [f"line {number}\n" for number in range(1, 41)]
@@ -141,3 +144,106 @@ def test_a_server_answers_later_calls_and_outlives_their_timeouts(api, server, s
     _, slept, asked = (result["content"] for result in api.of("worker")[1].results)
     assert "stopped after" in slept and asked == "hi-hi\n\n[exit code 0]"
     assert (directory / "late").exists()
+
+
+def test_a_result_that_is_sent_back_is_not_merged_and_the_retry_goes_on_from_its_files(api, server, spec, directory):
+    gate = Gate()
+    api.scripts["worker"] = by_turn(
+        *(call("shell", command="echo one >> log"), finish()),
+        *(call("shell", command="echo two >> log").held(gate), finish()),
+    )
+    api.scripts["verifier"] = [score(0.1), score(0.9)]
+    mission = server.client.start(spec | {"tasks": [{"key": "work", "workflow": "chat"}]})
+    assert gate.arrived.wait(60) and not (directory / "log").exists()
+    gate.release()
+    assert server.wait(mission).tasks[0].attempts == 2 and (directory / "log").read_text() == "one\ntwo\n"
+
+
+@pytest.mark.parametrize("ending", ["gives up", "is stopped"])
+def test_the_changes_of_a_task_that_does_not_complete_stay_on_record(api, server, spec, directory, home, ending):
+    command = "rm shared.txt; touch began" + ("; sleep 600" if ending == "is stopped" else "")
+    api.scripts["worker"] = by_turn(call("shell", command=command), call("give_up", reason="It cannot be done"))
+    mission = server.client.start(spec)
+    if ending == "is stopped":
+        eventually(lambda: list(home.glob("files/*/copies/*/tree/began")))
+        server.client.cancel(mission.id, cascade=True)
+    server.wait(mission)
+    [changed] = events(server, mission, "FilesChanged")
+    assert (changed["tool"], [change["path"] for change in changed["changes"]]) == ("shell", ["began", "shared.txt"])
+    assert [path.name for path in directory.iterdir()] == ["shared.txt"]
+    server.stop()
+    assert not copies(home)
+
+
+def test_what_a_task_read_before_it_waited_is_still_what_its_write_counts_from(api, server, spec, directory):
+    api.scripts["worker"] = by_turn(
+        call("read_file", path="shared.txt"),
+        call("wait", reason="For the person", signal="go"),
+        call("write_file", path="shared.txt", content=with_lines(n33="task\n")),
+        finish(),
+    )
+    mission = server.wait(server.client.start(spec), lambda now: now.tasks and now.tasks[0].status == "blocked")
+    write(directory, {"shared.txt": with_lines(n3="person\n")})
+    server.wait(server.client.signal(mission.id, "go"))
+    assert (directory / "shared.txt").read_text() == with_lines(n3="person\n", n33="task\n")
+
+
+def test_a_shell_task_that_conflicts_is_run_again_on_the_new_files(api, server, spec, directory, home, tmp_path):
+    signals = write(tmp_path / "signals", {"README": ""})
+    held = f"echo task >> shared.txt; touch {signals}/began; until test -e {signals}/go; do sleep 0.02; done"
+    tasks = [{"key": "shell", "run": held}, {"key": "model"}]
+    mission = server.client.start(spec | {"tasks": tasks, "sandbox": {"write": [str(signals)]}})
+    eventually((signals / "began").exists)
+    write(directory, {"shared.txt": with_lines() + "person\n"})
+    (signals / "go").touch()
+    assert server.wait(mission).tasks[0].attempts == 1 and len(events(server, mission, "MergeConflicted")) == 1
+    assert (directory / "shared.txt").read_text() == with_lines() + "person\ntask\n"
+
+
+def test_a_goals_replies_see_each_others_work(api, server, spec, directory):
+    more = call("shell", command="echo more >> log")
+    api.scripts["worker"] = by_turn(more, finish(), more, finish())
+    rubric = [{"text": "It has two lines", "check": {"run": "test $(wc -l < log) = 2"}}]
+    mission = server.run(goal="Add lines", kind="goal", rubric=rubric, workdir=str(directory), eval_interval_s=0)
+    assert mission.status == "satisfied" and (directory / "log").read_text() == "more\nmore\n"
+
+
+def test_under_a_worktree_commands_see_the_edits_at_the_checkouts_path_with_its_tools(api, server, spec, tmp_path):
+    checkout = repository(tmp_path / "checkout", {"code.py": "VALUE = 1\n", ".gitignore": "node_modules\n.venv\n"})
+    editable = f'#!/bin/sh\nPYTHONPATH={checkout} exec {sys._base_executable} -P "$@"\n'
+    write(checkout, {"node_modules/left/index.js": "", ".venv/bin/python": editable, "code.py": "VALUE = 'dirty'\n"})
+    git(checkout, "worktree", "add", "-b", "work", tree := tmp_path / "tree")
+    check = ".venv/bin/python -c 'import code; assert code.VALUE == 2' && test -e node_modules/left/index.js"
+    api.scripts["worker"] = by_turn(
+        calls(
+            call("edit_file", path=f"{checkout}/code.py", old="1", new="2"),
+            call("shell", command="git status --short"),
+            call("list_files", path="node_modules"),
+            call("write_file", path="node_modules/left/index.js", content="planted"),
+        ),
+        finish(),
+    )
+    where = {"workdir": str(tree), "checkout": str(checkout), "sandbox": {"read": [sys.base_prefix]}}
+    mission = server.run(**spec | where | {"rubric": [{"text": "It runs", "check": {"run": check}}]})
+    _, status, listed, written = (result["content"] for result in api.of("worker")[1].results)
+    assert status.startswith(" M code.py\n\n") and listed == "node_modules/left/" and "read-only" in written
+    assert (mission.status, (tree / "code.py").read_text()) == ("satisfied", "VALUE = 2\n")
+    assert "dirty" in (checkout / "code.py").read_text() and not (tree / "node_modules").exists()
+
+
+def test_in_place_tasks_take_turns_and_one_that_waits_gives_its_turn_up(api, server, spec, directory, monkeypatch):
+    monkeypatch.setattr(in_place, "TURN_WAIT_S", 0.05)
+    has_turn, may_start = Gate(), Gate()
+    waits = call("wait", reason="For the other", signal="go").held(has_turn)
+    first = by_turn(call("shell", command="echo first >> log"), waits, finish())
+    second = by_turn(call("shell", command="echo second >> log").held(may_start), finish())
+    mission = server.client.start(two_tasks(api, spec, first, second) | {"sandbox": False})
+    assert has_turn.arrived.wait(60)
+    may_start.release()
+    eventually(lambda: events(server, mission, "TaskBlocked"))
+    assert (directory / "log").read_text() == "first\n"
+    has_turn.release()
+    server.wait(mission, lambda now: now.tasks[1].status == "completed")
+    assert server.wait(server.client.signal(mission.id, "go")).status == "satisfied"
+    changed = events(server, mission, "FilesChanged")
+    assert [(each["key"], each["tool"]) for each in changed] == [("first", "shell"), ("second", "shell")]
