@@ -14,7 +14,7 @@ from missionlog.agents.workplaces.base import Workplace
 from missionlog.domain.mission.spec import Sandbox
 
 _SPAWNER = Path("/.missionlog/spawner.py")
-_PYTHON = Path(sys.executable).resolve()
+_PYTHON = Path(getattr(sys, "_base_executable", sys.executable)).resolve()  # which needs no virtual environment
 _PYTHON_PARTS = [_PYTHON, *(Path(sys.base_prefix, part) for part in ("lib", "lib64"))]
 
 

@@ -90,7 +90,9 @@ class Host:
         self, job: Job, put_back: Mapping[str, FileVersion | None], commit: str | None, is_confined: bool
     ) -> Throwaway:
         best = job.mission.findings.best
-        return Throwaway(job, self.config.home, put_back, commit or (best.commit if best else None), is_bound=is_confined)
+        return Throwaway(
+            job, self.config.home, put_back, commit or (best.commit if best else None), is_bound=is_confined
+        )
 
     async def needs_approval(self, job: Job) -> bool:
         """As the job's environments will say, for asking before one is opened."""

@@ -54,6 +54,9 @@ class Watcher:
                     break
         return found if is_whole else None
 
+    def __del__(self) -> None:
+        self.close()  # a user may have only so many, and an engine that stops does not wait for idle trackers
+
     def close(self) -> None:
         if self._descriptor >= 0:
             os.close(self._descriptor)

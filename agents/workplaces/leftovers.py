@@ -1,6 +1,7 @@
 """Clears up after missions whose jobs have used this host's disk."""
 
 import asyncio
+import logging
 from pathlib import Path
 
 from missionlog.agents.files import mission_files
@@ -10,9 +11,12 @@ from missionlog.agents.files.recorded_files import RecordedFiles
 from missionlog.agents.workplaces.recorder import DirectoryRecorder
 from missionlog.commands.runtime.writer import Writer
 from missionlog.domain.mission.state.mission import Mission
+from missionlog.store.errors import HostFault
 from missionlog.store.log.streams import mission_stream
 
 PAUSE_S = 15
+
+log = logging.getLogger(__name__)
 
 
 class Leftovers:
@@ -36,7 +40,10 @@ class Leftovers:
             if mission.lifecycle.purged:
                 await for_jobs.run(name, mission_files.purge, self._data, workspace, name)
             elif mission.settled and not mission.leases:
-                await self._clear_after(mission, directory)
+                try:
+                    await self._clear_after(mission, directory)
+                except (OSError, HostFault) as error:  # the next pass tries again
+                    log.warning("the copies of mission %s could not be removed: %s", name, error)
 
     async def _clear_after(self, mission: Mission, directory: Path) -> None:
         on_disk = await for_jobs.run(mission.id, MissionFiles, self._data, mission.workspace, mission.id, directory)

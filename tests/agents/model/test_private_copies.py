@@ -163,7 +163,7 @@ def test_a_result_that_is_sent_back_is_not_merged_and_the_retry_goes_on_from_its
 def test_the_changes_of_a_task_that_does_not_complete_stay_on_record(api, server, spec, directory, home, ending):
     command = "rm shared.txt; touch began" + ("; sleep 600" if ending == "is stopped" else "")
     api.scripts["worker"] = by_turn(call("shell", command=command), call("give_up", reason="It cannot be done"))
-    mission = server.client.start(spec)
+    mission = server.client.start(spec | {"max_iterations": 1})
     if ending == "is stopped":
         eventually(lambda: list(home.glob("files/*/copies/*/tree/began")))
         server.client.cancel(mission.id, cascade=True)
