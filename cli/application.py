@@ -15,6 +15,7 @@ from missionlog.cli.commands import (
     chat,
     doctor,
     events,
+    files,
     outbound,
     outputs,
     reading,
@@ -43,7 +44,7 @@ EXPECTED = (
 # Every module of commands, under its heading in the overview.
 GROUPS = {
     "Start": (running.app, chat.app, serve.app, doctor.app),
-    "Look": (reading.app, outputs.app, events.app),
+    "Look": (reading.app, outputs.app, files.app, events.app),
     "Steer": (steering.app,),
     "Answer": (),
     "Listen": (outbound.app,),

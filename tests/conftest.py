@@ -5,6 +5,7 @@ import pytest
 from hypothesis import HealthCheck, settings
 
 from tests.support import postgres as postgres_part
+from tests.support.messages import MessagesServer
 from tests.support.parts import require
 from tests.support.servers import Clock, Server
 
@@ -79,3 +80,16 @@ def start_server(clock, logged_errors):
 def server(start_server):
     """On SQLite, with every role."""
     return start_server()
+
+
+@pytest.fixture
+def with_agents(start_server):
+    """As `start_server`, with a scripted model as each server's `provider`."""
+
+    def start(**options):
+        server = start_server(base_url=provider.url, api_key=provider.key, **options)
+        server.provider = provider
+        return server
+
+    with MessagesServer() as provider:
+        yield start

@@ -46,7 +46,7 @@ RUN = set()
 
 
 def pages(name):
-    return [page for page in PAGES if name in (None, page.stem)]
+    return [page for page in PAGES if name is None or page.stem in name.split("|")]
 
 
 def each(language, matching="", page=None, name="text"):
@@ -242,11 +242,22 @@ def test_an_external_worker_serves_a_mission(shell, tmp_path, text):
     assert re.search("4 words.*5 words.*Ended as completed", printed, re.DOTALL)
 
 
-@each("python", page="api")
+@each("python", page="api|files")
 def test_each_program_runs(shell, server, tmp_path, text):
     (tmp_path / "program.py").write_text(text)
     shell(f"'{sys.executable}' program.py", server)
     assert list(server.client.missions())
+
+
+@each("sh", "missionlog blame", "files")
+def test_a_missions_changes_are_seen_undone_and_committed(shell, with_model, project, text):
+    git(project, "config", "user.name", "Ada")
+    git(project, "config", "user.email", "ada@example.org")
+    run, rest = text.split("\n", 1)
+    shell(run, with_model)
+    printed = shell(re.sub(r"\bID\b", next(with_model.client.missions()).id, rest), with_model)
+    assert re.search(r"\+ANSWER = 42.*write_file call.*Undid.*Put back.*Committed", printed, re.DOTALL)
+    assert shell("git status --short answer.py; git log -1 --format=%s") == "Mend the answer\n"
 
 
 @each("sh", r"\Acurl", "api")

@@ -1,9 +1,10 @@
 """Making a git commit of a mission's changes, at a person's request."""
 
+from pathlib import Path
 from typing import Any
 
 from missionlog.agents.files.contents import FilesError
-from missionlog.agents.files.undoing import MOST_PATHS, OpenFiles
+from missionlog.agents.files.undoing import MOST_PATHS, OpenFiles, record_abandoned
 from missionlog.commands.handlers.consequences import change
 from missionlog.commands.messages.undo import CommitChanges
 from missionlog.commands.runtime import requests
@@ -22,7 +23,9 @@ from missionlog.store.log.streams import mission_stream
 MOST_PARAGRAPH_CHARS = 4000
 
 
-async def commit(writer: Writer, open_files: OpenFiles, request: Request, command: CommitChanges) -> CommitResult:
+async def commit(
+    writer: Writer, open_files: OpenFiles, data: Path, request: Request, command: CommitChanges
+) -> CommitResult:
     request.actor.must_be_host_admin("make a git commit")
     # An empty answer leaves no receipt, so this only finds that of an earlier try.
     earlier: Any = await requests.submit(writer, request, lambda _: [])
@@ -34,6 +37,8 @@ async def commit(writer: Writer, open_files: OpenFiles, request: Request, comman
     rules.must_be_at_rest(mission)
     if not mission.spec.workdir:  # git would look for a repository around the data directory
         raise Conflict("the mission has no `workdir` to commit in; give its diff to `git apply` instead")
+    if await record_abandoned(writer, open_files, data, mission):
+        mission = (await writer.repository.get(stream)).state
     standing = (await file_history(writer.repository, mission)).standing()
     if not standing.steps:
         cause = "its changes are undone" if rules.standing_undos(mission) else "no change to its directory is on record"

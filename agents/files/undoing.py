@@ -2,10 +2,12 @@
 
 from collections.abc import Awaitable, Callable
 from functools import partial
+from pathlib import Path
 from typing import Any
 
 from missionlog.agents.files.contents import FilesError
 from missionlog.agents.files.recorded_files import MergeOrigin, RecordedFiles
+from missionlog.agents.workplaces.recorder import DirectoryRecorder
 from missionlog.commands.handlers.consequences import read_mission
 from missionlog.commands.messages.undo import UndoChanges
 from missionlog.commands.runtime import requests
@@ -25,7 +27,7 @@ MOST_CONFLICTS = 20
 OpenFiles = Callable[[Mission], Awaitable[RecordedFiles]]
 
 
-async def undo(writer: Writer, open_files: OpenFiles, request: Request, command: UndoChanges) -> UndoResult:
+async def undo(writer: Writer, open_files: OpenFiles, data: Path, request: Request, command: UndoChanges) -> UndoResult:
     """A merge may be recorded, withdrawn and recorded again, which a receipt cannot follow.
 
     So a retry finds its first try by the correlation id of the merge's events, which comes from the request's key.
@@ -44,6 +46,9 @@ async def undo(writer: Writer, open_files: OpenFiles, request: Request, command:
             await (await open_files(mission)).undo([], MergeOrigin("undo", writer.submit))
             mission, history, done = await look()
         if not done.steps:
+            rules.must_be_undoable(mission)
+            if await record_abandoned(writer, open_files, data, mission):
+                mission, history, _ = await look()
             await _carry_out(writer, open_files, request, command, mission, history)
             _, _, done = await look()
     except FilesError as error:
@@ -53,6 +58,19 @@ async def undo(writer: Writer, open_files: OpenFiles, request: Request, command:
         if not done.steps:
             raise
     return _result(command, done)
+
+
+async def record_abandoned(writer: Writer, open_files: OpenFiles, data: Path, mission: Mission) -> bool:
+    """A job that was killed while it worked in place leaves changes off the record. Gives whether there was one."""
+    if not mission.directory:
+        return False
+    files = await open_files(mission)
+    recorder = DirectoryRecorder(data)
+    recorder.use(files)
+    if not recorder.unfinished() or not files.directory.is_dir():
+        return False
+    await recorder.record_abandoned(mission, writer.submit)
+    return True
 
 
 class _Overtaken(Conflict):
@@ -67,13 +85,14 @@ async def _carry_out(
     mission: Mission,
     history: FileHistory,
 ) -> None:
-    rules.must_be_undoable(mission)
     if command.key is not None:
         mission.graph.named(command.key)
     chosen = _last_undo(mission, history, command.key) if command.redo else _to_undo(mission, history, command.key)
     task = chosen.steps[-1].event.task if command.redo or command.key else None
     submit = partial(_submit_unless_overtaken, writer, request, mission)
     files = await open_files(mission)
+    if not await files.run(files.directory.is_dir):
+        raise Conflict(f"the mission's directory {files.directory} no longer exists")
     plan = await files.undo(await files.fetched(chosen), MergeOrigin("redo" if command.redo else "undo", submit, task))
     if plan.conflicts:
         raise Conflict(_explained(plan.conflicts))
@@ -116,7 +135,7 @@ def _explained(conflicts: list[FileConflict]) -> str:
     more = f"; and {len(conflicts) - MOST_CONFLICTS:,} more" if len(conflicts) > MOST_CONFLICTS else ""
     return (
         f"nothing was changed, as later edits would be lost ({'; '.join(map(str, conflicts[:MOST_CONFLICTS]))}{more}). "
-        "Take those edits back, or save them elsewhere and restore the file with `missionlog cat`, and try again"
+        "Save those edits elsewhere, take them back and try again; `missionlog cat` prints a file as it was left"
     )
 
 

@@ -72,11 +72,11 @@ async def list_changes(
     net: Annotated[bool, Query(description="One change for each file in the diff, by path")] = False,
     cursor: Cursor = None,
     limit: Limit = 200,
-) -> m.Page[m.ChangeView]:
+) -> m.ChangePage:
     """Every recorded change, oldest first, whether or not it was merged."""
     chosen = await _select(caller, mission_id, task, at)
 
-    def page() -> m.Page[m.ChangeView]:
+    def page() -> m.ChangePage:
         listed = file_changes.net_changes(chosen.work) if net else file_changes.every_change(chosen.history, task)
         return file_changes.page(chosen.then, chosen.history, listed, cursor, limit)
 
@@ -149,16 +149,16 @@ async def undo_changes(caller: Operator, mission_id: str, body: Undo = Undo()) -
     """Takes the changes out of the mission's directory. If a later edit would be lost, it changes nothing."""
     if _is_in_hosts_directory(await caller.mission(mission_id)):
         caller.actor.must_be_host_admin("undo changes in a `workdir`")
-    command = UndoChanges(mission_id, body.task, body.redo)
-    return await undoing.undo(caller.services.writer, caller.services.open_files, caller.request, command)
+    services, command = caller.services, UndoChanges(mission_id, body.task, body.redo)
+    return await undoing.undo(services.writer, services.open_files, services.home, caller.request, command)
 
 
 @router.post("/commit")
 async def commit_changes(caller: Operator, mission_id: str, body: Commit = Commit()) -> m.CommitResult:
     """One git commit of only the mission's changes. It is for the host admin."""
     await caller.mission(mission_id)
-    command = CommitChanges(mission_id, body.branch, body.author, body.committer)
-    return await committing.commit(caller.services.writer, caller.services.open_files, caller.request, command)
+    services, command = caller.services, CommitChanges(mission_id, body.branch, body.author, body.committer)
+    return await committing.commit(services.writer, services.open_files, services.home, caller.request, command)
 
 
 def _must_be_valid(path: str) -> None:

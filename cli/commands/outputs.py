@@ -2,7 +2,6 @@
 
 import json
 import sys
-from base64 import b64decode
 from collections.abc import Iterator
 from typing import Annotated, Any
 
@@ -11,6 +10,7 @@ import typer
 from missionlog.cli.commands import ids
 from missionlog.cli.commands.options import AsJson
 from missionlog.cli.local.connection import connect
+from missionlog.cli.render.downloads import print_download
 from missionlog.cli.render.terminal import clock, console, print_json, print_table, say, styled
 from missionlog.contracts.models import TranscriptEntry
 from missionlog.domain.shared.errors import Invalid, NotFound
@@ -65,18 +65,19 @@ def artifacts(
 ) -> None:
     """List what the tasks made, or print one."""
     with connect() as client:
-        every = client.artifacts(ids.latest_mission(client, mission))
+        mission_id = ids.latest_mission(client, mission)
+        every = client.artifacts(mission_id, content=as_json)
         found = [each for each in every if name in (None, each.name) and task in (None, each.task)]
-    if as_json:
-        print_json(found)
-    elif name is None:
-        rows = [(str(each.iteration), each.task, each.type, f"{each.size:,}", each.name) for each in found]
-        print_table(("Iter.", "Task", "Type", "Bytes", "Name"), rows, "No artifacts.")
-    elif not found or (content := found[-1].content) is None:
-        raise NotFound(f"artifact {name!r} was purged" if found else f"there is no artifact {name!r}")
-    elif len(makers := {each.task for each in found}) > 1:
-        raise Invalid(f"several tasks made {name!r} ({brief(', '.join(sorted(makers)))}); choose one with --task")
-    elif not sys.stdout.isatty():  # a file gets it byte for byte
-        sys.stdout.buffer.write(content.encode() if found[-1].encoding == "utf-8" else b64decode(content))
-    else:
-        say(content if found[-1].encoding == "utf-8" else f"{name} is not UTF-8 text; redirect it to a file.")
+        if as_json:
+            print_json(found)
+        elif name is None:
+            rows = [(str(each.iteration), each.task, each.type, f"{each.size:,}", each.name) for each in found]
+            print_table(("Iter.", "Task", "Type", "Bytes", "Name"), rows, "No artifacts.")
+        elif not found:
+            raise NotFound(f"there is no artifact {name!r}")
+        elif len(makers := {each.task for each in found}) > 1:
+            raise Invalid(f"several tasks made {name!r} ({brief(', '.join(sorted(makers)))}); choose one with --task")
+        elif sys.stdout.isatty() and found[-1].encoding != "utf-8":
+            say(f"{name} is not UTF-8 text; redirect it to a file.")
+        else:
+            print_download(client.artifact(mission_id, found[-1].sha256))

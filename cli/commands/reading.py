@@ -10,7 +10,7 @@ from missionlog.cli.commands import ids
 from missionlog.cli.commands.options import After, AsJson, At
 from missionlog.cli.local.connection import connect, open_connection
 from missionlog.cli.local.driving import next_steps
-from missionlog.cli.render import views
+from missionlog.cli.render import changes, views
 from missionlog.cli.render.terminal import (
     console,
     day_and_time,
@@ -82,14 +82,16 @@ def show(
     with open_connection() as connection:
         shown = connection.client.mission(ids.latest_mission(connection.client, mission), at)
         steps = [] if at else next_steps(connection, shown)
+        changed = [] if as_json else changes.summary(connection.client, shown, at)
     if as_json:
         return print_json(shown)
     output = console()
     output.print(views.overview(shown))
     facts = f"\nA {shown.kind} of {shown.owner}, started {day_and_time(shown.created_at)}, at version {shown.version}."
-    lines = [facts, *[f"Working directory: {shown.workdir}"] * bool(shown.workdir)]
-    output.print(styled("\n".join(lines + [f"Goal: {shown.goal}"] * (shown.goal != shown.title))), soft_wrap=True)
-    print_prose(output, *views.outcome(shown))
+    directory = f"\nWorking directory: {shown.workdir}" if shown.workdir else ""
+    goal = f"\nGoal: {shown.goal}" if shown.goal != shown.title else ""
+    output.print(styled(facts + directory + goal), soft_wrap=True)
+    print_prose(output, *views.outcome(shown), *changed)
     show_proposals(output, shown)
     if steps := [step for step in steps if step not in views.waits(shown)]:
         say("\n".join(["", *steps]))

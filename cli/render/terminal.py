@@ -32,7 +32,12 @@ class Exit(IntEnum):
 
 def plain(text: str) -> str:
     """Colours are dropped, and any other control character is spelled out."""
-    return _UNSAFE.sub(lambda found: ascii(found[0])[1:-1], _COLOURS.sub("", text.replace("\r\n", "\n")))
+    return spelled_out(_COLOURS.sub("", text.replace("\r\n", "\n")))
+
+
+def spelled_out(text: str) -> str:
+    """For a file's lines, in which a colour code is a part of the content."""
+    return _UNSAFE.sub(lambda found: ascii(found[0])[1:-1], text)
 
 
 def styled(text: str, style: str = "") -> Text:

@@ -14,7 +14,7 @@ from rich.live import Live
 from missionlog.cli.local.connection import Connection
 from missionlog.cli.local.driving import driving, exit_code, is_driven, print_dashboard, unless_too_late
 from missionlog.cli.render import views
-from missionlog.cli.render.report import report_ending, report_standstill
+from missionlog.cli.render.report import diff_fields, report_ending, report_standstill
 from missionlog.cli.render.terminal import console, print_json, print_prose, styled
 from missionlog.cli.run.notes import Notes
 from missionlog.cli.run.questions import LeftUnanswered, Question, question_of
@@ -85,13 +85,13 @@ class MissionWatcher:
             print_dashboard(self._connection, self.output, mission.id)
             with suppress(LeftUnanswered):
                 self._until_over(mission.id)
-        mission, attached = self._client.mission(mission.id), {}
+        mission = self._client.mission(mission.id)
         if mission.result:
-            attached = report_ending(self.output, mission, notes)
+            report_ending(self.output, mission, self._client)
         else:
             report_standstill(self.output, mission, self._connection, self._was_asked)
         if self._as_json:
-            print_json(mission.model_dump(mode="json") | attached)
+            print_json(mission.model_dump(mode="json") | diff_fields(mission, self._client, notes))
         notes.leave()
         return 128 + self._signals[0] if self._signals and not mission.result else exit_code(mission)
 

@@ -1,7 +1,6 @@
 """Starting the mission that `run` or `continue` asks for, once, and only if it can work."""
 
 import os
-import sys
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from functools import partial
@@ -11,7 +10,6 @@ from typing import Any, NamedTuple
 from missionlog.agents.environment import sandbox
 from missionlog.agents.files import git
 from missionlog.cli.local.connection import Connection, database_id
-from missionlog.cli.render.terminal import plain
 from missionlog.cli.run.notes import Notes
 from missionlog.cli.run.unfinished import UnfinishedRun, take_unfinished_run
 from missionlog.cli.run.uploading import upload_local_files
@@ -127,11 +125,8 @@ def _start_anew(connection: Connection, spec: MissionSpec, in_worktree: bool, un
             workdir = worktree.make()
             checkout = git.top_level(Path(spec.workdir or ""))
             spec = spec.model_copy(update={"workdir": str(workdir), "checkout": str(checkout)})
-        tree = (
-            _snapshot(Path(spec.workdir), connection.settings.home)
-            if spec.workdir and connection.is_on_this_machine
-            else None
-        )
+        if spec.workdir and connection.is_on_this_machine:
+            _keep_out_of_git(connection.settings.home, Path(spec.workdir))
         mission = connection.client.start(spec, key=unfinished.key)
     except (ApiError, Refusal, git.GitError) as error:
         is_refused = getattr(error, "status", 0) < 500  # after a 5xx the mission may exist
@@ -142,8 +137,6 @@ def _start_anew(connection: Connection, spec: MissionSpec, in_worktree: bool, un
             if worktree:
                 worktree.remove()
         raise
-    if tree:
-        Notes(connection.settings, mission.id).keep_snapshot(tree)
     return mission
 
 
@@ -154,14 +147,7 @@ def _delete_uploads(connection: Connection, unfinished: UnfinishedRun) -> None:
     unfinished.forget_uploads()
 
 
-def _snapshot(directory: Path, home: Path) -> str | None:
-    """What the final diff starts from. A mission can do without."""
-    if not (repo := git.top_level(directory)):
-        return None
-    if repo in home.parents and not (home / ".gitignore").exists():
-        (home / ".gitignore").write_text("*\n")  # or the token and the log would be stored in the repository
-    try:
-        return git.snapshot(directory)
-    except git.GitError as error:
-        print(plain(f"There will be no diff, as {error}"), file=sys.stderr)
-        return None
+def _keep_out_of_git(home: Path, directory: Path) -> None:
+    """Or the next `git add` would store the token and the log in the repository."""
+    if git.top_level(directory) in home.parents and not (home / ".gitignore").exists():
+        (home / ".gitignore").write_text("*\n")

@@ -3,7 +3,7 @@
 from datetime import datetime
 from typing import Literal
 
-from missionlog.contracts.models.base import Answer
+from missionlog.contracts.models.base import Answer, Page
 from missionlog.domain.mission.events import MergeCause
 from missionlog.domain.mission.files.changes import FileVersion
 
@@ -32,6 +32,17 @@ class ChangeView(ChangeOrigin):
     undone: bool  # and has been taken out again
 
 
+class UndoneView(Answer):
+    task: str | None  # null for the whole mission
+    version: int
+    time: datetime
+
+
+class ChangePage(Page[ChangeView]):
+    total: int  # on all pages
+    undone: list[UndoneView]
+
+
 class LineAuthor(ChangeOrigin):
     title: str | None  # these three are the task's
     prompt: str | None
@@ -48,12 +59,6 @@ class Blame(Answer):
     path: str
     lines: list[BlamedLine]
     authors: list[LineAuthor]
-
-
-class UndoneView(Answer):
-    task: str | None  # null for the whole mission
-    version: int
-    time: datetime
 
 
 class UndoResult(Answer):

@@ -5,11 +5,13 @@ from typing import Literal, NamedTuple
 
 from missionlog.domain.mission import events as e
 from missionlog.domain.mission.files.changes import FileChange
+from missionlog.domain.mission.outcomes import CheckBaseline
 from missionlog.domain.shared.event import Event
 from missionlog.domain.shared.wording import because, brief, counted
 
 NoticeKind = Literal["ended", "stall", "waiting"]
 NOTICE_EVENTS = (
+    e.ChecksBaselined,
     e.MissionDelayed,
     e.MissionProposed,
     e.MissionPaused,
@@ -38,6 +40,8 @@ def notice(event: Event) -> Notice | None:
     """What a person should be told unasked: the mission ended, stalls, or starts to wait for somebody."""
     if not isinstance(event, NOTICE_EVENTS) or (isinstance(event, e.MissionPaused) and event.reason == "user"):
         return None
+    if isinstance(event, e.ChecksBaselined) and all(b.outcome == "fails" and not b.skipped for b in event.baselines):
+        return None  # a check that fails before the work is no surprise
     line = feed_line(event) or ""
     if isinstance(event, e.StallWarned) or (isinstance(event, e.MissionPaused) and event.reason == "stalled"):
         return Notice("stall", "high", line)
@@ -108,6 +112,8 @@ def feed_line(event: Event) -> str | None:
         case e.BudgetChanged():
             ceiling = "no budget" if event.budget is None else f"a budget of {event.budget:,} tokens"
             return f"Limits are now {ceiling} and {counted(event.max_iterations, 'iteration')}"
+        case e.ChecksBaselined():
+            return "; ".join(map(_baseline_words, event.baselines)) or None
         case e.BaselineMeasured():
             return f"The score to beat is {event.measurement.score}"
         case e.MissionForked():
@@ -132,6 +138,12 @@ def feed_line(event: Event) -> str | None:
         case e.TaskEvent():
             return _task_line(event)
     return None
+
+
+def _baseline_words(baseline: CheckBaseline) -> str:
+    first, *others = baseline.text.split("\n")
+    skipped = [line for line in others if line.startswith("Skipped")][:1] if baseline.skipped else []
+    return f"`{brief(baseline.check.run, 60)}`: {brief(' '.join([first, *skipped]), 500)}"
 
 
 def _paths(changes: Sequence[FileChange]) -> str:

@@ -6,6 +6,7 @@ from typing import Any
 from missionlog.contracts import models as m
 from missionlog.domain.mission import events as e
 from missionlog.domain.mission.files.changes import FileChange, earliest, is_directory, latest, net
+from missionlog.domain.mission.rules.undo import standing_undos
 from missionlog.domain.mission.state.mission import Mission
 from missionlog.projections.queries.file_history import FileHistory, FileStep
 from missionlog.projections.queries.paging import sliced
@@ -35,9 +36,7 @@ def net_changes(history: FileHistory) -> Listed:
     ]
 
 
-def page(
-    mission: Mission, history: FileHistory, listed: Listed, cursor: str | None, limit: int
-) -> m.Page[m.ChangeView]:
+def page(mission: Mission, history: FileHistory, listed: Listed, cursor: str | None, limit: int) -> m.ChangePage:
     """`history` is the mission's whole one."""
     merges = {step.event.task: step.version for step in history.steps if step.is_tasks_merge}
     standing = {step.version for step in history.standing().steps}
@@ -55,7 +54,11 @@ def page(
                 undone=is_merged and step.is_work and arrived_at not in standing,
             )
         )
-    return m.Page(items=items, next_cursor=following)
+    return m.ChangePage(items=items, next_cursor=following, total=len(listed), undone=undone(mission))
+
+
+def undone(mission: Mission) -> list[m.UndoneView]:
+    return [m.UndoneView(task=undo.key, version=undo.version, time=undo.at) for undo in standing_undos(mission)]
 
 
 def origin_of(mission: Mission, step: FileStep) -> dict[str, Any]:

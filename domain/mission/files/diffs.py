@@ -3,6 +3,7 @@
 import zlib
 from base64 import b85encode
 from collections.abc import Iterator
+from io import BytesIO
 from string import ascii_lowercase, ascii_uppercase
 
 from missionlog.domain.mission.files.changes import FileChange, FileVersion, is_directory
@@ -10,7 +11,7 @@ from missionlog.domain.mission.files.lines import matching_lines, text_lines
 from missionlog.domain.mission.files.paths import to_bytes
 
 CONTEXT_LINES = 3
-_BINARY_LINE_BYTES = 52
+_BINARY_LINE_BYTES, _BINARY_LINE_CHARS = 52, 65
 _BINARY_LINE_LENGTHS = (" " + ascii_uppercase + ascii_lowercase).encode()  # a line starts with its length as a letter
 
 
@@ -81,8 +82,15 @@ class BinaryHunk:
 
 
 def _binary_lines(deflated: bytes) -> bytes:
-    parts = (deflated[start : start + _BINARY_LINE_BYTES] for start in range(0, len(deflated), _BINARY_LINE_BYTES))
-    return b"".join(b"%c%s\n" % (_BINARY_LINE_LENGTHS[len(part)], b85encode(part, pad=True)) for part in parts)
+    """A few hundred lines at a time, as `b85encode` is slow to start and takes much memory for a long input."""
+    lines = []
+    for start in range(0, len(deflated), 500 * _BINARY_LINE_BYTES):
+        some = deflated[start : start + 500 * _BINARY_LINE_BYTES]
+        encoded = BytesIO(b85encode(some, pad=True))
+        for left in range(len(some), 0, -_BINARY_LINE_BYTES):
+            length = _BINARY_LINE_LENGTHS[min(left, _BINARY_LINE_BYTES)]
+            lines.append(b"%c%s\n" % (length, encoded.read(_BINARY_LINE_CHARS)))
+    return b"".join(lines)
 
 
 def _names(change: FileChange) -> tuple[bytes, bytes]:
