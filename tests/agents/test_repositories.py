@@ -51,11 +51,10 @@ async def test_a_repository_that_a_command_makes_never_reaches_the_directory(run
 
 async def test_a_deep_tree_neither_hides_a_repository_nor_stops_the_next_command(run, project, home):
     try:
-        await run(f"{PLANT}; mkdir -p {'d/' * 1050}")
-        assert (await run("rm -r d")).exit_code == 0 and not armed(project)
+        await run(f"{PLANT}; mkdir -p .git/{'d/' * 1050} {'d/' * 50}; cd {'d/' * 50}; {PLANT}")
+        assert not armed(project) and (await run("rm -r d")).exit_code == 0
     finally:
-        for deep in (project / "d", home / "files"):
-            programs.remove_tree(deep)  # pytest could not
+        programs.remove_tree(home / "files")  # pytest could not
 
 
 def test_a_repository_is_not_in_the_directory_while_its_command_runs_or_once_the_engine_is_killed(project, home):

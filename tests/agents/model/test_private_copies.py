@@ -9,6 +9,7 @@ from missionlog.agents.workplaces import in_place
 from tests.support.hosts import git, repository, write
 from tests.support.messages import Gate, by_turn, call, calls, finish, score
 from tests.support.parts import require
+from tests.support.servers import eventually
 
 LINES = [f"line {number}\n" for number in range(1, 41)]
 
