@@ -209,13 +209,13 @@ class MissionFiles:
 
     def restored_version(self) -> int | None:
         """The mission's version that the directory is up to date with. None if it has to be made from the start."""
-        with suppress(FileNotFoundError):
-            return int(os.readlink(self._folder / "version")) if self._disk.root.is_dir() else None
+        with suppress(FileNotFoundError, ValueError):  # a power cut can leave the file empty
+            return int((self._folder / "version").read_text()) if self._disk.root.is_dir() else None
         return None
 
     def note_restored(self, version: int) -> None:
         draft = self._folder / f"version-{uuid4().hex}"
-        draft.symlink_to(str(version))  # unlike a file's content, a link's target is never found half written
+        draft.write_text(str(version))
         draft.replace(self._folder / "version")
 
     def commit(

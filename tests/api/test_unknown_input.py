@@ -22,6 +22,8 @@ def test_every_route_refuses_an_unknown_parameter_or_field_before_anything_happe
     for route in ROUTES:
         status, answer = tenant.request(tenant.admin, route, query={"colour": "red"})
         assert status == 422 and b"colour: unknown query parameter" in answer, route
+        if route == "POST /files":  # its body is any bytes
+            continue
         status, answer = tenant.request(tenant.admin, route, colour="red")
         assert status in (403, 422) and (status == 403 or b"colour: " in answer), route
     assert list(tenant.admin.each(CloudEvent, "/events")) == before
