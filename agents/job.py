@@ -47,11 +47,8 @@ class Claimed:
     def now(self) -> datetime:
         return self._writer.clock()
 
-    async def allow_call(
-        self, model: str, most_input_tokens: int, max_tokens: int, least_tokens: int = 0
-    ) -> int | Outcome:
+    async def allow_call(self, call: PlannedCall) -> int | Outcome:
         """Ask before each model call. It gives the `max_tokens` to send, or the outcome to end with instead."""
-        call = PlannedCall(model, most_input_tokens, max_tokens, least_tokens)
         for _ in range(CREDIT_TRIES):
             if self.is_draining:
                 return Released(reason="its process was told to stop")

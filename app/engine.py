@@ -91,7 +91,7 @@ class Engine:
         `executors` take the place of the usual ones for their lanes.
         """
         self.settings, self.roles = settings, frozenset(roles)
-        models = Models(settings.model, settings.small_model, load_prices(settings.prices))
+        models = Models(settings.model, settings.small_model, load_prices(settings.prices, settings.provider))
         self.token = settings.host_token()
         settings.make_home()
         self.database = Database(settings.database)

@@ -27,8 +27,12 @@ def executors(config: ModelConfig, host: Host) -> dict[Lane, Executor]:
 
 
 def model_config(settings: Settings) -> ModelConfig:
+    key = settings.provider_key
     return ModelConfig(
-        api_key=settings.api_key.get_secret_value() if settings.api_key else None,
+        provider=settings.provider,
+        api_key=key.get_secret_value() if key else None,
+        key_is_token=bool(settings.auth_token and not settings.api_key),
+        signs_in=settings.signs_in,
         base_url=settings.base_url,
         max_tokens=settings.max_tokens,
         context_tokens=settings.context_tokens,

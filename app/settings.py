@@ -13,6 +13,11 @@ from pydantic_settings import BaseSettings, SettingsConfigDict
 
 Role = Literal["api", "relay", "projections", "planner", "worker", "evaluator", "notifier"]
 ROLES: frozenset[Role] = frozenset(get_args(Role))
+CLOUD_KEYS = {
+    "bedrock": "AWS_BEARER_TOKEN_BEDROCK",
+    "bedrock-mantle": "AWS_BEARER_TOKEN_BEDROCK",
+    "foundry": "ANTHROPIC_FOUNDRY_API_KEY",
+}
 Slots = Annotated[int, Field(ge=1)]
 
 
@@ -27,12 +32,14 @@ class Settings(BaseSettings):
     url: str | None = None
     token: SecretStr | None = None
 
+    provider: Literal["anthropic", "bedrock", "bedrock-mantle", "vertex", "foundry"] = "anthropic"
     model: str = "claude-opus-5-5"
     small_model: str = "claude-haiku-4-5"
     prices: Path | None = None
-    max_tokens: Slots = 16_000
-    context_tokens: Slots = 200_000
+    max_tokens: Slots | None = None
+    context_tokens: Slots | None = None
     api_key: SecretStr | None = Field(None, validation_alias="ANTHROPIC_API_KEY")
+    auth_token: SecretStr | None = Field(None, validation_alias="ANTHROPIC_AUTH_TOKEN")
     base_url: str | None = Field(None, validation_alias="ANTHROPIC_BASE_URL")
 
     volume: str | None = None
@@ -102,7 +109,22 @@ class Settings(BaseSettings):
 
     @property
     def has_model(self) -> bool:
-        return bool(self.api_key or self.base_url)
+        return bool(self.provider != "anthropic" or self.provider_key or self.base_url or self.signs_in)
+
+    @property
+    def provider_key(self) -> SecretStr | None:
+        """The SDK reads a cloud's key itself. It is read here so that it can be kept out of the log."""
+        if self.provider == "anthropic":
+            return self.api_key or self.auth_token
+        return SecretStr(os.environ.get(CLOUD_KEYS.get(self.provider, ""), "")) or None
+
+    @property
+    def signs_in(self) -> bool:
+        """Whether the SDK has a profile or a federated identity. One that is only saved goes to no other server."""
+        if os.environ.get("ANTHROPIC_PROFILE") or os.environ.get("ANTHROPIC_FEDERATION_RULE_ID"):
+            return True
+        saved = os.path.expanduser(os.environ.get("ANTHROPIC_CONFIG_DIR") or "~/.config/anthropic")
+        return not self.base_url and any(Path(saved).glob("configs/*.json"))
 
     @property
     def database(self) -> str | Path:

@@ -14,12 +14,15 @@ settings.load_profile("seeded")
 
 
 @pytest.fixture(autouse=True, scope="session")
-def _plain_environment():
+def _plain_environment(tmp_path_factory):
     """No test may reach the developer's own store, server or API key."""
     with pytest.MonkeyPatch.context() as patch:
         for name in list(os.environ):
             if name.startswith(("MISSIONLOG_", "ANTHROPIC_", "OTEL_")) and not name.startswith("MISSIONLOG_TEST_"):
                 patch.delenv(name)
+        patch.setenv("ANTHROPIC_CONFIG_DIR", str(tmp_path_factory.mktemp("no-profiles")))
+        patch.setenv("AWS_EC2_METADATA_DISABLED", "true")
+        patch.setenv("NO_GCE_CHECK", "true")
         yield
 
 

@@ -12,6 +12,7 @@ from missionlog.agents.providers.call_queue import LONG_WAIT_S, CallQueue, Place
 from missionlog.agents.providers.config import ModelConfig
 from missionlog.agents.providers.errors import Overflow, PassingFault, RateLimited, Stop
 from missionlog.agents.providers.provider import CallLimits, CallProgress, ModelReply
+from missionlog.domain.billing.ceiling import USUAL_REPLY_TOKENS, PlannedCall
 from missionlog.domain.mission.outcomes import Usage, Wait
 from missionlog.domain.shared.errors import Refusal
 from missionlog.store.log.streams import workspace_of
@@ -36,18 +37,18 @@ class ModelGate:
         self._forgets_at = 0.0
         self._waited_s: WeakKeyDictionary[Caller, float] = WeakKeyDictionary()  # under the job's present lease
 
-    async def call(self, job: Caller, model: str, most_input: int, max_tokens: int, send: Send) -> ModelReply:
+    async def call(self, job: Caller, call: PlannedCall, send: Send) -> ModelReply:
         """Tries until there is a reply, which the caller charges. Raises `Stop` with the job's outcome otherwise."""
-        queue, arrived_at = self._queues[model], _now(job)
-        key = (job.stream, job.id, model, most_input)  # the size tells this call from the job's later ones
+        queue, arrived_at = self._queues[call.model], _now(job)
+        key = (job.stream, job.id, call.model, call.most_input_tokens)  # the size tells it from the job's later calls
         place = self._take_place(key, arrived_at)
         # A short wait is always allowed, as it would cost more to hand the job back.
         spare_s = max(SHARE_FOR_WAITING * _time_left_s(job), self._config.first_pause_s) - self._waited_s.get(job, 0)
         if spare_s < 0:  # earlier calls waited so long that the job needs that time given back
             raise Stop(await self._hand_back(job, key, place, queue, arrived_at, arrived_at))
-        leaves_at, least_tokens = arrived_at + min(spare_s, LONG_WAIT_S), 0
+        leaves_at = arrived_at + min(spare_s, LONG_WAIT_S)
         while True:
-            allowed = await job.allow_call(model, most_input, max_tokens, least_tokens)
+            allowed = await job.allow_call(call)
             if not isinstance(allowed, int):
                 await job.release_call()
                 raise Stop(allowed)
@@ -58,11 +59,24 @@ class ModelGate:
                 continue
             if isinstance(job, Job):
                 await _keeping_usage(job, reply.usage, job.end_delay("provider"))
-            if reply.stop_reason != "max_tokens" or allowed == max_tokens:
+            if reply.stop_reason != "max_tokens" or allowed == call.max_tokens:
                 return reply
-            # The credits cut it short, which is no fault of the model's. It is made again when they allow all of it.
-            await _charge(job, reply.usage)
-            least_tokens = max_tokens
+            # A ceiling cut it short, which is no fault of the model's. It is made again when there is more room.
+            await charge(job, reply.usage)
+            call = call._replace(least_tokens=min(call.max_tokens, max(2 * allowed, USUAL_REPLY_TOKENS)))
+
+    async def call_if_possible(self, job: Job, call: PlannedCall, send: Send) -> bool:
+        """For a call that the job can do without. It is tried once, with no place in the queue, and is charged."""
+        allowed, progress = await job.allow_call(call), CallProgress(lambda: None, Usage())
+        if not isinstance(allowed, int):
+            return False
+        try:
+            await send(CallLimits(allowed, self._silence_s(job)), progress)
+        except (PassingFault, Stop, Overflow):
+            await job.release_call()
+            return False
+        await charge(job, progress.usage)
+        return True
 
     def _take_place(self, key: CallKey, now: float) -> Place:
         if now > self._forgets_at:
@@ -93,10 +107,10 @@ class ModelGate:
             else:
                 queue.call_failed(place, fault, _now(job), cost_tokens=progress.usage.total > 0)
             self._count_as_waiting(job, place.started_at)
-            await _charge(job, progress.usage)
+            await charge(job, progress.usage)
             return None
         except (Stop, Overflow):
-            await _charge(job, progress.usage)
+            await charge(job, progress.usage)
             await job.release_call()
             raise
         except BaseException:
@@ -142,7 +156,7 @@ def charge_with_outcome(job: Caller, usage: Usage) -> None:
         job.last_usage = (job.last_usage or Usage()).plus(usage)
 
 
-async def _charge(job: Caller, usage: Usage) -> None:
+async def charge(job: Caller, usage: Usage) -> None:
     if not isinstance(job, Job):
         charge_with_outcome(job, usage)
     elif usage.total:

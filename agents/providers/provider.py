@@ -5,11 +5,14 @@ from dataclasses import dataclass
 from pkgutil import resolve_name
 from typing import Any, Literal, NamedTuple, Protocol
 
-from missionlog.agents.providers.config import ModelConfig
-from missionlog.domain.mission.outcomes import Usage
+from missionlog.agents.providers.config import ModelConfig, ModelFacts
+from missionlog.domain.mission.outcomes import ProviderRefused, Usage
 
 # By name, because an SDK is slow to import and a mission of shell tasks needs none.
-PROVIDERS = {"anthropic": "missionlog.agents.providers.anthropic.client:AnthropicProvider"}
+PROVIDERS = dict.fromkeys(
+    ("anthropic", "bedrock", "bedrock-mantle", "vertex", "foundry"),
+    "missionlog.agents.providers.anthropic.client:AnthropicProvider",
+)
 
 # Sessions store messages, tools and stop reasons in the shapes of the Messages API. Another provider translates them.
 Block = dict[str, Any]
@@ -18,11 +21,13 @@ CHARS_A_TOKEN = 3  # a cautious figure, for estimates
 
 
 class ModelRequest(NamedTuple):
-    model: str
     system: str
     messages: list[Block]
     tools: Sequence[Block] = ()
     schema: Block | None = None  # the JSON Schema that the answer must fit
+    encoded: Sequence[bytes] = ()  # the messages that come before `messages`, each as JSON
+    caches_for_an_hour: bool = False
+    clears_old_results: bool = False  # the provider may, once the prompt is large
 
 
 class ModelReply(NamedTuple):
@@ -30,6 +35,8 @@ class ModelReply(NamedTuple):
     stop_reason: str
     stop_detail: str | None
     usage: Usage  # not charged yet, so that it can share a commit with the reply
+    another_may_answer: bool = False  # it is a refusal, of a kind that another model may not make
+    declined_by: str | None = None  # the model that was asked first, if this is the answer of its fallback
 
 
 class CallLimits(NamedTuple):
@@ -53,10 +60,23 @@ class Diagnosis(NamedTuple):
 class Provider(Protocol):
     """It is made from a `ModelConfig`. What it gives or raises has been through `ModelConfig.storable`."""
 
-    async def send(self, request: ModelRequest, limits: CallLimits, progress: CallProgress) -> ModelReply:
-        """Try once, with no retry or pause. A failure is one of the exceptions in `errors`."""
+    async def send(
+        self, config: ModelConfig, request: ModelRequest, limits: CallLimits, progress: CallProgress
+    ) -> ModelReply:
+        """Try `config.model` once, with no retry or pause. A failure is one of the exceptions in `errors`."""
 
-    def diagnose(self, model: str) -> Diagnosis:
+    async def refresh_cache(
+        self, config: ModelConfig, request: ModelRequest, limits: CallLimits, progress: CallProgress
+    ) -> ModelReply:
+        """As `send`, but the prompt is only read. It is called for a model whose facts say `has_cache`."""
+
+    async def look_up(self, model: str) -> ModelFacts | ProviderRefused | None:
+        """It spends no tokens. None means that the provider cannot say now, and should be asked again."""
+
+    def assumed_facts(self, model: str) -> ModelFacts:
+        """For a job that begins while the provider cannot say."""
+
+    async def diagnose(self, model: str) -> Diagnosis:
         """For `missionlog doctor`: whether the model can be called, found out without spending tokens."""
 
 

@@ -1,42 +1,70 @@
 """A conversation with a model, kept in the job's session. What is sent is derived from what was recorded."""
 
 from collections.abc import Sequence
-from typing import Any
+from contextlib import AbstractAsyncContextManager, nullcontext
+from functools import partial
+from time import monotonic
+from typing import Any, NamedTuple
 
 from missionlog.agents.job import Job
 from missionlog.agents.providers.gateway import Gateway, size_of
+from missionlog.agents.providers.message_list import MessageList
 from missionlog.agents.providers.provider import CHARS_A_TOKEN, Block, ModelReply, ModelRequest
+from missionlog.agents.providers.warm_cache import kept_warm
 from missionlog.agents.roles.replies import calls_in, kept
 from missionlog.domain.mission.outcomes import Cycle, Usage
 from missionlog.domain.mission.session import Entry
 
 
+class CachedCall(NamedTuple):
+    gateway: Gateway
+    request: ModelRequest
+    prompt_tokens: int
+    began_at: float
+
+
 class Chat:
     """A session can hold several: the job's own, and each verifier's, whose entries name it as their `thread`."""
 
-    def __init__(self, job: Job, gateway: Gateway, model: str, session: list[Entry], thread: str | None = None) -> None:
-        self.job, self.gateway, self.model, self._thread = job, gateway, model, thread
+    def __init__(self, job: Job, gateway: Gateway, session: list[Entry], thread: str | None = None) -> None:
+        self.job, self.gateway, self._thread = job, gateway, thread
         self.session = session
         self.entries: list[Entry] = []  # of this thread
-        self.context: list[Entry] = []  # those since the last opening prompt, which are what the model sees
+        self._begin_context()
         for entry in session:
             self._take(entry)
 
     @classmethod
     async def of(cls, job: Job, gateway: Gateway) -> "Chat":
-        """The job's own, with its agent's model, as far as it has been recorded."""
-        return cls(job, gateway, job.mission.profile.model or "", await job.session())
+        """The job's own, as far as it has been recorded."""
+        return cls(job, gateway, await job.session())
+
+    def _begin_context(self) -> None:
+        self.context: list[Entry] = []  # the entries since the last opening prompt, which are what the model sees
+        self.replies: list[Block] = []  # among those
+        self._after_reply = 0  # the place in `context`
+        self._messages = MessageList()
+        self._fallback: str | None = None  # a model that has declined would go on declining this conversation
+        self._cached: CachedCall | None = None
 
     def _take(self, entry: Entry) -> None:
-        if entry.data.get("thread") == self._thread:
-            self.entries.append(entry)
-            if "system" in entry.data:
-                self.context = [entry]
-            elif self.context and entry.kind != "note":
-                self.context.append(entry)
+        if entry.data.get("thread") != self._thread:
+            return
+        self.entries.append(entry)
+        if "system" in entry.data:
+            self._begin_context()
+        elif not self.context or entry.kind == "note":
+            return
+        self.context.append(entry)
+        if blocks := _blocks_of(entry):
+            self._messages.add("assistant" if entry.kind == "reply" else "user", blocks)
+        if entry.kind == "reply":
+            self.replies.append(entry.data)
+            self._after_reply = len(self.context)
+            self._fallback = entry.data.get("fallback", self._fallback)
 
-    def aside(self, thread: str, model: str) -> "Chat":
-        return Chat(self.job, self.gateway, model, self.session, thread)
+    def aside(self, thread: str, gateway: Gateway) -> "Chat":
+        return Chat(self.job, gateway, self.session, thread)
 
     async def add(self, *entries: Entry, usage: Usage | None = None, cycle: Cycle | None = None) -> None:
         thread = {"thread": self._thread} if self._thread else {}
@@ -49,22 +77,40 @@ class Chat:
     def _storable(self, kind: str, data: Block) -> Any:
         return data if kind == "reply" else self.gateway.storable(data)  # the provider has seen to a reply
 
-    async def call(self, schema: Block | None = None) -> ModelReply:
-        """The caller records the reply with `reply_entry`, together with its usage."""
-        first = self.context[0].data
-        request = ModelRequest(self.model, first["system"], self.messages(), first["tools"], schema)
-        counted, uncounted = self._size()
-        return await self.gateway.call(self.job, request, counted and counted + uncounted)
+    async def call(self, schema: Block | None = None, *, is_work: bool = False, may_wait: bool = False) -> ModelReply:
+        """The caller records the reply with `reply_entry`, together with its usage.
 
-    def messages(self) -> list[Block]:
-        messages: list[Block] = []
-        for entry in self.context:
-            role = "assistant" if entry.kind == "reply" else "user"
-            if blocks := _blocks_of(entry):
-                if not messages or messages[-1]["role"] != role:
-                    messages.append({"role": role, "content": []})
-                messages[-1]["content"] += blocks
-        return messages
+        A worker can run a tool again, so its old results may be cleared. A judge must keep all that it has read.
+        """
+        gateway = await self.answering_gateway()
+        first, has_cache = self.context[0].data, gateway.config.facts.has_cache
+        request = ModelRequest(
+            first["system"],
+            list(self._messages.recent),
+            first["tools"],
+            schema,
+            encoded=tuple(self._messages.encoded),
+            caches_for_an_hour=may_wait and has_cache,
+            clears_old_results=is_work,
+        )
+        counted, uncounted = self._size()
+        began_at, self._cached = monotonic(), None
+        reply = await gateway.call(self.job, request, counted and counted + uncounted)
+        usage = reply.usage
+        if has_cache and not may_wait and not reply.declined_by and usage.cache_read_tokens + usage.cache_write_tokens:
+            self._cached = CachedCall(gateway, request, usage.prompt_tokens, began_at)
+        return reply
+
+    async def answering_gateway(self) -> Gateway:
+        return await self.gateway.for_fallback(self._fallback) if self._fallback else self.gateway
+
+    def keeping_cache_warm(self) -> AbstractAsyncContextManager[None]:
+        """For the time that the last reply's tools take."""
+        if (cached := self._cached) is None:
+            return nullcontext()
+        every_s = self.gateway.config.refresh_cache_s
+        refresh = partial(cached.gateway.refresh_cache, self.job, cached.request, cached.prompt_tokens)
+        return kept_warm(refresh, cached.began_at + every_s - monotonic(), every_s)
 
     def _size(self) -> tuple[int, int]:
         """The tokens that the provider has counted, up to its last reply, and the bytes that have come since."""
@@ -81,13 +127,8 @@ class Chat:
         too_large = counted + uncounted // CHARS_A_TOKEN > self.gateway.config.prompt_tokens
         return too_large or any(reply["stop_reason"] == "model_context_window_exceeded" for reply in self.replies[-1:])
 
-    @property
-    def replies(self) -> list[Block]:
-        return [entry.data for entry in self.context if entry.kind == "reply"]
-
     def since_reply(self) -> list[Entry]:
-        last = max((place for place, entry in enumerate(self.context) if entry.kind == "reply"), default=-1)
-        return self.context[last + 1 :]
+        return self.context[self._after_reply :]
 
     def results(self) -> list[Block]:
         """Of the last reply's calls."""
@@ -106,7 +147,8 @@ def opening(text: str, system: str, tools: Sequence[Block], **more: Any) -> Entr
 def reply_entry(reply: ModelReply, **more: Any) -> Entry:
     detail = {"stop_detail": reply.stop_detail} if reply.stop_detail else {}
     data = {"content": reply.content, "stop_reason": reply.stop_reason, "tokens": reply.usage.total}
-    return Entry("reply", data | detail | more)
+    fallback = {"declined_by": reply.declined_by, "fallback": reply.usage.model} if reply.declined_by else {}
+    return Entry("reply", data | detail | fallback | more)
 
 
 def result_entry(call: Block, content: str, is_error: bool = False, **more: Any) -> Entry:

@@ -25,7 +25,6 @@ async def classify(job: Classification, gateway: Gateway) -> Classified | Failed
     """It has no session: a classification that is lost is not asked for again."""
     message = section("message", clipped(job.request.text, gateway.config.page_chars))
     request = ModelRequest(
-        job.request.profile.small_model or "",
         system_for("classifier", SizeAnswer),
         [{"role": "user", "content": gateway.storable(f"{message}\n\nGive its size.")}],
         schema=schema_of(SizeAnswer),

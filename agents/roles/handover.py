@@ -29,7 +29,8 @@ async def notes_on(chat: Chat, task: str) -> str:
 
 async def _ask_for_notes(chat: Chat, task: str) -> ModelReply:
     """It is a call of its own, on a copy that is cut to fit, so it works even when the context has overflowed."""
-    config = chat.gateway.config
+    gateway = await chat.answering_gateway()
+    config = gateway.config
     log = "\n".join(filter(None, map(_told, chat.context[1:])))
     room = min(len(log), config.prompt_tokens * 2)
     while True:
@@ -41,7 +42,7 @@ async def _ask_for_notes(chat: Chat, task: str) -> ModelReply:
         )
         messages = [{"role": "user", "content": chat.gateway.storable(question)}]
         try:
-            return await chat.gateway.call(chat.job, ModelRequest(chat.model, prompt("handover"), messages))
+            return await gateway.call(chat.job, ModelRequest(prompt("handover"), messages))
         except Overflow:
             if room < SHORTEST_CHARS:
                 raise

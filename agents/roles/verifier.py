@@ -27,7 +27,8 @@ async def verified(worker: Chat, context: Context, result: Result) -> Done:
     workflow = tasks.workflow_of(job.mission, job.task)
     if workflow is None or tasks.broken_contract(workflow, result):
         return Done(result=result)
-    records = Records(worker.gateway.config)
+    gateway = await worker.gateway.for_role(job.mission.profile, "verifier")
+    records = Records(gateway.config)
     records.add("result", briefs.result_shown(told_result(result, lambda artifact: artifact.content)))
     question = paragraphs(
         section("goal", context["goal"]),
@@ -37,9 +38,7 @@ async def verified(worker: Chat, context: Context, result: Result) -> Done:
     )
     conflicts = sum("conflicts" in entry.data for entry in worker.entries)  # each was followed by a new result
     for number in range(1, TRIES + 1):
-        chat = worker.aside(
-            f"verifier-{job.task.rejections + conflicts + 1}.{number}", job.mission.profile.small_model or ""
-        )
+        chat = worker.aside(f"verifier-{job.task.rejections + conflicts + 1}.{number}", gateway)
         try:
             answer = await ask(chat, "verifier", question, records, ScoreAnswer)
             return Done(result=result, quality=answer.score, shortfall=answer.shortfall)

@@ -6,7 +6,7 @@ from missionlog.agents.environment.base import Environment
 from missionlog.agents.job import Job
 from missionlog.agents.providers.errors import Overflow, Rejected
 from missionlog.agents.providers.gateway import Gateway
-from missionlog.agents.providers.provider import Block
+from missionlog.agents.providers.provider import Block, ModelReply
 from missionlog.agents.roles.chat import Chat, reply_entry
 from missionlog.agents.roles.prompter import Prompter
 from missionlog.agents.roles.replies import calls_in, is_idle, is_plain, is_unfinished, refusal_of, text_of
@@ -15,6 +15,7 @@ from missionlog.agents.tools.calls import Calls, cycle_of
 from missionlog.agents.tools.mcp_servers import Servers, servers_of
 from missionlog.domain.mission.context_types import Context
 from missionlog.domain.mission.outcomes import Artifact, Failed, Outcome, Result
+from missionlog.domain.mission.rules import waits
 
 MAX_IDLE_REPLIES = 3
 
@@ -25,19 +26,28 @@ async def work(job: Job, gateway: Gateway, environment: Environment) -> Outcome:
         return await WorkerLoop(chat, await job.context(), environment, servers).run()
 
 
+def _may_wait(chat: Chat) -> bool:
+    """No process refreshes the cache of a job that is handed back, so one that is likely to be buys an hour of it."""
+    job = chat.job
+    asks = job.mission.profile.require_approval or waits.approvals_of(job.mission, job.id)
+    return bool(asks) or any(call["name"] == "wait" for reply in chat.replies for call in calls_in(reply))
+
+
 class WorkerLoop:
     def __init__(self, chat: Chat, context: Context, environment: Environment, servers: Servers) -> None:
         self._chat, self._context = chat, context
         self._job, self._config = chat.job, chat.gateway.config
         self._prompter = Prompter(chat, context, servers)
         self._calls = Calls(chat, environment, servers, self._prompter.records)
+        self._may_wait = _may_wait(chat)
 
     async def run(self) -> Outcome:
         chat = self._chat
         if not chat.context:
             await self._prompter.open()
         while True:
-            await self._calls.answer()
+            async with chat.keeping_cache_warm():
+                await self._calls.answer()
             ending = None if self._prompter.unheard() or self._prompter.conflicts() else self._ending()
             if isinstance(ending, Result):
                 done = await verified(chat, self._context, ending)
@@ -52,15 +62,18 @@ class WorkerLoop:
 
     async def _take_turn(self) -> None:
         try:
-            reply = await self._chat.call()
+            reply = await self._call()
         except (Overflow, Rejected):
             if not self._chat.replies:
                 raise
             await self._prompter.start_afresh()
-            reply = await self._chat.call()
+            reply = await self._call()
         entry = reply_entry(reply, **self._prompter.stamp)
         cycle = None if calls_in(entry.data) else cycle_of(entry.data, [])  # otherwise it comes with the last result
         await self._chat.add(entry, usage=reply.usage, cycle=cycle)
+
+    async def _call(self) -> ModelReply:
+        return await self._chat.call(is_work=True, may_wait=self._may_wait)
 
     def _replies(self) -> list[Block]:
         """Of this attempt, newest first."""

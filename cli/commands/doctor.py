@@ -1,5 +1,6 @@
 """Checking that each part which missions depend on works."""
 
+import asyncio
 from collections.abc import Callable
 from contextlib import closing
 from pathlib import Path
@@ -127,15 +128,15 @@ def _key(settings: Settings) -> Diagnosis:
     from missionlog.agents.providers.provider import load_provider
     from missionlog.app.executors import model_config
 
-    return Diagnosis(*load_provider(model_config(settings)).diagnose(settings.model))
+    return Diagnosis(*asyncio.run(load_provider(model_config(settings)).diagnose(settings.model)))
 
 
 def _prices(settings: Settings) -> Diagnosis:
     try:
-        prices = load_prices(settings.prices)
+        prices = load_prices(settings.prices, settings.provider)
     except Refusal as error:
         return Diagnosis("broken", str(error))
-    if unpriced := sorted({settings.model, settings.small_model} - prices.keys()):
+    if unpriced := sorted(model for model in {settings.model, settings.small_model} if model not in prices):
         return Diagnosis(
             "missing", f"credits will be unknown; add {', '.join(unpriced)} to a file in MISSIONLOG_PRICES"
         )

@@ -45,9 +45,13 @@ def _passages(entry: TranscriptEntry) -> Iterator[tuple[str, str]]:
     if data is None:
         yield f"[{entry.kind}: purged]", "dim"
     elif entry.kind == "reply":
+        if "fallback" in data:
+            yield f"[{data['declined_by']} declined, so {data['fallback']} answers from here on]", "yellow"
         for block in data["content"]:
             if block["type"] == "text":
                 yield block["text"], ""
+            elif block.get("thinking"):
+                yield f"(thinking) {block['thinking']}", "dim"
             elif block["type"] == "tool_use":
                 yield f"→ {block['name']} {json.dumps(block['input'], ensure_ascii=False)}", "cyan"
     elif entry.kind == "tool_result":

@@ -36,6 +36,7 @@ Rubric = Annotated[
 NoReview = Annotated[bool, typer.Option("--no-review", help="Let no model read the changes once the checks pass.")]
 Budget = Annotated[str | None, typer.Option(metavar="COUNT", help="Tokens, such as 500k or 2M.")]
 Agent = Annotated[str | None, typer.Option(metavar="NAME", help="The agent profile.")]
+Model = Annotated[str | None, typer.Option(metavar="NAME", help="One model for every role.")]
 Propose = Annotated[bool, typer.Option("--propose", help="Show the plan before anything runs.")]
 NoSandbox = Annotated[bool, typer.Option("--no-sandbox", help="Let commands reach all that you can.")]
 _RECENT_EVENTS = 60
@@ -54,6 +55,7 @@ def run(
     budget: Budget = None,
     max_iterations: Annotated[int | None, typer.Option(metavar="N", help="Default: 20.")] = None,
     agent: Agent = None,
+    model: Model = None,
     propose: Propose = False,
     workdir: Annotated[str | None, typer.Option(metavar="DIR", help="Where to work. Default: here.")] = None,
     worktree: Annotated[bool, typer.Option("--worktree", help="Work in a new git worktree, from HEAD.")] = False,
@@ -82,6 +84,7 @@ def run(
         budget=budget,
         max_iterations=max_iterations,
         agent=agent,
+        model=model,
         propose=propose or None,
         workdir=workdir and os.path.realpath(os.path.expanduser(workdir)),
         sandbox=False if no_sandbox else None,
@@ -109,6 +112,7 @@ def continue_(
     budget: Budget = None,
     max_iterations: Annotated[int | None, typer.Option(metavar="N", help="Default: as before.")] = None,
     agent: Agent = None,
+    model: Model = None,
     propose: Propose = False,
     no_sandbox: NoSandbox = False,
     detach: Detach = False,
@@ -135,6 +139,7 @@ def continue_(
             budget=budget,
             max_iterations=max_iterations,
             agent=agent,
+            model=model,
             propose=propose or None,
             sandbox=False if no_sandbox else None,
         )

@@ -95,9 +95,10 @@ class Jobs:
         self._begin(tx, proof, None)
         mission, cost = read_mission(tx, proof.stream), Decimal(0)
         lease = jobs.held_lease(mission, proof.job, proof.lease_hash)
+        call = budget.within_strict_budget(mission, lease, call)
         if mission.spending.metered:
             # A later plan can bring the first model task, and a restart other prices.
-            if fault := credits.unpriced(mission.profile, self._prices):
+            if fault := credits.unpriced([*mission.profile.models, call.model], self._prices):
                 return ProviderRefused(error=fault)
             account, price = tx.stream(account_stream(mission.workspace)).state, self._prices[call.model]
             allowed = ceiling.afford(call, price, ceiling.funds_of_mission(account, mission, lease.credits_reserved))

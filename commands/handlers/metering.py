@@ -23,5 +23,5 @@ def must_afford_a_call(tx: Tx, workspace: str, profile: Profile, prices: credits
 
 
 def _must_be_priced(profile: Profile, prices: credits.Prices) -> None:
-    if fault := credits.unpriced(profile, prices):
+    if fault := credits.unpriced(profile.models, prices):
         raise Invalid(fault)

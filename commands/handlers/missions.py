@@ -105,6 +105,7 @@ class Missions:
         if starting_point.refusal:
             raise starting_point.refusal
         profile = self.profile(tx, actor.workspace, spec.agent)
+        profile = profile.with_only(spec.model) if spec.model else profile
         spec = lifecycle.admit(spec, profile, actor)
         stream = mission_stream(actor.workspace, mission_id)
         return e.MissionStarted(
@@ -118,7 +119,7 @@ class Missions:
             baseline=tx.save_blob(stream, starting_point.baseline) if starting_point.baseline else None,
             terms=credits.TERMS,
             metered=is_metered(tx, actor.workspace, spec, profile, self.models.prices),
-            model_task_estimate=credits.price_of(credits.TYPICAL_TASK, profile.model, self.models.prices),
+            model_task_estimate=credits.price_of(credits.TYPICAL_TASK, profile.model_for("worker"), self.models.prices),
         )
 
     def profile(self, tx: Tx, workspace: str, agent: str) -> Profile:

@@ -10,6 +10,8 @@ from missionlog.domain.mission.state.mission import Mission
 from missionlog.domain.shared.event import Event
 
 SHORTEST_REPLY_TOKENS = 1_024  # a reply that had to be shorter would be of no use
+USUAL_REPLY_TOKENS = 16_000
+SHARES = 4  # one call asks for no more than this part of what is left, beyond a usual reply, so that others can run
 
 
 class PlannedCall(NamedTuple):
@@ -21,6 +23,11 @@ class PlannedCall(NamedTuple):
     least_tokens: int = 0  # a shorter reply has been tried, and was cut off
     most_searches: int = 0
     caches_for_an_hour: bool = False
+
+    def within_share(self, tokens_left: int) -> "PlannedCall":
+        """A model's own limit is far more than most replies need, and all of it would have to be set aside."""
+        share = tokens_left if self.least_tokens else tokens_left // SHARES
+        return self._replace(max_tokens=min(self.max_tokens, max(share, USUAL_REPLY_TOKENS, self.least_tokens)))
 
     def worst_case(self, price: Price) -> Decimal:
         """In credits. Any of the prompt may miss the cache, and be written to it."""
@@ -46,6 +53,10 @@ Allowance = PlannedCall | WaitForOtherCalls | OutOfCredits | ProviderRefused | R
 
 def afford(call: PlannedCall, price: Price, funds: Funds) -> PlannedCall | WaitForOtherCalls | OutOfCredits:
     """The call itself, or the same with as long a reply as can be paid for."""
+    output_rate = price.rates_at(call.most_input_tokens).output
+    for_output = funds.left - call._replace(max_tokens=0).worst_case(price)
+    affordable = int(for_output * 10_000 // output_rate) if output_rate else call.max_tokens * SHARES
+    call = call.within_share(affordable)
     if call.worst_case(price) <= max(funds.left, ZERO):
         return call
     if funds.in_other_calls:
@@ -54,8 +65,7 @@ def afford(call: PlannedCall, price: Price, funds: Funds) -> PlannedCall | WaitF
     needed = call._replace(max_tokens=shortest).worst_case(price)
     if needed > funds.left:
         return OutOfCredits(needed=needed, left=max(funds.left, ZERO))
-    for_output = funds.left - call._replace(max_tokens=0).worst_case(price)
-    return call._replace(max_tokens=int(for_output * 10_000 // price.rates_at(call.most_input_tokens).output))
+    return call._replace(max_tokens=affordable)
 
 
 def funds_of_mission(account: Account, mission: Mission, replacing: Decimal = ZERO) -> Funds:

@@ -1,12 +1,12 @@
 """What work is billed, in credits."""
 
+from collections.abc import Iterable
 from decimal import Decimal
 
 from missionlog.domain.billing.price import Prices as Prices
 from missionlog.domain.billing.price import Rates
 from missionlog.domain.mission.events import Terms, UsageCharged, UsagePriced
 from missionlog.domain.mission.outcomes import Usage
-from missionlog.domain.mission.spec import Profile
 from missionlog.domain.mission.state.graph import Task
 from missionlog.domain.mission.state.mission import Mission
 from missionlog.domain.shared.errors import Conflict
@@ -34,9 +34,9 @@ def charged(job: str, usage: Usage, rates: Rates | None, late: bool = False) -> 
     )
 
 
-def unpriced(profile: Profile, prices: Prices) -> str | None:
-    """Why a metered workspace cannot call this agent's models, if it cannot."""
-    return next((no_price(model) for model in (profile.model, profile.small_model) if model not in prices), None)
+def unpriced(models: Iterable[str], prices: Prices) -> str | None:
+    """Why these models cannot be called under a ceiling in money, if they cannot."""
+    return next((no_price(model) for model in models if model not in prices), None)
 
 
 def no_price(model: str | None) -> str:

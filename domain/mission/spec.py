@@ -1,7 +1,7 @@
 """What a person asks for: the fields of a mission file, and of the agent that runs it."""
 
 from fnmatch import fnmatchcase
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any, Literal, get_args
 
 from pydantic import AfterValidator, BeforeValidator, ByteSize, FailFast, Field
 
@@ -30,6 +30,9 @@ from missionlog.domain.shared.fields import (
 Kind = Literal["goal", "mission", "batch", "research"]
 Priority = Literal["low", "standard", "high", "critical"]
 Worker = Literal["model", "shell", "external"]
+ModelRole = Literal["planner", "worker", "evaluator", "summariser", "verifier", "classifier"]
+Effort = Literal["low", "medium", "high", "xhigh", "max"]
+EFFORTS: tuple[Effort, ...] = get_args(Effort)
 Workflow = Literal["synthesis", "recommendation", "drafting", "chat"]
 
 
@@ -127,6 +130,7 @@ class MissionSpec(Defaults):
     planner: Literal["model", "external", "repeat"] = Field(default_factory=_default_planner)
     title: Line | None = None
     agent: Name = "default"
+    model: Annotated[Line | None, Field(description="For every role, in place of the agent's models")] = None
     metadata: JsonObject = Field(default_factory=dict)
     workdir: Argument | None = None
     checkout: Annotated[Argument | None, Field(description="The checkout that `workdir` is a git worktree of")] = None
@@ -153,6 +157,11 @@ class MissionSpec(Defaults):
         return [power for power, used in powers.items() if used]
 
 
+class RoleSettings(Value):
+    model: Line | None = None
+    effort: Effort | None = None
+
+
 class Profile(Value):
     """An agent. A mission copies it at its start, so later edits change no running mission."""
 
@@ -160,12 +169,27 @@ class Profile(Value):
     instructions: Text = ""
     model: Line | None = None
     small_model: Line | None = None
+    roles: Annotated[dict[ModelRole, RoleSettings], FailFast()] = Field(default_factory=dict)
+    fallback_model: Annotated[Line | None, Field(description="Is asked when a role's own model declines")] = None
     tools: Annotated[Items[Line], Field(description="Globs of the tools that it is given")] = ("*",)
     require_approval: Annotated[Items[Line], Field(description="Globs of tools that need approval")] = ()
     allow: Annotated[Items[Line], Field(description="Globs of MCP tools that need none")] = ()
     mcp_servers: Annotated[dict[Name, McpServer], FailFast()] = Field(default_factory=dict)
     defaults: Defaults = Field(default_factory=Defaults)
     missions_enabled: bool = True
+
+    def model_for(self, role: ModelRole) -> str:
+        usual = self.small_model if role in ("verifier", "classifier") else self.model
+        return (role in self.roles and self.roles[role].model) or usual or ""
+
+    @property
+    def models(self) -> list[str]:
+        """All that it may call, apart from a fallback that the provider names."""
+        return list(dict.fromkeys(filter(None, [*map(self.model_for, get_args(ModelRole)), self.fallback_model])))
+
+    def with_only(self, model: str) -> "Profile":
+        roles = {role: RoleSettings(effort=settings.effort) for role, settings in self.roles.items()}
+        return self.model_copy(update={"model": model, "small_model": model, "roles": roles})
 
     def has_tool(self, tool: str) -> bool:
         return _matches(tool, self.tools)

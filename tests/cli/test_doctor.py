@@ -9,7 +9,7 @@ from threading import Thread
 import pytest
 
 from missionlog.agents.environment import programs, sandbox
-from missionlog.agents.providers.anthropic import client
+from missionlog.agents.providers.anthropic import platforms
 from missionlog.cli.local import connection
 from missionlog.client import transport
 from tests.support.commands import Serve
@@ -107,7 +107,7 @@ def test_a_local_model_need_not_be_listed_or_priced(here, peers, monkeypatch):
 
 
 def test_the_key_is_tried_as_a_mission_would_send_it(here, peers, monkeypatch):
-    monkeypatch.setattr(client, "API_URL", peers.answering(200, b"{}", "application/json"))
+    monkeypatch.setattr(platforms, "API_URL", peers.answering(200, b"{}", "application/json"))
     monkeypatch.setenv("ANTHROPIC_BASE_URL", "")
     monkeypatch.setenv("ANTHROPIC_API_KEY", "pasted\n")
     assert here("doctor", "--json").json["key"]["state"] == "ok"

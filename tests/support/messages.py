@@ -46,6 +46,7 @@ from dataclasses import dataclass, field, replace
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from uuid import uuid4
 
+from tests.support import messages_models as models
 from tests.support import messages_rules as rules
 from tests.support.messages_requests import Request
 
@@ -64,6 +65,7 @@ class Gate:
 class Reply:
     blocks: tuple = ()
     stop_reason: str = "end_turn"
+    stop_details: dict | None = None
     status: int = 200
     error: dict | None = None  # with status 200, it comes inside the stream
     headers: dict = field(default_factory=dict)
@@ -148,6 +150,10 @@ def error(status, message="it went wrong", *, code=None, retry_after=None):
     return Reply(status=status, error=body, headers={} if retry_after is None else {"retry-after": str(retry_after)})
 
 
+def declined(category="cyber"):
+    return Reply(stop_reason="refusal", stop_details={"type": "refusal", "category": category, "explanation": None})
+
+
 def by_turn(*scripts):
     return lambda request: scripts[min(request.turn, len(scripts) - 1)]
 
@@ -157,6 +163,7 @@ def held(script, gate):
     return lambda request: script(request).held(gate)
 
 
+REFRESHED = Reply()
 DEFAULTS = {
     "planner": plan("work"),
     "worker": finish(),
@@ -169,11 +176,14 @@ DEFAULTS = {
 
 
 class MessagesServer:
-    def __init__(self, *, context_tokens=200_000, **scripts):
+    def __init__(self, *, context_tokens=200_000, models=None, **scripts):
         assert scripts.keys() <= DEFAULTS.keys(), "unknown role"
         self.scripts = DEFAULTS | scripts
         self.context_tokens = context_tokens
+        self.models = models  # see `messages_models`; with none it is a local server, which takes any name
         self.key = KEY
+        self.lookups = []
+        self.refreshes = []  # the requests that only kept the cache alive
         self.requests = []  # those that reached a script
         self.refused = []  # the message of each refusal
         self.rate_limit = self.outage = None
@@ -200,18 +210,26 @@ class MessagesServer:
     @property
     def tokens(self):
         """All that has been billed."""
-        return sum(sum(request.usage.values()) for request in self.requests)
+        return sum(sum(request.usage.values()) for request in self.requests + self.refreshes)
 
     def _reply_to(self, request, key):
         with self._lock:
             if refusal := self.outage or self._over_the_limit(request):
                 self.turned_away += 1
                 return refusal
-            fault = rules.fault_in(request.body, self.context_tokens, self._paused)
+            if self.models and request.body.get("model") not in self.models:
+                return error(404, f"model: {request.body.get('model')}")
+            fault = models.fault_in(request, self.models)
+            request.body = models.edited(request.body)
+            fault = fault or rules.fault_in(request.body, self.context_tokens, self._paused)
             if fault or key != self.key:
                 refusal = error(400, fault) if key == self.key else error(401, f"invalid API key {key}")
                 self.refused.append(refusal.error["message"])
                 return refusal
+            if request.body["max_tokens"] == 0:
+                request.usage = self._cache.bill(request.body) | {"output_tokens": 0}
+                self.refreshes.append(request)
+                return REFRESHED
             self.requests.append(request)
         script = self.scripts[request.role]
         while not isinstance(script, Reply):
@@ -230,13 +248,14 @@ class MessagesServer:
 
     def _events(self, request, reply):
         blocks = [{"id": f"toolu_{uuid4().hex[:24]}"} | b if b["type"] == "tool_use" else b for b in reply.blocks]
-        blocks = rules.signed(request.body, blocks)
+        blocks = rules.signed(request.body, models.as_displayed(request.body, blocks, self.models))
         with self._lock:
             request.usage = self._cache.bill(request.body) | {"output_tokens": 1}
             if reply.stop_reason == "pause_turn":
                 self._paused.add(rules.fingerprint(blocks[-1]))
         message = {"id": f"msg_{uuid4().hex}", "type": "message", "role": "assistant", "model": request.body["model"]}
-        yield "message_start", {"message": message | {"content": [], "stop_reason": None, "usage": request.usage}}
+        usage = request.usage | models.cache_creation(request)
+        yield "message_start", {"message": message | {"content": [], "stop_reason": None, "usage": usage}}
         yield "ping", {}
         if reply.gate:
             self._gates.append(reply.gate)
@@ -251,7 +270,8 @@ class MessagesServer:
         elif not reply.is_cut:
             output = min(request.body["max_tokens"], 1 + sum(map(rules.tokens_in, blocks)))
             request.usage["output_tokens"] = output
-            yield "message_delta", {"delta": {"stop_reason": reply.stop_reason}, "usage": {"output_tokens": output}}
+            stop = {"stop_reason": reply.stop_reason, "stop_details": reply.stop_details}
+            yield "message_delta", {"delta": stop, "usage": {"output_tokens": output}}
             yield "message_stop", {}
 
 
@@ -262,14 +282,38 @@ class _Server(ThreadingHTTPServer):
 class _Handler(BaseHTTPRequestHandler):
     disable_nagle_algorithm = True
 
+    def _key(self):
+        return self.headers.get("x-api-key") or self.headers.get("authorization", "").removeprefix("Bearer ")
+
+    def _send_json(self, status, value):
+        with suppress(ConnectionError):
+            self.send_response(status)
+            self.send_header("content-type", "application/json")
+            self.end_headers()
+            self.wfile.write(json.dumps(value).encode())
+
+    def do_GET(self):
+        owner = self.server.owner
+        owner.lookups.append(self.path)
+        found = models.answer_to(self.path, self.headers.get("anthropic-beta", ""), owner.models)
+        refusal = owner.outage or (error(401) if self._key() != owner.key else None if found else error(404))
+        if refusal:
+            self._send_json(refusal.status, {"type": "error", "error": refusal.error})
+        else:
+            self._send_json(200, found)
+
     def do_POST(self):
         owner = self.server.owner
         body = self.rfile.read(length := int(self.headers["content-length"]))
         if len(body) < length:
             return  # the client was killed
-        request = Request(json.loads(body))
-        key = self.headers.get("x-api-key") or self.headers.get("authorization", "").removeprefix("Bearer ")
-        reply = owner._reply_to(request, key) if self.path == "/v1/messages" else error(404, "no such route")
+        request = Request(json.loads(body), headers=self.headers)
+        reply = owner._reply_to(request, self._key()) if self.path == "/v1/messages" else error(404, "no such route")
+        if reply is REFRESHED:
+            self._send_json(
+                200, {"type": "message", "content": [], "stop_reason": "max_tokens", "usage": request.usage}
+            )
+            return
         with suppress(ConnectionError):  # the client was cancelled or killed
             self.send_response(reply.status)
             kind = "text/event-stream" if reply.status == 200 else "application/json"

@@ -11,6 +11,7 @@ from tests.support import messages_rules as rules
 class Request:
     body: dict
     usage: dict = field(default_factory=dict)  # as it was billed
+    headers: dict = field(default_factory=dict)
 
     @property
     def system(self):

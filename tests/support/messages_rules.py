@@ -19,7 +19,7 @@ ERROR_TYPES = {
     529: "overloaded_error",
 }
 # The SDK's own request types say which fields exist.
-FIELDS = {"stream", *types.message_create_params.MessageCreateParamsBase.__annotations__}
+FIELDS = {"stream", "context_management", *types.message_create_params.MessageCreateParamsBase.__annotations__}
 BLOCKS = {
     "text": types.TextBlockParam,
     "thinking": types.ThinkingBlockParam,
@@ -51,9 +51,9 @@ def prompt_of(body):
     return [*body.get("tools", []), *as_blocks(body.get("system", [])), *said]
 
 
-def _prefixes(body, blocks):
+def _prefixes(blocks, initial=""):
     """For each place between blocks, a hash of all that comes before it."""
-    return list(accumulate(map(fingerprint, blocks), _hash, initial=body["model"]))
+    return list(accumulate(map(fingerprint, blocks), _hash, initial=initial))
 
 
 def _hash(before, more):
@@ -65,7 +65,7 @@ def signed(body, reply):
     blocks = prompt_of(body)
     for block in reply:
         if block["type"] == "thinking":
-            block = block | {"signature": _hash(_prefixes(body, blocks)[-1], block["thinking"])}
+            block = block | {"signature": _hash(_prefixes(blocks)[-1], block["thinking"])}
         blocks.append(block)
     return blocks[len(blocks) - len(reply) :]
 
@@ -76,8 +76,12 @@ def fault_in(body, context_tokens, paused):
 
 def _faults(body, context_tokens, paused):
     yield from (f"{name}: Extra inputs are not permitted" for name in body.keys() - FIELDS)
-    yield from (f"{name}: Field required" for name in ("model", "max_tokens", "messages") if not body.get(name))
-    if not body.get("stream"):
+    yield from (f"{name}: Field required" for name in ("model", "messages") if not body.get(name))
+    if "max_tokens" not in body:
+        yield "max_tokens: Field required"
+    if body["max_tokens"] == 0 and (body.get("stream") or "format" in body.get("output_config", {})):
+        yield "max_tokens: 0 cannot be used with streaming or structured outputs"
+    if body["max_tokens"] and not body.get("stream"):
         yield "this server only streams"
     if re.search("[\ud800-\udfff]", json.dumps(body, ensure_ascii=False)):
         yield "The request body is not valid JSON: no low surrogate in string"
@@ -97,7 +101,7 @@ def _faults(body, context_tokens, paused):
         yield from _schema_faults(schema, schema.get("$defs", {}), ())
     yield from _message_faults(body["messages"], paused)
     prompt = prompt_of(body)
-    for block, before in zip(prompt, _prefixes(body, prompt), strict=False):
+    for block, before in zip(prompt, _prefixes(prompt), strict=False):
         if block.get("type") == "thinking" and block["signature"] != _hash(before, block["thinking"]):
             yield "messages.1.content.0: Invalid `signature` in `thinking` block. It, or what precedes it, was modified"
     if sum("cache_control" in block for block in [body, *prompt]) > MAX_BREAKPOINTS:
@@ -178,7 +182,8 @@ class Cache:
 
     def bill(self, body):
         prompt = prompt_of(body)
-        prefixes, sizes = _prefixes(body, prompt), list(accumulate(map(tokens_in, prompt), initial=0))
+        settings = json.dumps([body["model"], body.get("thinking"), body.get("output_config", {}).get("effort")])
+        prefixes, sizes = _prefixes(prompt, settings), list(accumulate(map(tokens_in, prompt), initial=0))
         marked = [end for end, block in enumerate(prompt, 1) if "cache_control" in block]
         ends = [end for end in marked + [len(prompt)] * ("cache_control" in body) if sizes[end] >= MIN_CACHED_TOKENS]
         near = [place for end in ends for place in range(max(0, end - LOOKBACK_BLOCKS), end + 1)]

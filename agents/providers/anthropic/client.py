@@ -1,86 +1,173 @@
 """The `Provider` for the Messages API."""
 
-from contextlib import suppress
-from functools import cached_property
+import asyncio
+from collections.abc import AsyncIterator, Iterator, Sequence
+from contextlib import asynccontextmanager, contextmanager
 from typing import Any
 
 import anthropic
 import httpx2
-from anthropic.types import RawMessageStreamEvent
+import orjson
 
+from missionlog.agents.providers.anthropic import models, platforms
+from missionlog.agents.providers.anthropic.body import betas_of, body_of
 from missionlog.agents.providers.anthropic.errors import NOT_THE_API, meaning_of
 from missionlog.agents.providers.anthropic.stream import StreamedReply
-from missionlog.agents.providers.config import ModelConfig
+from missionlog.agents.providers.config import ModelConfig, ModelFacts
 from missionlog.agents.providers.errors import PassingFault, Stop
-from missionlog.agents.providers.provider import Block, CallLimits, CallProgress, Diagnosis, ModelReply, ModelRequest
+from missionlog.agents.providers.provider import CallLimits, CallProgress, Diagnosis, ModelReply, ModelRequest
 from missionlog.domain.mission.outcomes import ProviderRefused
 
-API_URL = "https://api.anthropic.com"
 CONNECT_TIMEOUT_S = 10
-LOOKUP_TIMEOUT_S = 10
-_BREAKPOINT = {"cache_control": {"type": "ephemeral"}}
+REFRESH_TIMEOUT_S = 60
+MISSHAPEN = (ValueError, LookupError, TypeError, AttributeError, RecursionError)  # the SDK checks no event's shape
+Events = anthropic.AsyncStream[object]  # as plain dicts: making the SDK's models would cost more than all the rest
+_closers: set[asyncio.Task[None]] = set()
 
 
 class AnthropicProvider:
     def __init__(self, config: ModelConfig) -> None:
         self._config = config
-        self._options: dict[str, Any] = {
-            # Given no key, the SDK would look for other credentials on this machine and send them to the base URL.
-            "api_key": config.key or "none",
-            "base_url": config.base_url or API_URL,  # or it would take an empty ANTHROPIC_BASE_URL for an address
-            "max_retries": 0,  # the gate decides when to try again
-        }
+        self._is_cloud = config.provider in platforms.CLOUDS
+        self._made: anthropic.AsyncAnthropic | None = None
 
-    @cached_property
+    @property
     def _client(self) -> anthropic.AsyncAnthropic:
-        return anthropic.AsyncAnthropic(**self._options)
+        if self._made is None:
+            if remedy := platforms.misconfigured(self._config):
+                raise Stop(ProviderRefused(error=f"no model can be called: {remedy}, and start missionlog again"))
+            with self._signing_in():
+                self._made = platforms.client_for(self._config)
+            _closers.add(closer := asyncio.create_task(_close_with_the_loop(self._made)))
+            closer.add_done_callback(_closers.discard)
+        return self._made
 
-    async def send(self, request: ModelRequest, limits: CallLimits, progress: CallProgress) -> ModelReply:
-        if remedy := _misconfigured(self._config):
-            raise Stop(ProviderRefused(error=f"no model can be called: {remedy}, and start missionlog again"))
-        streamed = StreamedReply(request.model, limits.max_tokens)
-        body, timeout = _body(request, limits.max_tokens), httpx2.Timeout(limits.silence_s, connect=CONNECT_TIMEOUT_S)
+    @contextmanager
+    def _signing_in(self) -> Iterator[None]:
+        """Each cloud's library has exceptions of its own for credentials that are missing or refused."""
         try:
-            async with await self._client.messages.create(**body, stream=True, timeout=timeout) as events:
-                return await self._read(events, streamed, progress)
+            yield
+        except anthropic.APIError:
+            raise
+        except Exception as error:
+            said = self._config.storable(str(error))
+            remedy = f"check {platforms.credentials_name(self._config)}"
+            raise Stop(ProviderRefused(error=f"no model can be called: {remedy} ({said})")) from None
+
+    @contextmanager
+    def _explained(self, model: str) -> Iterator[None]:
+        try:
+            yield
         except anthropic.APIError as error:
             said = self._config.storable(str(getattr(error, "api_message", None) or error.message))
-            raise meaning_of(error, said, request.model) from None
+            raise meaning_of(error, said, model, platforms.credentials_name(self._config)) from None
+
+    async def _post(self, body: bytes, silence_s: float, betas: Sequence[str], stream: bool) -> Any:
+        client = self._client
+        sent: dict[str, Any] = {"content": body}
+        if self._config.provider in platforms.REWRITE_THE_BODY:
+            sent = {"body": orjson.loads(body)}
+        options: anthropic.RequestOptions = {
+            "timeout": httpx2.Timeout(silence_s, connect=CONNECT_TIMEOUT_S),
+            "headers": {"anthropic-beta": ",".join(betas)} if betas else {},
+        }
+        with self._signing_in():
+            return await client.post(
+                "/v1/messages", **sent, options=options, cast_to=object, stream=stream, stream_cls=Events
+            )
+
+    @asynccontextmanager
+    async def events(
+        self, body: bytes, model: str, silence_s: float, betas: Sequence[str] = ()
+    ) -> AsyncIterator[anthropic.AsyncStream[Any]]:
+        """Sends a request that asks for a stream. A failure, then or later, is one of the exceptions in `errors`."""
+        with self._explained(model):
+            async with await self._post(body, silence_s, betas, stream=True) as events:
+                yield events
+
+    async def send(
+        self, config: ModelConfig, request: ModelRequest, limits: CallLimits, progress: CallProgress
+    ) -> ModelReply:
+        streamed = StreamedReply(config.model, limits.max_tokens)
+        body = body_of(config, request, limits.max_tokens)
+        try:
+            async with self.events(body, config.model, limits.silence_s, betas_of(config, request)) as events:
+                return await self._read(events, streamed, progress)
         finally:
             progress.usage = streamed.usage()
 
     async def _read(
-        self, events: anthropic.AsyncStream[RawMessageStreamEvent], streamed: StreamedReply, progress: CallProgress
+        self, events: anthropic.AsyncStream[Any], streamed: StreamedReply, progress: CallProgress
     ) -> ModelReply:
-        storable, has_begun = self._config.storable, False
+        has_begun = False
         try:
             async for event in events:
                 streamed.take(event)
-                if event.type == "message_start":
+                if event["type"] == "message_start":
                     has_begun = True
                     progress.reply_began()
             if streamed.stop_reason:
-                content = streamed.content(storable)
-                return ModelReply(content, streamed.stop_reason, storable(streamed.stop_detail), streamed.usage())
+                return streamed.reply(self._config.storable)
             fault = "the stream ended before the reply did"
-        except (ValueError, LookupError, TypeError, AttributeError, RecursionError):  # the SDK checks no event's shape
+        except MISSHAPEN:
             fault = "the stream held an event that is not one of the Messages API"
         if has_begun or events.response.headers.get("content-type", "").startswith("text/event-stream"):
             raise PassingFault(fault)
         raise Stop(ProviderRefused(error=f"{NOT_THE_API} (its answer is not a stream of events)"))
 
-    def diagnose(self, model: str) -> Diagnosis:
+    async def refresh_cache(
+        self, config: ModelConfig, request: ModelRequest, limits: CallLimits, progress: CallProgress
+    ) -> ModelReply:
+        with self._explained(config.model):
+            body = body_of(config, request, max_tokens=0)
+            message = await self._post(body, REFRESH_TIMEOUT_S, betas_of(config, request), stream=False)
+        counted = StreamedReply(config.model, max_tokens=0)
+        try:
+            counted.take({"type": "message_start", "message": message})
+        except MISSHAPEN:
+            raise PassingFault("the answer is not a message") from None
+        progress.usage = counted.usage()
+        return ModelReply([], "max_tokens", None, progress.usage)
+
+    def assumed_facts(self, model: str) -> ModelFacts:
+        """A local server may answer to any name, so there a name says nothing."""
+        return models.facts_by_name(model) if self._is_cloud or not self._config.base_url else ModelFacts()
+
+    async def look_up(self, model: str) -> ModelFacts | ProviderRefused | None:
+        if self._config.provider.startswith("bedrock") and model.startswith("claude-"):
+            remedy = "set MISSIONLOG_MODEL and MISSIONLOG_SMALL_MODEL to its ids, which have `anthropic.` in them"
+            return ProviderRefused(error=f"Bedrock does not know model {model!r}; {remedy}")
+        if self._is_cloud:
+            return self.assumed_facts(model)
+        try:
+            return models.facts_in(await models.described(self._client, model), model)
+        except anthropic.NotFoundError:
+            return await models.unknown_model(self._client, model) or self.assumed_facts(model)
+        except anthropic.APIStatusError as error:
+            return self.assumed_facts(model) if error.status_code in (400, 405, 501) else None
+        except (anthropic.AnthropicError, Stop, ValueError):
+            return None  # the call itself will name the fault, or wait for it to pass
+
+    async def diagnose(self, model: str) -> Diagnosis:
         """Looking the model up proves the key."""
         try:
-            with anthropic.Anthropic(**self._options, timeout=LOOKUP_TIMEOUT_S) as api:
-                found = api.models.retrieve(model)
+            client = self._client
+            if isinstance(found := await self.look_up(model), ProviderRefused):
+                return Diagnosis("broken", f"{found.error}. Check MISSIONLOG_MODEL")
+            if self._is_cloud:
+                return Diagnosis("ok", f"{self._config.provider} is set up, but only a call can confirm it for {model}")
+            with self._signing_in():
+                description = await models.described(client, model)
+        except Stop as stop:
+            return Diagnosis("broken", getattr(stop.outcome, "error", ""))
         except (anthropic.AuthenticationError, anthropic.PermissionDeniedError):
-            return Diagnosis("broken", "the provider refuses the key. Correct ANTHROPIC_API_KEY")
+            name = platforms.credentials_name(self._config)
+            return Diagnosis("broken", f"the provider refuses the key. Correct {name}")
         except anthropic.APIStatusError as error:
             return self._failed_lookup(model, error.status_code)
-        except (anthropic.APIConnectionError, httpx2.InvalidURL):
+        except anthropic.APIConnectionError:
             return Diagnosis("broken", "the provider cannot be reached. Check the network and ANTHROPIC_BASE_URL")
-        if isinstance(found, str):  # the SDK's answer when the body is not JSON
+        if isinstance(description, str):  # the SDK's answer when the body is not JSON
             return Diagnosis("broken", "what answers is not a model server. Correct ANTHROPIC_BASE_URL")
         return Diagnosis("ok", f"the provider accepts it for {model}")
 
@@ -96,36 +183,7 @@ class AnthropicProvider:
         return Diagnosis("ok", f"ANTHROPIC_BASE_URL answers, but cannot confirm the key or {model}")
 
 
-def _body(request: ModelRequest, max_tokens: int) -> dict[str, Any]:
-    body: dict[str, Any] = {
-        "model": request.model,
-        "max_tokens": max_tokens,
-        "system": [{"type": "text", "text": request.system, **_BREAKPOINT}],
-        "messages": request.messages,
-    }
-    if request.tools:  # without tools there is no next turn to repay the price of writing to the cache
-        body.update(tools=request.tools, messages=_with_breakpoints(request.messages))
-    if request.schema:
-        schema = anthropic.transform_schema(request.schema)  # the API takes only a part of JSON Schema
-        body["output_config"] = {"format": {"type": "json_schema", "schema": schema}}
-    return body
-
-
-def _misconfigured(config: ModelConfig) -> str | None:
-    if not (config.key.isascii() and config.key.isprintable()):
-        return "set ANTHROPIC_API_KEY to the key alone, with no curly quotes or line breaks"
-    if not config.base_url:
-        return None if config.key else "set ANTHROPIC_API_KEY, or ANTHROPIC_BASE_URL for a local server"
-    with suppress(httpx2.InvalidURL):
-        if httpx2.URL(config.base_url).scheme in ("http", "https"):
-            return None
-    return "set ANTHROPIC_BASE_URL to an address such as http://127.0.0.1:8080"
-
-
-def _with_breakpoints(messages: list[Block]) -> list[Block]:
-    """The last one writes this prompt. The one before reads the last prompt, however many blocks have come since."""
-    marked = list(messages)
-    for place in [place for place, message in enumerate(messages) if message["role"] == "user"][-2:]:
-        *earlier, last = messages[place]["content"]
-        marked[place] = {"role": "user", "content": [*earlier, last | _BREAKPOINT]}
-    return marked
+async def _close_with_the_loop(client: anthropic.AsyncAnthropic) -> None:
+    """A loop that ends cancels its tasks. Unlike httpx, aiohttp complains of connections that are left open."""
+    async with client:
+        await asyncio.Future()

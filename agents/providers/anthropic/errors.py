@@ -14,7 +14,7 @@ from missionlog.domain.shared.wording import brief
 LONGEST_RETRY_AFTER_S = 24 * 3600
 NOT_THE_API = "what answers does not speak the Messages API; check ANTHROPIC_BASE_URL"
 _REMEDIES = {
-    401: "the provider does not accept the key; check ANTHROPIC_API_KEY",
+    401: "the provider does not accept the key; check {credentials}",
     402: "the provider reports a billing problem",
     403: "the key has no permission for this",
     404: "the provider does not know model {model}; check the model's name and ANTHROPIC_BASE_URL",
@@ -31,7 +31,7 @@ _LASTING_TYPES = {
 }
 
 
-def meaning_of(error: anthropic.APIError, said: str, model: str) -> Exception:
+def meaning_of(error: anthropic.APIError, said: str, model: str, credentials: str) -> Exception:
     """`said` is the error's message, made fit for the log."""
     said = brief(said, 500)
     if not isinstance(error, anthropic.APIStatusError):
@@ -55,7 +55,7 @@ def meaning_of(error: anthropic.APIError, said: str, model: str) -> Exception:
     elif status in (408, 409, 499) or (status >= 500 and status not in _REMEDIES):
         return PassingFault(f"{status}: {said}", _retry_after_s(error))
     else:
-        cause = _REMEDIES.get(status, "the provider refuses the request").format(model=model)
+        cause = _REMEDIES.get(status, "the provider refuses the request").format(model=model, credentials=credentials)
     stop = Rejected if status == 400 and said.startswith("messages.") else Stop  # it begins with the field's path
     return stop(ProviderRefused(error=f"{cause} ({status}: {said})"))
 

@@ -7,13 +7,13 @@ been paid for.
 import json
 from collections import defaultdict
 from collections.abc import Callable
+from typing import Any
 
-from anthropic.types import RawMessageStreamEvent
-
-from missionlog.agents.providers.provider import CHARS_A_TOKEN, THINKING, Block
+from missionlog.agents.providers.provider import CHARS_A_TOKEN, THINKING, Block, ModelReply
 from missionlog.domain.mission.outcomes import Usage
 
 LONGEST_CALLED_NAME = 128
+NEEDS_ANOTHER_PROMPT = "reasoning_extraction"  # by the provider's docs, no other model should be tried for this refusal
 _COUNTS = {
     "input_tokens": "input_tokens",
     "output_tokens": "output_tokens",
@@ -30,28 +30,42 @@ class StreamedReply:
         self._blocks: dict[int, Block] = {}
         self._pieces: defaultdict[tuple[int, str], list[str]] = defaultdict(list)
         self.stop_reason: str | None = None  # stays None when the stream is cut
-        self.stop_detail: str | None = None
+        self._stop_details: Block = {}
 
-    def take(self, event: RawMessageStreamEvent) -> None:
-        if event.type == "message_start":
-            self._count(event.message.usage)
-        elif event.type == "content_block_start":
-            self._blocks[event.index] = event.content_block.to_dict(exclude_none=True, warnings=False)
-        elif event.type == "content_block_delta":
-            for name in _PIECES:
-                if piece := getattr(event.delta, name, None):
-                    self._pieces[event.index, name].append(str(piece))
-        elif event.type == "message_delta":
-            self._count(event.usage)
-            if event.delta.stop_reason:
-                self.stop_reason = str(event.delta.stop_reason)
-                self.stop_detail = event.delta.stop_details.explanation if event.delta.stop_details else None
+    def take(self, event: Block) -> None:
+        match event["type"]:
+            case "message_start":
+                self._count(event["message"].get("usage") or {})
+            case "content_block_start":
+                block = event["content_block"]
+                self._blocks[event["index"]] = {name: value for name, value in block.items() if value is not None}
+            case "content_block_delta":
+                self._take_piece(event["index"], event["delta"])
+            case "message_delta":
+                self._count(event.get("usage") or {})
+                if reason := event["delta"].get("stop_reason"):
+                    self.stop_reason, self._stop_details = str(reason), event["delta"].get("stop_details") or {}
 
-    def _count(self, usage: object) -> None:
+    def _take_piece(self, index: int, delta: Block) -> None:
+        if "citation" in delta:
+            self._blocks[index].setdefault("citations", []).append(delta["citation"])
+        for name in _PIECES:
+            if piece := delta.get(name):
+                self._pieces[index, name].append(str(piece))
+
+    def _count(self, usage: Block) -> None:
         """Each figure is a running total, and may be absent."""
-        given = {ours: getattr(usage, theirs, None) for theirs, ours in _COUNTS.items()}
+        given = {ours: usage.get(theirs) for theirs, ours in _COUNTS.items()}
+        given["cache_write_1h_tokens"] = (usage.get("cache_creation") or {}).get("ephemeral_1h_input_tokens")
+        given["web_searches"] = (usage.get("server_tool_use") or {}).get("web_search_requests")
         counts = {name: count for name, count in given.items() if count is not None}
-        self._counts = Usage.model_validate(self._counts.model_dump() | counts)
+        self._counts = Usage.model_validate(dict(self._counts) | counts)
+
+    def reply(self, storable: Callable[[Any], Any]) -> ModelReply:
+        assert self.stop_reason
+        detail, category = storable(self._stop_details.get("explanation")), self._stop_details.get("category")
+        another_may_answer = self.stop_reason == "refusal" and category != NEEDS_ANOTHER_PROMPT
+        return ModelReply(self.content(storable), self.stop_reason, detail, self.usage(), another_may_answer)
 
     def usage(self) -> Usage:
         """The count of output comes last, so that of a cut stream is estimated from what arrived."""
@@ -70,7 +84,9 @@ class StreamedReply:
             is_blank = clean["type"] == "text" and not clean["text"].strip()
             is_repeat = clean["type"] == "tool_use" and any(clean["id"] == other.get("id") for other in content)
             is_untouched = is_untouched and clean == block and not is_blank and not is_repeat
-            if not is_blank and not is_repeat and (is_untouched or clean["type"] not in THINKING):
+            if is_blank and content and content[-1]["type"] == "text":  # or cited passages would run together
+                content[-1]["text"] += clean["text"]
+            elif not is_blank and not is_repeat and (is_untouched or clean["type"] not in THINKING):
                 content.append(clean)
         return content
 

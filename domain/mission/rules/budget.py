@@ -3,6 +3,7 @@
 from decimal import Decimal
 from types import EllipsisType
 
+from missionlog.domain.billing.ceiling import PlannedCall
 from missionlog.domain.mission.events import BudgetChanged, TokensReserved
 from missionlog.domain.mission.outcomes import Released
 from missionlog.domain.mission.state.mission import Mission
@@ -42,6 +43,13 @@ def must_wait(mission: Mission) -> Released | None:
     if mission.pause and mission.pause.reason == "stalled":
         return Released(reason="the mission has stalled")
     return None
+
+
+def within_strict_budget(mission: Mission, lease: Lease, call: PlannedCall) -> PlannedCall:
+    if not mission.spec.strict_budget or mission.spending.budget is None:
+        return call
+    taken = mission.tokens_used + mission.work.tokens_reserved - lease.reserved + call.most_input_tokens
+    return call.within_share(mission.spending.budget - taken)
 
 
 def reserve(mission: Mission, lease: Lease, worst_case: int, credits: Decimal) -> list[Event] | Released:

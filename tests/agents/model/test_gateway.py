@@ -3,7 +3,7 @@ from datetime import timedelta
 
 import pytest
 
-from missionlog.agents.providers.anthropic.client import AnthropicProvider
+from missionlog.agents.providers.anthropic.platforms import client_for
 from missionlog.agents.providers.config import ModelConfig
 from tests.support.messages import Gate, by_turn, call, error, finish, plan, task, text, verdict
 from tests.support.servers import EXTERNAL, eventually
@@ -88,7 +88,7 @@ def test_a_base_url_that_is_no_address_is_named(start_with, spec, url):
 
 def test_an_empty_base_url_in_the_environment_is_not_taken_for_an_address(monkeypatch):
     monkeypatch.setenv("ANTHROPIC_BASE_URL", "")
-    assert AnthropicProvider(ModelConfig(api_key="unused"))._client.base_url.scheme == "https"
+    assert client_for(ModelConfig(api_key="unused")).base_url.scheme == "https"
 
 
 @pytest.mark.parametrize(

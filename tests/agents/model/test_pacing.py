@@ -13,6 +13,7 @@ from missionlog.agents.providers.config import ModelConfig
 from missionlog.agents.providers.errors import PassingFault, RateLimited, Stop
 from missionlog.agents.providers.gate import ModelGate
 from missionlog.agents.providers.provider import ModelReply
+from missionlog.domain.billing.ceiling import PlannedCall
 from missionlog.domain.mission.outcomes import Usage
 from tests.support.messages_limits import RateLimit
 
@@ -38,8 +39,8 @@ class SimulatedJob:
     def now(self):
         return datetime.fromtimestamp(self._world.now(), UTC)
 
-    async def allow_call(self, model, most_input, max_tokens, least_tokens):
-        return max_tokens
+    async def allow_call(self, call):
+        return call.max_tokens
 
     async def release_call(self):
         pass
@@ -89,7 +90,7 @@ class World:
             async with self._slots:
                 job = SimulatedJob(self, f"mission/{workspace}/{mission or name}", time_limit_s)
                 try:
-                    await self._gate.call(job, model, tokens, 100, send)
+                    await self._gate.call(job, PlannedCall(model, tokens, 100), send)
                 except Stop as stop:
                     assert job.now() < job.lease.deadline
                     self.handed_back.append(name)
