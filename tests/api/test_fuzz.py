@@ -25,6 +25,7 @@ def test_no_request_gets_a_5xx(start_server, postgres, mode):
     assert len(operations) > 60
 
     for operation in operations:
+        client.save_agent({"name": "default"})  # a probe may have given it presets that hold missions back
         mission = client.start({"goal": "x", "rubric": "y", "tasks": [{"key": "a"}], **EXTERNAL})
         [job] = client.claim("task", mission_id=mission.id)
         real = {"mission_id": mission.id, "job_id": job.id, "key": "a"}
