@@ -149,7 +149,8 @@ async def test_a_slow_job_does_not_leave_the_branch_at_an_earlier_best(repo, hom
     assert git(repo, "rev-parse", "missionlog/m") == later
 
 
-def test_a_sandboxed_experiment_cannot_reach_the_users_checkout(server, repo):
+def test_a_sandboxed_experiment_cannot_reach_the_users_checkout(with_model, repo):
+    server = with_model  # for the review at the end
     require(sandbox.unavailable())
     spec = research(repo, f"git log && echo 2 > value; echo 9 > {repo}/value; git branch planted; true")
     assert server.wait(start_sandboxed(server, **spec), has_ended).status == "satisfied"
@@ -192,7 +193,8 @@ def test_the_planner_and_the_workers_are_told_of_the_experiment_and_of_what_was_
         assert "its score 0 does not beat 1" in second
 
 
-def test_with_no_sandbox_measuring_needs_approval_and_does_not_repeat_the_experiment(server, repo, monkeypatch):
+def test_with_no_sandbox_measuring_needs_approval_and_does_not_repeat_the_experiment(with_model, repo, monkeypatch):
+    server = with_model  # for the review at the end
     monkeypatch.setattr(sandbox, "unavailable", lambda: "bubblewrap is not installed")
     mission = start_sandboxed(server, **research(repo, "echo 2 > value"))
     for command in ("sh score.sh", "echo 2 > value", "sh score.sh", "test $(cat value) -gt 1"):
