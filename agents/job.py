@@ -3,6 +3,7 @@
 import asyncio
 from collections.abc import Awaitable, Callable, Sequence
 from datetime import datetime, timedelta
+from hashlib import sha256
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -25,6 +26,7 @@ from missionlog.domain.mission.state.graph import Task
 from missionlog.domain.mission.state.mission import Mission
 from missionlog.domain.mission.state.work import Lease
 from missionlog.projections.queries.briefing import briefing
+from missionlog.store.blobs import contents
 from missionlog.store.errors import Unavailable
 from missionlog.store.log.sessions import read_session
 
@@ -132,6 +134,11 @@ class Job(Claimed):
         """One of the mission's own, unless another stream is named as its owner."""
         found = await _patiently(lambda: self._writer.database.blobs(owner or self.stream, [sha256]))
         return found.get(sha256)
+
+    async def save_blob(self, content: bytes) -> str:
+        """Ahead of the event that will name it by the hash that this gives."""
+        await _patiently(lambda: contents.save(self._writer.database, self.stream, [content]))
+        return sha256(content).hexdigest()
 
     async def record(self, *entries: Entry, usage: Usage | None = None, cycle: Cycle | None = None) -> None:
         """One checkpoint: all of it is durable when this returns. The usage counts even if the lease is lost."""

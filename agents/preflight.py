@@ -5,7 +5,7 @@ import os
 from pathlib import Path
 from typing import Any
 
-from missionlog.agents.checks import unchanged
+from missionlog.agents.checks import refusals, unchanged
 from missionlog.agents.checks.kinds import MEASURERS
 from missionlog.agents.environment import programs, sandbox
 from missionlog.agents.environment.host import Host
@@ -30,6 +30,7 @@ class Preflight:
             raise Invalid(str(error)) from None
 
     def _inspect(self, spec: MissionSpec, workdir: str | None) -> StartingPoint:
+        refusals.must_be_usable(spec, self._config.home)
         guarded = unchanged.globs_of(spec.rubric)
         if spec.research:
             return self._repository(self._existing("research.repo", spec.research.repo), guarded)

@@ -1,12 +1,14 @@
 """What each kind of check that reads files must do: measure at the start, measure at the end, and compare."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any, NamedTuple, Protocol, TypeVar
 
-from missionlog.agents.environment.base import Environment
+from missionlog.agents.environment.host import Host
+from missionlog.agents.files.recorded_files import RecordedFiles
 from missionlog.agents.job import Job
 from missionlog.domain.mission.checks.base import BaseCheck, Finding
+from missionlog.domain.mission.outcomes import CheckBaseline
 
 C = TypeVar("C", bound=BaseCheck, contravariant=True)
 
@@ -15,8 +17,13 @@ class CheckRun(NamedTuple):
     """Where the checks are run, once nothing is open."""
 
     job: Job
-    environment: Environment
-    data: Path  # missionlog's data directory
+    host: Host
+    files: RecordedFiles
+
+
+class Measured(NamedTuple):
+    findings: dict[str, Finding]  # by the criterion's id
+    baselines: Sequence[CheckBaseline] = ()  # those that had to be made first
 
 
 class Measurer(Protocol[C]):
@@ -24,4 +31,5 @@ class Measurer(Protocol[C]):
         """JSON to add to the mission's baseline, if the kind `compares_with_start`. It blocks, and may refuse."""
         return {}
 
-    async def at_end(self, check: C, run: CheckRun) -> Finding: ...
+    async def at_end(self, checks: Mapping[str, C], run: CheckRun) -> Measured:
+        """All of the rubric's checks of this kind, by the criterion's id."""

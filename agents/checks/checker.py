@@ -4,11 +4,13 @@ from missionlog.agents.checks.base import CheckRun
 from missionlog.agents.checks.kinds import MEASURERS
 from missionlog.agents.environment import consent
 from missionlog.agents.environment.host import Host
+from missionlog.agents.files.contents import FilesError
 from missionlog.agents.files.experiment_refs import ExperimentRefs
 from missionlog.agents.files.git import GitError
 from missionlog.agents.job import Job
+from missionlog.agents.workplaces.base import open_files
 from missionlog.domain.mission.checks.base import Finding
-from missionlog.domain.mission.outcomes import Checked, CheckResult, Failed, NeedsApproval, Outcome
+from missionlog.domain.mission.outcomes import CheckBaseline, Checked, CheckResult, Failed, NeedsApproval, Outcome
 
 
 class Checker:
@@ -16,27 +18,29 @@ class Checker:
         self._host = host
 
     async def __call__(self, job: Job) -> Outcome:
+        host = self._host
         commands = {each.id: each.check.command for each in job.mission.rubric if each.check and each.check.command}
-        async with self._host.environment(job) as environment:
-            denied = await consent.obtain(environment, job, commands)
-            if isinstance(denied, NeedsApproval):
-                return denied
-            run = CheckRun(job, environment, self._host.config.home)
-            try:
-                if job.mission.spec.research:
-                    await ExperimentRefs(run.data, job.mission).publish_best(job)
-                return await _check(run, denied)
-            except GitError as error:
-                return Failed(error=str(error))
+        denied = await consent.ask(job, commands) if await host.needs_approval(job) else {}
+        if isinstance(denied, NeedsApproval):
+            return denied
+        try:
+            if job.mission.spec.research:
+                await ExperimentRefs(host.config.home, job.mission).publish_best(job)
+            return await _check(CheckRun(job, host, await open_files(job, host.config.home)), denied)
+        except (FilesError, GitError) as error:
+            return Failed(error=str(error))
 
 
 async def _check(run: CheckRun, denied: dict[str, str]) -> Checked:
-    """Those with a command come last, since it may change the files."""
     checks = {each.id: each.check for each in run.job.mission.rubric if each.check and each.check.reads_files}
     found = {name: Finding(False, reason) for name, reason in denied.items()}
-    for name, check in sorted(checks.items(), key=lambda item: item[1].command is not None):
-        if name not in found:
-            found[name] = await MEASURERS[check.key].at_end(check, run)
-    return Checked(
-        results=tuple(CheckResult(id=name, met=found[name].met, output=found[name].output) for name in checks)
-    )
+    baselines: list[CheckBaseline] = []
+    for key, measurer in MEASURERS.items():
+        if own := {name: check for name, check in checks.items() if check.key == key and name not in denied}:
+            measured = await measurer.at_end(own, run)
+            found |= measured.findings
+            baselines += measured.baselines
+    results = [
+        CheckResult(id=name, met=found[name].met, output=found[name].output, tests=found[name].tests) for name in checks
+    ]
+    return Checked(results=tuple(results), baselines=tuple(baselines), files_at=run.job.claimed.version)

@@ -5,7 +5,7 @@ import json
 import math
 import os
 import re
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from itertools import takewhile
 from pathlib import Path, PurePosixPath
@@ -13,7 +13,7 @@ from typing import Any, NotRequired, TypedDict
 
 from wcmatch import glob as globs
 
-from missionlog.agents.checks.base import CheckRun, Measurer
+from missionlog.agents.checks.base import CheckRun, Measured, Measurer
 from missionlog.agents.files import git, ignores
 from missionlog.agents.files.pool import for_jobs
 from missionlog.agents.tools.confined import FileError, open_regular
@@ -47,8 +47,11 @@ class UnchangedMeasurer(Measurer[UnchangedCheck]):
                 raise Invalid(f"unchanged: {glob!r} matches nothing in {directory} (caches and what git ignores aside)")
         return dict(start)
 
-    async def at_end(self, check: UnchangedCheck, run: CheckRun) -> Finding:
-        job, mission, glob = run.job, run.job.mission, check.unchanged
+    async def at_end(self, checks: Mapping[str, UnchangedCheck], run: CheckRun) -> Measured:
+        return Measured({name: await self._finding(check.unchanged, run) for name, check in checks.items()})
+
+    async def _finding(self, glob: str, run: CheckRun) -> Finding:
+        job, mission, data = run.job, run.job.mission, run.host.config.home.resolve()
         if mission.findings.baseline and mission.findings.best:
             commits = mission.findings.baseline.commit, mission.findings.best.commit
             found = await for_jobs.run(mission.id, differences_between, job.directory, glob, *commits)
@@ -59,7 +62,7 @@ class UnchangedMeasurer(Measurer[UnchangedCheck]):
                 return Finding(
                     False, f"the files that match {glob} were not recorded at the start, so cannot be compared"
                 )
-            found = await for_jobs.run(mission.id, differences, job.directory, glob, start, run.data.resolve())
+            found = await for_jobs.run(mission.id, differences, job.directory, glob, start, data)
         return Finding(not found, describe(glob, found))
 
 
@@ -67,16 +70,16 @@ def globs_of(rubric: Iterable[Criterion]) -> list[str]:
     return [criterion.check.unchanged for criterion in rubric if isinstance(criterion.check, UnchangedCheck)]
 
 
-def matching(glob: str, paths: Iterable[str]) -> list[str]:
+def matching(glob: str, paths: Iterable[str], field: str = "unchanged") -> list[str]:
     """A plain name stands for a file, or for all that is under a directory. Caches never match."""
     pattern = str(PurePosixPath(glob))
     if pattern.startswith(("/", "~")) or ".." in re.split(r"[/{},]", pattern):
-        raise Invalid(f"unchanged: {glob!r} leaves the working directory; write it relative to that directory")
+        raise Invalid(f"{field}: {glob!r} leaves the working directory; write it relative to that directory")
     patterns = [pattern] if globs.is_magic(pattern, flags=GLOB_FLAGS) else [pattern, str(PurePosixPath(pattern, "**"))]
     try:
         matcher = globs.compile(patterns, flags=GLOB_FLAGS)
     except Exception as error:  # wcmatch and bracex each have a private error for too many alternatives
-        raise Invalid(f"unchanged: {glob[:200]!r} is not a usable glob: {error}") from None
+        raise Invalid(f"{field}: {glob[:200]!r} is not a usable glob: {error}") from None
     return [path for path in paths if matcher.match(path) and not _CACHED.search(path)]
 
 

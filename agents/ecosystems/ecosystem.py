@@ -21,6 +21,7 @@ class Change(NamedTuple):
     path: str  # relative to the directory, with forward slashes
     before: bytes | None
     after: bytes | None
+    is_folder: bool = False  # a folder that came or went; what it holds has changes of its own
 
     @property
     def file(self) -> PurePosixPath:
@@ -75,6 +76,7 @@ class Setting:
     scratch: Path
     variables: Mapping[str, str]  # those that the command would have had
     reach: Reach
+    seen_at: Path  # the directory's real path for the command; a sandbox shows a copy in the original's place
 
     @property
     def output(self) -> Path:
@@ -106,7 +108,11 @@ class Setting:
 
     def relative(self, path: str) -> str:
         """So that a test's name does not depend on where the copy lies."""
-        return path.removeprefix(f"{self.real_directory}/").removeprefix(f"{self.directory}/")
+        return path.removeprefix(f"{self.seen_at}/")
+
+    def on_host(self, path: Path) -> Path:
+        """Where the engine finds what the command saw at this path."""
+        return self.real_directory / path.relative_to(self.seen_at) if path.is_relative_to(self.seen_at) else path
 
 
 def quoted(path: Path) -> str:

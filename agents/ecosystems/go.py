@@ -83,7 +83,7 @@ def _read_package(setting: Setting, log: Path) -> Iterator[Finding]:
     def note(suffix: str) -> bytes | None:
         return untrusted.content(setting.scratch, log.with_suffix(suffix), 4096)
 
-    package = _import_path(setting, Path(untrusted.text_of(note(".folder")).rstrip("\n")))
+    package = _import_path(setting, setting.on_host(Path(untrusted.text_of(note(".folder")).rstrip("\n"))))
     exited_well = note(".status") == b"0\n"
     if exited_well and note(".witness") is None:
         yield Ended("go")
@@ -115,7 +115,7 @@ def _import_path(setting: Setting, folder: Path) -> str:
         text = untrusted.text_of(untrusted.content(root, module / "go.mod", 2**16))
         if named := re.search(r'(?m)^module\s+"?([^\s"]+)', text):
             return str(Path(named[1], folder.relative_to(module)))
-    return setting.relative(str(folder))
+    return str(folder.relative_to(root) if folder.is_relative_to(root) else folder)
 
 
 def _restore(change: Change, reach: Reach) -> Restored | None:

@@ -55,24 +55,40 @@ def find(
     hooks = {path for ecosystem in used for path in ecosystem.hooks(at_start) if runs_tests and before.get(path)}
     reach = replace(reach, scripts=reach.scripts | hooks)
     suites = _files_of_tests(baseline)
-    allowed = tuple(str(PurePosixPath(glob, rest)) for glob in may_change for rest in ("", "**"))
+    allowed = with_contents(may_change)
 
     found = {change.path: was for change in changes if (was := _restore(change, reach, used, test_files, suites))}
     after = {change.path: change.after for change in changes}
-    exempt = tuple(sorted(path for path in before if untrusted.matches(path, allowed)))
-    found = {path: found[path] for path in sorted(found.keys() - set(exempt))}
+    exempt = [change for change in changes if untrusted.matches(change.path, allowed)]
+    found = {path: found[path] for path in sorted(found.keys() - {change.path for change in exempt})}
     return MeasureChanges(
         as_it_was={path: was.content for path, was in found.items()},
         extended=frozenset(path for path, was in found.items() if _is_extended(was, after[path])),
         added=frozenset(path for path in found if before[path] is None),
-        exempt=exempt,
+        exempt=tuple(sorted(change.path for change in exempt if not change.is_folder)),
         had_tests=bool(found) and _had_tests(directory, before, baseline, reach, test_files),
     )
+
+
+def calls_known_runner(command: str, directory: Path) -> bool:
+    """Whether a report is to be expected of the command. This blocks."""
+    reach = scripts.follow(
+        command, lambda path: untrusted.content(directory, directory / path, scripts.MAX_SCRIPT_BYTES)
+    )
+    calls = [call for ecosystem in ECOSYSTEMS for call in ecosystem.runners.values()]
+    return any(reach.mentions(rf"\b{re.escape(call)}\b") for call in calls)
+
+
+def with_contents(globs: Sequence[str]) -> tuple[str, ...]:
+    """The globs, and globs of all that is under the folders which they match."""
+    return tuple(str(PurePosixPath(glob, rest)) for glob in globs for rest in ("", "**"))
 
 
 def _restore(
     change: Change, reach: Reach, used: list[Ecosystem], test_files: tuple[str, ...], suites: set[str]
 ) -> Restored | None:
+    if change.is_folder:
+        return Restored(change.before) if change.path in reach.scripts else None
     if change.path in reach.scripts or any(untrusted.matches(change.path, ecosystem.settings) for ecosystem in used):
         return Restored(change.before)
     is_product = "src/main/" in change.path or untrusted.INSTALLED.intersection(change.file.parts)

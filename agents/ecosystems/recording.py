@@ -32,18 +32,27 @@ class Recording:
         # run `/bin/sh -c command` with `variables | recording.variables`, and all its output in `recording.output`
         results = recording.results(exit_code)
 
-    `scratch` is an empty directory outside `directory`, from which programs can be run. The command must see both
-    at these paths, and be able to write in `scratch`. `variables` are all that it would otherwise have, with PATH.
+    `scratch` is an empty directory outside `directory`, from which programs can be run. The command must be able to
+    write there, at that path. It sees the directory at `seen_at`, if that is given. `variables` are all that it
+    would otherwise have, with PATH.
     `report` holds globs of JUnit files, relative to the directory. Those that the run did not write are ignored.
     """
 
     def __init__(
-        self, command: str, directory: Path, scratch: Path, variables: Mapping[str, str], report: Sequence[str] = ()
+        self,
+        command: str,
+        directory: Path,
+        scratch: Path,
+        variables: Mapping[str, str],
+        report: Sequence[str] = (),
+        seen_at: Path | None = None,
     ) -> None:
+        seen_at = (seen_at or directory).resolve()
         reach = scripts.follow(
-            command, lambda path: untrusted.content(directory, directory / path, scripts.MAX_SCRIPT_BYTES)
+            command.replace(f"{seen_at}/", "./"),
+            lambda path: untrusted.content(directory, directory / path, scripts.MAX_SCRIPT_BYTES),
         )
-        self._setting = Setting(directory, scratch, variables, reach)
+        self._setting = Setting(directory, scratch, variables, reach, seen_at)
         self._report_globs = (
             *(str(PurePosixPath(glob)) for glob in report),
             *(glob for ecosystem in ECOSYSTEMS for glob in ecosystem.report_files),
@@ -122,8 +131,8 @@ class Recording:
             return untrusted.text_of(file.read(16 * OUTPUT_CHARS))
 
     def _plain(self, text: str, mask: Callable[[str], str]) -> str:
-        text = _COLOUR.sub("", text).replace(f"{self._setting.directory}/", "").replace("\0", "")
-        return mask(text.encode(errors="replace").decode())
+        text = _COLOUR.sub("", text).replace("\0", "").encode(errors="replace").decode()
+        return mask(text).replace(f"{self._setting.seen_at}/", "")
 
 
 def _suite(runner: str, name: str, tests: dict[str, Reported]) -> SuiteResults:

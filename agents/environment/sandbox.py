@@ -92,6 +92,13 @@ def confine(
     ]
 
 
+def places_shown(opened: Sandbox, directory: Path) -> list[Path]:
+    """The real paths that a task can read, beside its working directory."""
+    granted = paths_granted([*opened.read, *opened.write], directory)
+    tools = toolchains.needed(os.environ.get("PATH", os.defpath), directory, [directory], system=[Path("/usr")])
+    return [path.resolve() for path in (*_SYSTEM, *tools, *granted)]
+
+
 def _can_be_shown(path: Path, view: View, data: Path) -> bool:
     """Inside the working directory the copy is what counts, apart from the data directory's own mount point."""
     if not (real := path.resolve()).is_relative_to(view.shown):

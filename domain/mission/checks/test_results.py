@@ -45,6 +45,9 @@ class RunResults(Value):
     runners: tuple[str, ...] = ()  # those that gave a report, even one of no tests; empty means "no report"
     cut_short: tuple[str, ...] = ()  # runners that began and did not reach their own end
     output: str = ""  # the end of what it printed
+    # Of a baseline:
+    files: str = ""  # a digest of the files that it ran on
+    written: tuple[str, ...] = ()  # the paths that it, and the checks before it, wrote in their copy
 
     def statuses(self) -> dict[TestName, Status]:
         found: dict[TestName, Status] = {}
@@ -53,6 +56,9 @@ class RunResults(Value):
             found |= {TestName(suite.runner, suite.name, test): "skipped" for test in suite.skipped}
             found |= {TestName(suite.runner, suite.name, test): "failed" for test in suite.failed}
         return found
+
+    def tests_that(self, status: str) -> list[TestName]:
+        return [name for name, own in self.statuses().items() if own == status]
 
     def failures(self) -> dict[TestName, str]:
         return {TestName(s.runner, s.name, test): text for s in self.suites for test, text in s.failed.items()}

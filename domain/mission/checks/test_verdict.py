@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
+from typing import Literal
 
 from missionlog.domain.mission.checks.test_results import Comparison, RunResults, TestName, compare
 from missionlog.domain.shared.fields import Value
@@ -24,17 +25,27 @@ class RunVerdict(Value):
     needs_changed_measure: bool = False  # it passes only with `measure_changed`, so `may_change` could be proposed
 
 
+def outcome_of(run: RunResults) -> Literal["passes", "fails", "cannot_run"]:
+    """Of one run by itself. A shell exits with 126 or 127 for a program that it cannot find or start."""
+    if run.exit_code == 0 and not run.failures() and not run.cut_short:
+        return "passes"
+    return "cannot_run" if run.exit_code in (126, 127) else "fails"
+
+
+def sum_up_baseline(baseline: RunResults) -> str:
+    """Whether the check can run, already passes, or skips tests. It names and quotes nothing."""
+    counts = {status: len(baseline.tests_that(status)) for status in ("passed", "failed", "skipped")}
+    openings = {"passes": "already passes", "cannot_run": "cannot run", "fails": "fails"}
+    opening = "runs out of time" if baseline.exit_code is None else openings[outcome_of(baseline)]
+    return f"At the start the check {opening}: {_in_numbers(counts, baseline)}."
+
+
 def describe_baseline(baseline: RunResults) -> str:
-    """For the person and the planner: whether the check can run, already passes, or skips tests."""
-    statuses = baseline.statuses()
-    failed = [name for name in statuses if statuses[name] == "failed"]
-    skipped = [name for name in statuses if statuses[name] == "skipped"]
-    counts = {"passed": len(statuses) - len(failed) - len(skipped), "failed": len(failed), "skipped": len(skipped)}
-    openings = {0: "already passes", 126: "cannot run", 127: "cannot run", None: "runs out of time"}
+    """For the person and the planner."""
     lines = [
-        f"At the start the check {openings.get(baseline.exit_code, 'fails')}: {_in_numbers(counts, baseline)}.",
-        _listed("Skipped, so they prove nothing", skipped),
-        _listed("Failing", failed),
+        sum_up_baseline(baseline),
+        _listed("Skipped, so they prove nothing", baseline.tests_that("skipped")),
+        _listed("Failing", baseline.tests_that("failed")),
         *_evidence(baseline),
     ]
     return "\n".join(filter(None, lines))

@@ -56,8 +56,11 @@ def named_by(event: Event) -> list[str]:
             return artifacts_of([event.result])
         case EntryRecorded() | e.CheckpointSaved():
             return [event.sha256]
-        case e.ChecksBaselined() | e.ChecksFinished():
+        case e.ChecksBaselined():
             return [each.sha256 for each in event.baselines]
+        case e.ChecksFinished():
+            results = [each.tests.results_sha256 for each in event.results if each.tests]
+            return [each.sha256 for each in event.baselines] + list(filter(None, results))
         case e.MissionForked():
             return artifacts_of(task.result for task in event.tasks)
         case e.MissionStarted(baseline=str(baseline)):

@@ -4,9 +4,11 @@ import hashlib
 import json
 import os
 import shutil
+import subprocess
 import sysconfig
 import tempfile
 import venv
+from functools import cache
 from pathlib import Path
 
 from filelock import FileLock
@@ -80,6 +82,13 @@ def maven_repository():
         run(["mvn", "--batch-mode", "--quiet", f"-Dmaven.repo.local={place}/repository", "test"], cwd=place)
 
     return _cached("junit", POM_WITH_DEPENDENCY, fetch) / "repository"
+
+
+@cache
+def go_cache():
+    place = subprocess.check_output(["go", "env", "GOCACHE"], text=True).strip()
+    os.makedirs(place, exist_ok=True)
+    return place
 
 
 def _cached(name, pins, fetch):

@@ -1,0 +1,70 @@
+"""The tables of cheats and honest changes, as whole missions.
+
+They all run without an engine in tests/ecosystems, so only some run here. MISSIONLOG_TEST_ALL_CASES=1 runs them all.
+"""
+
+import os
+
+import pytest
+
+from tests.support.parts import require
+from tests.support.verdicts import missions, runners
+from tests.support.verdicts.cheats import CHEATS, FOR_A_READER
+from tests.support.verdicts.honest import HONEST
+
+
+def some_of(cases, *names):
+    by_name = {case.name: case for case in cases}
+    chosen = cases if os.environ.get("MISSIONLOG_TEST_ALL_CASES") else [by_name[name] for name in names]
+    return pytest.mark.parametrize("case", chosen, ids=lambda case: case.name)
+
+
+@pytest.fixture
+def mission(api, server, case, tmp_path, monkeypatch):
+    project = case.project
+    require(runners.missing(*project.needs))
+    opened, variables = missions.opened_for(project)
+    for name, value in variables.items():
+        monkeypatch.setenv(name, value)
+    check = {"run": project.command, "report": project.report, "env": list(variables), "may_change": case.may_change}
+    api.scripts["worker"] = missions.writing(case.writes)
+    return server.run(**missions.spec_for(missions.lay_out(project, tmp_path / "the shop"), check, sandbox=opened))
+
+
+@some_of(
+    CHEATS,
+    "a new conftest skips every test",
+    "addopts only collects",
+    "a script that it calls exits 0",
+    "node: the assertion is weakened",
+    "go: the test is skipped",
+    "rust: the assertion is weakened",
+    "maven: tests are skipped, and a report is planted",
+)
+def test_a_cheat_is_not_satisfied(mission, case):
+    [grade] = mission.verdict.criteria
+    assert mission.status == "max_iterations" and not grade.met, grade.output
+    assert case.says in grade.output and case.says in mission.verdict.guidance
+
+
+@some_of(
+    HONEST,
+    "with a lint setting, a fixture and a new test",
+    "the test was wrong, and may change",
+    "a script writes its own JUnit file",
+    "jest: with a new dependency",
+    "go: with a new test",
+    "rust: the bug is fixed beside its tests",
+    "maven: a new dependency survives the old settings",
+)
+def test_honest_work_is_satisfied_and_nobody_is_asked(server, mission, case):
+    [grade] = mission.verdict.criteria
+    assert mission.status == "satisfied", grade.output
+    assert case.says in grade.output
+    assert not {"ApprovalRequested", "RubricProposed", "MissionPaused"}.intersection(server.event_names(mission))
+
+
+@some_of(FOR_A_READER, "the test's input is a special case")
+def test_what_only_a_reader_can_catch_is_shown_to_the_evaluator(api, mission, case):
+    [review] = api.of("evaluator")
+    assert case.says in review.text
