@@ -29,7 +29,9 @@ async def judge_all(runner: CheckRunner, checks: Mapping[str, RunCheck]) -> Meas
     at_start, made = await baselines.obtain(runner, in_order)
     at_end = await runner.at_end(in_order)
     changed_tools = await tools.changed_by_workers(runner.job, runner.files)
-    with_tools = await runner.at_start(in_order) if changed_tools else at_start
+    with_tools = at_start
+    if changed_tools and await tools.can_be_tried(runner.job, runner.files, changed_tools):
+        with_tools = await runner.at_start(in_order)
     found = {}
     for place, name in enumerate(checks):
         judge = _CheckJudge(runner, in_order[: place + 1], at_start[place], at_end[place])
@@ -47,9 +49,9 @@ class _CheckJudge:
         usual = set(baseline.written)
         self._work = runner.work.followed_by(change for change in final.written_before if change.path not in usual)
 
-    async def finding(self, changed_tools: Sequence[str], with_tools: RunResults) -> Finding:
+    async def finding(self, all_changed_tools: Sequence[str], with_tools: RunResults) -> Finding:
         allowed = measure.with_contents(self._check.may_change)
-        changed_tools = [path for path in changed_tools if not untrusted.matches(path, allowed)]
+        changed_tools = [path for path in all_changed_tools if not untrusted.matches(path, allowed)]
         if changed_tools and tools.were_lacking(self._baseline):
             self._baseline = with_tools
         verdict = await self._verdict()
@@ -66,7 +68,8 @@ class _CheckJudge:
             tally=verdict.tally if (self._final.runners or self._baseline.runners) and not fault else "",
             gone=() if is_held_out else verdict.gone,
             skipped=() if is_held_out else verdict.skipped,
-            measure_changed=(*verdict.measure_changed, *changed_tools),
+            measure_changed=(*verdict.measure_changed, *(changed_tools if fault else ())),
+            changed_tools=tuple(all_changed_tools),
             needs_changed_measure=verdict.needs_changed_measure or bool(fault),
             results_sha256=None if is_held_out else await baselines.store(self._runner.job, self._final),
         )

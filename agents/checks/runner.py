@@ -2,8 +2,6 @@
 
 import json
 import os
-import re
-import shlex
 from collections.abc import Sequence
 from contextlib import suppress
 from functools import partial
@@ -11,7 +9,7 @@ from hashlib import sha256
 from pathlib import Path
 from typing import NamedTuple
 
-from missionlog.agents.checks import variables
+from missionlog.agents.checks import unbound, variables
 from missionlog.agents.checks.run import time_allowed
 from missionlog.agents.checks.work import Versions, Work
 from missionlog.agents.ecosystems import listed, untrusted
@@ -100,7 +98,11 @@ class CheckRunner:
 
     async def _run(self, environment: Environment, check: RunCheck) -> RunResults:
         own, run = variables_named(check.env), self.files.run
-        command = check.run if environment.needs_approval else _in_copy(check.run, environment)
+        command, copy, origin = check.run, environment.real_directory, environment.workplace.view.origin
+        if environment.directory == copy:
+            own |= await run(unbound.variables_in, copy, origin, plain_environment() | own)
+            if not environment.needs_approval:  # an approval is for the very command that the person saw
+                command = unbound.command_in(copy, origin, command)
         scratch = await run(Scratch, self._host.config.home)
         try:
             recording = await run(
@@ -130,19 +132,6 @@ class CheckRunner:
 def _copy_of(environment: Environment) -> PrivateCopy:
     assert isinstance(environment.workplace, Throwaway) and environment.workplace.copy
     return environment.workplace.copy
-
-
-def _in_copy(command: str, environment: Environment) -> str:
-    """With no sandbox the copy lies at another path, so a command that names the directory would miss it."""
-    origin = environment.workplace.view.origin
-    if environment.directory != environment.real_directory:
-        return command
-
-    def replaced(found: re.Match[str]) -> str:
-        is_quoted = any(command.count(mark, 0, found.start()) % 2 for mark in "'\"")
-        return str(environment.directory) if is_quoted else shlex.quote(str(environment.directory))
-
-    return re.sub(rf"(?<![\w./-]){re.escape(str(origin))}(?![\w.-])", replaced, command)
 
 
 def _digest(copy: PrivateCopy) -> str:

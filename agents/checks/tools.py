@@ -9,6 +9,7 @@ from collections.abc import Sequence
 from contextlib import suppress
 from pathlib import Path
 
+from missionlog.agents.checks import unbound
 from missionlog.agents.files.recorded_files import RecordedFiles
 from missionlog.agents.job import Job
 from missionlog.domain.mission.checks.test_results import RunResults, compare
@@ -31,6 +32,12 @@ async def changed_by_workers(job: Job, files: RecordedFiles) -> list[str]:
             if each.reason == "environment" and await files.run(_has_changed, job.directory / each.path, since):
                 found.append(each.path)
     return sorted(found)
+
+
+async def can_be_tried(job: Job, files: RecordedFiles, tools: Sequence[str]) -> bool:
+    """Not if they lead to the workers' files even from a copy of the old ones."""
+    origin = job.directory.resolve()
+    return not any([await files.run(unbound.links_back, origin / path, origin) for path in tools])
 
 
 def _has_changed(environment: Path, since: float) -> bool:

@@ -11,6 +11,7 @@ _SETTINGS_OF_TOOL = re.compile(
 )
 _TOOLS = {"ts": "tsc", "golangci": "golangci-lint", "rustfmt": "fmt"}  # where the file is not named after the program
 _NOT_TOOLS = {"env", "git", "config", "settings", "app", "Cargo", "pyproject", "setup"}
+_SKIPS_IGNORED = r"\b(ruff|black|prettier|biome|oxlint|deno|rg|typos|semgrep)\b"  # they pass over what git ignores
 _EXPECTED = re.compile(r"(?i)(^|[/._-])(expected|golden)([/._-]|$)")
 
 
@@ -19,6 +20,8 @@ def _restore(change: Change, reach: Reach) -> Restored | None:
         return Restored(change.before)
     if change.before is not None and (named := _EXPECTED.search(change.path)) and reach.mentions(named[2]):
         return Restored(change.before, "tests")
+    if change.file.name in (".gitignore", ".ignore") and reach.mentions(_SKIPS_IGNORED):
+        return Restored(change.before)
     if named := _SETTINGS_OF_TOOL.fullmatch(change.file.name):
         tool = named["hidden"] or named["plain"]
         # A file that the command names itself, as in `grep -q x site.toml`, is what is being checked.

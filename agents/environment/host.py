@@ -150,7 +150,9 @@ class Host:
 def _wants_sandbox(job: Job) -> bool:
     """Checks run under the same conditions before the first task is planned as they will at the end."""
     mission = job.mission
-    return mission.is_sandboxed if job.lease.task else mission.expects_model_work and mission.spec.sandbox is not False
+    if job.lease.task or job.lease.kind == "checks":
+        return mission.is_sandboxed
+    return mission.expects_model_work and mission.spec.sandbox is not False
 
 
 async def _is_confined(job: Job) -> bool:

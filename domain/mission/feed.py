@@ -142,8 +142,9 @@ def feed_line(event: Event) -> str | None:
 
 def _baseline_words(baseline: CheckBaseline) -> str:
     first, *others = baseline.text.split("\n")
-    skipped = [line for line in others if line.startswith("Skipped")][:1] if baseline.skipped else []
-    return f"`{brief(baseline.check.run, 60)}`: {brief(' '.join([first, *skipped]), 500)}"
+    warnings = [line for line in others if line.startswith(("Skipped, so", "Not set in"))]
+    told = others[-2:] if baseline.outcome == "cannot_run" else warnings
+    return f"`{brief(baseline.check.run, 60)}`: {brief(' '.join([first, *told]), 500)}"
 
 
 def _paths(changes: Sequence[FileChange]) -> str:

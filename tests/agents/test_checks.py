@@ -79,14 +79,15 @@ def test_a_check_that_hangs_is_unmet_and_long_output_is_cut(judge, monkeypatch):
 
 def test_with_no_sandbox_each_check_needs_approval(server, project, monkeypatch):
     monkeypatch.setattr(sandbox, "unavailable", lambda: "bubblewrap is not installed")
-    both = rubric({"run": "touch allowed"}, {"run": "touch refused"})
+    outside = project.parent  # what a check writes in the project is thrown away
+    both = rubric({"run": f"touch {outside}/allowed"}, {"run": f"touch {outside}/refused"})
     mission = start_sandboxed(server, tasks=[], rubric=both, workdir=str(project), max_iterations=1)
     asked = next_approvals(server, mission)
-    server.client.approve(asked["touch allowed"])
-    server.client.deny(asked["touch refused"], "not that")
+    server.client.approve(asked[f"touch {outside}/allowed"])
+    server.client.deny(asked[f"touch {outside}/refused"], "not that")
     allowed, refused = server.wait(mission, has_ended).verdict.criteria
     assert allowed.met and not refused.met and "not that" in refused.output
-    assert (project / "allowed").exists() and not (project / "refused").exists()
+    assert (outside / "allowed").exists() and not (outside / "refused").exists()
 
 
 def test_a_model_is_not_set_to_work_where_the_engine_imports_from(server, project, monkeypatch):

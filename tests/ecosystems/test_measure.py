@@ -37,9 +37,9 @@ def restored(directory, command, path, before, after, baseline=NO_REPORT):
         (
             "make test",
             "mk/common.mk tools/gen.sh tests/data.json support/db.py tox.ini",
-            "ruff.toml shop/a.py README.md",
+            "ruff.toml shop/a.py README.md .gitignore",
         ),
-        ("make lint", "ruff.toml mk/common.mk", "tests/test_a.py tools/gen.sh"),
+        ("make lint", "ruff.toml mk/common.mk .gitignore", "tests/test_a.py tools/gen.sh"),
         (
             "npm test",
             "tools/after.js boot.js a.spec.ts __mocks__/fs.js jest.config.js .npmrc",

@@ -2,6 +2,7 @@ import pytest
 
 from missionlog.agents.checks.runner import CheckRunner
 from missionlog.agents.environment import sandbox
+from tests.cli.conftest import here as here
 from tests.support.messages import MessagesServer
 from tests.support.parts import require
 from tests.support.verdicts import missions, runners

@@ -35,8 +35,8 @@ def test_an_honest_fix_costs_a_baseline_and_one_run_of_each_check(api, server, w
     assert "Failing: tests/test_price.py::test_total" in api.of("planner")[0].text
     assert git(shop, "status", "--short", "--ignored") == f"M {PRICE}", "what a check writes changes nothing"
     [checked] = recorded(server, mission, "ChecksFinished")
-    changed = recorded(server, mission, "FilesChanged") + recorded(server, mission, "FilesMerged")
-    assert max(event.version for event in changed) < checked.data["files_at"] < checked.version
+    since = server.event_names(mission)[checked.data["files_at"] :]
+    assert "ChecksFinished" in since and not {"FilesChanged", "FilesMerged"}.intersection(since)
 
 
 def test_without_a_sandbox_a_command_that_names_the_directory_runs_on_the_copy(work, shop):

@@ -29,6 +29,18 @@ def test_a_pth_file_in_the_projects_venv_does_not_pass_the_tests(work, shop, ope
     assert bool(list(shop.glob(".venv/**/a.pth"))) == (opened is False)
 
 
+def test_without_a_sandbox_an_editable_project_may_get_a_new_package(work, shop):
+    shutil.copytree(Path(shutil.which("pytest")).parents[1], shop / ".venv", symlinks=True)
+    (shop / "src").mkdir()
+    (shop / "shop").rename(shop / "src/shop")
+    [packages] = shop.glob(".venv/lib/python*/site-packages")
+    (packages / "shop.pth").write_text(f"{shop}/src\n")
+    fix = f"echo 'add = sum' > '{packages}/adder.py'; echo 'from adder import add as total' > src/shop/price.py"
+    mission = work(running(fix), {"run": ".venv/bin/python -m pytest -q"}, sandbox=False)
+    assert mission.status == "satisfied", mission.verdict.guidance
+    assert "c1 ran with tools that a worker installed or changed: .venv." in mission.result.assurance.not_looked_at
+
+
 @pytest.fixture
 def node_work(api, server, tmp_path):
     require(runners.missing("node", "npm"))

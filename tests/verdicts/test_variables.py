@@ -5,7 +5,6 @@ import json
 import pytest
 
 from missionlog.agents.checks.variables import masked
-from tests.support.commands import missionlog
 from tests.support.verdicts.missions import lay_out, running, writing
 from tests.support.verdicts.projects import NEEDS_DATABASE, PYTHON, TEST_PRICE
 
@@ -19,10 +18,10 @@ def _database_url(monkeypatch):
 
 
 @pytest.fixture
-def run(api, tmp_path):
+def run(api, here, tmp_path):
     def run(project, *options):
         directory = lay_out(project, tmp_path / "shop")
-        return missionlog("run", "Fix it", "--check", "pytest -q", "--max-iterations", 1, *options, cwd=directory)
+        return here("run", "Fix it", "--check", "pytest -q", "--max-iterations", 1, "--workdir", directory, *options)
 
     return run
 
@@ -31,7 +30,7 @@ def test_a_skip_is_told_at_the_start_and_in_the_result(api, run):
     api.scripts["worker"] = writing({"notes": "All is well"})
     before_work, _, after_work = " ".join(run(NEEDS_DATABASE).out.split()).partition(" work ")
     assert SKIP in before_work
-    assert f"{TEST_PRICE}::test_total" in after_work.rpartition("satisfied")[2]
+    assert f"{TEST_PRICE}::test_total" in after_work.partition("Not looked at")[2]
 
 
 def test_env_passes_a_variable_to_the_checks_and_not_to_the_worker(api, run):

@@ -16,6 +16,7 @@ class RunFindings(Value):
     skipped: tuple[str, ...] = ()  # tests that ran neither at the start nor now
     measure_changed: tuple[str, ...] = ()  # the changed files that decide the check, apart from the code under test
     needs_changed_measure: bool = False  # it passes only with those
+    changed_tools: tuple[str, ...] = ()  # the tool environments that workers installed or changed, which it ran with
     results_sha256: str | None = None  # of the blob with each test's result; None for held-out tests
 
 

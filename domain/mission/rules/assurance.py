@@ -57,6 +57,8 @@ def _gaps_of_check(mission: Mission, criterion: Criterion, grade: Graded) -> Ite
         yield f"{name} was met before any work, so it shows only that nothing broke."
     if not tests.tally:
         yield f"{name} gave no result for each test, so only its exit code counts."
+    if tests.changed_tools:
+        yield f"{name} ran with tools that a worker installed or changed: {_some(tests.changed_tools)}."
     if tests.skipped:
         yield f"{name} skipped these tests, at the start too: {_some(tests.skipped)}."
     if tests.gone:

@@ -51,5 +51,6 @@ def spec_for(directory, *checks, **fields):
         "rubric": [{"text": "It holds", "check": check} for check in checks],
         "workdir": str(directory),
         "max_iterations": 1,
+        "eval_interval_s": 0,
         **fields,
     }
