@@ -11,7 +11,7 @@ from missionlog.agents.environment import sandbox
 from missionlog.agents.files import git
 from missionlog.cli.local.connection import Connection, database_id
 from missionlog.cli.run.notes import Notes
-from missionlog.cli.run.unfinished import UnfinishedRun, take_unfinished_run
+from missionlog.cli.run.unfinished import UnfinishedRun, name_of, take_unfinished_run
 from missionlog.cli.run.uploading import upload_local_files
 from missionlog.cli.run.worktree import Worktree
 from missionlog.client import ApiError
@@ -57,7 +57,7 @@ def start(connection: Connection, spec: MissionSpec, in_worktree: bool) -> Itera
     ):
         spec = spec.model_copy(update={"workdir": os.getcwd()})
     _must_be_able_to_work(connection, spec, Actor(who.name, who.workspace, who.role))
-    command = (who.workspace, in_worktree, spec.model_dump_json())
+    command = (who.workspace, in_worktree, name_of(spec))
     with _once(connection, command, partial(_start_anew, connection, spec, in_worktree)) as started:
         yield started
 

@@ -6,8 +6,25 @@ from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from hashlib import sha256
 from pathlib import Path
+from typing import Any
 
 from filelock import FileLock, Timeout
+
+from missionlog.domain.mission.spec import MissionSpec
+
+# The names of runs are stored. So that an upgrade keeps them, any other field is part of one only if it was given.
+_ALWAYS_NAMED = {
+    *("priority", "budget", "strict_budget", "max_iterations", "max_parallel", "evaluate_on", "eval_interval_s"),
+    *("nudge_after_s", "worker", "evaluator", "queue", "notify", "propose", "goal", "rubric", "tasks", "research"),
+    *("kind", "planner", "title", "agent", "metadata", "workdir", "sandbox"),
+}
+
+
+def name_of(spec: MissionSpec) -> str:
+    named: dict[str, Any] = dict.fromkeys(_ALWAYS_NAMED | spec.model_fields_set, True)
+    if spec.sandbox:
+        named["sandbox"] = {"network", "read", "write"} | spec.sandbox.model_fields_set
+    return spec.model_dump_json(include=named)
 
 
 class UnfinishedRun:

@@ -8,6 +8,8 @@ import pytest
 from filelock import FileLock
 
 from missionlog.cli.render.verifying import verify_store
+from missionlog.cli.run.unfinished import name_of
+from missionlog.domain.mission.spec import MissionSpec
 from tests.support.messages import MessagesServer, by_turn, call, finish, text
 from tests.support.servers import eventually
 
@@ -54,3 +56,16 @@ def test_every_mission_that_was_under_way_goes_on_to_its_end(home, start_server,
     assert ended["external"].credits == Decimal(15)  # three reports of 6 credits, of which the stopped task's is halved
     server.stop()
     assert verify_store(SAVED / "checkpoint", {(SAVED / "public-key").read_text().strip()})
+
+
+def test_the_same_command_has_the_name_under_which_its_run_was_stored():
+    rubric = [{"text": "t", "check": {"run": "pytest"}}]
+    spec = MissionSpec(goal="Fix", rubric=rubric, budget="2M", workdir="/p", sandbox={"network": True})
+    assert name_of(spec) == (
+        '{"priority":"standard","budget":2000000,"strict_budget":false,"max_iterations":20,"max_parallel":8,'
+        '"evaluate_on":"task","eval_interval_s":30.0,"nudge_after_s":900.0,"worker":"model","evaluator":"model",'
+        '"queue":"default","notify":null,"propose":false,"goal":"Fix","rubric":[{"id":"c1","text":"t","check":'
+        '{"run":"pytest"}}],"tasks":[],"research":null,"kind":"mission","planner":"model","title":null,'
+        '"agent":"default","metadata":{},"workdir":"/p","sandbox":{"network":true,"read":[],"write":[]}}'
+    )
+    assert name_of(spec.model_copy(update={"review": False})) != name_of(spec)
