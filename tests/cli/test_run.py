@@ -1,3 +1,4 @@
+import os
 import signal
 import subprocess
 from collections import Counter
@@ -15,9 +16,9 @@ from tests.support.servers import eventually
 
 FIX = ("run", "Fix the failing tests", "--check", "pytest -q", "--unchanged", "tests/**", "--budget", "2M")
 HELD = "echo started >> starts; until [ -e go ]; do sleep 0.05; done"
-FIRST_CHECK_HANGS = """
+CHECK_CAN_HANG = """
 import os, time
-if not os.path.exists("checking"):
+if os.path.exists("hang"):
     open("checking", "w").close()
     time.sleep(600)
 """
@@ -48,9 +49,9 @@ def test_a_broken_repository_is_mended_after_its_check_fails_once(repository):
     assert "+    return a * 2" in done.err and "#token" not in done.err
 
 
-def test_killed_at_any_point_the_same_command_finishes_and_repeats_nothing(repository, here):
+def test_killed_at_any_point_the_same_command_finishes_and_repeats_nothing(repository, here, home):
     require(sandbox.unavailable())
-    (repository / "conftest.py").write_text(FIRST_CHECK_HANGS)
+    (repository / "conftest.py").write_text(CHECK_CAN_HANG)
     gates, asked = {point: Gate() for point in ("first plan", "add, turn 1", "summary")}, Counter()
 
     def held_once(point, reply):
@@ -70,7 +71,9 @@ def test_killed_at_any_point_the_same_command_finishes_and_repeats_nothing(repos
     with MessagesServer(**scripts) as api:
         kill_when(gates["first plan"].arrived.is_set)
         kill_when(gates["add, turn 1"].arrived.is_set)
-        kill_when((repository / "checking").exists)
+        (repository / "hang").touch()
+        kill_when(lambda: any("checking" in names for _, _, names in os.walk(home)))  # a check runs in a copy there
+        (repository / "hang").unlink()
         kill_when(gates["summary"].arrived.is_set)
         done = missionlog(*FIX, "--json", cwd=repository, env=api.env)
     assert (done.code, done.json["status"], done.json["iteration"]) == (0, "satisfied", 2)
