@@ -31,7 +31,7 @@ def diff(mission: ids.LatestMission = None, task: OneTask = None, at: At = None)
         mission_id = ids.latest_mission(client, mission)
         patch = client.diff(mission_id, task, at, binary=not sys.stdout.isatty())
         if not print_download(patch, render.diff_style):
-            undone = render.undone(mission_id, render.first_changes(client, mission_id, at).undone)
+            undone = render.undone(client.mission(mission_id, at))
             console(stderr=True).print("No changes.", *undone, sep="\n", soft_wrap=True)
 
 

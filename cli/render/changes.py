@@ -25,13 +25,9 @@ def some_paths(paths: Sequence[str], count: int) -> list[str]:
     return [f"  {_one_line(name)}" for name in paths[:MOST_PATHS]] + more
 
 
-def first_changes(client: Client, mission_id: str, at: str | None) -> m.ChangePage:
-    return client.get(m.ChangePage, path("missions", mission_id, "changes"), at=at, net=True, limit=MOST_PATHS)
-
-
 def summary(client: Client, mission: m.MissionView, at: str | None = None) -> list[Text]:
     """What changed, and how to see, undo and commit it."""
-    changed = first_changes(client, mission.id, at)
+    changed = client.get(m.ChangePage, path("missions", mission.id, "changes"), at=at, net=True, limit=MOST_PATHS)
     lines = []
     if changed.total:
         lines.append(f"\nChanged {counted(changed.total, 'file')}:")
@@ -44,7 +40,7 @@ def summary(client: Client, mission: m.MissionView, at: str | None = None) -> li
                 lines.append(f"Commit them:      missionlog commit {mission.id}")
     if mission.result and not at and not mission.purged:
         lines += _unmerged(client, mission)
-    return [*map(styled, lines), *undone(mission.id, changed.undone)]
+    return [*map(styled, lines), *undone(mission)]
 
 
 def _unmerged(client: Client, mission: m.MissionView) -> Iterator[str]:
@@ -53,14 +49,14 @@ def _unmerged(client: Client, mission: m.MissionView) -> Iterator[str]:
             yield f"Task {key} has changes that were not merged: missionlog diff {mission.id} --task {shlex.quote(key)}"
 
 
-def undone(mission_id: str, undos: Sequence[m.UndoneView]) -> list[Text]:
+def undone(mission: m.MissionView) -> list[Text]:
     lines = [
         f"The changes{f' of task {undo.task}' if undo.task else ''} were undone on {day_and_time(undo.time)}. "
-        f"To see them: missionlog diff {mission_id} --at {undo.version - 1}"
-        for undo in undos
+        f"To see them: missionlog diff {mission.id} --at {undo.version - 1}"
+        for undo in mission.undone
     ]
     if lines:
-        lines.append(f"The status describes the files as they were. To put back: missionlog undo {mission_id} --redo")
+        lines.append(f"The status describes the files as they were. To put back: missionlog undo {mission.id} --redo")
     return [styled(line, "yellow") for line in lines]
 
 

@@ -1,6 +1,6 @@
 """How a mission looks in a terminal."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 
 from rich.console import Group, RenderableType
 from rich.table import Table
@@ -178,8 +178,3 @@ def rubric_proposal(present: Sequence[Criterion], proposed: Sequence[Criterion],
     return Group(
         Text("The evaluator holds that the rubric is at fault", "bold"), sides, styled(f"Evidence: {evidence}")
     )
-
-
-def diff(lines: Iterable[str]) -> Text:
-    styles = {"+": "green", "-": "red", "@": "cyan", "d": "bold"}
-    return Text("\n").join(styled(line.removesuffix("\r"), styles.get(line[:1], "")) for line in lines)

@@ -40,7 +40,6 @@ class UndoneView(Answer):
 
 class ChangePage(Page[ChangeView]):
     total: int  # on all pages
-    undone: list[UndoneView]
 
 
 class LineAuthor(ChangeOrigin):

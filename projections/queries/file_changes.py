@@ -6,7 +6,6 @@ from typing import Any
 from missionlog.contracts import models as m
 from missionlog.domain.mission import events as e
 from missionlog.domain.mission.files.changes import FileChange, earliest, is_directory, latest, net
-from missionlog.domain.mission.rules.undo import standing_undos
 from missionlog.domain.mission.state.mission import Mission
 from missionlog.projections.queries.file_history import FileHistory, FileStep
 from missionlog.projections.queries.paging import sliced
@@ -54,11 +53,7 @@ def page(mission: Mission, history: FileHistory, listed: Listed, cursor: str | N
                 undone=is_merged and step.is_work and arrived_at not in standing,
             )
         )
-    return m.ChangePage(items=items, next_cursor=following, total=len(listed), undone=undone(mission))
-
-
-def undone(mission: Mission) -> list[m.UndoneView]:
-    return [m.UndoneView(task=undo.key, version=undo.version, time=undo.at) for undo in standing_undos(mission)]
+    return m.ChangePage(items=items, next_cursor=following, total=len(listed))
 
 
 def origin_of(mission: Mission, step: FileStep) -> dict[str, Any]:

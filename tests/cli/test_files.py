@@ -32,7 +32,8 @@ def test_commands_that_ran_in_place_are_shown_and_undone_with_no_server(tmp_path
     assert "Undid the changes to 3 files" in here("undo", mission).out
     assert read_tree(tmp_path) == first
     assert "The changes were undone" in here("show").out and "Changed" not in here("show").out
-    before = here("changes", "--json").json[-1]["version"] - 1
+    [undone] = here("show", "--json").json["undone"]
+    before = undone["version"] - 1
     assert (here("diff").out, f"--at {before}" in here("diff").err) == ("", True)
     assert "\n+new\n" in here("diff", "--at", before).out
     assert (here("undo", mission).code, read_tree(tmp_path)) == (2, first)
