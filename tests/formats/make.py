@@ -12,22 +12,30 @@ from contextlib import closing, suppress
 from datetime import timedelta
 from decimal import Decimal
 from functools import partial
+from hashlib import sha256
 from pathlib import Path
 
 from missionlog.app.engine import Engine
 from missionlog.app.settings import Settings
-from missionlog.commands.handlers import jobs, keys, purges
+from missionlog.commands.handlers import files, jobs, keys, purges
 from missionlog.commands.handlers.consequences import change
 from missionlog.commands.handlers.workspaces import HOST_ADMIN
 from missionlog.commands.messages.conversations import PostMessage
+from missionlog.commands.messages.files import RecordChanges, RecordConflicts, RecordMerge, WithdrawMerge
 from missionlog.commands.messages.jobs import AllowCall, FinishJob
+from missionlog.commands.messages.missions import ForkMission, PurgeMission
+from missionlog.commands.messages.steering import ResumeMission
 from missionlog.commands.messages.workspaces import GrantCredits, MakeToken, RemoveAgent, RevokeToken, SaveAgent
 from missionlog.commands.runtime.batch import Batch
 from missionlog.commands.runtime.requests import Key, Request
 from missionlog.domain.billing.ceiling import PlannedCall
 from missionlog.domain.mission import outcomes as o
-from missionlog.domain.mission.events import TaskFailed
-from missionlog.domain.mission.rules import amendments, budget, due, planning, steering, tasks, waits
+from missionlog.domain.mission.checks.base import RunFindings
+from missionlog.domain.mission.checks.test_results import RunResults
+from missionlog.domain.mission.events import ChangesCommitted, DirectoryReleased, TaskFailed
+from missionlog.domain.mission.files.changes import FileChange, FileConflict, FileVersion
+from missionlog.domain.mission.rules import amendments, budget, delays, due, planning, steering, tasks, waits
+from missionlog.domain.mission.rules.files import StoredChanges
 from missionlog.domain.mission.session import Entry
 from missionlog.domain.mission.spec import Profile
 from missionlog.domain.shared.errors import Invalid
@@ -36,7 +44,8 @@ from missionlog.store.audit.checkpoint import write_checkpoint
 from missionlog.store.audit.export import write_export
 from missionlog.store.log import codec
 from missionlog.store.log.streams import Stream, conversation_stream
-from tests.support.story import Story, World
+from missionlog.store.restores.notice import announce
+from tests.support.story import MODELS, Story, World
 
 
 class StoredWorld(World):
@@ -113,6 +122,44 @@ def research(world):
     return story
 
 
+def eventful_files(world):
+    check = {"run": "pytest", "report": "out.xml", "env": "DATABASE_URL"}
+    story = Story(
+        world, takes_baseline=False, rubric=[{"text": "The tests pass", "check": check}], tasks=[{"key": "a"}]
+    )
+    results = RunResults(exit_code=1, suites=[{"runner": "pytest", "name": "test_vat.py", "failed": {"test_rate": ""}}])
+    blob = world.commit(lambda tx: tx.save_blob(story.stream, results.model_dump_json().encode()))
+    story.baseline(o.CheckBaseline(check=check, outcome="fails", text="1 failed", sha256=blob))
+    story.do(delays.begin, "host", "the disk is full")
+    story.do(delays.end, "host")
+
+    proof, content = story.claim("task"), b"RATE = 0.2\n"
+    after = FileVersion(kind="file", mode=0o644, size=len(content), sha256=sha256(content).hexdigest())
+    stored = StoredChanges([FileChange(path="vat.py", after=after)], {}, [content])
+    world.commit(lambda tx: files.record_changes(tx, RecordChanges(proof, stored, "call-1", "write_file")))
+    conflicts = RecordConflicts(proof, (FileConflict(path="vat.py", kind="content"),))
+    world.commit(lambda tx: files.record_conflicts(tx, conflicts))
+    world.commit(lambda tx: files.record_merge(tx, RecordMerge(story.stream, "first", "task", stored, proof, 1)))
+    world.commit(lambda tx: files.withdraw_merge(tx, WithdrawMerge(story.stream, "first")))
+    world.commit(lambda tx: files.record_merge(tx, RecordMerge(story.stream, "second", "task", stored, proof, 1)))
+    story.work(proof, citations=["https://example.org/vat"])
+    story.do(lambda mission: [DirectoryReleased(volume="lost")])
+
+    fixed = o.CheckResult(id="c1", met=True, tests=RunFindings(met_at_start=False, tally="1 fixed"))
+    story.finish(story.claim("checks"), o.Checked(results=[fixed], files_at=story.mission.version))
+    pointers = {"c1": [o.Pointer(kind="file", name="vat.py", lines=(1, 1), confirmed=True)]}
+    story.finish(story.claim("evaluation"), o.InformedJudgement(verdict="satisfied", pointers=pointers))
+    story.do(lambda mission: [ChangesCommitted(commit="c3", branch="vat")])
+
+
+def usage_with_no_price(world):
+    story = Story(world, kind="batch", tasks=[{"key": "a"}, {"key": "b"}], worker="external")
+    done, usage = o.Done(result=o.Result()), o.Usage(model="unlisted", input_tokens=10)
+    proof = story.claim("task")
+    world.commit(lambda tx: world.jobs.finish(tx, FinishJob(proof, done, usage)))
+    story.send(ResumeMission, prices=MODELS.prices | {"unlisted": MODELS.prices["claude-haiku-4-5"]})
+
+
 async def administer(engine):
     request = Request(HOST_ADMIN)
     grant = await engine.workspaces.make_token(request, MakeToken("auditor", "audra"))
@@ -137,19 +184,22 @@ async def make(home, folder):
     report = eventful_tasks(world)
     eventful_judging(report)
     studied = research(world)
+    eventful_files(world)
+    usage_with_no_price(world)
     async with engine:
         await administer(engine)
         records = map(codec.decode, await engine.repository.stored(report.stream))
-        then = await engine.repository.as_of(
-            report.stream, next(record.version for record in records if isinstance(record.event, TaskFailed))
+        then = next(record.version for record in records if isinstance(record.event, TaskFailed))
+        await engine.forks.fork(Request(HOST_ADMIN), ForkMission(report.mission.id, then))
+        await purges.purge(
+            engine.missions, engine.directories, Request(HOST_ADMIN), PurgeMission(studied.mission.id, "retention")
         )
-        await engine.forks.fork(Request(HOST_ADMIN), report.mission, then, {})
-        await purges.purge(engine.missions, Request(HOST_ADMIN), studied.mission, "retention")
         key, shown = await keys.signing_key(engine.writer, home), {}
         for stream in await engine.database.streams("mission/"):
             mission = (await engine.repository.get(stream)).state
             await save(folder / f"{mission.id}.jsonl", write_export(engine.database, stream, key, world.now))
             shown[mission.id] = detail.show(mission).model_dump(mode="json")
+        announce(engine.database, world.now)
         await save(folder / "checkpoint", write_checkpoint(engine.database, key, world.now))
         await engine.projector.catch_up()
     (folder / "public-key").write_text(keys.public_half(key) + "\n")
