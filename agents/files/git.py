@@ -9,14 +9,13 @@ import subprocess
 from collections.abc import Iterable, Mapping
 from contextlib import suppress
 from pathlib import Path
-from tempfile import NamedTemporaryFile, TemporaryDirectory, gettempdir
+from tempfile import TemporaryDirectory, gettempdir
 
 from missionlog.agents.environment import health, programs
 from missionlog.store.errors import raise_if_host_fault
 
 TIMEOUT_S = 600
 MAX_SNAPSHOT_BYTES = 2**30  # of the files that differ from the index
-MAX_DIFF_BYTES = 64 * 2**20
 _SETTINGS = {
     "core.hooksPath": os.devnull,
     "core.fsmonitor": "false",
@@ -167,16 +166,6 @@ def _must_be_small(files: Mapping[str, os.stat_result]) -> None:
         raise GitError(
             f"the new and changed files hold over 1 GiB, most in {largest!r}; remove it, or ignore it in git"
         )
-
-
-def diff_since(directory: Path, tree: str) -> str:
-    """A patch from a `snapshot` to the files as they are now."""
-    options = ("-p", "-M", "--relative", "--no-ext-diff", "--no-textconv", "--no-color")
-    with NamedTemporaryFile() as patch:
-        run(directory, "diff-tree", *options, f"--output={patch.name}", tree, snapshot(directory))
-        if os.path.getsize(patch.name) > MAX_DIFF_BYTES:
-            raise GitError("it would be larger than 64 MiB; `git status` shows what has changed")
-        return patch.read().decode(errors="replace")
 
 
 def commit_tree(repo: Path, tree: str, parent: str, message: str) -> str:

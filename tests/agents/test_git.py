@@ -13,36 +13,40 @@ def repo(tmp_path):
     return repository(tmp_path / "repo", {"a.txt": "old\n", "src/b.txt": "old\n", ".gitignore": "*.log\n"})
 
 
-def test_a_diff_shows_what_changed_since_the_snapshot_and_touches_nothing(repo):
+def diff_since(directory, tree):
+    return platform.run(directory, "diff-tree", "-p", "-M", "--relative", tree, platform.snapshot(directory)).decode()
+
+
+def test_a_snapshot_holds_what_is_not_ignored_and_touches_nothing(repo):
     write(repo, {"earlier.txt": "untracked before\n", "a.txt": "staged\n"})
     git(repo, "add", "a.txt")
     index, refs = (repo / ".git/index").read_bytes(), git(repo, "for-each-ref")
     tree = platform.snapshot(repo)
     write(repo, {"a.txt": "edited\n", "naïve.txt": "new\n", "noise.log": "ignored\n"})
     (repo / "src/b.txt").unlink()
-    diff = platform.diff_since(repo, tree)
+    diff = diff_since(repo, tree)
     assert {"-staged", "+edited", "+++ b/naïve.txt", "+new", "--- a/src/b.txt"} <= set(diff.splitlines())
     assert "earlier" not in diff and "noise" not in diff
     assert ((repo / ".git/index").read_bytes(), git(repo, "for-each-ref")) == (index, refs)
 
 
-def test_in_a_subdirectory_the_diff_is_of_that_directory(repo):
+def test_a_snapshot_can_be_taken_from_a_subdirectory(repo):
     tree = platform.snapshot(repo / "src")
     write(repo, {"a.txt": "elsewhere\n", "src/b.txt": "edited\n", "src/c.txt": "new\n"})
-    diff = platform.diff_since(repo / "src", tree)
+    diff = diff_since(repo / "src", tree)
     assert "+++ b/b.txt" in diff and "+++ b/c.txt" in diff and "elsewhere" not in diff
 
 
 def test_a_snapshot_copes_with_no_commit_a_nested_repository_and_a_directory_turned_link(repo, tmp_path):
     git(tmp_path, "init", "--quiet", "new")
     tree = platform.snapshot(tmp_path / "new")
-    assert "+first" in platform.diff_since(write(tmp_path / "new", {"a": "first\n"}), tree)
+    assert "+first" in diff_since(write(tmp_path / "new", {"a": "first\n"}), tree)
 
     tree = platform.snapshot(repo)
     git(repo, "init", "--quiet", "nested")
     shutil.move(repo / "src", repo / "moved")
     (repo / "src").symlink_to("moved")
-    assert "rename to moved/b.txt" in platform.diff_since(repo, tree)
+    assert "rename to moved/b.txt" in diff_since(repo, tree)
 
 
 def test_nothing_that_a_repository_configures_is_run(repo, tmp_path):
@@ -70,7 +74,7 @@ def test_nothing_that_a_repository_configures_is_run(repo, tmp_path):
 
     tree = platform.snapshot(repo)
     write(repo, {"a.txt": "new\n", "inner/c.txt": "new\n"})
-    assert "+new" in platform.diff_since(repo, tree)
+    assert "+new" in diff_since(repo, tree)
     platform.add_worktree(repo, tmp_path / "tree", "work")
     platform.commit_tree(repo, tree, "HEAD", "Try")
     assert (tmp_path / "tree/a.txt").read_text() == "old\n"

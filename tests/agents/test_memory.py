@@ -48,23 +48,18 @@ assert files.search("^a$") == "lines:5333334: a"
 files.write("huge", "small")
 """
 GIT = """
-start, tree = unchanged.take(here, ["tests"], home), git.snapshot(here)
+start = unchanged.take(here, ["tests"], home)
 os.truncate(here / "tests/a.py", 2**40)
 assert unchanged.differences(here, "tests", start, home) == ["changed: tests/a.py"]
 for size in (2**40, 2**40 + 1):  # git takes the first for the size that it knows
     os.truncate(here / "tests/a.py", size)
     with pytest.raises(git.GitError, match="tests/a.py"):
-        git.diff_since(here, tree)
-(here / "tests/a.py").write_bytes(b"line\\n" * 4_000_000)
-assert "Binary files" in git.diff_since(here, tree)
-git.MAX_DIFF_BYTES = 10
-with pytest.raises(git.GitError, match="larger than"):
-    git.diff_since(here, tree)
+        git.snapshot(here)
 """
 
 
 @pytest.mark.skipif(sys.platform != "linux", reason="only Linux enforces the cap")
-@pytest.mark.parametrize("case", [OUTPUT, FILE_TOOLS, GIT], ids=["output", "file tools", "checks and diffs"])
+@pytest.mark.parametrize("case", [OUTPUT, FILE_TOOLS, GIT], ids=["output", "file tools", "checks and snapshots"])
 def test_memory_is_bounded(tmp_path, home, case):
     repository(tmp_path, {"tests/a.py": ""})
     try:

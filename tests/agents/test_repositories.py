@@ -75,11 +75,11 @@ def test_a_repository_is_not_in_the_directory_while_its_command_runs_or_once_the
 )
 async def test_no_file_of_rules_is_left_that_git_would_not_finish_reading(run, project, monkeypatch, command):
     monkeypatch.setattr(platform_git, "TIMEOUT_S", 20)
-    tree = platform_git.snapshot(repository(project, {}))
+    repository(project, {})
     await run("echo edited > main.py")
     await run(command)
     assert not list(project.rglob(".git?*"))
-    assert "+edited" in platform_git.diff_since(project, tree)
+    assert "main.py" in platform_git.line(project, "status", "--short")
 
 
 async def test_a_worktree_sees_its_history_and_a_forged_one_does_not(run, user, project):

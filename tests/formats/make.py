@@ -157,7 +157,7 @@ def usage_with_no_price(world):
     done, usage = o.Done(result=o.Result()), o.Usage(model="unlisted", input_tokens=10)
     proof = story.claim("task")
     world.commit(lambda tx: world.jobs.finish(tx, FinishJob(proof, done, usage)))
-    story.send(ResumeMission, prices=MODELS.prices | {"unlisted": MODELS.prices["claude-haiku-4-5"]})
+    story.send(ResumeMission, prices={"unlisted": MODELS.prices["claude-haiku-4-5"]})
 
 
 async def administer(engine):
