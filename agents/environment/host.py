@@ -54,8 +54,9 @@ class Host:
             if needs_copy:
                 workplace = self._throwaway(job, {}, None, is_confined)
             else:
-                await open_files(job, self.config.home)
+                files = await open_files(job, self.config.home)
                 workplace = Workplace(View.of(job.directory))
+                workplace.secrets = files.on_disk.secrets
         elif needs_copy:
             workplace = PrivateWorkplace(job, self.config.home, is_bound=is_confined)
         elif mission.planning.has_model_task:
@@ -112,9 +113,11 @@ class Host:
             self._find_directory(job)
         except FilesError as elsewhere:
             raise FileError(str(elsewhere)) from None
-        await open_files(job, self.config.home)
+        secrets = (await open_files(job, self.config.home)).on_disk.secrets
         directory = job.directory.resolve()
-        return Files(View(directory, views.shown_at(job), directory), self.config.home, is_writable=False)
+        return Files(
+            View(directory, views.shown_at(job), directory), self.config.home, is_writable=False, secrets=secrets
+        )
 
     def _find_directory(self, job: Job) -> None:
         """A planner's or an evaluator's job is not tied to the directory's volume."""

@@ -40,11 +40,17 @@ class LocalEnvironment(ABC):
     @property
     def files(self) -> Files:
         workplace = self.workplace
-        return Files(workplace.view, self._data, is_writable=workplace.is_writable, seen=workplace.seen)
+        return Files(
+            workplace.view,
+            self._data,
+            is_writable=workplace.is_writable,
+            seen=workplace.seen,
+            secrets=workplace.secrets,
+        )
 
     @property
     def mask(self) -> Mask:
-        return Mask(self._task_variables())
+        return Mask(self._task_variables(), self.workplace.secrets.masked_values() if self.workplace.secrets else {})
 
     async def facts(self) -> list[str]:
         return await facts.of(self._job, self._data, is_confined=self._is_confined)

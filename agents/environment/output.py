@@ -1,6 +1,7 @@
 """A command's output as it may be recorded: of bounded size, and with secrets masked."""
 
 import re
+from bisect import bisect_left
 from collections.abc import Mapping
 from typing import Any
 
@@ -51,14 +52,20 @@ def tail(text: str, limit: int) -> str:
 class Mask:
     """Replaces the value of each variable by its name."""
 
-    def __init__(self, variables: Mapping[str, str]) -> None:
-        values = {value.strip(): name for name, value in variables.items()}
+    def __init__(self, variables: Mapping[str, str], names_by_value: Mapping[str, str] = {}) -> None:
+        values = {**names_by_value, **{value.strip(): name for name, value in variables.items()}}
         self._names = {value: name for value, name in values.items() if len(value) >= MIN_SECRET_CHARS}
-        self._pattern = re.compile("|".join(map(re.escape, sorted(self._names, key=len, reverse=True))))
+        self._sorted = sorted(self._names)
         self._held = ""
 
     def text(self, text: str) -> str:
-        return self._pattern.sub(lambda found: f"[masked ${self._names[found[0]]}]", text) if self._names else text
+        pattern = self._pattern_for(text)
+        return pattern.sub(lambda found: f"[masked ${self._names[found[0]]}]", text) if pattern else text
+
+    def _pattern_for(self, text: str) -> re.Pattern[str] | None:
+        """Of only the values that are in it, as a pattern of hundreds is slow."""
+        present = sorted((value for value in self._sorted if value in text), key=len, reverse=True)
+        return re.compile("|".join(map(re.escape, present))) if present else None
 
     def json(self, value: Any) -> Any:
         if isinstance(value, dict):
@@ -73,7 +80,8 @@ class Mask:
             return text
         text = self._held + text
         cut = len(text) if last else self._unfinished_at(text)
-        for found in self._pattern.finditer(text):
+        pattern = self._pattern_for(text)
+        for found in pattern.finditer(text) if pattern else ():
             if found.start() < cut < found.end():
                 cut = found.start()
         self._held = text[cut:]
@@ -81,4 +89,8 @@ class Mask:
 
     def _unfinished_at(self, text: str) -> int:
         starts = range(max(0, len(text) - max(map(len, self._names))), len(text))
-        return next((at for at in starts if any(value.startswith(text[at:]) for value in self._names)), len(text))
+        return next((at for at in starts if self._starts_a_value(text[at:])), len(text))
+
+    def _starts_a_value(self, text: str) -> bool:
+        place = bisect_left(self._sorted, text)
+        return place < len(self._sorted) and self._sorted[place].startswith(text)

@@ -26,7 +26,7 @@ _UNFINISHED = ("MERGE_HEAD", "CHERRY_PICK_HEAD", "REVERT_HEAD", "rebase-merge", 
 @dataclass(frozen=True)
 class Committed:
     commit: str
-    left_out: list[str]  # changed files that git ignores, or that belong to a nested repository
+    left_out: list[str]  # changed files that git ignores, that hold secrets, or that belong to a nested repository
 
 
 def commit(
@@ -76,7 +76,8 @@ def index_of(disk: Disk, commit: str) -> Iterator[TreeIndex]:
         root = scratch / "tree" / disk.root.relative_to(top)
         root.mkdir(parents=True, exist_ok=True)
         everything = Layout(tracked={from_os(place.relative_to(root)) for place in root.rglob("*")})
-        with closing(Tracker(Disk(root, disk.contents), everything, scratch / "snapshot", watch=False)) as tracker:
+        committed = Disk(root, disk.contents, secrets=disk.secrets, on_secret="withhold")
+        with closing(Tracker(committed, everything, scratch / "snapshot", watch=False)) as tracker:
             tracker.snapshot()
             yield tracker.index
 
@@ -115,6 +116,7 @@ def _for_git(disk: Disk, top: Path, changes: Sequence[FileChange]) -> tuple[list
     listing = _listing([f"./{path}" for path in asked])  # a leading colon would have a meaning
     ignored = git.run(top, "check-ignore", "--no-index", "-z", "--stdin", stdin=listing, ok=(0, 1))
     left_out |= {path.removeprefix("./") for path in _paths(ignored)} - set(_paths(git.run(top, "ls-files", "-z")))
+    left_out |= {change.path for change in found if disk.is_sealed(change.before) or disk.is_sealed(change.after)}
     found = [change for change in found if change.path not in left_out]
     filters = _paths(git.run(top, "check-attr", "-z", "--stdin", "filter", stdin=_listing([c.path for c in found])))
     for path, value in zip(filters[::3], filters[2::3], strict=True):

@@ -6,15 +6,17 @@ import time
 from collections.abc import Iterable, Mapping
 from contextlib import suppress
 from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
 from urllib.parse import quote, unquote
 
 from missionlog.agents.environment.copying import copy_directory
-from missionlog.agents.files.disk import PLAIN_DIRECTORY, Disk, Unrecordable, unless_gone
+from missionlog.agents.files.disk import PLAIN_DIRECTORY, Disk, Unrecordable, to_os, unless_gone
 from missionlog.agents.files.index import TreeIndex, stamp_of
 from missionlog.agents.files.layout import READ_ONLY, Layout, exceeds
 from missionlog.agents.files.slots import Slot
 from missionlog.agents.files.tracker import Tracker, seconds_until_settled
+from missionlog.agents.secrets import covers
 from missionlog.domain.mission.files import paths
 from missionlog.domain.mission.files.changes import FileChange, FileVersion, Unrecorded, is_directory
 
@@ -41,7 +43,9 @@ class PrivateCopy:
         self._is_new = not self.path.exists()
         self.path.mkdir(exist_ok=True)
         self.path.chmod(0o755)
-        self._disk = Disk(self.path, directory.contents)
+        assert directory.secrets
+        self.secrets = directory.secrets
+        self._disk = Disk(self.path, directory.contents, secrets=self.secrets, on_secret="withhold copies")
         self.tracker = Tracker(self._disk, layout, slot.folder / "index", watch=owner is not None)
         self._index = self.tracker.index
 
@@ -66,8 +70,22 @@ class PrivateCopy:
             for path, bind in sorted(self._mounted().items()):
                 with suppress(PermissionError), unless_gone():
                     if self._make_mount_point(path, stat.S_IFMT(bind.source.lstat().st_mode)):
-                        found.append(bind)
+                        found += [bind, *self._covers_inside(path, bind)]
         return found
+
+    def _covers_inside(self, path: str, bind: Bind) -> list[Bind]:
+        """Stand-ins for the secrets in a folder of the person's that is shown as it is."""
+        reason = next((each.reason for each in self._left_out if each.path == path), None)
+        if reason not in ("repository", "data", "environment") or bind.source != bind.target:
+            return []
+        inside = covers.covers_inside(self.secrets, to_os(path), bind.source, is_deep=reason != "environment")
+        return [Bind(cover, bind.target / inner, writable=False) for inner, cover in inside.items()]
+
+    @cached_property
+    def _stand_ins(self) -> dict[str, Path]:
+        """What is shown at the path of each file with secrets: the file itself only if the mission has opened it."""
+        places = {each.path: self._directory.place(each.path) for each in self._left_out if each.reason == "secret"}
+        return {path: covers.cover_for(self.secrets, to_os(path), place) or place for path, place in places.items()}
 
     def links(self) -> list[Bind]:
         """In place of `binds`, where no path can be bound: what would be shown inside the copy is linked in."""
@@ -134,6 +152,7 @@ class PrivateCopy:
                 version, status = self._directory.version(path), self._directory.status(path)
                 if is_directory(version) and not exceeds(source, *MAX_COPIED_OUTPUT):
                     copy_directory(source, self._disk.place(path), skipped=data)
+                    covers.cover_in_copy(self.secrets, to_os(path), self._disk.place(path))
                 elif version and status and not is_directory(version):
                     with self._disk.writable_parent(path) as (folder, name):
                         self._disk.create(folder, name, version, mtime_ns=status.st_mtime_ns)
@@ -166,7 +185,8 @@ class PrivateCopy:
         found = {path: Bind(place, root.place(path), writable=self.owner is not None) for path, place in kept.items()}
         for each in self._left_out:
             if each.reason in READ_ONLY and root.status(each.path):
-                found[each.path] = Bind(root.place(each.path), root.place(each.path), writable=False)
+                place = root.place(each.path)
+                found[each.path] = Bind(self._stand_ins.get(each.path, place), place, writable=False)
         return found | {path: Bind(place, root.place(path), writable=False) for path, place in self._borrowed.items()}
 
     def _make_mount_point(self, path: str, kind: int) -> bool:

@@ -5,10 +5,13 @@ import os
 import stat
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager, suppress
+from io import BytesIO
 from pathlib import Path
+from typing import Literal
 
 from missionlog.agents.environment import programs
-from missionlog.agents.files.contents import Contents, FileTooLarge
+from missionlog.agents.files.contents import ContentMissing, Contents, FileTooLarge
+from missionlog.agents.secrets.known import SEAL_BYTES, Secrets, is_seal
 from missionlog.domain.mission.files import paths
 from missionlog.domain.mission.files.changes import MAX_FILE_BYTES, FileVersion, Reason, is_directory
 
@@ -23,14 +26,30 @@ class Unrecordable(Exception):
         self.reason = reason
 
 
+# What becomes of a file with secrets. Its content is never among those that can reach the log.
+OnSecret = Literal[
+    "seal",  # it is read as a line that names a copy on this host, and that line is written as the file
+    "withhold",  # it is unrecordable
+    "withhold copies",  # in an agent's tree: only what comes from the person's secrets is
+]
+
+
 class Disk:
-    def __init__(self, root: Path, contents: Contents, partial: str = ".missionlog-partial") -> None:
-        self.root, self.contents = root, contents
+    def __init__(
+        self,
+        root: Path,
+        contents: Contents,
+        partial: str = ".missionlog-partial",
+        *,
+        secrets: Secrets | None = None,
+        on_secret: OnSecret = "seal",
+    ) -> None:
+        self.root, self.contents, self.secrets, self._on_secret = root, contents, secrets, on_secret
         self._partial = partial  # the name of a file while it is written
 
     def place(self, path: str) -> Path:
         """For mounts and for other programs. Opening this would follow links."""
-        return self.root / os.fsdecode(paths.to_bytes(path))
+        return self.root / to_os(path)
 
     @contextmanager
     def folder(self, path: str) -> Iterator[int]:
@@ -60,14 +79,13 @@ class Disk:
         parent, name = paths.split(path)
         try:
             with unless_gone(), self.folder(parent) as folder:
-                raw = paths.to_bytes(name)
-                return self.read(folder, raw, os.lstat(raw, dir_fd=folder))
+                return self.read(folder, path, os.lstat(paths.to_bytes(name), dir_fd=folder))
         except PermissionError:
             raise Unrecordable("unreadable") from None
         return None
 
-    def read(self, folder: int, name: bytes, status: os.stat_result) -> FileVersion:
-        mode = stat.S_IMODE(status.st_mode)
+    def read(self, folder: int, path: str, status: os.stat_result) -> FileVersion:
+        mode, name = stat.S_IMODE(status.st_mode), paths.to_bytes(paths.split(path)[1])
         if stat.S_ISLNK(status.st_mode):
             return self.contents.add_link(os.readlink(name, dir_fd=folder))
         if not mode & stat.S_IRUSR:  # root could read it, but another host might not
@@ -88,11 +106,29 @@ class Disk:
             if not stat.S_ISREG(os.fstat(descriptor).st_mode):
                 raise FileNotFoundError(errno.ENOENT, "it was replaced")
             with open(descriptor, "rb", buffering=0, closefd=False) as file:
+                if self.secrets and self.secrets.may_be_in(path, status.st_size):
+                    return self.contents.add(BytesIO(self._screened(self.secrets, to_os(path), file.readall())), mode)
                 return self.contents.add(file, mode)
         except FileTooLarge:
             raise Unrecordable("large") from None
         finally:
             os.close(descriptor)
+
+    def _screened(self, secrets: Secrets, path: str, content: bytes) -> bytes:
+        if self._on_secret == "seal":
+            return secrets.sealed(path, content)
+        if secrets.note(path, content) if self._on_secret == "withhold" else secrets.is_from_secret(path, content):
+            raise Unrecordable("secret")
+        return content
+
+    def is_sealed(self, version: FileVersion | None) -> bool:
+        return version is not None and version.size == SEAL_BYTES and is_seal(self.contents.read(version))
+
+    def unsealed(self, version: FileVersion) -> bytes:
+        content = self.secrets.unsealed(self.contents.read(version) or b"") if self.secrets else None
+        if content is None:
+            raise ContentMissing("it holds secrets, and so was kept only on the host where it was changed")
+        return content
 
     def write(self, path: str, version: FileVersion, last_check: Callable[[], None]) -> None:
         """In one step, in place of a file, a link or nothing. `last_check` may raise to prevent it."""
@@ -129,8 +165,12 @@ class Disk:
             finally:
                 os.close(descriptor)
         else:
+            secret = self.unsealed(version) if self._on_secret == "seal" and self.is_sealed(version) else None
             with open(os.open(name, os.O_WRONLY | os.O_CREAT | os.O_EXCL, 0o600, dir_fd=folder), "wb") as file:
-                self.contents.write_to(file, version.sha256)
+                if secret is None:
+                    self.contents.write_to(file, version.sha256)
+                else:
+                    file.write(secret)
                 file.flush()
                 os.fchmod(file.fileno(), version.mode)
                 if mtime_ns is not None:
@@ -165,6 +205,8 @@ class Disk:
         needed -= {parent for parent in needed.difference(versions) if self._is_folder(parent)}  # it keeps its mode
         lacking = {parent: PLAIN_DIRECTORY for parent in needed if not is_directory(versions.get(parent))}
         for path, version in sorted({**versions, **lacking}.items()):
+            if version and self.is_sealed(version) and not self._can_unseal(version):
+                continue
             is_in_the_way = True
             with suppress(Unrecordable):
                 if (current := self.version(path)) == version:
@@ -179,6 +221,12 @@ class Disk:
     def _is_folder(self, path: str) -> bool:
         with suppress(Unrecordable):
             return is_directory(self.version(path))
+        return False
+
+    def _can_unseal(self, version: FileVersion) -> bool:
+        with suppress(ContentMissing):
+            self.unsealed(version)
+            return True
         return False
 
     def remove_partial(self, folder: str) -> None:
@@ -208,6 +256,10 @@ def names_in(folder: int) -> list[str]:
 def from_os(path: str | Path) -> str:
     """A relative path as Python's own functions give it, in the form that is recorded."""
     return paths.from_bytes(os.fsencode(path))
+
+
+def to_os(path: str) -> str:
+    return path if path.isascii() else os.fsdecode(paths.to_bytes(path))
 
 
 @contextmanager

@@ -17,6 +17,7 @@ from filelock import FileLock
 from missionlog.agents.files.contents import Contents, FilesError
 from missionlog.agents.files.disk import GONE, Disk, Unrecordable, unless_gone
 from missionlog.agents.files.index import stamp_of
+from missionlog.agents.secrets.known import Secrets
 from missionlog.domain.mission.files import paths
 from missionlog.domain.mission.files.changes import FileChange, inverse, is_directory
 from missionlog.domain.shared.fields import Value
@@ -99,7 +100,8 @@ class Journal:
 
     def _finish(self, entry: _JournalEntry, log: MergeLog) -> bool:
         directory, contents = (Path(os.fsdecode(bytes.fromhex(each))) for each in (entry.directory, entry.contents))
-        disk = Disk(directory, Contents(contents), partial=f".missionlog-{entry.merge.id}")
+        partial = f".missionlog-{entry.merge.id}"
+        disk = Disk(directory, Contents(contents), partial, secrets=Secrets(contents, directory))
         steps = _steps(entry.merge.changes)
         folders = {paths.split(step.path)[0] for step in steps}
         path, failure = "", None

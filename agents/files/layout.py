@@ -11,13 +11,13 @@ from pydantic import BaseModel
 
 from missionlog.agents.files import git, ignores
 from missionlog.agents.files.contents import FilesError
-from missionlog.agents.files.disk import Disk, from_os
+from missionlog.agents.files.disk import Disk, from_os, to_os
 from missionlog.domain.mission.files import paths
 from missionlog.domain.mission.files.changes import MAX_FILE_BYTES, Reason
 
 MAX_IGNORED = (2_000, 32 * 2**20)  # entries and bytes in one ignored file or folder that is still recorded
 MAX_RECORDED = (1_000_000, 20 * 2**30)
-READ_ONLY: tuple[Reason, ...] = ("repository", "environment", "data", "large", "unreadable", "protected")
+READ_ONLY: tuple[Reason, ...] = ("repository", "environment", "data", "large", "unreadable", "protected", "secret")
 
 _ENVIRONMENTS = {"node_modules", ".venv", ".pixi", ".pnpm-store", "bower_components"}
 _ENVIRONMENT_MARKS = {"pyvenv.cfg", "conda-meta"}
@@ -85,6 +85,8 @@ def survey(disk: Disk, protected: Iterable[Path]) -> Layout:
     for place in [*protected, git.hooks_directory(disk.root) if in_git else None]:
         if place and disk.root in place.parents and ".git" not in place.relative_to(disk.root).parts:
             layout.fixed[from_os(place.relative_to(disk.root))] = "protected"
+    if disk.secrets:
+        disk.secrets.learn(".git/config")  # for the mask, where commands run with no sandbox
     folders, rule_files, entries, size = [""], [".gitignore"], 0, 0
     while folders:
         folder = folders.pop()
@@ -99,6 +101,8 @@ def survey(disk: Disk, protected: Iterable[Path]) -> Layout:
                 folders.append(path)
             elif name == ".gitignore":
                 rule_files.append(os.fsdecode(paths.to_bytes(path)))
+            elif disk.secrets:
+                disk.secrets.learn(to_os(path))
             entries += 1
             size += _size(entry) if _size(entry) <= MAX_FILE_BYTES else 0
         if entries > MAX_RECORDED[0] or size > MAX_RECORDED[1]:

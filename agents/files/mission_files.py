@@ -30,6 +30,7 @@ from missionlog.agents.files.layout import Layout, survey
 from missionlog.agents.files.merging import MergePlan, plan_merge
 from missionlog.agents.files.slots import Slot
 from missionlog.agents.files.tracker import Tracker
+from missionlog.agents.secrets.known import SEAL_BYTES, Secrets
 from missionlog.domain.mission.files import paths
 from missionlog.domain.mission.files.changes import (
     FileChange,
@@ -88,7 +89,9 @@ class MissionFiles:
         self._folder.mkdir(mode=0o700, parents=True, exist_ok=True)
         self.contents = Contents(self._folder / "contents")
         self.contents.folder.mkdir(exist_ok=True)
-        self._disk = Disk(directory.resolve(), self.contents)
+        self.secrets = Secrets(self.contents.folder, directory.resolve())
+        self._disk = Disk(directory.resolve(), self.contents, secrets=self.secrets)
+        self._for_agents = Disk(self._disk.root, self.contents, secrets=self.secrets, on_secret="withhold")
         self._protected = [self._data, *(place.resolve() for place in protected)]
         self._journal = Journal.of(self._data, self._disk.root)
         if self._disk.root == self._data:
@@ -100,14 +103,26 @@ class MissionFiles:
         note.parent.mkdir(mode=0o700, exist_ok=True)
         note.write_text(json.dumps([self._workspace, self._mission, str(self._disk.root)]), encoding="utf-8")
 
-    def clear(self, changes: Iterable[FileChange]) -> None:
+    def clear(self, changes: Sequence[FileChange]) -> None:
         """For a settled mission: removes its copies, and all contents but those of `changes`, which may be in use."""
         parts = [self._folder / name for name in ("copies", "environments", "in-place")]
         with self._journal.lock():
             for part in filter(Path.exists, [*parts, *self._folder.glob("snapshot*")]):
                 programs.remove_tree(part)
             self.contents.keep_only(hashes(changes))
+            if self.secrets.folder.exists() and not any(
+                side and side.size == SEAL_BYTES for c in changes for side in (c.before, c.after)
+            ):
+                programs.remove_tree(self.secrets.folder)  # no undo will need them
         _note_of(self._data, self._workspace, self._mission).unlink(missing_ok=True)
+
+    def find_secrets(self, opened: Sequence[str]) -> None:
+        """Before anything is shown to an agent. `opened` is the mission's `sandbox.read`."""
+        self.secrets.opened = opened
+        self.secrets.learn_opened()
+        if not (self._folder / "layout.json").exists():
+            with suppress(FilesError), self._journal.lock():  # the first write says what is wrong
+                self._layout()
 
     def snapshot(self) -> list[Unrecorded]:
         """Reads the directory, and gives what is left out. Optional: it takes the slow first look ahead of need."""
@@ -157,7 +172,7 @@ class MissionFiles:
     def track_in_place(self) -> Tracker:
         """It goes on from the last look of any earlier one. Its `snapshot()` passes over what has changed since."""
         with self._journal.lock():
-            return self._tracker(self.in_place_folder() / "index", watch=True)
+            return Tracker(self._disk, self._layout(), self.in_place_folder() / "index", watch=True)
 
     def release(self, owner: str) -> None:
         """The task is over, so its copy may be reused."""
@@ -259,7 +274,8 @@ class MissionFiles:
         for change in changes:
             if closed.intersection([*paths.parents(change.path), change.path]):
                 raise FilesError(f"{change.path} is among missionlog's own files, which a mission may not change")
-        plan = partial(plan_merge, self._disk, self.contents, changes, is_agents=is_agents)
+        tree = self._for_agents if is_agents else self._disk
+        plan = partial(plan_merge, tree, self.contents, changes, is_agents=is_agents)
         first = plan()
         if not copy or all(conflict.kind != "delete/edit" for conflict in first.conflicts):
             return first
@@ -280,7 +296,7 @@ class MissionFiles:
         with ExitStack() as on_error:
             on_error.callback(slot.lock.release)
             on_error.callback(slot.empty_unless_owned)  # what is half made must not stand in the next attempt's way
-            copy = PrivateCopy(slot, self._disk, self._layout(), left_out, owner)
+            copy = PrivateCopy(slot, self._for_agents, self._layout(), left_out, owner)
             on_error.callback(copy.tracker.close)
             if not (slot.is_intact() and copy.tracker.resume(recorded)):
                 slot.set_owner(None)
@@ -319,8 +335,8 @@ class MissionFiles:
             with commits.index_of(self._disk, commit) as index:
                 yield index
 
-    def _tracker(self, index: Path, *, watch: bool = False) -> Tracker:
-        return Tracker(self._disk, self._layout(), index, watch=watch)
+    def _tracker(self, index: Path) -> Tracker:
+        return Tracker(self._for_agents, self._layout(), index, watch=False)
 
     def _layout(self) -> Layout:
         """The first call must hold the lock."""

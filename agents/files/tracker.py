@@ -162,7 +162,7 @@ class Tracker:
             reason = self.layout.reason(self.disk, path, is_folder=is_folder, is_new=is_new)
             try:
                 if not reason:
-                    after = self.disk.read(folder, paths.to_bytes(paths.split(path)[1]), status)
+                    after = self.disk.read(folder, path, status)
             except Unrecordable as error:
                 reason = error.reason
             except OSError as error:

@@ -5,10 +5,12 @@ import os
 import stat
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager, suppress
-from io import BufferedReader
+from io import BufferedReader, BytesIO
 from pathlib import Path
-from typing import NamedTuple
+from typing import BinaryIO, NamedTuple
 
+from missionlog.agents.environment.output import Mask
+from missionlog.agents.secrets.known import Secrets
 from missionlog.store.errors import raise_if_host_fault
 
 MAX_LINKS = 40  # in one path, as the kernel allows
@@ -39,8 +41,8 @@ class View(NamedTuple):
 
 
 class Root:
-    def __init__(self, view: View, data: Path) -> None:
-        self.view, data = view, data.resolve()
+    def __init__(self, view: View, data: Path, secrets: Secrets | None = None) -> None:
+        self.view, self.secrets, data = view, secrets, data.resolve()
         self.hidden = data.relative_to(view.origin) if data.is_relative_to(view.origin) else None
 
     def mount_of(self, place: Path) -> tuple[Mount, Path]:
@@ -100,7 +102,32 @@ class Root:
         finally:
             os.close(descriptor)
 
-    def open(self, place: Path) -> BufferedReader:
+    def open(self, place: Path) -> BinaryIO:
+        """For a file of the person's that holds secrets, it gives the stand-in or, once opened, the masked text."""
+        file = self._open(place)
+        if not self.secrets or not self._may_hold_secrets(self.secrets, place, file):
+            return file
+        with file:
+            content = file.read()
+        stand_in = self.secrets.stand_in(str(place), content)
+        if stand_in and self.secrets.is_opened(str(place)):
+            return BytesIO(Mask({}, self.secrets.masked_values()).text(content.decode(errors="replace")).encode())
+        return BytesIO(stand_in.content if stand_in else content)
+
+    def holds_secrets(self, place: Path) -> bool:
+        if not self.secrets:
+            return False
+        with suppress(OSError, FileError), self._open(place) as file:
+            if self._may_hold_secrets(self.secrets, place, file):
+                return self.secrets.stand_in(str(place), file.read()) is not None
+        return self.real(place).parent == self.secrets.folder
+
+    def _may_hold_secrets(self, secrets: Secrets, place: Path, file: BinaryIO) -> bool:
+        """What lies in a private copy is the agent's own, or has been looked at already."""
+        is_persons = self.real(place) == self.view.origin / place
+        return is_persons and secrets.may_be_in(str(place), os.fstat(file.fileno()).st_size)
+
+    def _open(self, place: Path) -> BufferedReader:
         if place in self.view.mounts:
             return open_regular(self.real(place))
         with self.folder(place.parent) as folder:

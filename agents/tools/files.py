@@ -2,7 +2,6 @@
 
 import json
 import os
-import secrets
 import signal
 import stat
 import subprocess
@@ -10,10 +9,12 @@ from codecs import BOM_UTF8
 from contextlib import suppress
 from itertools import islice
 from pathlib import Path
+from secrets import token_hex
 
 from missionlog.agents.environment import programs
 from missionlog.agents.files import git
 from missionlog.agents.files.disk import from_os
+from missionlog.agents.secrets.known import Secrets
 from missionlog.agents.tools.confined import FileError, Root, View, explained
 from missionlog.agents.tools.finder import MAX_FILE_BYTES, lines_of
 from missionlog.agents.tools.seen import Seen
@@ -28,8 +29,16 @@ FIND_NICENESS = 10  # a search gives way to the engine and to commands
 
 
 class Files:
-    def __init__(self, view: View, data: Path, *, is_writable: bool = True, seen: Seen | None = None) -> None:
-        self._root, self._data, self._is_writable, self._seen = Root(view, data), data, is_writable, seen
+    def __init__(
+        self,
+        view: View,
+        data: Path,
+        *,
+        is_writable: bool = True,
+        seen: Seen | None = None,
+        secrets: Secrets | None = None,
+    ) -> None:
+        self._root, self._data, self._is_writable, self._seen = Root(view, data, secrets), data, is_writable, seen
         self.written: set[str] = set()  # the paths that these tools have changed, as they are recorded
 
     def content(self, path: str) -> bytes:
@@ -115,6 +124,8 @@ class Files:
             "mounts": mounts,
             "data": self._data,
         }
+        if secrets := self._root.secrets:
+            query["secrets"] = {"contents": secrets.contents, "opened": secrets.opened}
         query |= {"path": path, "glob": glob, "pattern": pattern}
         query_json = json.dumps({**query, "max_chars": max_chars, "timeout_s": FIND_TIMEOUT_S}, default=str)
         with subprocess.Popen(
@@ -139,7 +150,7 @@ class Files:
         return found
 
     def _note_seen(self, place: Path, content: bytes) -> None:
-        if self._seen and not any(map(paths.is_git, place.parts)):
+        if self._seen and not any(map(paths.is_git, place.parts)) and not self._root.holds_secrets(place):
             self._seen.note(from_os(place), content, stat.S_IMODE(self._root.real(place).lstat().st_mode))
 
     def _bytes(self, place: Path) -> bytes:
@@ -172,6 +183,8 @@ class Files:
             raise FileError(f"{path} is in the installation that missionlog runs from, which cannot be changed")
         if place.name == "HEAD":
             raise FileError("a file named HEAD cannot be written, as it can make a directory a git repository")
+        if self._root.holds_secrets(place):
+            raise FileError(f"{path} holds secrets, so it cannot be changed; say in your summary what it needs")
         if not self._root.mount_of(place)[0].is_writable:
             raise FileError(f"{path} is read-only, as it is among installed tools or data too large to record")
         if not place.name:
@@ -186,7 +199,7 @@ class Files:
 
     def _replace(self, place: Path, content: bytes) -> None:
         """By renaming, so that no reader sees half a file and no hard link carries the change elsewhere."""
-        draft = f".missionlog-{secrets.token_hex(8)}"
+        draft = f".missionlog-{token_hex(8)}"
         with self._root.folder(place.parent, make=True) as folder:
             try:
                 with open(os.open(draft, os.O_WRONLY | os.O_CREAT | os.O_EXCL, 0o666, dir_fd=folder), "wb") as file:

@@ -13,6 +13,7 @@ from pathlib import Path
 
 from wcmatch import glob as globs
 
+from missionlog.agents.secrets.known import Secrets
 from missionlog.agents.tools.confined import FileError, Mount, Root, View, explained
 from missionlog.store.errors import HostFault, raise_if_host_fault
 
@@ -101,7 +102,10 @@ def main() -> None:
     query = json.load(sys.stdin)
     signal.alarm(query["timeout_s"])  # ends this process, also when the engine is no longer there to do it
     mounts = {Path(place): Mount(Path(source), is_writable=False) for place, source in query["mounts"].items()}
-    root = Root(View(Path(query["real"]), Path(query["shown"]), Path(query["origin"]), mounts), Path(query["data"]))
+    view = View(Path(query["real"]), Path(query["shown"]), Path(query["origin"]), mounts)
+    known = query.get("secrets")
+    secrets = Secrets(Path(known["contents"]), view.origin, known["opened"]) if known else None
+    root = Root(view, Path(query["data"]), secrets)
     try:
         found = find(root, query["path"], query["glob"], query["pattern"], query["max_chars"])
     except FileError as error:

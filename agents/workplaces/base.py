@@ -10,6 +10,7 @@ from missionlog.agents.environment import programs
 from missionlog.agents.files.pool import for_jobs
 from missionlog.agents.files.recorded_files import RecordedFiles
 from missionlog.agents.job import Job
+from missionlog.agents.secrets.known import Secrets
 from missionlog.agents.tools.confined import View
 from missionlog.agents.tools.seen import Seen
 from missionlog.domain.mission.files.changes import FileConflict
@@ -30,6 +31,7 @@ class Workplace:
     def __init__(self, view: View, *, is_writable: bool = True) -> None:
         self.view, self.is_writable = view, is_writable
         self.seen: Seen | None = None  # set while others may change the files that the task reads
+        self.secrets: Secrets | None = None  # those of the mission's directory, once it is open
         self.call = CallName()  # the one that is under way
 
     async def open(self) -> None:
@@ -64,6 +66,8 @@ async def open_files(job: Job, data: Path) -> RecordedFiles:
         job.directory.mkdir(parents=True, exist_ok=True)
     files = await job.open_files(data, await for_jobs.run(job.mission.id, programs.installed_in, job.directory))
     files.on_disk.note_in_use()
+    sandbox = job.mission.spec.sandbox
+    await files.run(files.on_disk.find_secrets, sandbox.read if sandbox else ())
     return files
 
 

@@ -35,6 +35,7 @@ class SharedWorkplace(Workplace):
     async def open(self) -> None:
         self._recorder, self._is_open = self._recorders.take(self._job), True
         await self._recorder.open(self._job)
+        self.secrets = self._recorder.files.on_disk.secrets
 
     async def before_writing(self) -> None:
         if not self.is_writable:

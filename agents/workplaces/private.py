@@ -44,6 +44,7 @@ class PrivateWorkplace(Workplace):
     async def open(self) -> None:
         job = self._job
         self.files = await open_files(job, self._data)
+        self.secrets = self.files.on_disk.secrets
         self.seen = Seen(self.files.on_disk.contents, job)
         await self._read_history()
         if job.mission.spec.research:

@@ -23,6 +23,7 @@ class Throwaway(Workplace):
 
     async def open(self) -> None:
         files = await open_files(self._job, self._data)
+        self.secrets = files.on_disk.secrets
         wanted = [FileChange(path=path, after=version) for path, version in self._put_back.items()]
         missing = await files.run(files.on_disk.contents.missing, wanted)
         if missing:

@@ -6,6 +6,7 @@ from pathlib import Path
 from missionlog.agents.files import checkouts
 from missionlog.agents.files.copies import PrivateCopy
 from missionlog.agents.job import Job
+from missionlog.agents.secrets import covers
 from missionlog.agents.tools.confined import Mount, View
 
 GIT_IN_SANDBOX = Path("/.missionlog/git")  # where a sandbox shows a repository whose own path a copy has taken
@@ -36,6 +37,10 @@ def furnish(copy: PrivateCopy, job: Job, commit: str | None, *, is_bound: bool) 
         checkouts.make_git_folder(borrowed[".git"], directory, GIT_IN_SANDBOX if is_bound else repository, commit)
         outside = {GIT_IN_SANDBOX: repository}
     copy.borrow(borrowed)
+    for target, source in list(outside.items()):
+        outside |= {
+            target / inner: cover for inner, cover in covers.covers_inside(copy.secrets, ".git", source).items()
+        }
     return outside
 
 

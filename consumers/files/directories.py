@@ -106,7 +106,7 @@ class HostDirectories:
     async def _take_back(self, mission: Mission, later: FileHistory, copy: Path) -> None:
         files, wanted = await self.open(mission), earliest(later.changes)
         await files.transfer.fetch([FileChange(path=path, after=was) for path, was in wanted.items()], later.pieces)
-        await files.run(Disk(copy, files.on_disk.contents).force, wanted)
+        await files.run(Disk(copy, files.on_disk.contents, secrets=files.on_disk.secrets).force, wanted)
 
     async def remove(self, workspace: str, mission_id: str, keep: e.Directory | None = None) -> None:
         await for_requests.run(mission_id, self._remove, workspace, mission_id, keep)

@@ -11,7 +11,9 @@ from missionlog.domain.shared.fields import Value
 MAX_FILE_BYTES = 128 * 2**20
 
 # Why something is not recorded.
-Reason = Literal["repository", "environment", "data", "large", "unreadable", "protected", "output", "cache", "special"]
+Reason = Literal[
+    "repository", "environment", "data", "large", "unreadable", "protected", "output", "cache", "special", "secret"
+]
 ConflictKind = Literal[
     "content", "binary", "delete/edit", "file/directory", "mode", "markers", "unrecorded", "repository", "rules"
 ]
@@ -25,6 +27,7 @@ _REASONS: dict[Reason, str] = {
     "protected": "it holds programs that run outside the sandbox",
     "output": "it is build output",
     "cache": "it is a cache",
+    "secret": "it holds secrets, or stands in for a file that does",
     "special": "it is a pipe, a socket or a device",
 }
 _CONFLICTS: dict[ConflictKind, str] = {

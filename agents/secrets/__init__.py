@@ -1,0 +1,1 @@
+"""Keeps the secrets in a working directory from agents and out of the log."""
