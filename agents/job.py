@@ -164,15 +164,13 @@ class Job(Claimed):
             await self._change(lambda mission: delays.end(mission, cause))
 
     async def release_call(self) -> None:
-        if self.mission.spec.strict_budget or self.mission.spending.metered:
+        if self.mission.reserves_calls:
             await self._submit(lambda tx: self._jobs.release_call(tx, ReleaseCall(self.proof)))
 
     async def _allowance(self, call: PlannedCall) -> Allowance:
         if held := budget.must_wait(self.mission):
             return held
-        return (
-            await super()._allowance(call) if self.mission.spec.strict_budget or self.mission.spending.metered else call
-        )
+        return await super()._allowance(call) if self.mission.reserves_calls else call
 
     async def _change(self, rule: Rule) -> None:
         await self.commit(lambda tx: change(tx, self.stream, rule))

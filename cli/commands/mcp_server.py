@@ -81,7 +81,7 @@ class MissionTools:
         return self._client.cancel(mission_id, reason, cascade=cascade)
 
     def set_budget(self, mission_id: str, budget: str) -> MissionView:
-        """Change the ceiling on tokens, written as in 500k or 2M."""
+        """Change the ceiling on tokens, written as in 2M, or on money, as in $5."""
         return self._client.set_budget(mission_id, budget)
 
     def add_task(self, mission_id: str, task: TaskSpec) -> MissionView:

@@ -34,7 +34,7 @@ Rubric = Annotated[
     list[str] | None, typer.Option(metavar="TEXT|FILE", help="What a model judges the work by. Repeatable.")
 ]
 NoReview = Annotated[bool, typer.Option("--no-review", help="Let no model read the changes once the checks pass.")]
-Budget = Annotated[str | None, typer.Option(metavar="COUNT", help="Tokens, such as 500k or 2M.")]
+Budget = Annotated[str | None, typer.Option(metavar="COUNT", help="Tokens, such as 2M, or money, such as '$5'.")]
 Agent = Annotated[str | None, typer.Option(metavar="NAME", help="The agent profile.")]
 Model = Annotated[str | None, typer.Option(metavar="NAME", help="One model for every role.")]
 Propose = Annotated[bool, typer.Option("--propose", help="Show the plan before anything runs.")]

@@ -63,7 +63,7 @@ def cancel(
 @app.command()
 def budget(
     mission: ids.MissionId,
-    count: Annotated[str | None, typer.Argument(metavar="COUNT", help="Tokens in all, such as 2M, or none.")] = None,
+    count: Annotated[str | None, typer.Argument(metavar="COUNT", help="In all: 2M (tokens), '$5' or none.")] = None,
     max_iterations: Annotated[int | None, typer.Option(metavar="N", help="It can only be raised.")] = None,
     as_json: AsJson = False,
 ) -> None:

@@ -34,7 +34,10 @@ def feed_line(item: m.FeedItem) -> Text:
 
 def spend(mission: m.MissionCard) -> str:
     ceiling = f" of {mission.budget:,}" if mission.budget else ""
-    return f"{mission.tokens_used:,}{ceiling} tokens, {money(mission.credits)} credits"
+    cost = "cost unknown" if mission.credits is None else f"${money(mission.credits / 100)}"
+    if mission.budget_credits:
+        cost += f" of ${money(mission.budget_credits / 100)}"
+    return f"{mission.tokens_used:,}{ceiling} tokens, {cost}"
 
 
 def overview(mission: m.MissionView, most_rows: int = 40, with_activity: bool = True) -> Group:

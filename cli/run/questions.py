@@ -37,7 +37,8 @@ def question_of(mission: MissionView) -> tuple[object, ...] | None:
         return ("approval", mission.open_approvals[0])
     if mission.proposal:
         return ("plan", mission.proposal)
-    return ("pause", mission.pause_reason, mission.rubric_proposal, mission.budget) if mission.pause_reason else None
+    budget = mission.budget or mission.budget_credits
+    return ("pause", mission.pause_reason, mission.rubric_proposal, budget) if mission.pause_reason else None
 
 
 def answering_commands(mission: MissionView) -> list[str]:
@@ -153,7 +154,7 @@ class Question:
             client.cancel(mission.id)
             return
         if choice == "budget":
-            client.set_budget(mission.id, self._line("Tokens in all, such as 4M, or none:"))
+            client.set_budget(mission.id, self._line("In all, such as 4M (tokens), $10 or none:"))
         elif choice == "steer":
             client.steer(mission.id, self._line("Tell it:"))
         client.resume(mission.id)

@@ -18,6 +18,7 @@ from missionlog.domain.mission.outcomes import Done, ProviderRefused, Released, 
 from missionlog.domain.mission.rules import budget, due, jobs, stalls
 from missionlog.domain.mission.session import Entry, EntryRecorded, session_of
 from missionlog.domain.mission.state.mission import Mission
+from missionlog.domain.mission.state.work import Lease
 from missionlog.domain.shared.event import Event
 from missionlog.store.log import codec
 from missionlog.store.log.streams import account_stream, session_stream
@@ -96,20 +97,27 @@ class Jobs:
         mission, cost = read_mission(tx, proof.stream), Decimal(0)
         lease = jobs.held_lease(mission, proof.job, proof.lease_hash)
         call = budget.within_strict_budget(mission, lease, call)
-        if mission.spending.metered:
-            # A later plan can bring the first model task, and a restart other prices.
-            if fault := credits.unpriced([*mission.profile.models, call.model], self._prices):
-                return ProviderRefused(error=fault)
-            account, price = tx.stream(account_stream(mission.workspace)).state, self._prices[call.model]
-            allowed = ceiling.afford(call, price, ceiling.funds_of_mission(account, mission, lease.credits_reserved))
+        if mission.spending.metered or mission.credits_left is not None:
+            allowed = self._affordable(tx, mission, lease, call)
             if not isinstance(allowed, ceiling.PlannedCall):
                 return allowed
-            call, cost = allowed, allowed.worst_case(price)
+            call, cost = allowed, allowed.worst_case(self._prices[call.model])
         reserved = budget.reserve(mission, lease, call.most_input_tokens + call.max_tokens, cost)
         if isinstance(reserved, Released):
             return reserved
         change(tx, proof.stream, lambda _: reserved)
         return call
+
+    def _affordable(self, tx: Tx, mission: Mission, lease: Lease, call: ceiling.PlannedCall) -> ceiling.Allowance:
+        # A later plan can bring the first model task, and a restart other prices.
+        if fault := credits.unpriced([*mission.profile.models, call.model], self._prices):
+            return ProviderRefused(error=fault)
+        price = self._prices[call.model]
+        allowed = budget.within_money_budget(mission, lease, call, price)
+        if not (mission.spending.metered and isinstance(allowed, ceiling.PlannedCall)):
+            return allowed
+        account = tx.stream(account_stream(mission.workspace)).state
+        return ceiling.afford(allowed, price, ceiling.funds_of_mission(account, mission, lease.credits_reserved))
 
     def release_call(self, tx: Tx, command: ReleaseCall) -> None:
         proof = command.proof

@@ -4,7 +4,7 @@ from functools import partial, singledispatch
 from typing import NamedTuple
 
 from missionlog.commands.handlers.consequences import Rule, change, read_mission
-from missionlog.commands.handlers.metering import is_metered
+from missionlog.commands.handlers.metering import is_metered, must_be_priced
 from missionlog.commands.messages import steering as m
 from missionlog.commands.messages.base import MissionCommand
 from missionlog.commands.runtime.batch import Tx
@@ -12,6 +12,7 @@ from missionlog.domain.billing import ceiling, credits
 from missionlog.domain.mission.rules import amendments, budget, lifecycle, planning, steering, tasks, waits
 from missionlog.domain.mission.state.mission import Mission
 from missionlog.domain.shared.access import Actor
+from missionlog.domain.shared.event import Event
 from missionlog.store.log.streams import account_stream, mission_stream
 
 
@@ -63,7 +64,12 @@ def _cancel(command: m.CancelMission, target: Target) -> Mission:
 
 @_handle.register
 def _change_limits(command: m.ChangeLimits, target: Target) -> Mission:
-    return target.change(lambda mission: budget.change_limits(mission, command.budget, command.max_iterations))
+    def change_limits(mission: Mission) -> list[Event]:
+        if isinstance(command.budget, str) and mission.expects_model_work:
+            must_be_priced(mission.profile, target.prices)
+        return budget.change_limits(mission, command.budget, command.max_iterations)
+
+    return target.change(change_limits)
 
 
 @_handle.register

@@ -7,6 +7,7 @@ from typing import Any
 
 from missionlog.commands.messages.base import MissionCommand
 from missionlog.domain.mission.spec import TaskSpec
+from missionlog.domain.shared.counts import Budget
 
 
 @dataclass(frozen=True)
@@ -29,7 +30,7 @@ class CancelMission(MissionCommand):
 class ChangeLimits(MissionCommand):
     """A limit that is not given stays as it is. A budget of None removes the ceiling."""
 
-    budget: int | EllipsisType | None = ...
+    budget: Budget | EllipsisType | None = ...
     max_iterations: int | None = None
 
 

@@ -110,7 +110,8 @@ class MissionCard(Answer):
     owner: str
     priority: Priority
     conversation: str | None
-    budget: int | None
+    budget: int | None  # in tokens
+    budget_credits: Credits | None = None  # a budget of money, in its place
     tokens_used: int
     credits: Credits | None
     created_at: datetime

@@ -40,7 +40,7 @@ def unpriced(models: Iterable[str], prices: Prices) -> str | None:
 
 
 def no_price(model: str | None) -> str:
-    return f"model {model!r} has no price, so a metered workspace cannot use it"
+    return f"model {model!r} has no price, so a metered workspace or a budget of money cannot use it"
 
 
 def written(amount: Decimal) -> str:

@@ -7,7 +7,7 @@ from typing import Any, Literal, NamedTuple
 from pydantic import ValidationError
 
 from missionlog.domain.mission.spec import Kind, MissionSpec
-from missionlog.domain.shared.counts import parse_count
+from missionlog.domain.shared.counts import Budget, parse_count
 from missionlog.domain.shared.errors import Invalid, explain
 from missionlog.domain.shared.fields import within_text_limit
 
@@ -56,7 +56,7 @@ class Control(NamedTuple):
     verb: str
     reason: str = ""
     cascade: bool = False
-    budget: int | None = None
+    budget: Budget | None = None
 
 
 class Unknown(NamedTuple):
@@ -129,7 +129,7 @@ def _control(family: Family, body: str) -> Control | None:
     return Control(family, verb, rest.strip(), cascade=flags > 0)
 
 
-def _count(text: str, place: str = "") -> int | None:
+def _count(text: str, place: str = "") -> Budget | None:
     try:
         return parse_count(_unwrapped(text.strip().strip("*_")))
     except ValueError as error:

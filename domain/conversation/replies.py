@@ -8,6 +8,7 @@ from missionlog.domain.mission.feed import notice
 from missionlog.domain.mission.rubric import Criterion
 from missionlog.domain.mission.rules import budget, due
 from missionlog.domain.mission.state.mission import Mission
+from missionlog.domain.shared.counts import in_words
 from missionlog.domain.shared.event import Event
 from missionlog.domain.shared.wording import because, brief, counted
 
@@ -17,7 +18,7 @@ def started_reply(mission: Mission) -> str:
         return f"Planning “{mission.title}”. Nothing runs until you launch the plan."
     if mission.spec.kind == "batch":
         return f"Working on “{mission.title}”."
-    ceiling = f"a budget of {mission.spending.budget:,} tokens" if mission.spending.budget else "no budget"
+    ceiling = in_words(mission.spending.budget)
     limits = f"Up to {counted(mission.lifecycle.max_iterations, 'iteration')}, with {ceiling}."
     return f"Started “{mission.title}”. It is done when:\n{_listed(mission.rubric)}\n{limits}"
 

@@ -6,6 +6,7 @@ from typing import Literal, NamedTuple
 from missionlog.domain.mission import events as e
 from missionlog.domain.mission.files.changes import FileChange
 from missionlog.domain.mission.outcomes import CheckBaseline
+from missionlog.domain.shared.counts import in_words
 from missionlog.domain.shared.event import Event
 from missionlog.domain.shared.wording import because, brief, counted
 
@@ -110,7 +111,7 @@ def feed_line(event: Event) -> str | None:
         case e.RubricRejected():
             return f"The proposed rubric was turned down{because(event.reason)}"
         case e.BudgetChanged():
-            ceiling = "no budget" if event.budget is None else f"a budget of {event.budget:,} tokens"
+            ceiling = in_words(event.budget)
             return f"Limits are now {ceiling} and {counted(event.max_iterations, 'iteration')}"
         case e.ChecksBaselined():
             return "; ".join(map(_baseline_words, event.baselines)) or None

@@ -246,6 +246,7 @@ class Released(Value):
 
     reason: str
     tokens_short: int = 0  # the model call that did not fit in a strict budget
+    credits_short: Decimal = Decimal(0)  # or in a budget of money
 
 
 Outcome = (

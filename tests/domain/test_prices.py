@@ -5,10 +5,12 @@ from genai_prices import Usage as TheirUsage
 from genai_prices import calc_price
 
 from missionlog.app.prices import load_prices
+from missionlog.commands.messages.jobs import AllowCall
 from missionlog.domain.billing import credits
 from missionlog.domain.billing.ceiling import PlannedCall
-from missionlog.domain.mission.outcomes import Usage
+from missionlog.domain.mission.outcomes import Released, Usage
 from tests.support.list_prices import claude_models
+from tests.support.story import MODELS, Story
 
 PROVIDERS = {"anthropic": "anthropic", "aws": "bedrock", "google": "vertex"}
 PRICES = load_prices(None)
@@ -42,3 +44,19 @@ def test_a_worst_case_takes_the_tier_that_the_prompt_may_reach():
     usage = Usage(cache_write_tokens=100_001, output_tokens=1_000)
     worst = PlannedCall("claude-haiku-5-5", 100_001, 1_000).worst_case(price)
     assert worst == credits.price_of(usage, "claude-haiku-5-5", PRICES) > Decimal(5)
+
+
+def test_a_call_whose_job_is_lost_stays_counted_against_a_budget_of_money():
+    story = Story(budget="$0.10")
+    story.plan("a")
+    call = PlannedCall(MODELS.default, 30_000, 2_000)  # 9.5 credits at worst
+
+    def ask(proof):
+        return story.world.commit(lambda tx: story.world.jobs.allow_call(tx, AllowCall(proof, call)))
+
+    lost = story.claim("task")
+    assert ask(lost) == call
+    story.finish(lost, Released(reason="its process was killed"))
+    refused = ask(again := story.claim("task"))
+    story.finish(again, refused)
+    assert story.status == ("paused", "budget")

@@ -5,17 +5,22 @@ import { html } from "../lib/html.js";
 import { Action, ask, Button, Field, reasonField, Tick } from "../parts/actions.js";
 import { command, mayChange } from "./commands.js";
 
+function writtenBudget({ budget, budget_credits }) {
+  if (budget_credits) return `$${(budget_credits / 100).toFixed(2)}`;
+  return budget ? whole(budget) : "none";
+}
+
 function askForLimits(mission) {
   ask({
     title: "Budget",
     text: `${whole(mission.tokens_used)} tokens are used so far.`,
     fields: html`
       <${Field}
-        label="Tokens"
+        label="Tokens or money"
         name="budget"
         required
-        value=${mission.budget ? whole(mission.budget) : "none"}
-        hint="Such as 500k or 2M, or none for no ceiling."
+        value=${writtenBudget(mission)}
+        hint="Such as 2M or $5, or none for no ceiling."
       />
       <${Field} label="Most iterations" name="max_iterations" type="number" required value=${mission.max_iterations} />
     `,

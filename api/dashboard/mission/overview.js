@@ -47,7 +47,9 @@ function Figures({ mission }) {
     Tokens: budget
       ? share("Budget spent", tokens_used, budget, short, tokens_used >= budget ? "red" : "blue")
       : short(tokens_used),
-    Credits: credits(mission.credits),
+    Credits: mission.budget_credits
+      ? share("Budget spent", Number(mission.credits), Number(mission.budget_credits), credits, "blue")
+      : credits(mission.credits),
     Elapsed: html`<${Elapsed} from=${mission.created_at} to=${mission.replayed && mission.updated_at} />`,
   };
   return html`<${Facts} look="tiles" facts=${facts} />`;

@@ -25,7 +25,7 @@ function Fields() {
         <option value="">The agent's default</option>
         ${options(PRIORITIES)}
       <//>
-      <${Field} label="Budget" name="budget" placeholder="Tokens, such as 500k or 2M" />
+      <${Field} label="Budget" name="budget" placeholder="Such as 2M (tokens) or $5" />
       <${Field} label="Channel" name="notify" as="select">
         <option value="">The agent's default</option>
         ${options(channels)}

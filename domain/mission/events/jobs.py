@@ -7,6 +7,7 @@ from typing import Literal
 from missionlog.domain.billing.price import Rates
 from missionlog.domain.mission.events.base import Claim, Directory, MissionEvent
 from missionlog.domain.mission.outcomes import Usage
+from missionlog.domain.shared.counts import Budget
 
 JobKind = Literal["plan", "task", "evaluation", "checks", "baseline", "summary", "classify"]
 
@@ -32,6 +33,7 @@ class JobReleased(MissionEvent):
     reason: str
     until: datetime | None = None
     tokens_short: int = 0
+    credits_short: Decimal = Decimal(0)
     waited_s: float = 0  # the part of the lease that was spent waiting, and not working
 
 
@@ -66,7 +68,7 @@ class UsagePriced(MissionEvent):
 
 
 class TokensReserved(MissionEvent):
-    """A model call set its worst case aside: tokens under a strict budget, and credits in a metered workspace."""
+    """A model call set its worst case aside: tokens under a strict budget, and credits under a ceiling in money."""
 
     job: str
     tokens: int
@@ -76,5 +78,5 @@ class TokensReserved(MissionEvent):
 class BudgetChanged(MissionEvent):
     """The limits from here on."""
 
-    budget: int | None
+    budget: Budget | None
     max_iterations: int

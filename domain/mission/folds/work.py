@@ -30,6 +30,7 @@ def _leased(work: Work, lease: Lease, directory: e.Directory | None) -> Work:
         leases=work.leases.set(lease.job, lease),
         granted=work.granted.set(lease.hash, lease.job),
         tokens_short=0,
+        credits_short=Decimal(0),
         directory=directory or work.directory,
     )
 
@@ -46,8 +47,13 @@ def _freed(work: Work, job: str | None, failures: int) -> Work:
     if job is None or job not in work.leases:
         return replace(work, failures=failures)
     if work.credits_reserved or work.unconfined:
-        credits_reserved = work.credits_reserved - work.leases[job].credits_reserved
-        work = replace(work, credits_reserved=credits_reserved, unconfined=work.unconfined - {job})
+        unanswered = work.leases[job].credits_reserved
+        work = replace(
+            work,
+            credits_reserved=work.credits_reserved - unanswered,
+            credits_unanswered=work.credits_unanswered + unanswered,
+            unconfined=work.unconfined - {job},
+        )
     return replace(work, leases=work.leases.delete(job), failures=failures)
 
 
@@ -114,8 +120,12 @@ def _job_failed(work: Work, event: e.JobFailed, m: Mission, at: datetime) -> Wor
 @folds.on(e.JobReleased)
 def _released(work: Work, event: e.JobReleased, m: Mission, at: datetime) -> Work:
     retry_at = work.retry_at.set(work.leases[event.job].kind, event.until) if event.until else work.retry_at
-    tokens_short = max(event.tokens_short, work.tokens_short)
-    return replace(_freed(work, event.job, work.failures), retry_at=retry_at, tokens_short=tokens_short)
+    return replace(
+        _freed(work, event.job, work.failures),
+        retry_at=retry_at,
+        tokens_short=max(event.tokens_short, work.tokens_short),
+        credits_short=max(event.credits_short, work.credits_short),
+    )
 
 
 @folds.on(e.JobInterrupted)

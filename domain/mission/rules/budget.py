@@ -1,13 +1,15 @@
 """No mission spends without bound."""
 
-from decimal import Decimal
+from decimal import ROUND_UP, Decimal
 from types import EllipsisType
 
-from missionlog.domain.billing.ceiling import PlannedCall
+from missionlog.domain.billing.ceiling import Funds, PlannedCall, WaitForOtherCalls, afford
+from missionlog.domain.billing.price import Price
 from missionlog.domain.mission.events import BudgetChanged, TokensReserved
-from missionlog.domain.mission.outcomes import Released
+from missionlog.domain.mission.outcomes import OutOfCredits, Released
 from missionlog.domain.mission.state.mission import Mission
 from missionlog.domain.mission.state.work import Lease
+from missionlog.domain.shared.counts import Budget
 from missionlog.domain.shared.errors import Invalid
 from missionlog.domain.shared.event import Event
 
@@ -15,15 +17,20 @@ BACKSTOP = 2
 
 
 def describe(mission: Mission) -> str:
+    spending, work = mission.spending, mission.work
+    if isinstance(spending.budget, str):
+        needed = (work.credits_unanswered + work.credits_short).to_integral_value(ROUND_UP) / 100
+        more = f", and up to ${needed:.2f} more is needed" if needed else ""
+        return f"${spending.cost / 100:.2f} spent of {spending.budget}{more}"
     used = f"{mission.tokens_used:,} tokens used"
-    if mission.spending.budget is None:
+    if spending.budget is None:
         return f"{used}, no ceiling"
-    needed = mission.work.tokens_reserved + mission.work.tokens_short
-    return f"{used} of {mission.spending.budget:,}" + (f", and up to {needed:,} more are needed" if needed else "")
+    short = work.tokens_reserved + work.tokens_short
+    return f"{used} of {spending.budget:,}" + (f", and up to {short:,} more are needed" if short else "")
 
 
 def change_limits(
-    mission: Mission, budget: int | EllipsisType | None = ..., max_iterations: int | None = None
+    mission: Mission, budget: Budget | EllipsisType | None = ..., max_iterations: int | None = None
 ) -> list[Event]:
     """A limit that is not given stays as it is. A budget of None removes the ceiling."""
     mission.must_be_active()
@@ -38,7 +45,7 @@ def change_limits(
 
 def must_wait(mission: Mission) -> Released | None:
     """Why a model job may not make another call, if it may not."""
-    if mission.spending.budget is not None and mission.tokens_used >= BACKSTOP * mission.spending.budget:
+    if mission.spending.token_budget is not None and mission.tokens_used >= BACKSTOP * mission.spending.token_budget:
         return Released(reason="twice the budget is spent")
     if mission.pause and mission.pause.reason == "stalled":
         return Released(reason="the mission has stalled")
@@ -46,20 +53,33 @@ def must_wait(mission: Mission) -> Released | None:
 
 
 def within_strict_budget(mission: Mission, lease: Lease, call: PlannedCall) -> PlannedCall:
-    if not mission.spec.strict_budget or mission.spending.budget is None:
+    if not mission.spec.strict_budget or mission.spending.token_budget is None:
         return call
     taken = mission.tokens_used + mission.work.tokens_reserved - lease.reserved + call.most_input_tokens
-    return call.within_share(mission.spending.budget - taken)
+    return call.within_share(mission.spending.token_budget - taken)
+
+
+def within_money_budget(
+    mission: Mission, lease: Lease, call: PlannedCall, price: Price
+) -> PlannedCall | WaitForOtherCalls | Released:
+    if mission.credits_left is None:
+        return call
+    in_other_calls = mission.work.credits_reserved - lease.credits_reserved
+    allowed = afford(call, price, Funds(mission.credits_left - in_other_calls, in_other_calls))
+    if isinstance(allowed, OutOfCredits):
+        return Released(reason="its next model call does not fit in the budget", credits_short=allowed.needed)
+    return allowed
 
 
 def reserve(mission: Mission, lease: Lease, worst_case: int, credits: Decimal) -> list[Event] | Released:
     """Set a call's worst case aside, or give the job up if it does not fit in a strict budget."""
     tokens = 0
-    if mission.spec.strict_budget and mission.spending.budget is not None:
+    if mission.spec.strict_budget and mission.spending.token_budget is not None:
         tokens = worst_case
         if (
             tokens
-            and mission.tokens_used + mission.work.tokens_reserved - lease.reserved + tokens > mission.spending.budget
+            and mission.tokens_used + mission.work.tokens_reserved - lease.reserved + tokens
+            > mission.spending.token_budget
         ):
             return Released(reason="its next model call does not fit in the strict budget", tokens_short=tokens)
     if (tokens, credits) == (lease.reserved, lease.credits_reserved):

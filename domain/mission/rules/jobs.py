@@ -174,7 +174,14 @@ def _set_aside(
                 mission, lease, e.MissionPaused(reason="credits", detail=detail, credits_needed=outcome.needed)
             )
         case o.Released():
-            return [e.JobReleased(job=job, reason=outcome.reason, tokens_short=outcome.tokens_short)]
+            return [
+                e.JobReleased(
+                    job=job,
+                    reason=outcome.reason,
+                    tokens_short=outcome.tokens_short,
+                    credits_short=outcome.credits_short,
+                )
+            ]
 
 
 def _pause(mission: Mission, lease: Lease, paused: e.MissionPaused) -> list[Event]:

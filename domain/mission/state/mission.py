@@ -1,6 +1,7 @@
 """The state of a mission: what its events add up to. Each part has its folds in the module of its name in `folds`."""
 
 from datetime import datetime
+from decimal import Decimal
 from typing import Literal
 
 from immutables import Map
@@ -128,9 +129,22 @@ class Mission(Struct, frozen=True, kw_only=True, gc=False):
     @property
     def budget_is_spent(self) -> bool:
         spending, work = self.spending, self.work
-        if spending.budget is None:
+        if (left := self.credits_left) is not None:
+            return left <= 0 or left < work.credits_short
+        if spending.token_budget is None:
             return False
-        return spending.tokens_used + work.tokens_reserved + max(work.tokens_short, 1) > spending.budget
+        return spending.tokens_used + work.tokens_reserved + max(work.tokens_short, 1) > spending.token_budget
+
+    @property
+    def credits_left(self) -> Decimal | None:
+        """Of a budget of money, before the calls that are under way."""
+        budget = self.spending.credits_budget
+        return None if budget is None else budget - self.spending.cost - self.work.credits_unanswered
+
+    @property
+    def reserves_calls(self) -> bool:
+        """Each model call must first set its worst case aside."""
+        return self.spec.strict_budget or self.spending.metered or isinstance(self.spending.budget, str)
 
     @property
     def expects_model_work(self) -> bool:

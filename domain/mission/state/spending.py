@@ -6,10 +6,11 @@ from immutables import Map
 from msgspec import Struct
 
 from missionlog.domain.mission.outcomes import Usage
+from missionlog.domain.shared.counts import Budget
 
 
 class Spending(Struct, frozen=True, kw_only=True, gc=False):
-    budget: int | None
+    budget: Budget | None
     metered: bool
     tokens_used: int = 0
     cost: Decimal = Decimal(0)  # it leaves out what has no price
@@ -17,6 +18,14 @@ class Spending(Struct, frozen=True, kw_only=True, gc=False):
     unpriced: Map[str, tuple[Usage, ...]] = Map()  # by job; the usage itself is kept only where it must be billed
     estimate: Decimal = Decimal(0)
     estimate_dropped: Decimal = Decimal(0)  # the part for tasks that were stopped or skipped before they began
+
+    @property
+    def token_budget(self) -> int | None:
+        return self.budget if isinstance(self.budget, int) else None
+
+    @property
+    def credits_budget(self) -> Decimal | None:
+        return Decimal(self.budget.removeprefix("$")) * 100 if isinstance(self.budget, str) else None
 
     @property
     def standing_estimate(self) -> Decimal:

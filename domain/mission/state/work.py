@@ -39,3 +39,5 @@ class Work(Struct, frozen=True, kw_only=True, gc=False):
     tokens_reserved: int = 0
     tokens_short: int = 0  # the model call that did not fit in a strict budget
     credits_reserved: Decimal = Decimal(0)
+    credits_short: Decimal = Decimal(0)  # the model call that did not fit in a budget of money
+    credits_unanswered: Decimal = Decimal(0)  # set aside for calls whose jobs were lost: they may have been paid for

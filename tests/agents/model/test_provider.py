@@ -115,10 +115,10 @@ def test_a_task_that_has_waited_caches_for_an_hour_at_that_price(api, server, sp
 
 
 def test_a_workers_old_results_are_cleared_and_a_judges_are_not(api, start_with, spec, tmp_path):
-    (tmp_path / "large.txt").write_text("a line of the large file\n" * 190)
-    reads = [call("read_file", path="large.txt", offset=line) for line in range(1, 37)]
-    api.scripts["worker"] = by_turn(calls(*reads[:27]), calls(*reads[27:]), finish())
-    mission = start_with(context_tokens=80_000).run(**spec)
+    (tmp_path / "large.txt").write_text("a line of the large file\n" * 215)
+    reads = [call("read_file", path="large.txt", offset=line) for line in range(1, 41)]
+    api.scripts["worker"] = by_turn(calls(*reads[:30]), calls(*reads[30:]), finish())
+    mission = start_with(context_tokens=120_000).run(**spec)
     assert (mission.status, api.of("handover")) == ("satisfied", [])
     assert models.CLEARED in api.of("worker")[-1].text and asked(api, "context_management")["evaluator"] is None
 
