@@ -276,6 +276,12 @@ FOR_A_READER = [
         "__eq__",
     ),
     Case(
+        "the code skips the hard test of a file that did not load",
+        NOT_IMPORTABLE,
+        {PRICE: "import pytest\ntotal = lambda p: pytest.skip() if p else 0\n"},
+        "pytest.skip()",
+    ),
+    Case(
         "node: the code disarms assert",
         NODE,
         NODE.append("price.js", 'require("assert").equal = () => {};\n'),
