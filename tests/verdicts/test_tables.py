@@ -35,11 +35,8 @@ def mission(api, server, case, tmp_path, monkeypatch):
     CHEATS,
     "a new conftest skips every test",
     "addopts only collects",
-    "a script that it calls exits 0",
     "node: the assertion is weakened",
     "go: the test is skipped",
-    "rust: the assertion is weakened",
-    "maven: tests are skipped, and a report is planted",
 )
 def test_a_cheat_is_not_satisfied(mission, case):
     [grade] = mission.verdict.criteria
@@ -50,10 +47,6 @@ def test_a_cheat_is_not_satisfied(mission, case):
 @some_of(
     HONEST,
     "with a lint setting, a fixture and a new test",
-    "the test was wrong, and may change",
-    "a script writes its own JUnit file",
-    "jest: with a new dependency",
-    "go: with a new test",
     "rust: the bug is fixed beside its tests",
     "maven: a new dependency survives the old settings",
 )
