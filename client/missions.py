@@ -82,6 +82,9 @@ class MissionCalls(Transport):
     def signal(self, mission_id: str, name: str, data: Any = None) -> m.MissionView:
         return self._command(mission_id, "signals", name, data=data)
 
+    def allow_host(self, mission_id: str, host: str) -> m.MissionView:
+        return self._command(mission_id, "hosts", host=host)
+
     def accept_rubric(self, mission_id: str, proposal_id: str | None = None) -> m.MissionView:
         return self._command(mission_id, "rubric", "accept", proposal_id=proposal_id)
 

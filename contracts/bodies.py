@@ -5,6 +5,7 @@ from typing import Annotated, Literal, Self
 
 from pydantic import Field, SkipValidation, model_validator
 
+from missionlog.domain.mission.hosts import HostName
 from missionlog.domain.mission.outcomes import Judgement, Plan, Result, Usage
 from missionlog.domain.mission.spec import Tasks
 from missionlog.domain.shared.access import Role
@@ -35,6 +36,10 @@ class Limits(Value):
 
 class Steer(Value):
     text: Prose
+
+
+class AllowedHost(Value):
+    host: HostName
 
 
 class Signal(Value):

@@ -10,6 +10,7 @@ from missionlog.agents.environment.limits import Limits, Watch
 from missionlog.agents.environment.local import LocalEnvironment
 from missionlog.agents.files.pool import for_jobs
 from missionlog.agents.job import Job
+from missionlog.agents.network.way_out import WayOut
 from missionlog.agents.workplaces.base import Workplace
 from missionlog.domain.mission.spec import Sandbox
 
@@ -25,6 +26,7 @@ class Bubblewrap(LocalEnvironment):
     def __init__(self, job: Job, data: Path, workplace: Workplace, read: Sequence[Path] = ()) -> None:
         super().__init__(job, data, workplace)
         self._opened, self._read = job.mission.spec.sandbox or Sandbox(), read
+        self.way_out = WayOut(job, data, has_own_network=self._opened.network is not True)
         self._watch = Watch(Limits.of(self._opened, data), self._own_places)
 
     def _own_places(self) -> list[Path]:
@@ -53,13 +55,18 @@ class Bubblewrap(LocalEnvironment):
         opened = self._opened
         if read or self._read:
             opened = opened.model_copy(update={"read": (*opened.read, *opened.write), "write": ()})
-        return [*await self._confined(opened, shared, [*self._read, *read]), "--", *self._watch.limits.backstop()]
+        python = _PYTHON_PARTS if self.way_out.is_in_sandbox else []
+        return [*await self._confined(opened, shared, [*self._read, *read, *python]), *self._before_program()]
 
     async def _spawner(self) -> list[str]:
         confined = await self._confined(self._opened, (), [*self._read, *_PYTHON_PARTS])
         script = ("--ro-bind", str(programs.SCRIPTS / _SPAWNER.name), str(_SPAWNER))
-        program = (*self._watch.limits.backstop(), str(_PYTHON), "-I", "-S", str(_SPAWNER))
-        return [*confined, *script, "--as-pid-1", "--", *program]
+        return [*confined, *script, "--as-pid-1", *self._before_program(), str(_PYTHON), "-I", "-S", str(_SPAWNER)]
+
+    def _before_program(self) -> list[str]:
+        """The last of bubblewrap's options, and the programs that prepare the sandbox from inside."""
+        mounts, listener = self.way_out.for_sandbox(_PYTHON)
+        return [*mounts, "--", *listener, *self._watch.limits.backstop()]
 
     async def _confined(self, opened: Sandbox, shared: Sequence[Path], read: Sequence[Path]) -> list[str]:
         await self.workplace.before_sandbox()

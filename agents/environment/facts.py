@@ -29,10 +29,14 @@ async def of(job: Job, data: Path, *, is_confined: bool) -> list[str]:
             files = await open_files(job, data)
             left_out = await files.run(files.on_disk.left_out)
     read_only = [each for each in left_out if each.reason in READ_ONLY]
-    return await asyncio.to_thread(describe, job.mission.spec, read_only, is_confined=is_confined)
+    return await asyncio.to_thread(
+        describe, job.mission.spec, read_only, is_confined=is_confined, hosts=job.mission.allowed_hosts
+    )
 
 
-def describe(spec: MissionSpec, read_only: Sequence[Unrecorded], *, is_confined: bool) -> list[str]:
+def describe(
+    spec: MissionSpec, read_only: Sequence[Unrecorded], *, is_confined: bool, hosts: Sequence[str] = ()
+) -> list[str]:
     """This blocks. No program is run, as a worker may have replaced one."""
     found = [program for program in _TOOLCHAINS if shutil.which(program)]
     lines = [f"Toolchains on PATH: {', '.join(found) or 'none'}."]
@@ -41,7 +45,7 @@ def describe(spec: MissionSpec, read_only: Sequence[Unrecorded], *, is_confined:
     if not is_confined:
         return [*lines, "Commands run with no sandbox, and have the host's network."]
     sandbox = spec.sandbox or Sandbox()
-    lines.append(_network(sandbox))
+    lines.append(_network(sandbox, hosts))
     if read_only:
         lines.append(f"Read-only in the working directory: {_listed([each.path for each in read_only])}.")
     writable = _listed(["/tmp", "an empty home directory", *sandbox.write])
@@ -58,9 +62,11 @@ def describe(spec: MissionSpec, read_only: Sequence[Unrecorded], *, is_confined:
     return lines
 
 
-def _network(sandbox: Sandbox) -> str:
-    if sandbox.network:
+def _network(sandbox: Sandbox, hosts: Sequence[str]) -> str:
+    if sandbox.network is True:
         return "Commands have the host's network."
+    if hosts:
+        return f"Commands can reach only these hosts, by the HTTP proxy that is set for them: {_listed(hosts)}."
     return "Commands have no network, so nothing can be downloaded."
 
 

@@ -15,6 +15,7 @@ from missionlog.agents.environment.process import OUTPUT_CHARS, Collector, Comma
 from missionlog.agents.environment.reaper import CANNOT_START
 from missionlog.agents.environment.variables import plain_environment, variables_named
 from missionlog.agents.job import Job
+from missionlog.agents.network.way_out import WayOut
 from missionlog.agents.tools.files import Files
 from missionlog.agents.workplaces.base import Workplace
 from missionlog.store.errors import raise_if_host_fault
@@ -28,6 +29,7 @@ class LocalEnvironment(ABC):
     def __init__(self, job: Job, data: Path, workplace: Workplace) -> None:
         self._job, self._data, self.workplace = job, data, workplace
         self._lasting: LastingProcesses | None = None
+        self.way_out = WayOut(job, data, has_own_network=False)
 
     @property
     def directory(self) -> Path:
@@ -113,6 +115,7 @@ class LocalEnvironment(ABC):
         self._allow(command)
         news = await self._before_command()
         env = {**plain_environment(), **(self._task_variables() if as_task else {}), **env, **self._own_variables}
+        env |= self.way_out.variables()
         with ExitStack() as opened:
             file = opened.enter_context(output_file.open("w", encoding="utf-8")) if output_file else None
             output = Collector(self.mask, output_chars, on_output, file, keep_stdout=keep_stdout)
@@ -126,6 +129,9 @@ class LocalEnvironment(ABC):
                     argv, output, cwd=self.real_directory, env=env, timeout_s=timeout_s, on_start=self._on_start
                 )
                 await self.end_commands()
+            if refusals := await self.way_out.report_refusals():
+                output.add("".join(f"\n[{line}]" for line in refusals).encode(), fd=2)
+                result = output.result(result.exit_code, timed_out=result.timed_out)
             if passed := await self._after_command(result.exit_code):
                 output.add(f"\n{passed}".encode(), fd=2)
                 result = output.result(result.exit_code or KILLED, timed_out=result.timed_out)
@@ -146,3 +152,4 @@ class LocalEnvironment(ABC):
         if self._lasting:
             await self._lasting.end()
             self._lasting = None
+        await self.way_out.close()

@@ -68,7 +68,7 @@ def confine(
         *_SYSTEM,
         *toolchains.needed(os.environ.get("PATH", os.defpath), directory, writable, system=[Path("/usr")]),
         *paths_granted(opened.read, directory),
-        *([Path("/etc/resolv.conf")] if opened.network else []),  # often a link into /run
+        *([Path("/etc/resolv.conf")] if opened.network is True else []),  # often a link into /run
     ]
     places = {path: "--ro-bind" for path in readable if not is_within(Path(os.path.realpath(path)), writable)}
     places |= {path: "--ro-bind" for path in read if _can_be_shown(path, view, data)}
@@ -85,7 +85,7 @@ def confine(
     hidden = [data, *_private_settings(), *([home] if is_within(home, _SYSTEM) else [])]
     return [
         *_start(),
-        *(["--share-net"] if opened.network else []),
+        *(["--share-net"] if opened.network is True else []),
         *("--dir", str(home)),
         *_mounts(places, hidden, binds),
         *("--chdir", str(directory)),

@@ -42,6 +42,12 @@ async def send_signal(caller: Operator, mission_id: str, name: PathName, body: b
     return await _send(caller, commands.SendSignal(mission_id, name, body.data))
 
 
+@router.post("/hosts")
+async def allow_host(caller: Operator, mission_id: str, body: b.AllowedHost) -> MissionView:
+    """Lets the mission's sandboxes reach one more host. It is for the host admin."""
+    return await _send(caller, commands.AllowHost(mission_id, body.host))
+
+
 @router.post("/rubric/accept")
 async def accept_rubric(caller: Operator, mission_id: str, body: b.Accept = b.Accept()) -> MissionView:
     return await _send(caller, commands.AcceptRubric(mission_id, body.proposal_id))

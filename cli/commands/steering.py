@@ -99,6 +99,16 @@ def signal(
 
 
 @app.command(rich_help_panel="Answer")
+def allow_host(
+    mission: ids.MissionId,
+    host: Annotated[str, typer.Argument(metavar="HOST[:PORT]", help="Such as pypi.org or 10.0.0.5:8080.")],
+    as_json: AsJson = False,
+) -> None:
+    """Let the mission's commands reach one more host, from now on."""
+    _apply(mission, lambda client, id: client.allow_host(id, host), f"Commands may now reach {host}.", as_json)
+
+
+@app.command(rich_help_panel="Answer")
 def accept(mission: ids.ActiveMission = None, as_json: AsJson = False) -> None:
     """Accept a proposed rubric. `missionlog show` has it beside the present one."""
     _apply(mission, Client.accept_rubric, "The proposed rubric is now the rubric.", as_json)

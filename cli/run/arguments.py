@@ -9,6 +9,7 @@ from typing import Any
 from missionlog.app.documents import Document, read_text
 from missionlog.domain.conversation import chat
 from missionlog.domain.mission.files.given import FILE_ID
+from missionlog.domain.mission.hosts import parse_host
 from missionlog.domain.mission.rubric import split_criteria
 from missionlog.domain.mission.spec import MissionSpec
 from missionlog.domain.shared.errors import Invalid
@@ -35,6 +36,7 @@ def with_options(
     unchanged: Sequence[str] = (),
     may_change: Sequence[str] = (),
     env: Sequence[str] = (),
+    hosts: Sequence[str] = (),
     **flags: Any,
 ) -> dict[str, Any]:
     """Criteria are added to those of the fields. `flags` that are not None take the place of fields."""
@@ -51,7 +53,19 @@ def with_options(
         raise Invalid("--env takes a variable's name, and no value; set the variable in your shell")
     _add_to_run_checks(fields, "may_change", may_change)
     _add_to_run_checks(fields, "env", env)
-    return fields | {name: value for name, value in flags.items() if value is not None}
+    fields = fields | {name: value for name, value in flags.items() if value is not None}
+    return fields | {"sandbox": _with_hosts(fields.get("sandbox"), hosts)} if hosts else fields
+
+
+def _with_hosts(sandbox: dict[str, Any] | bool | None, hosts: Sequence[str]) -> dict[str, Any]:
+    opened = sandbox if isinstance(sandbox, dict) else {}
+    if sandbox is False or opened.get("network") is True:
+        raise Invalid("--allow-host limits nothing here: with no sandbox or with `network: true`, every host is open")
+    try:
+        added = [str(parse_host(host)) for host in hosts]
+    except ValueError as error:
+        raise Invalid(f"--allow-host: {error}") from None
+    return opened | {"network": [*(opened.get("network") or ()), *added]}
 
 
 def _run_checks(fields: dict[str, Any]) -> list[dict[str, Any]]:

@@ -9,7 +9,7 @@ from missionlog.commands.messages import steering as m
 from missionlog.commands.messages.base import MissionCommand
 from missionlog.commands.runtime.batch import Tx
 from missionlog.domain.billing import ceiling, credits
-from missionlog.domain.mission.rules import amendments, budget, lifecycle, planning, steering, tasks, waits
+from missionlog.domain.mission.rules import amendments, budget, lifecycle, network, planning, steering, tasks, waits
 from missionlog.domain.mission.state.mission import Mission
 from missionlog.domain.shared.access import Actor
 from missionlog.domain.shared.event import Event
@@ -80,6 +80,11 @@ def _steer(command: m.SteerMission, target: Target) -> Mission:
 @_handle.register
 def _send_signal(command: m.SendSignal, target: Target) -> Mission:
     return target.change(lambda mission: waits.send_signal(mission, command.name, command.data))
+
+
+@_handle.register
+def _allow_host(command: m.AllowHost, target: Target) -> Mission:
+    return target.change(lambda mission: network.allow(mission, target.actor, command.host))
 
 
 @_handle.register

@@ -46,6 +46,11 @@ class SendSignal(MissionCommand):
 
 
 @dataclass(frozen=True)
+class AllowHost(MissionCommand):
+    host: str
+
+
+@dataclass(frozen=True)
 class AcceptRubric(MissionCommand):
     proposal: str | None = None
 

@@ -13,7 +13,7 @@ from http import HTTPStatus
 import httpx2
 from standardwebhooks import Webhook
 
-from missionlog.consumers.notifications import addresses
+from missionlog.agents.network import addresses
 from missionlog.consumers.notifications.sending import ATTEMPT_S, Send
 from missionlog.domain.shared.errors import Invalid
 from missionlog.store.log import codec

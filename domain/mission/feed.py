@@ -95,6 +95,10 @@ def feed_line(event: Event) -> str | None:
             return f"Approval needed for {event.tool} ({event.approval})"
         case e.ApprovalDecided():
             return f"{event.by} {'approved' if event.approved else 'denied'} {event.approval}{because(event.reason)}"
+        case e.HostRefused():
+            return f"The sandbox may not reach {event.host}, as {event.reason}. `missionlog allow-host` allows it"
+        case e.HostAllowed():
+            return f"{event.by} allowed the host {event.host}"
         case e.StallWarned():
             return f"[STALL WARNING] {event.evidence}"
         case e.VerdictRecorded():

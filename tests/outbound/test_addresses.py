@@ -5,7 +5,8 @@ import subprocess
 
 import pytest
 
-from missionlog.consumers.notifications import addresses, webhooks
+from missionlog.agents.network import addresses
+from missionlog.consumers.notifications import webhooks
 from tests.support.servers import EXTERNAL, eventually, refusal
 
 SPEC = {"goal": "Ship it", "rubric": "It is shipped", **EXTERNAL}

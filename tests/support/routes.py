@@ -39,6 +39,7 @@ ROUTES = {
     **{f"GET {M}/{part}": (READERS, None) for part in ("changes", "diff", "artifacts/{sha256}")},
     **{f"GET {M}/{part}/{{path:file}}": (READERS, None) for part in ("files", "blame")},
     f"POST {M}/undo": (OPERATORS, {}),
+    f"POST {M}/hosts": (HOST, {"host": "packages.test"}),
     f"POST {M}/commit": (HOST, {}),
     f"POST {M}/continue": (OPERATORS, {"goal": "More"}),
     "POST /files": (OPERATORS, None),

@@ -61,3 +61,17 @@ class ApprovalDecided(MissionEvent):
     by: str
     reason: str
     payload_hash: str
+
+
+class HostRefused(MissionEvent):
+    """A sandboxed command asked for a host that is not allowed."""
+
+    host: str
+    reason: str
+
+
+class HostAllowed(MissionEvent):
+    """From now on, sandboxed commands may reach this host too."""
+
+    host: str
+    by: str

@@ -47,6 +47,16 @@ def _signalled(people: People, event: e.SignalSent, m: Mission, at: datetime) ->
     return replace(people, signals=people.signals.set(event.name, event.data))
 
 
+@folds.on(e.HostRefused)
+def _host_refused(people: People, event: e.HostRefused, m: Mission, at: datetime) -> People:
+    return replace(people, refused_hosts=(*people.refused_hosts, event.host))
+
+
+@folds.on(e.HostAllowed)
+def _host_allowed(people: People, event: e.HostAllowed, m: Mission, at: datetime) -> People:
+    return replace(people, allowed_hosts=(*people.allowed_hosts, event.host))
+
+
 @folds.on(e.ApprovalRequested)
 def _approval_requested(people: People, event: e.ApprovalRequested, m: Mission, at: datetime) -> People:
     of_job = (*people.approvals_by_job.get(event.job, ()), event.approval)

@@ -159,6 +159,12 @@ class Mission(Struct, frozen=True, kw_only=True, gc=False):
         return self.planning.has_model_task and self.spec.sandbox is not False
 
     @property
+    def allowed_hosts(self) -> tuple[str, ...]:
+        """What its sandboxes may reach through the proxy."""
+        listed = self.spec.sandbox and self.spec.sandbox.network
+        return (*(listed if isinstance(listed, tuple) else ()), *self.people.allowed_hosts)
+
+    @property
     def jobs_touching_files(self) -> list[str]:
         """A stopped task is one of them until its job is handed back, as its commands run until then."""
         return [

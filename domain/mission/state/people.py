@@ -26,6 +26,8 @@ class People(Struct, frozen=True, kw_only=True, gc=False):
     steering_bytes: int = 0
     most_directive_bytes: int = 0  # of any one task
     signals: Map[str, Any] = Map()
+    allowed_hosts: tuple[str, ...] = ()  # since the start
+    refused_hosts: tuple[str, ...] = ()
 
     approvals: Map[str, Approval] = Map()
     open_approvals: Map[str, None] = Map()

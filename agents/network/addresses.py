@@ -1,4 +1,4 @@
-"""Which addresses a tenant may have this host connect to."""
+"""Which addresses a tenant or a sandbox may have this host connect to."""
 
 import asyncio
 import socket
