@@ -28,6 +28,7 @@ class _Found(NamedTuple):
     path: str
     kind: names.Kind | None  # None where it only repeats another file's value
     sha256: str
+    size: int
     seal: str  # random, as a weak password could be guessed from a hash
     values: list[SecretValue]
 
@@ -59,11 +60,10 @@ class Secrets:
         self._catch_up()
         earlier = next((found.kind for found in self._found if found.path == path), None)  # a link may lead to it
         kind = names.kind_of(path) or earlier or ("key" if is_key_file(content) else None)
-        if not (kind or self._found):
+        twin = self._twin_of(content)
+        if not (kind or twin or self._values_in(content)):
             return None
-        digest = sha256(content).hexdigest()
-        twin = next((found for found in self._found if found.sha256 == digest and found.values), None)
-        if not (kind or twin or self._values_in(content)) or (self.contents / digest).exists():
+        if (self.contents / sha256(content).hexdigest()).exists():
             return None  # what is on the record already is an agent's own work, or was given to it
         stand_in = self._made(path, kind or (twin and twin.kind), content)
         if stand_in and (kind in (None, "suspect") or names.is_for_tests(path)) and path in self._tracked:
@@ -115,11 +115,7 @@ class Secrets:
         if HIDDEN.encode() in content and names.kind_of(path):
             return True
         self._catch_up()
-        if not self.opened or not self._found:
-            return False
-        digest = sha256(content).hexdigest()
-        is_twin = any(found.sha256 == digest and found.values for found in self._found)
-        return is_twin or self.repeats_value(path, content)
+        return bool(self.opened and (self._twin_of(content) or self.repeats_value(path, content)))
 
     def sealed(self, path: str, content: bytes) -> bytes:
         """What to record for this content. A secret one is kept here, and a line that names it is recorded."""
@@ -160,6 +156,10 @@ class Secrets:
         examples = [stand_in_for(content, kind) for content in contents if content]
         return {each.value for example in examples if example for each in example.values}
 
+    def _twin_of(self, content: bytes) -> _Found | None:
+        alike = (found for found in self._found if found.size == len(content) and found.values)
+        return next((found for found in alike if found.sha256 == sha256(content).hexdigest()), None)
+
     def _values_in(self, content: bytes) -> list[bytes]:
         return [value for value in self._telling if value in content]
 
@@ -174,7 +174,7 @@ class Secrets:
             twins = (found.kind for found in self._found if found.sha256 == digest)
             self.folder.mkdir(mode=0o700, exist_ok=True)
             with self._list.open("ab", buffering=0) as file:
-                found = _Found(path, kind or next(twins, None), digest, uuid4().hex, values)
+                found = _Found(path, kind or next(twins, None), digest, len(content), uuid4().hex, values)
                 file.write(
                     f"\n{json.dumps(found)}\n".encode()
                 )  # on a line of its own, also after one that is cut short
@@ -223,5 +223,5 @@ def _is_telling(secret: SecretValue) -> bool:
 def _parsed(listed: bytes) -> Iterable[_Found]:
     for line in filter(None, listed.split(b"\n")):
         with suppress(ValueError):  # it is being written
-            path, kind, digest, seal, values = json.loads(line)
-            yield _Found(path, kind, digest, seal, [SecretValue(*each) for each in values])
+            path, kind, digest, size, seal, values = json.loads(line)
+            yield _Found(path, kind, digest, size, seal, [SecretValue(*each) for each in values])

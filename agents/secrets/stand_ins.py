@@ -10,6 +10,7 @@ MOST_VALUES = 500  # that are remembered of one file, to be masked. All are repl
 HIDDEN = "hidden-by-missionlog"
 NOTE = f"# {HIDDEN}: this is a read-only stand-in, without the secrets. A person can open the file with sandbox.read\n"
 
+_KEY_STARTS_WITHIN = 2**14  # bytes, which leaves room for a chain of certificates
 _KEY_START = r"-----BEGIN [A-Z0-9 ]*PRIVATE KEY[A-Z ]*-----|PuTTY-User-Key-File-\d|AGE-SECRET-KEY-1"
 _KEY = re.compile(rf"(?:{_KEY_START})(?=.{{0,200}}?[A-Za-z0-9+/]{{40}}).*?(?:-----END [A-Z0-9 ]+-----|\Z)", re.S)
 # Only certificates and comments come before the key, or it is a cloud account's JSON.
@@ -63,7 +64,8 @@ def looks_random(text: str) -> bool:
 
 def is_key_file(content: bytes) -> bool:
     """Whatever its name. Source code that quotes a key is not one."""
-    if not any(mark in content for mark in (b"PRIVATE KEY", b"PuTTY-User-Key", b"AGE-SECRET-KEY", b"K\0E\0Y\0-\0")):
+    start = content[:_KEY_STARTS_WITHIN]
+    if not any(mark in start for mark in (b"PRIVATE KEY", b"PuTTY-User", b"AGE-SECRET", b"K\0E\0Y")):
         return False
     text = _text(content)
     return bool(_KEY_FILE.search(text) and _KEY.search(text))

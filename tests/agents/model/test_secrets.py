@@ -155,6 +155,17 @@ def test_the_planner_and_the_evaluator_see_stand_ins(api, server, spec, assert_n
     assert_nothing_leaked(mission)
 
 
+def test_an_experiment_sees_a_stand_in_for_a_committed_file(api, server, directory, assert_nothing_leaked):
+    git(directory, "add", "--force", ".env")
+    git(directory, "commit", "--quiet", "-m", "Add the settings")
+    api.scripts["worker"] = by_turn(call("shell", command="rev .env; git show HEAD:.env"), finish())
+    research = {"repo": str(directory), "score": "echo 1", "direction": "maximize"}
+    spec = {"goal": "Write the report", "rubric": "It is short", "research": research, "max_iterations": 1}
+    mission = server.wait(server.client.start(spec))
+    assert HIDDEN[::-1] in results(api, 1)[0] and "[masked $PAYMENTS_SECRET_KEY]" in results(api, 1)[0]
+    assert_nothing_leaked(mission)
+
+
 def test_a_worktrees_repository_shows_no_token(api, server, spec, directory, assert_nothing_leaked):
     git(directory, "worktree", "add", "--quiet", directory.with_name("branch"))
     shutil.rmtree(directory / ".venv")
