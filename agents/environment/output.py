@@ -59,13 +59,23 @@ class Mask:
         self._held = ""
 
     def text(self, text: str) -> str:
-        pattern = self._pattern_for(text)
-        return pattern.sub(lambda found: f"[masked ${self._names[found[0]]}]", text) if pattern else text
+        pieces, done = [], 0
+        for start, end, value in self._stretches(text):
+            pieces += [text[done:start], f"[masked ${self._names[value]}]"]
+            done = end
+        return "".join(pieces) + text[done:]
 
-    def _pattern_for(self, text: str) -> re.Pattern[str] | None:
-        """Of only the values that are in it, as a pattern of hundreds is slow."""
-        present = sorted((value for value in self._sorted if value in text), key=len, reverse=True)
-        return re.compile("|".join(map(re.escape, present))) if present else None
+    def _stretches(self, text: str) -> list[tuple[int, int, str]]:
+        """Values that overlap are one stretch, under the longest, or the end of one would be left showing."""
+        present = (value for value in self._sorted if value in text)
+        places = sorted((*found.span(), value) for value in present for found in re.finditer(re.escape(value), text))
+        stretches: list[tuple[int, int, str]] = []
+        for start, end, value in places:
+            if stretches and start < stretches[-1][1]:
+                start, earlier_end, earlier = stretches.pop()
+                end, value = max(end, earlier_end), max(earlier, value, key=len)
+            stretches.append((start, end, value))
+        return stretches
 
     def json(self, value: Any) -> Any:
         if isinstance(value, dict):
@@ -80,10 +90,9 @@ class Mask:
             return text
         text = self._held + text
         cut = len(text) if last else self._unfinished_at(text)
-        pattern = self._pattern_for(text)
-        for found in pattern.finditer(text) if pattern else ():
-            if found.start() < cut < found.end():
-                cut = found.start()
+        for start, end, _ in self._stretches(text):
+            if start < cut < end:
+                cut = start
         self._held = text[cut:]
         return self.text(text[:cut])
 
