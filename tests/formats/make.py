@@ -120,7 +120,6 @@ def research(world):
     story.finish(proof, o.Done(result=o.Result(), measurement=o.Measurement(commit="c1", parent="c0", score=2)))
     story.check(c1=None)
     story.judge("satisfied")
-    story.finish(story.claim("summary"), o.Summary(text="The score has doubled."))
     return story
 
 
