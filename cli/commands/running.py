@@ -39,6 +39,9 @@ Agent = Annotated[str | None, typer.Option(metavar="NAME", help="The agent profi
 Model = Annotated[str | None, typer.Option(metavar="NAME", help="One model for every role.")]
 Propose = Annotated[bool, typer.Option("--propose", help="Show the plan before anything runs.")]
 NoSandbox = Annotated[bool, typer.Option("--no-sandbox", help="Let commands reach all that you can.")]
+AllowHost = Annotated[
+    list[str] | None, typer.Option(metavar="HOST[:PORT]", help="A host that commands may reach. Repeatable.")
+]
 _RECENT_EVENTS = 60
 
 
@@ -59,6 +62,7 @@ def run(
     propose: Propose = False,
     workdir: Annotated[str | None, typer.Option(metavar="DIR", help="Where to work. Default: here.")] = None,
     worktree: Annotated[bool, typer.Option("--worktree", help="Work in a new git worktree, from HEAD.")] = False,
+    allow_host: AllowHost = None,
     no_sandbox: NoSandbox = False,
     detach: Detach = False,
     as_json: AsJson = False,
@@ -87,6 +91,7 @@ def run(
         model=model,
         propose=propose or None,
         workdir=workdir and os.path.realpath(os.path.expanduser(workdir)),
+        hosts=allow_host or (),
         sandbox=False if no_sandbox else None,
     )
     with (

@@ -3,9 +3,10 @@
 from fnmatch import fnmatchcase
 from typing import Annotated, Any, Literal, get_args
 
-from pydantic import AfterValidator, BeforeValidator, ByteSize, FailFast, Field
+from pydantic import AfterValidator, BeforeValidator, ByteSize, FailFast, Field, TypeAdapter
 
 from missionlog.domain.mission.files.given import GivenFiles
+from missionlog.domain.mission.hosts import HostName
 from missionlog.domain.mission.mcp_server import McpServer as McpServer
 from missionlog.domain.mission.rubric import Rubric
 from missionlog.domain.shared.counts import Count
@@ -69,10 +70,21 @@ def _within_reason(size: ByteSize) -> ByteSize:
 Size = Annotated[ByteSize, AfterValidator(_within_reason)]
 
 
+def _switch_or_hosts(network: Any) -> Any:
+    """So that a malformed host is all that the error names, and not that a list is no boolean."""
+    if isinstance(network, list | tuple):
+        return _HOSTS.validate_python(network)
+    is_one_host = isinstance(network, str) and "." in network
+    return _HOSTS.validate_python([network]) if is_one_host else network
+
+
+_HOSTS: TypeAdapter[tuple[str, ...]] = TypeAdapter(Items[HostName])
+
+
 class Sandbox(Value):
     """What is opened to commands, beyond the working directory, and how much each task may use."""
 
-    network: bool = False
+    network: Annotated[bool | tuple[str, ...], BeforeValidator(_switch_or_hosts)] = False
     read: Items[Argument] = ()
     write: Items[Argument] = ()
     memory: Annotated[Size | None, Field(description="By default, three quarters of the machine's")] = None
