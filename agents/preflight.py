@@ -10,6 +10,7 @@ from missionlog.agents.checks.kinds import MEASURERS
 from missionlog.agents.environment import programs, sandbox
 from missionlog.agents.environment.host import Host
 from missionlog.agents.files import git
+from missionlog.agents.files.instructions import instructions_in
 from missionlog.agents.files.pool import for_requests
 from missionlog.commands.handlers.missions import StartingPoint
 from missionlog.domain.mission.events import Directory
@@ -51,7 +52,7 @@ class Preflight:
         for key, measurer in MEASURERS.items():
             if checks := [each.check for each in spec.rubric if each.check and each.check.key == key]:
                 baseline |= measurer.at_start(checks, path, self._config.home)
-        return StartingPoint(self._directory(path), json.dumps(baseline).encode() if baseline else None)
+        return self._in(path)._replace(baseline=json.dumps(baseline).encode() if baseline else None)
 
     def _repository(self, repo: Path, guarded: list[str]) -> StartingPoint:
         """Research compares commits, so it needs no baseline of files."""
@@ -63,7 +64,7 @@ class Preflight:
         for glob in guarded:
             if not unchanged.matching(glob, committed):
                 raise Invalid(f"unchanged: {glob!r} matches nothing that is committed in {repo}")
-        return StartingPoint(self._directory(repo))
+        return self._in(repo)
 
     def _existing(self, field: str, name: str) -> Path:
         if not os.path.isabs(name):
@@ -75,5 +76,6 @@ class Preflight:
             raise Invalid(f"{field}: {path} is missionlog's own data directory; work in another")
         return path
 
-    def _directory(self, path: Path) -> Directory:
-        return Directory(volume=self._config.volume, path=str(path))
+    def _in(self, path: Path) -> StartingPoint:
+        directory = Directory(volume=self._config.volume, path=str(path))
+        return StartingPoint(directory, instructions=instructions_in(path, self._config.home))

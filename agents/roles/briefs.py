@@ -5,12 +5,21 @@ from collections.abc import Sequence
 
 from missionlog.agents.providers.config import ModelConfig
 from missionlog.agents.roles.records import Records
-from missionlog.agents.roles.text import as_data, paragraphs, quoted, section
+from missionlog.agents.roles.text import as_data, clipped, paragraphs, prompt, quoted, section
 from missionlog.domain.mission.context_types import Context, ToldArtifact, ToldChange, ToldCheck, ToldResult
 
 _PURGED = "[the content has been purged]"
 DIFF = "diff/"  # and the file's path make a record's name
 DIFFS_BEFORE_TASKS = 200
+
+
+def project(context: Context, config: ModelConfig, facts: Sequence[str] = ()) -> str:
+    """Its instructions for agents, and the facts of where its commands run."""
+    instructions = clipped(context.get("project_instructions", ""), config.records_chars // 3)
+    return paragraphs(
+        instructions and paragraphs(prompt("project_instructions"), quoted("project_instructions", instructions)),
+        quoted("environment", "\n".join(facts)),
+    )
 
 
 def objective(context: Context) -> str:

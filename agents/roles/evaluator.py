@@ -54,7 +54,8 @@ async def evaluate(job: Job, gateway: Gateway, host: Host) -> Judgement:
     async with Eyes(job, host, gateway.config.page_chars, may_run=True) as eyes:
         context["changes"] = eyes.mask.json(context["changes"])
         records = briefs.records_of(context, gateway.config)
-        question = paragraphs(_question(job.mission, context), again)
+        project = briefs.project(context, gateway.config, await host.facts(job))
+        question = paragraphs(project, _question(job.mission, context), again)
         answer = await ask(chat, "evaluator", question, records, VerdictAnswer, eyes)
         check = PointerCheck(chat, eyes)
         names = {criterion.id for criterion in job.mission.rubric}

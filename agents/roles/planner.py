@@ -38,8 +38,11 @@ async def plan(job: Job, gateway: Gateway, host: Host) -> Plan:
     context = await job.context()
     chat = await Chat.of(job, gateway)
     records = briefs.records_of(context, gateway.config)
+    question = paragraphs(
+        briefs.project(context, gateway.config, await host.facts(job)), _question(job.mission, context)
+    )
     async with Eyes(job, host, gateway.config.page_chars) as eyes:
-        answer = await ask(chat, "planner", _question(job.mission, context), records, PlanAnswer, eyes)
+        answer = await ask(chat, "planner", question, records, PlanAnswer, eyes)
     tasks = [_task(job.mission, task) for task in answer.tasks]
     try:
         return Plan.model_validate({"tasks": tasks, "complete": answer.complete, "reply": answer.reply})

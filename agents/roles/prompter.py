@@ -3,6 +3,7 @@
 from collections import Counter
 from itertools import takewhile
 
+from missionlog.agents.environment.base import Environment
 from missionlog.agents.providers.provider import Block
 from missionlog.agents.roles import briefs, handover
 from missionlog.agents.roles.chat import Chat, opening
@@ -17,8 +18,8 @@ from missionlog.domain.mission.session import Entry
 
 
 class Prompter:
-    def __init__(self, chat: Chat, context: Context, servers: Servers) -> None:
-        self._chat, self._context, self._servers = chat, context, servers
+    def __init__(self, chat: Chat, context: Context, environment: Environment, servers: Servers) -> None:
+        self._chat, self._context, self._environment, self._servers = chat, context, environment, servers
         self._job, self._config = chat.job, chat.gateway.config
         self.records = self._records_shown()
         task = self._job.task
@@ -101,6 +102,7 @@ class Prompter:
         directives = self._job.directives()
         text = paragraphs(
             self.records.shown(),
+            briefs.project(context, self._config, await self._environment.facts()),
             briefs.objective(context),
             briefs.assignment(context),
             self._expectations(),

@@ -17,6 +17,7 @@ async def summarise(job: Job, gateway: Gateway) -> Summary | Failed:
     context, ending = await job.context(), job.mission.ending
     assert ending
     question = paragraphs(
+        briefs.project(context, gateway.config),
         briefs.objective(context),
         briefs.directives(context["steering"]),
         quoted("ending", ending.reason or ending.status, status=ending.status),

@@ -31,6 +31,7 @@ async def verified(worker: Chat, context: Context, result: Result) -> Done:
     records = Records(gateway.config)
     records.add("result", briefs.result_shown(told_result(result, lambda artifact: artifact.content)))
     question = paragraphs(
+        briefs.project(context, worker.gateway.config),
         section("goal", context["goal"]),
         briefs.assignment(context),
         briefs.directives(job.directives()),

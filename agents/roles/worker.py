@@ -37,7 +37,7 @@ class WorkerLoop:
     def __init__(self, chat: Chat, context: Context, environment: Environment, servers: Servers) -> None:
         self._chat, self._context = chat, context
         self._job, self._config = chat.job, chat.gateway.config
-        self._prompter = Prompter(chat, context, servers)
+        self._prompter = Prompter(chat, context, environment, servers)
         self._calls = Calls(chat, environment, servers, self._prompter.records)
         self._may_wait = _may_wait(chat)
 

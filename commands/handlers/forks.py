@@ -12,6 +12,7 @@ from missionlog.commands.handlers.directories import (
     copy_contents,
     start_once_ready,
 )
+from missionlog.commands.handlers.instructions import inherited_from
 from missionlog.commands.handlers.missions import Missions, StartingPoint
 from missionlog.commands.messages.missions import ForkMission
 from missionlog.commands.runtime.batch import Tx
@@ -68,9 +69,10 @@ class Forks:
         forked = forks.take_over(parent, then.head, spec, now.planning.has_model_task, inherited.purged)
         if spec.workdir and directory:
             spec = spec.model_copy(update={"workdir": directory.path, "checkout": None})
+        starting_point = StartingPoint(directory, inherited.baseline, await inherited_from(database, now))
 
         def start(tx: Tx) -> Mission:
-            started = self._missions.admit(tx, actor, new.id, spec, StartingPoint(directory, inherited.baseline))
+            started = self._missions.admit(tx, actor, new.id, spec, starting_point)
             started = started.model_copy(update={"continues": parent.start.continues})
             tx.cause = codec.event_id(then.id, then.version)
             fork = begin(

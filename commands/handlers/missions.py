@@ -10,6 +10,7 @@ from typing import NamedTuple
 from missionlog.commands.handlers import steering
 from missionlog.commands.handlers.agents import fit_for_the_log
 from missionlog.commands.handlers.consequences import Rule, begin, read_mission
+from missionlog.commands.handlers.instructions import Instructions
 from missionlog.commands.handlers.metering import is_metered
 from missionlog.commands.messages.base import MissionCommand
 from missionlog.commands.messages.missions import StartMission
@@ -42,6 +43,7 @@ class StartingPoint(NamedTuple):
 
     directory: e.Directory | None = None
     baseline: bytes | None = None
+    instructions: Instructions | None = None
     refusal: Refusal | None = None  # left to the command, so that a retry whose first try went through is not refused
 
 
@@ -107,7 +109,7 @@ class Missions:
         profile = self.profile(tx, actor.workspace, spec.agent)
         profile = profile.with_only(spec.model) if spec.model else profile
         spec = lifecycle.admit(spec, profile, actor)
-        stream = mission_stream(actor.workspace, mission_id)
+        stream, instructions = mission_stream(actor.workspace, mission_id), starting_point.instructions
         return e.MissionStarted(
             id=mission_id,
             workspace=actor.workspace,
@@ -117,6 +119,7 @@ class Missions:
             conversation=conversation,
             directory=starting_point.directory,
             baseline=tx.save_blob(stream, starting_point.baseline) if starting_point.baseline else None,
+            project_instructions=tx.save_blob(stream, instructions.text) if instructions else None,
             terms=credits.TERMS,
             metered=is_metered(tx, actor.workspace, spec, profile, self.models.prices),
             model_task_estimate=credits.price_of(credits.TYPICAL_TASK, profile.model_for("worker"), self.models.prices),

@@ -3,7 +3,7 @@
 from functools import partial
 from pathlib import Path
 
-from missionlog.commands.handlers import uploads
+from missionlog.commands.handlers import instructions, uploads
 from missionlog.commands.handlers.directories import Directories, NewMission, Start, copy_contents, start_once_ready
 from missionlog.commands.handlers.missions import Missions, StartingPoint
 from missionlog.commands.messages.missions import ContinueMission, StartMission
@@ -47,7 +47,9 @@ class Starts:
             given = await self._directories.place(new, Path(directory.path), given)
         elif spec.compares_with_start:
             path = await self._directories.make(new, given)
-        starting_point = (await self._inspect(actor, spec, path))._replace(directory=directory)
+        starting_point = await self._inspect(actor, spec, path)
+        found = starting_point.instructions or await instructions.among_given(self._writer.database, new.stream, given)
+        starting_point = starting_point._replace(directory=directory, instructions=found)
 
         def start(tx: Tx) -> Mission:
             started = self._missions.admit(tx, actor, new.id, spec, starting_point)
@@ -81,7 +83,9 @@ class Starts:
             path = await self._directories.make(new, given) if spec.compares_with_start else None
         else:
             path = self._directories.path_of(earlier)
-        starting_point = (await self._inspect(actor, spec, path))._replace(directory=directory)
+        starting_point = await self._inspect(actor, spec, path)
+        found = await instructions.inherited_from(self._writer.database, earlier, starting_point.instructions)
+        starting_point = starting_point._replace(directory=directory, instructions=found)
         told = continuing.told_of(earlier, await self._directories.own_changes(earlier))
 
         def start(tx: Tx) -> Mission:

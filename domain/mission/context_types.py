@@ -165,6 +165,7 @@ class Context(Told):
     research: NotRequired[ToldResearch]
     baselines: NotRequired[list[ToldBaseline]]
     continues: NotRequired[ToldMission]
+    project_instructions: NotRequired[str]  # AGENTS.md or CLAUDE.md as it was at the start; not for a command
 
     # For a task
     task: NotRequired[ToldAssignment]

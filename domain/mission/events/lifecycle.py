@@ -56,6 +56,7 @@ class MissionStarted(MissionEvent):
     conversation: str | None = None
     directory: Directory | None = None
     baseline: str | None = None  # the blob that lists the files which `unchanged` checks guard
+    project_instructions: str | None = None  # the blob that holds AGENTS.md, or CLAUDE.md, as it was
     metered: bool = False
     model_task_estimate: Decimal | None = None
     terms: Terms = Terms()

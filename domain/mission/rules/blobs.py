@@ -63,8 +63,8 @@ def named_by(event: Event) -> list[str]:
             return [each.sha256 for each in event.baselines] + list(filter(None, results))
         case e.MissionForked():
             return artifacts_of(task.result for task in event.tasks)
-        case e.MissionStarted(baseline=str(baseline)):
-            return [baseline]
+        case e.MissionStarted():
+            return list(filter(None, [event.baseline, event.project_instructions]))
     return []
 
 
