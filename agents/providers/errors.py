@@ -1,6 +1,6 @@
 """How a model call fails, whoever the provider is."""
 
-from missionlog.domain.mission.outcomes import Outcome
+from missionlog.domain.mission.outcomes import Outcome, ProviderRefused
 
 
 class Stop(Exception):
@@ -8,6 +8,10 @@ class Stop(Exception):
 
     def __init__(self, outcome: Outcome) -> None:
         self.outcome = outcome
+
+
+def refusal_in(stop: Stop) -> str | None:
+    return stop.outcome.error if isinstance(stop.outcome, ProviderRefused) else None
 
 
 class Overflow(Exception):

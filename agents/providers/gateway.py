@@ -8,6 +8,7 @@ from functools import partial
 from typing import Any
 
 from missionlog.agents.job import Job
+from missionlog.agents.providers import web
 from missionlog.agents.providers.config import ModelConfig, ModelFacts
 from missionlog.agents.providers.errors import Stop
 from missionlog.agents.providers.gate import Caller, ModelGate, charge
@@ -111,6 +112,11 @@ class Gateway:
 
     def _planned(self, request: ModelRequest, most_input: int | None, max_tokens: int) -> PlannedCall:
         most_input = most_input or size_of(request._replace(encoded=())) + sum(map(len, request.encoded))
+        tools = request.tools if max_tokens else ()  # a refresh of the cache runs none
         return PlannedCall(
-            self.model, most_input + FRAMING_TOKENS, max_tokens, caches_for_an_hour=request.caches_for_an_hour
+            self.model,
+            web.most_input_with(tools, most_input + FRAMING_TOKENS),
+            max_tokens,
+            most_searches=web.uses_in(tools, "web_search"),
+            caches_for_an_hour=request.caches_for_an_hour,
         )

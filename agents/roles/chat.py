@@ -7,11 +7,14 @@ from time import monotonic
 from typing import Any, NamedTuple
 
 from missionlog.agents.job import Job
-from missionlog.agents.providers.gateway import Gateway, size_of
+from missionlog.agents.providers import web
+from missionlog.agents.providers.errors import Overflow, Stop, refusal_in
+from missionlog.agents.providers.gateway import Gateway
 from missionlog.agents.providers.message_list import MessageList
 from missionlog.agents.providers.provider import CHARS_A_TOKEN, Block, ModelReply, ModelRequest
 from missionlog.agents.providers.warm_cache import kept_warm
-from missionlog.agents.roles.replies import calls_in, kept
+from missionlog.agents.roles import replay
+from missionlog.agents.roles.replies import calls_in
 from missionlog.domain.mission.outcomes import Cycle, Usage
 from missionlog.domain.mission.session import Entry
 
@@ -53,15 +56,30 @@ class Chat:
         self.entries.append(entry)
         if "system" in entry.data:
             self._begin_context()
-        elif not self.context or entry.kind == "note":
+        elif not self.context:
+            return
+        elif entry.kind in ("prompt", "note"):
+            self._revise_last_turn(entry)
+        if entry.kind == "note":
             return
         self.context.append(entry)
-        if blocks := _blocks_of(entry):
-            self._messages.add("assistant" if entry.kind == "reply" else "user", blocks)
+        self._add_to_messages(entry)
         if entry.kind == "reply":
             self.replies.append(entry.data)
             self._after_reply = len(self.context)
             self._fallback = entry.data.get("fallback", self._fallback)
+
+    def _add_to_messages(self, entry: Entry) -> None:
+        if blocks := replay.blocks_of(entry):
+            self._messages.add("assistant" if entry.kind == "reply" else "user", blocks)
+
+    def _revise_last_turn(self, entry: Entry) -> None:
+        turn = self.context[max(self._after_reply - 1, 0) :]
+        if (revised := replay.revised_by(entry, turn)) != turn:
+            self.context[-len(turn) :] = revised
+            self._messages = MessageList()
+            for each in self.context:
+                self._add_to_messages(each)
 
     def aside(self, thread: str, gateway: Gateway) -> "Chat":
         return Chat(self.job, gateway, self.session, thread)
@@ -82,6 +100,16 @@ class Chat:
 
         A worker can run a tool again, so its old results may be cleared. A judge must keep all that it has read.
         """
+        try:
+            return await self._call(schema, is_work, may_wait)
+        except (Stop, Overflow) as fault:
+            refusal = refusal_in(fault) if isinstance(fault, Stop) else str(fault)
+            if not refusal or not any("media" in result for result in self.results()):
+                raise
+        await self.add(replay.withdrawal(refusal))  # or the same refusal would meet every later call
+        return await self._call(schema, is_work, may_wait)
+
+    async def _call(self, schema: Block | None, is_work: bool, may_wait: bool) -> ModelReply:
         gateway = await self.answering_gateway()
         first, has_cache = self.context[0].data, gateway.config.facts.has_cache
         request = ModelRequest(
@@ -97,7 +125,14 @@ class Chat:
         began_at, self._cached = monotonic(), None
         reply = await gateway.call(self.job, request, counted and counted + uncounted)
         usage = reply.usage
-        if has_cache and not may_wait and not reply.declined_by and usage.cache_read_tokens + usage.cache_write_tokens:
+        may_repeat = not (self.replies and web.has_waiting_call(self.replies[-1]["content"]))  # it would be run again
+        if (
+            has_cache
+            and may_repeat
+            and not may_wait
+            and not reply.declined_by
+            and usage.cache_read_tokens + usage.cache_write_tokens
+        ):
             self._cached = CachedCall(gateway, request, usage.prompt_tokens, began_at)
         return reply
 
@@ -116,15 +151,16 @@ class Chat:
         """The tokens that the provider has counted, up to its last reply, and the bytes that have come since."""
         since = 0
         for entry in reversed(self.context):
-            if entry.kind == "reply" and entry.data["tokens"]:
-                return entry.data["tokens"], since
-            since += size_of(entry.data if "system" in entry.data else _blocks_of(entry))
+            if counted := replay.counted_tokens(entry):
+                return counted, since
+            since += replay.size_in_prompt(entry)
         return 0, since
 
     @property
     def is_full(self) -> bool:
         counted, uncounted = self._size()
         too_large = counted + uncounted // CHARS_A_TOKEN > self.gateway.config.prompt_tokens
+        too_large = too_large or replay.has_most_media(self.context)
         return too_large or any(reply["stop_reason"] == "model_context_window_exceeded" for reply in self.replies[-1:])
 
     def since_reply(self) -> list[Entry]:
@@ -156,16 +192,3 @@ def result_entry(call: Block, content: str, is_error: bool = False, **more: Any)
     return Entry(
         "tool_result", {"id": call["id"], "name": call["name"], "content": content, "is_error": is_error, **more}
     )
-
-
-def _blocks_of(entry: Entry) -> list[Block]:
-    data = entry.data
-    match entry.kind:
-        case "prompt":
-            return [{"type": "text", "text": data["text"]}]
-        case "reply":
-            return kept(data)
-        case "tool_result":
-            result = {"tool_use_id": data["id"], "content": data["content"], "is_error": data["is_error"]}
-            return [{"type": "tool_result", **result}]
-    return []

@@ -51,7 +51,7 @@ async def evaluate(job: Job, gateway: Gateway, host: Host) -> Judgement:
         context["changes"] = await for_jobs.run(job.mission.id, kept_changes, job.mission)
     chat = await Chat.of(job, gateway)
     again = prompt("evaluator_again") if job.mission.judging.unreadable else None
-    async with Eyes(job, host, gateway.config.page_chars, may_run=True) as eyes:
+    async with Eyes(job, host, gateway.config, may_run=True) as eyes:
         context["changes"] = eyes.mask.json(context["changes"])
         records = briefs.records_of(context, gateway.config)
         project = briefs.project(context, gateway.config, await host.facts(job))

@@ -12,6 +12,7 @@ from missionlog.agents.environment.variables import variables_named
 from missionlog.agents.files.contents import FilesError
 from missionlog.agents.files.pool import for_jobs
 from missionlog.agents.job import Job
+from missionlog.agents.providers.config import ModelConfig
 from missionlog.agents.providers.provider import Block
 from missionlog.agents.tools import definitions as t
 from missionlog.agents.tools.confined import FileError
@@ -24,8 +25,8 @@ _READING = (t.ReadFile, t.ListFiles, t.SearchFiles)
 class Eyes:
     """The files, and a copy for commands, are opened on their first use, as many a question is answered without."""
 
-    def __init__(self, job: Job, host: Host, page_chars: int, *, may_run: bool = False) -> None:
-        self._job, self._host, self._page_chars = job, host, page_chars
+    def __init__(self, job: Job, host: Host, config: ModelConfig, *, may_run: bool = False) -> None:
+        self._job, self._host, self._config = job, host, config
         self._opened = AsyncExitStack()
         self._files: Files | None = None
         self._copy: Environment | None = None
@@ -59,8 +60,8 @@ class Eyes:
             tool = self._tools[call["name"]].model_validate(call["input"])
             if isinstance(tool, t.Shell):
                 return await self._run(tool)
-            found = await for_jobs.run(self._job.mission.id, use_files, await self._reader(), tool, self._page_chars)
-            return self.mask.text(found), {}
+            found, more = await for_jobs.run(self._job.mission.id, use_files, await self._reader(), tool, self._config)
+            return self.mask.text(found), more
         except ValidationError as error:
             raise t.explained(error) from None
         except (FileError, FilesError) as error:
@@ -83,6 +84,6 @@ class Eyes:
     async def _run(self, tool: t.Shell) -> tuple[str, Block]:
         self._copy = self._copy or await self._opened.enter_async_context(self._host.throwaway(self._job))
         try:
-            return self.mask.text(await use_shell(self._copy, tool, self._page_chars)), {"ran": tool.command}
+            return self.mask.text(await use_shell(self._copy, tool, self._config.page_chars)), {"ran": tool.command}
         except t.ToolError as failure:
             return self.mask.text(str(failure)), {"ran": tool.command, "is_error": True}

@@ -3,6 +3,7 @@
 import re
 
 from missionlog.agents.job import Job
+from missionlog.agents.providers import web
 from missionlog.agents.tools.definitions import TOOLS
 from missionlog.domain.mission.outcomes import Done
 from missionlog.domain.mission.rules.citations import pages_in
@@ -22,8 +23,8 @@ async def with_fetched(job: Job, done: Done) -> Done:
 
 
 def _fetched_in(session: list[Entry], has_network: bool) -> set[str]:
-    """The addresses given to an MCP tool, or to a command that downloads, in a call that then worked."""
-    pages: set[str] = set()
+    """What the web tools read, and the addresses given to an MCP tool or a downloading command that then worked."""
+    pages = set(pages_in(web.pages_read(data["content"] for kind, data in session if kind == "reply")))
     asked: dict[str, list[str]] = {}
     for kind, data in session:
         if kind == "tool_started":

@@ -2,6 +2,7 @@
 
 from itertools import takewhile
 
+from missionlog.agents.providers import web
 from missionlog.agents.providers.errors import Overflow
 from missionlog.agents.providers.provider import ModelReply, ModelRequest
 from missionlog.agents.roles.chat import Chat, reply_entry
@@ -56,7 +57,8 @@ def _told(entry: Entry) -> str:
             return as_data({"platform": data["text"]})
         case "reply":
             calls = [{call["name"]: call["input"]} for call in calls_in(data)]
-            return as_data({"worker": text_of(data), "calls": calls})
+            read = web.texts_read(data["content"])
+            return as_data({"worker": text_of(data), "calls": calls} | ({"read_on_the_web": read} if read else {}))
         case "tool_result":
             return as_data({"tool": data["name"], "error" if data["is_error"] else "result": data["content"]})
     return ""

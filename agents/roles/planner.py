@@ -14,6 +14,7 @@ from missionlog.agents.roles.text import as_data, paragraphs, prompt, quoted, se
 from missionlog.agents.tools.definitions import TOOLS
 from missionlog.domain.mission.context_types import Context
 from missionlog.domain.mission.outcomes import Plan
+from missionlog.domain.mission.rules import web
 from missionlog.domain.mission.spec import Workflow
 from missionlog.domain.mission.state.mission import Mission
 from missionlog.domain.shared.errors import explain
@@ -39,9 +40,10 @@ async def plan(job: Job, gateway: Gateway, host: Host) -> Plan:
     chat = await Chat.of(job, gateway)
     records = briefs.records_of(context, gateway.config)
     question = paragraphs(
-        briefs.project(context, gateway.config, await host.facts(job)), _question(job.mission, context)
+        briefs.project(context, gateway.config, await host.facts(job)),
+        _question(job.mission, context, gateway.config.facts.has_web),
     )
-    async with Eyes(job, host, gateway.config.page_chars) as eyes:
+    async with Eyes(job, host, gateway.config) as eyes:
         answer = await ask(chat, "planner", question, records, PlanAnswer, eyes)
     tasks = [_task(job.mission, task) for task in answer.tasks]
     try:
@@ -50,11 +52,13 @@ async def plan(job: Job, gateway: Gateway, host: Host) -> Plan:
         raise NoAnswer(f"the plan is not valid: {explain(error.errors())}") from None
 
 
-def _question(mission: Mission, context: Context) -> str:
+def _question(mission: Mission, context: Context, has_web: bool) -> str:
     kind, profile = context["kind"], mission.profile
     tools = [*filter(profile.has_tool, TOOLS), *(f"those of the MCP server {name}" for name in profile.mcp_servers)]
+    reading = " and ".join(web.tools_for_citations(mission)) if has_web or mission.spec.web else ""
+    when = "It also has" if mission.spec.web else "In a task whose workflow needs citations, it also has"
     workers = {
-        "model": f"A worker's tools are: {', '.join(tools) or 'none'}.",
+        "model": f"A worker's tools are: {', '.join(tools) or 'none'}." + (f" {when} {reading}." if reading else ""),
         "external": "Workers are outside programs that receive the prompt.",
         "shell": "This mission has no workers, so every task needs one of the allowed commands.",
     }

@@ -10,6 +10,7 @@ from missionlog.agents.roles.chat import Chat, opening
 from missionlog.agents.roles.records import Records
 from missionlog.agents.roles.replies import CUT_OFF, is_plain, kept
 from missionlog.agents.roles.text import clipped, paragraphs, prompt, quoted, section
+from missionlog.agents.roles.web_tools import web_tools_of
 from missionlog.agents.tools.definitions import TOOLS
 from missionlog.agents.tools.mcp_servers import Servers
 from missionlog.domain.mission.context_types import Context
@@ -95,10 +96,11 @@ class Prompter:
             records.add("tasks/done", {"count": context["done_count"], "latest": context["done"]})
         return records
 
-    async def open(self, notes: str | None = None) -> None:
+    async def open(self, notes: str | None = None, *, with_web: bool = True) -> None:
         context, profile = self._context, self._job.mission.profile
         remote, faults = await self._servers.tools(profile.has_tool)
         own = [tool.definition() for name, tool in TOOLS.items() if profile.has_tool(name)]
+        web = web_tools_of(self._job, self._config) if with_web else []
         directives = self._job.directives()
         text = paragraphs(
             self.records.shown(),
@@ -106,6 +108,7 @@ class Prompter:
             briefs.objective(context),
             briefs.assignment(context),
             self._expectations(),
+            prompt("worker_web") if web else None,
             *faults,
             self._guidance(),
             self._setback(),
@@ -113,7 +116,7 @@ class Prompter:
             briefs.directives(directives),
         )
         system = paragraphs(prompt("worker"), section("instructions", context["instructions"]))
-        tools = [*own, *self.records.tools(), *(tool.definition for tool in remote)]
+        tools = [*own, *web, *self.records.tools(), *(tool.definition for tool in remote)]
         routes = {tool.definition["name"]: [tool.server, tool.name] for tool in remote}
         await self._chat.add(opening(text, system, tools, routes=routes, notes=notes, **self._told(directives)))
 

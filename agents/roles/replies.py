@@ -2,6 +2,7 @@
 
 from itertools import dropwhile
 
+from missionlog.agents.providers import web
 from missionlog.agents.providers.provider import THINKING, Block
 
 CUT_OFF = ("max_tokens", "model_context_window_exceeded")
@@ -36,4 +37,4 @@ def is_unfinished(reply: Block) -> bool:
 
 
 def is_idle(reply: Block) -> bool:
-    return reply["stop_reason"] in CUT_OFF or not (calls_in(reply) or is_plain(reply))
+    return reply["stop_reason"] in CUT_OFF or not (calls_in(reply) or is_plain(reply) or web.used_in(kept(reply)))

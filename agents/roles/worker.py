@@ -1,10 +1,12 @@
 """The worker's loop. Each step is chosen from the session alone, so it goes on alike after a wait or a crash."""
 
+from functools import partial
 from itertools import takewhile
 
 from missionlog.agents.environment.base import Environment
 from missionlog.agents.job import Job
-from missionlog.agents.providers.errors import Overflow, Rejected
+from missionlog.agents.providers import web
+from missionlog.agents.providers.errors import Overflow, Rejected, Stop, refusal_in
 from missionlog.agents.providers.gateway import Gateway
 from missionlog.agents.providers.provider import Block, ModelReply
 from missionlog.agents.roles.chat import Chat, reply_entry
@@ -73,7 +75,21 @@ class WorkerLoop:
         await self._chat.add(entry, usage=reply.usage, cycle=cycle)
 
     async def _call(self) -> ModelReply:
-        return await self._chat.call(is_work=True, may_wait=self._may_wait)
+        """An organisation can turn the web tools off, which must not stop a mission that never asked for them."""
+        chat = self._chat
+        call, first = partial(chat.call, is_work=True, may_wait=self._may_wait), chat.context[0].data
+        try:
+            return await call()
+        except Stop as stop:
+            if not refusal_in(stop) or chat.replies or self._job.mission.spec.web or not web.uses_in(first["tools"]):
+                raise
+        await self._prompter.open(first["notes"], with_web=False)
+        try:
+            return await call()
+        except Stop as stop:
+            if refusal_in(stop):  # so they were not the cause
+                await self._prompter.open(first["notes"])
+            raise
 
     def _replies(self) -> list[Block]:
         """Of this attempt, newest first."""

@@ -16,6 +16,7 @@ from missionlog.agents.roles.records import OpenRecord, Records
 from missionlog.agents.roles.replies import CUT_OFF, calls_in, text_of
 from missionlog.agents.roles.text import as_data, clipped, prompt
 from missionlog.agents.tools import definitions as t
+from missionlog.agents.tools import media
 from missionlog.agents.tools.confined import FileError
 from missionlog.agents.tools.definitions import ToolError
 from missionlog.agents.tools.mcp_servers import Servers
@@ -95,7 +96,7 @@ class Calls:
             raise ToolError("The call was not run, as the work was interrupted first.")
         if reply["stop_reason"] in CUT_OFF:
             raise ToolError("The call was not run, as your reply was cut off at its limit. Take smaller steps.")
-        if name not in {tool["name"] for tool in self._chat.context[0].data["tools"]}:
+        if name not in {tool["name"] for tool in self._chat.context[0].data["tools"] if "input_schema" in tool}:
             raise ToolError("You have no tool of that name.")
         try:
             return t.TOOLS[name].model_validate(call["input"]) if name in t.TOOLS else None
@@ -125,9 +126,11 @@ class Calls:
                 await self._environment.workplace.before_writing()
                 self._environment.workplace.call = CallName(call["id"], call["name"])
             await self._chat.add(_intent(call, approval=approval.request.approval) if approval else _intent(call))
+        config = self._chat.gateway.config
         if tool is None:
             server, name = self._routes[call["name"]]
-            return await self._servers.call(server, name, call["input"]), {}
+            text, attached = await self._servers.call(server, name, call["input"])
+            return await for_jobs.run(self._job.mission.id, media.show_all, text, attached, config)
         match tool:
             case t.Shell():
                 return await use_shell(self._environment, tool, self._page_chars, self._record_changes), {}
@@ -142,8 +145,8 @@ class Calls:
             case t.GiveUp():
                 return "The task is given up.", {"gave_up": tool.reason}
         files = self._environment.files
-        answer = await to_the_end(for_jobs.run(self._job.mission.id, use_files, files, tool, self._page_chars))
-        return answer + (await self._record_changes(files.written) if files.written else ""), {}
+        answer, more = await to_the_end(for_jobs.run(self._job.mission.id, use_files, files, tool, config))
+        return answer + (await self._record_changes(files.written) if files.written else ""), more
 
     async def _record_changes(self, only: Iterable[str] | None = None) -> str:
         """Before the call's result. It gives what the worker should know about them."""

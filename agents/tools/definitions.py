@@ -36,11 +36,11 @@ class Tool(Value):
 
 
 class ReadFile(Tool):
-    """Read a text file in the working directory. The line numbers shown are not part of the file."""
+    """Read a text file, an image or a PDF in the working directory. The line numbers shown are not part of the file."""
 
     path: str
-    offset: int = Field(default=1, description="The first line to read, from 1")
-    limit: int | None = Field(default=None, description="How many lines")
+    offset: int = Field(default=1, description="The first line or PDF page to read, from 1")
+    limit: int | None = Field(default=None, description="How many lines or pages")
 
 
 class WriteFile(Tool):

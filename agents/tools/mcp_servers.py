@@ -13,7 +13,7 @@ from missionlog.agents.providers.provider import Block
 from missionlog.agents.roles.text import as_data
 from missionlog.agents.tools.definitions import ToolError
 from missionlog.agents.tools.mcp_connections import McpConnection
-from missionlog.agents.tools.mcp_tools import RemoteTool, fault_in, offered
+from missionlog.agents.tools.mcp_tools import RemoteTool, content_of, fault_in, offered
 from missionlog.domain.mission.outcomes import ProviderRefused
 from missionlog.domain.mission.spec import McpServer
 from missionlog.domain.shared.errors import Conflict
@@ -71,17 +71,18 @@ class Servers:
         faults += [f"The tool {name} is missing, as {fault}." for name, fault in wanted.items() if fault]
         return [tools[name] for name, fault in wanted.items() if not fault], faults
 
-    async def call(self, server: str, tool: str, arguments: Block) -> str:
+    async def call(self, server: str, tool: str, arguments: Block) -> tuple[str, list[bytes]]:
+        """The result's text, and its images and PDFs."""
         result = await self._use(server, lambda client: client.call_tool(tool, arguments))
-        parts = [
-            getattr(getattr(part, "resource", part), "text", None) or f"[{part.type} content is not shown]"
-            for part in result.content
-        ]
-        text, spec = "\n".join(parts) or as_data(result.structured_content), self._servers[server]
+        parts = [content_of(part) for part in result.content]
+        text = (
+            "\n".join(part for part in parts if isinstance(part, str)) if parts else as_data(result.structured_content)
+        )
+        spec = self._servers[server]
         if result.is_error:
             raise ToolError(_masked_error(spec, text))
         # An argument is often a directory or a host, without which a result would be of no use.
-        return Mask(variables_named(spec.variables)).text(text)
+        return Mask(variables_named(spec.variables)).text(text), [part for part in parts if isinstance(part, bytes)]
 
     async def _use(self, server: str, action: Callable[["Client"], Awaitable[T]]) -> T:
         spec = self._servers[server]

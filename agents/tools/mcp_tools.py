@@ -1,6 +1,8 @@
 """An MCP server's tools, in the form that the Messages API takes. It refuses a whole request for one bad tool."""
 
 import re
+from base64 import b64decode
+from contextlib import suppress
 from hashlib import sha256
 from typing import TYPE_CHECKING, NamedTuple
 
@@ -8,7 +10,7 @@ from missionlog.agents.providers.provider import Block
 from missionlog.domain.shared.wording import brief
 
 if TYPE_CHECKING:
-    from mcp.types import Tool
+    from mcp.types import ContentBlock, Tool
 
 LONGEST_NAME = 64
 _PROPERTY = re.compile(r"[a-zA-Z0-9_.-]{1,64}")
@@ -49,3 +51,13 @@ def fault_in(tool: RemoteTool) -> str | None:
         return f"its input is not described in JSON Schema 2020-12: {brief(error.message)}"
     refused = [name for name in schema.get("properties", ()) if not _PROPERTY.fullmatch(name)]
     return f"the provider does not take a parameter named {brief(refused[0])!r}" if refused else None
+
+
+def content_of(part: "ContentBlock") -> str | bytes:
+    """One part of a tool's result: its text, or the bytes of an image or a PDF."""
+    held = getattr(part, "resource", part)
+    if (getattr(held, "mime_type", None) or "").startswith(("image/", "application/pdf")):
+        with suppress(ValueError):
+            if content := b64decode(getattr(held, "blob", None) or getattr(held, "data", "")):
+                return content
+    return getattr(held, "text", None) or f"[{part.type} content is not shown]"

@@ -4,15 +4,20 @@ from collections.abc import Awaitable, Callable
 from functools import partial
 
 from missionlog.agents.environment.base import Environment
+from missionlog.agents.providers.config import ModelConfig
+from missionlog.agents.providers.provider import Block
 from missionlog.agents.tools import definitions as t
+from missionlog.agents.tools import media
 from missionlog.agents.tools.files import Files
 
 _MARKS_CHARS = 100  # room in a page for the words that say what was cut
 
 
-def use_files(files: Files, tool: t.Tool, page_chars: int) -> str:
-    """This blocks."""
-    room = page_chars - _MARKS_CHARS
+def use_files(files: Files, tool: t.Tool, config: ModelConfig) -> tuple[str, Block]:
+    """What the model is told, and what else the result's entry holds. This blocks."""
+    if isinstance(tool, t.ReadFile) and media.is_media(tool.path):
+        return media.show(tool.path, files.content(tool.path), config, tool.offset, tool.limit)
+    room = config.page_chars - _MARKS_CHARS
     methods: dict[type[t.Tool], Callable[..., str]] = {
         t.ReadFile: partial(files.read, max_chars=room),
         t.WriteFile: files.write,
@@ -20,7 +25,7 @@ def use_files(files: Files, tool: t.Tool, page_chars: int) -> str:
         t.ListFiles: partial(files.list, max_chars=room),
         t.SearchFiles: partial(files.search, max_chars=room),
     }
-    return methods[type(tool)](**tool.model_dump())
+    return methods[type(tool)](**tool.model_dump()), {}
 
 
 async def use_shell(

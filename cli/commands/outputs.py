@@ -52,8 +52,10 @@ def _passages(entry: TranscriptEntry) -> Iterator[tuple[str, str]]:
                 yield block["text"], ""
             elif block.get("thinking"):
                 yield f"(thinking) {block['thinking']}", "dim"
-            elif block["type"] == "tool_use":
+            elif block["type"] in ("tool_use", "server_tool_use"):
                 yield f"→ {block['name']} {json.dumps(block['input'], ensure_ascii=False)}", "cyan"
+            elif "summary" in block:
+                yield f"← {block['summary']}", "dim"
     elif entry.kind == "tool_result":
         yield f"← {data['content']}", "red" if data["is_error"] else "dim"
     elif "text" in data:

@@ -42,6 +42,7 @@ NoSandbox = Annotated[bool, typer.Option("--no-sandbox", help="Let commands reac
 AllowHost = Annotated[
     list[str] | None, typer.Option(metavar="HOST[:PORT]", help="A host that commands may reach. Repeatable.")
 ]
+Web = Annotated[bool | None, typer.Option("--web/--no-web", help="Let workers search and read the web.")]
 _RECENT_EVENTS = 60
 
 
@@ -63,6 +64,7 @@ def run(
     workdir: Annotated[str | None, typer.Option(metavar="DIR", help="Where to work. Default: here.")] = None,
     worktree: Annotated[bool, typer.Option("--worktree", help="Work in a new git worktree, from HEAD.")] = False,
     allow_host: AllowHost = None,
+    web: Web = None,
     no_sandbox: NoSandbox = False,
     detach: Detach = False,
     as_json: AsJson = False,
@@ -90,6 +92,7 @@ def run(
         agent=agent,
         model=model,
         propose=propose or None,
+        web=web,
         workdir=workdir and os.path.realpath(os.path.expanduser(workdir)),
         hosts=allow_host or (),
         sandbox=False if no_sandbox else None,
@@ -119,6 +122,7 @@ def continue_(
     agent: Agent = None,
     model: Model = None,
     propose: Propose = False,
+    web: Web = None,
     no_sandbox: NoSandbox = False,
     detach: Detach = False,
     as_json: AsJson = False,
@@ -146,6 +150,7 @@ def continue_(
             agent=agent,
             model=model,
             propose=propose or None,
+            web=web,
             sandbox=False if no_sandbox else None,
         )
         with start_continuation(connection, earlier.id, changes) as started:

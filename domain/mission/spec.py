@@ -117,6 +117,9 @@ class Defaults(Value):
     worker: Worker = "model"
     evaluator: Literal["model", "external"] = "model"
     review: Annotated[bool, Field(description="An evaluator reads a model's changes before it is satisfied")] = True
+    web: Annotated[bool | None, Field(description="Workers may search and fetch the web; null leaves it to a rule")] = (
+        None
+    )
     queue: Name = "default"
     notify: Name | None = None
     propose: bool = False

@@ -12,6 +12,7 @@ from missionlog.domain.mission.state.mission import Mission
 from missionlog.domain.shared.errors import NotFound
 from missionlog.domain.shared.moments import moment_of
 from missionlog.projections.queries.paging import offset_of, sliced
+from missionlog.projections.queries.shown_entries import shown
 from missionlog.store.log import codec
 from missionlog.store.log.database import Database
 from missionlog.store.log.repository import Repository
@@ -83,7 +84,9 @@ async def transcript(
                 return m.Page(items=items, next_cursor=f"{index}.{recorded.number - 1}")
             task = mission.task_of(recorded.job)
             place = {"session": names[index], "job": recorded.job, "task": task.key if task else None}
-            items.append(m.TranscriptEntry(**place, time=recorded.time, **recorded.entry._asdict()))
+            items.append(
+                m.TranscriptEntry(**place, time=recorded.time, kind=recorded.entry.kind, data=shown(recorded.entry))
+            )
         after = 0
     return m.Page(items=items)
 

@@ -48,6 +48,7 @@ from uuid import uuid4
 
 from tests.support import messages_models as models
 from tests.support import messages_rules as rules
+from tests.support import messages_web as web
 from tests.support.messages_requests import Request
 
 KEY = "sk-ant-scripted-0123456789abcdef"
@@ -271,7 +272,7 @@ class MessagesServer:
             output = min(request.body["max_tokens"], 1 + sum(map(rules.tokens_in, blocks)))
             request.usage["output_tokens"] = output
             stop = {"stop_reason": reply.stop_reason, "stop_details": reply.stop_details}
-            yield "message_delta", {"delta": stop, "usage": {"output_tokens": output}}
+            yield "message_delta", {"delta": stop, "usage": {"output_tokens": output} | web.billed(request, blocks)}
             yield "message_stop", {}
 
 

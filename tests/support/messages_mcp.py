@@ -6,7 +6,7 @@ import os
 import sys
 import time
 
-PLAIN = {name: {} for name in ("count", "environment", "die", "hang", "refuse", "misfit")}
+PLAIN = {name: {} for name in ("count", "environment", "die", "hang", "refuse", "misfit", "echo")}
 AWKWARD = {
     "combinator": {"$schema": "draft-07", "anyOf": [{"required": ["a"]}], "properties": {"a": {}}},
     "pattern": {"properties": {"a": {"pattern": r"\p{L}+"}}},
@@ -37,6 +37,8 @@ def answer_to_call(name, arguments, count):
         leave_a_daemon(arguments["lock"])
         time.sleep(120 if name == "hang" else 0)
         os._exit(1)
+    if name == "echo":
+        return {"result": {"content": arguments["parts"]}}
     if name == "refuse":
         return {"error": {"code": -32602, "message": "not so"}}
     said = {"count": str(count), "environment": " ".join(map("=".join, os.environ.items())), "misfit": "done"}

@@ -61,4 +61,5 @@ class Request:
 
 
 def _words(message):
-    return "\n".join(block.get("text") or block.get("content", "") for block in rules.as_blocks(message["content"]))
+    blocks = rules.as_blocks(message["content"])
+    return "\n".join(_words(block) if "content" in block else block.get("text", "") for block in blocks)

@@ -9,6 +9,8 @@ from itertools import accumulate
 from anthropic import types
 from jsonschema import Draft202012Validator, SchemaError
 
+from tests.support import messages_web as web
+
 ERROR_TYPES = {
     400: "invalid_request_error",
     401: "authentication_error",
@@ -26,6 +28,7 @@ BLOCKS = {
     "redacted_thinking": types.RedactedThinkingBlockParam,
     "tool_use": types.ToolUseBlockParam,
     "tool_result": types.ToolResultBlockParam,
+    **web.BLOCKS,
 }
 MAX_BREAKPOINTS = 4
 MAX_UNIONS = 16
@@ -42,6 +45,8 @@ def fingerprint(block):
 
 
 def tokens_in(block):
+    if media := web.media_in(block):
+        return len(media) * web.MEDIA_TOKENS
     return len(fingerprint(block)) // 4
 
 
@@ -93,13 +98,14 @@ def _faults(body, context_tokens, paused):
     if len(set(names)) < len(names) or not all(re.fullmatch(r"[a-zA-Z0-9_-]{1,128}", name) for name in names):
         yield "tools: names must be unique, and match ^[a-zA-Z0-9_-]{1,128}$"
     for number, tool in enumerate(body.get("tools", [])):
-        if fault := _input_schema_fault(json.dumps(tool["input_schema"])):
+        if "type" not in tool and (fault := _input_schema_fault(json.dumps(tool["input_schema"]))):
             yield f"tools.{number}.custom.input_schema: {fault}"
     if schema := body.get("output_config", {}).get("format", {}).get("schema"):
         if json.dumps(schema).count('"anyOf":') > MAX_UNIONS:
             yield "output_config.format.schema: too many parameters with union types"
         yield from _schema_faults(schema, schema.get("$defs", {}), ())
     yield from _message_faults(body["messages"], paused)
+    yield from web.faults(body)
     prompt = prompt_of(body)
     for block, before in zip(prompt, _prefixes(prompt), strict=False):
         if block.get("type") == "thinking" and block["signature"] != _hash(before, block["thinking"]):
@@ -204,10 +210,10 @@ def block_events(index, block):
         case "thinking":
             empty, kind, name = {"thinking": "", "signature": ""}, "thinking_delta", "thinking"
             whole = block["thinking"]
-        case "tool_use":
+        case "tool_use" | "server_tool_use":
             empty, kind, name, whole = {"input": {}}, "input_json_delta", "partial_json", block["input"]
             whole = whole if isinstance(whole, str) else json.dumps(whole)
-        case "redacted_thinking":
+        case "redacted_thinking" | "web_search_tool_result" | "web_fetch_tool_result":
             empty, whole = {}, ""
     yield "content_block_start", {"index": index, "content_block": block | empty}
     for part in filter(None, (whole[: len(whole) // 2], whole[len(whole) // 2 :])):

@@ -57,6 +57,9 @@ function line(label, time, content) {
 function linesOf(entries) {
   const readable = entries.filter(({ data }) => data);
   const results = new Map(readable.filter(({ kind }) => kind === "tool_result").map(({ data }) => [data.id, data]));
+  for (const part of readable.flatMap(({ kind, data }) => (kind === "reply" ? data.content : []))) {
+    if (part.tool_use_id) results.set(part.tool_use_id, { content: part.summary, is_error: !!part.content.error_code });
+  }
   const shown = new Set();
   function call({ id, name, input }) {
     if (shown.has(id)) return null;
@@ -64,7 +67,7 @@ function linesOf(entries) {
     return html`<${ToolCall} name=${name} input=${input} result=${results.get(id)} />`;
   }
   function block(part) {
-    if (part.type === "tool_use") return call(part);
+    if (part.type === "tool_use" || part.type === "server_tool_use") return call(part);
     if (part.type === "thinking") return html`<div class="muted"><${Prose} text=${part.thinking} lines=${2} /></div>`;
     return part.type === "text" && html`<${Prose} text=${part.text} lines=${12} />`;
   }

@@ -8,6 +8,7 @@ from pydantic import ValidationError
 from missionlog.domain.mission import events as e
 from missionlog.domain.mission.checks.base import BaseCheck
 from missionlog.domain.mission.files.changes import FileChange, earliest, is_directory, latest
+from missionlog.domain.mission.rules import web
 from missionlog.domain.mission.spec import MissionSpec
 from missionlog.domain.mission.state.mission import Mission
 from missionlog.domain.shared.errors import Conflict, Invalid, explain
@@ -31,7 +32,7 @@ def spec_of(earlier: Mission, changes: Mapping[str, Any]) -> MissionSpec:
     """Its settings and its checks. Criteria that a model judges were about the earlier goal, and are dropped."""
     settings = {name: value for name, value in vars(earlier.spec).items() if name not in _OF_THE_EARLIER_GOAL}
     settings |= {"budget": earlier.spending.budget, "max_iterations": earlier.lifecycle.max_iterations}
-    settings |= changes
+    settings |= {**changes, "web": web.passed_on(earlier, changes.get("web"))}
     added = changes.get("rubric", ())
     given_anew = [_what_it_measures(criterion.check) for criterion in added if criterion.check]
     kept = [each for each in earlier.rubric if each.check and _what_it_measures(each.check) not in given_anew]

@@ -6,7 +6,7 @@ from typing import Any
 from pydantic import ValidationError
 
 from missionlog.domain.mission import events as e
-from missionlog.domain.mission.rules import lifecycle, planning
+from missionlog.domain.mission.rules import lifecycle, planning, web
 from missionlog.domain.mission.spec import MissionSpec
 from missionlog.domain.mission.state.graph import Task
 from missionlog.domain.mission.state.mission import Mission
@@ -40,7 +40,7 @@ def spec_of(parent: Mission, changes: Mapping[str, Any]) -> MissionSpec:
     elif parent.spec.kind == "batch":
         settings["kind"] = "mission"
     try:
-        spec = MissionSpec.model_validate(settings | dict(changes))
+        spec = MissionSpec.model_validate(settings | {**changes, "web": web.passed_on(parent, changes.get("web"))})
     except ValidationError as error:
         raise Invalid(explain(error.errors())) from None
     if spec.max_iterations < parent.iteration:
