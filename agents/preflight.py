@@ -7,7 +7,7 @@ from typing import Any
 
 from missionlog.agents.checks import refusals, unchanged
 from missionlog.agents.checks.kinds import MEASURERS
-from missionlog.agents.environment import programs, sandbox
+from missionlog.agents.environment import programs
 from missionlog.agents.environment.host import Host
 from missionlog.agents.files import git
 from missionlog.agents.files.instructions import instructions_in
@@ -42,7 +42,7 @@ class Preflight:
                 )
             return StartingPoint()
         path = self._existing("workdir", workdir)
-        if sandbox.is_needed(spec) and (imported := programs.imported_from(path)):
+        if spec.may_need_sandbox and (imported := programs.imported_from(path)):
             raise Invalid(
                 f"workdir: missionlog's own Python imports from {imported[0]}, so a worker's code there would run "
                 "outside the sandbox; install missionlog apart from the project (`uv tool install`, or pipx), with "

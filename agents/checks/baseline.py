@@ -6,6 +6,7 @@ from missionlog.agents import research
 from missionlog.agents.checks import held_out, variables
 from missionlog.agents.checks.runner import CheckRunner
 from missionlog.agents.checks.work import work_of
+from missionlog.agents.environment.base import SetupFailed
 from missionlog.agents.environment.host import Host
 from missionlog.agents.files.contents import FilesError
 from missionlog.agents.files.git import GitError
@@ -24,6 +25,10 @@ class BaselineTaker:
         self._host = host
 
     async def __call__(self, job: Job) -> Outcome:
+        try:
+            await self._host.set_up(job)
+        except (SetupFailed, FilesError, GitError) as error:
+            return Baselines(checks=(), setup_error=str(error))
         if job.mission.spec.research:
             return await research.Baseline(self._host)(job)
         if await self._host.needs_approval(job):

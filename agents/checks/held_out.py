@@ -21,7 +21,7 @@ async def withhold(job: Job, check: RunCheck, whole: str, results: RunResults, n
 
 def must_be_hidden(name: str, spec: MissionSpec, data: Path) -> None:
     """This blocks."""
-    if not sandbox.is_needed(spec):
+    if not spec.may_need_sandbox:
         raise Invalid(
             "read: only a sandbox can hide held-out tests, and this mission has none, as it has no model's task "
             "or turns the sandbox off"

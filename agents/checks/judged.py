@@ -29,6 +29,7 @@ async def judge_all(runner: CheckRunner, checks: Mapping[str, RunCheck]) -> Meas
     at_start, made = await baselines.obtain(runner, in_order)
     at_end = await runner.at_end(in_order)
     changed_tools = await tools.changed_by_workers(runner.job, runner.files)
+    changed_tools = sorted({*changed_tools, *await runner.host.installed_after_work(runner.job)})
     with_tools = at_start
     if changed_tools and await tools.can_be_tried(runner.job, runner.files, changed_tools):
         with_tools = await runner.at_start(in_order)

@@ -42,11 +42,11 @@ class CheckRunner:
     """The checks of one call share a copy, so that one can use what another has built."""
 
     def __init__(self, host: Host, job: Job, files: RecordedFiles, work: Work, approved: Sequence[str] = ()) -> None:
-        self._host, self.job, self.files, self.work, self._approved = host, job, files, work, approved
+        self.host, self.job, self.files, self.work, self._approved = host, job, files, work, approved
         self._mask = partial(variables.masked, variables.of_all_checks(job.mission.rubric))
 
     async def at_start(self, checks: Sequence[RunCheck]) -> list[RunResults]:
-        async with self._host.throwaway(self.job, self.work.undone, approved=self._approved) as environment:
+        async with self.host.throwaway(self.job, self.work.undone, approved=self._approved) as environment:
             digest = await self.files.run(_digest, _copy_of(environment))
             runs = await self._in_order(environment, checks, self.work.undone)
         return [
@@ -56,17 +56,17 @@ class CheckRunner:
 
     async def digest_at_start(self) -> str:
         """It differs from a baseline's once the person has edited the files."""
-        async with self._host.throwaway(self.job, self.work.undone) as environment:
+        async with self.host.throwaway(self.job, self.work.undone) as environment:
             return await self.files.run(_digest, _copy_of(environment))
 
     async def at_end(self, checks: Sequence[RunCheck]) -> list[OneRun]:
-        async with self._host.throwaway(self.job, approved=self._approved) as environment:
+        async with self.host.throwaway(self.job, approved=self._approved) as environment:
             return await self._in_order(environment, checks, {})
 
     async def last_with(self, checks: Sequence[RunCheck], put_back: Versions) -> RunResults:
         """The last check on the final files with some put back, also where the checks before it write to those."""
         *earlier, last = checks
-        async with self._host.throwaway(self.job, put_back, approved=self._approved) as environment:
+        async with self.host.throwaway(self.job, put_back, approved=self._approved) as environment:
             if refused := await self._prepare(environment, put_back):
                 return refused
             for check in earlier:
@@ -103,7 +103,7 @@ class CheckRunner:
             own |= await run(unbound.variables_in, copy, origin, plain_environment() | own)
             if not environment.needs_approval:  # an approval is for the very command that the person saw
                 command = unbound.command_in(copy, origin, command)
-        scratch = await run(Scratch, self._host.config.home)
+        scratch = await run(Scratch, self.host.config.home)
         try:
             recording = await run(
                 Recording,

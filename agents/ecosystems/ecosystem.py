@@ -9,6 +9,7 @@ from functools import cached_property
 from pathlib import Path, PurePosixPath
 from typing import Literal, NamedTuple
 
+from missionlog.agents.ecosystems.needs import Needs, Project
 from missionlog.domain.mission.checks.test_results import Status
 
 # Set while a runner is being recorded. A runner that a test itself starts is then left alone.
@@ -157,3 +158,11 @@ class Ecosystem:
     build_output: tuple[str, ...] = ()  # never to be carried from an agent's copy to a check's
     # Given a folder and the names of its files, what to remove before each run.
     stale: Callable[[Path, list[str]], Iterable[Path]] = lambda folder, names: ()
+    # Given the same, the folder in which compiled dependencies are worth keeping for the mission's later copies.
+    built_dependencies: Callable[[Path, list[str]], Iterable[Path]] = lambda folder, names: ()
+
+    # The sandbox.
+    needs: Callable[[Project], Needs] = lambda project: Needs()
+    dependency_files: tuple[str, ...] = ()  # globs; `setup` is run again when one of these changes
+    # Given the home directory and the engine's variables, the places that installers write outside a project.
+    installs_into: Callable[[Path, Mapping[str, str]], Iterable[Path]] = lambda home, variables: ()

@@ -1,6 +1,7 @@
 """Go. `go test` is told to start each test binary through a script, which keeps that binary's verbose output."""
 
 import re
+import shutil
 from collections import defaultdict
 from collections.abc import Iterator
 from pathlib import Path
@@ -17,6 +18,7 @@ from missionlog.agents.ecosystems.ecosystem import (
     Restored,
     Setting,
 )
+from missionlog.agents.ecosystems.needs import Cache, Needs, Project, text_at, without_passwords
 from missionlog.domain.mission.checks.test_results import Status
 
 # GOFLAGS is set for `go test` alone: a Makefile may hand that variable to `go build`, which has no such flags.
@@ -51,6 +53,7 @@ _NO_TESTS = re.compile(r"\?\s+(\S+)\s+\[no test files\]")
 _STATUSES: dict[str, Status] = {"PASS": "passed", "FAIL": "failed", "SKIP": "skipped"}
 _LOCAL_REPLACEMENT = re.compile(r"(?m)^(?:replace)?[ \t]*(\S+)(?: \S+)? => [./].*\n?")
 _TEXT_CHARS = 2_000
+_SETTINGS_PASSED = ("GOFLAGS", "GOTOOLCHAIN", "GOEXPERIMENT", "CGO_ENABLED")
 
 
 def _prepare(setting: Setting) -> dict[str, str]:
@@ -128,6 +131,33 @@ def _restore(change: Change, reach: Reach) -> Restored | None:
     return None if kept == after else Restored(kept.encode())
 
 
+def _needs(project: Project) -> Needs:
+    """Go can fetch modules from a module cache as from a proxy. With no network it needs only to read that cache."""
+    configuration = project.place("XDG_CONFIG_HOME", project.home / ".config")
+    program = Path(shutil.which("go") or "/").resolve()
+    files = (program.parent.parent / "go.env", project.place("GOENV", configuration / "go/env"))
+    settings = {name: value for file in files for name, value in re.findall(r"(?m)^(\w+)=(.*)", text_at(file))}
+    settings |= {name: value for name, value in project.variables.items() if value}
+    workspace = Path(settings.get("GOPATH", "").partition(":")[0] or project.home / "go")
+    modules = Path(settings.get("GOMODCACHE") or workspace / "pkg/mod").absolute()
+    downloads = (modules / "cache/download").as_uri()
+    caches = [Cache("go-build", project.cache_home / "go-build")]
+    variables = {name: settings[name] for name in _SETTINGS_PASSED if name in settings}
+    if project.is_offline and modules.is_dir():
+        variables |= {"GOMODCACHE": str(modules), "GOPROXY": downloads, "GONOSUMDB": "*"}
+    else:
+        caches.append(Cache("go-modules", Path("/.missionlog/go-modules")))
+        variables["GOMODCACHE"] = str(caches[-1].path)
+        variables["GOPROXY"] = f"{downloads},{without_passwords(settings.get('GOPROXY', 'direct'))}"
+        variables["GONOSUMDB"] = settings.get("GONOSUMDB") or settings.get("GOPRIVATE", "")
+    return Needs(
+        read=[modules],
+        caches=caches,
+        credentials=[modules / "cache/vcs"],  # clones, whose remotes can hold passwords
+        variables=variables | {"GOCACHE": str(caches[0].path)},
+    )
+
+
 GO = Ecosystem(
     runners={"go": "go test"},
     prepare=_prepare,
@@ -138,4 +168,6 @@ GO = Ecosystem(
     settings=("**/go.work",),
     restore=_restore,
     build_output=("**/.cache/go-build",),
+    needs=_needs,
+    dependency_files=("**/go.{mod,sum,work,work.sum}",),
 )

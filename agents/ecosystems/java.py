@@ -1,13 +1,16 @@
 """Java, with Maven. Surefire writes a JUnit file for each class unasked, and so does Gradle."""
 
 import re
+import shutil
 from collections.abc import Callable, Iterator
+from contextlib import suppress
 from pathlib import Path
 from xml.etree import ElementTree
 from xml.etree.ElementTree import Element
 
 from missionlog.agents.ecosystems import untrusted
 from missionlog.agents.ecosystems.ecosystem import Change, Ecosystem, Ended, Finding, Reach, Reported, Restored, Setting
+from missionlog.agents.ecosystems.needs import Cache, Needs, Project, text_at
 
 _BUILT = ("classes", "test-classes", "maven-status", "surefire-reports", "failsafe-reports")
 _DECIDES_TESTS = re.compile(r"(?i)skip|test|surefire|failsafe|jacoco|argLine|groups|ignore|clude|failOn|maven\.ext")
@@ -97,6 +100,34 @@ def _stale(folder: Path, names: list[str]) -> list[Path]:
     return [folder / "build/test-results"] if "build.gradle" in names or "build.gradle.kts" in names else []
 
 
+def _needs(project: Project) -> Needs:
+    """The user's settings.xml holds passwords, and is not shown.
+
+    Maven notes which mirror each file came from, and refuses the file without that mirror. So it gets other notes.
+    """
+    repository = project.home / ".m2/repository"
+    with suppress(ElementTree.ParseError, ValueError):
+        named = _parse(text_at(project.home / ".m2/settings.xml").encode()).findtext("localRepository", "")
+        repository = project.home / (named.strip().replace("${user.home}", str(project.home)) or repository)
+    cache = Cache("maven", repository, True, _is_release, copied=("**/{maven-metadata*,*.properties,*.lastUpdated}",))
+    options = [
+        f"-D{name}.trackingFilename=_sandbox" for name in ("aether.enhancedLocalRepository", "aether.lrm.enhanced")
+    ]
+    if not re.search(r"\s", str(repository)):  # MAVEN_OPTS has no way to quote
+        options.append(f"-Dmaven.repo.local={repository}")
+    java = project.place("JAVA_HOME", Path("/usr"))
+    maven = Path(shutil.which("mvn") or "/usr/bin/mvn").resolve().parent.parent
+    return Needs(
+        read=[repository, project.home / ".m2/wrapper", maven / "boot", maven / "conf/logging", java],
+        caches=[cache] if project.uses(r"pom\.xml|\bmvnw?\b") else (),
+        variables={"MAVEN_OPTS": " ".join(options)},
+    )
+
+
+def _is_release(folder: str, names: list[str]) -> bool:
+    return not folder.endswith("-SNAPSHOT") and any(name.endswith(".jar") for name in names)
+
+
 JAVA = Ecosystem(
     runners={"junit": "mvn test"},
     read=_read,
@@ -112,4 +143,6 @@ JAVA = Ecosystem(
     restore=_restore,
     build_output=("**/target", "**/.gradle"),
     stale=_stale,
+    needs=_needs,
+    dependency_files=("**/{pom.xml,*.gradle,*.gradle.kts,gradle.lockfile,libs.versions.toml}",),
 )

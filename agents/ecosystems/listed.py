@@ -1,6 +1,7 @@
 """Every ecosystem. To add one, write its module and list it here."""
 
 import os
+from collections.abc import Mapping
 from pathlib import Path
 
 from missionlog.agents.ecosystems import untrusted
@@ -16,6 +17,22 @@ ECOSYSTEMS = (PYTHON, NODE, GO, RUST, JAVA, COMMON)
 
 # Globs of what tools make and later trust. What an agent left there must not reach the copy that a check runs in.
 BUILD_OUTPUT = tuple(dict.fromkeys(glob for ecosystem in ECOSYSTEMS for glob in ecosystem.build_output))
+DEPENDENCY_FILES = tuple(glob for ecosystem in ECOSYSTEMS for glob in ecosystem.dependency_files)
+
+
+def installs_into(home: Path, variables: Mapping[str, str]) -> list[Path]:
+    return [path.resolve() for ecosystem in ECOSYSTEMS for path in ecosystem.installs_into(home, variables)]
+
+
+def built_dependencies(directory: Path) -> list[Path]:
+    """This blocks."""
+    return [
+        path
+        for folder, names in untrusted.walk(directory)
+        for ecosystem in ECOSYSTEMS
+        for path in ecosystem.built_dependencies(folder, names)
+        if path.is_dir() and not path.is_symlink()
+    ]
 
 
 def remove_stale(directory: Path) -> None:

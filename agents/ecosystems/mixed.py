@@ -58,7 +58,11 @@ def restore_json(change: Change, revert: Revert) -> Restored | None:
 
 
 def restore_toml(change: Change, revert: Revert) -> Restored | None:
-    return restore(change, revert, tomllib.loads, lambda data: "".join(f"{pair}\n" for pair in _pairs(data)))
+    return restore(change, revert, tomllib.loads, as_toml)
+
+
+def as_toml(table: Table) -> str:
+    return "".join(f"{pair}\n" for pair in _pairs(table))
 
 
 def _pairs(table: Table) -> list[str]:

@@ -18,6 +18,7 @@ from missionlog.agents.ecosystems.ecosystem import (
     Setting,
     quoted,
 )
+from missionlog.agents.ecosystems.needs import Cache, Needs, Project, text_at, without_passwords
 
 _RUNNERS = {"node": "node --test", "jest": "jest", "vitest": "vitest"}
 _LOADS = re.compile(r"""\b(?:setupFiles\w*|globalSetup|testEnvironment|testRunner)["']?\s*:\s*(\[[^\]]*|.[^,}]*)""")
@@ -53,6 +54,11 @@ if [ -n "$testing" ] && usual=$("$real" -p 'process.allowedNodeEnvironmentFlags.
         1,0) set -- --test-reporter-destination=stdout "$@" ;;
     esac
 fi"""
+# The packages that write inside node_modules, and the folders that they make there.
+_WRITE_IN_MODULES = {
+    **dict.fromkeys(("vite", "vitest"), (".vite", ".vite-temp", ".vitest", ".tmp")),
+    **dict.fromkeys(("nyc", "ava", "webpack"), (".cache",)),
+}
 
 
 def _prepare(setting: Setting) -> dict[str, str]:
@@ -98,6 +104,25 @@ def _revert_package(old: mixed.Table, new: mixed.Table) -> None:
             mixed.put_back(old, new, "scripts", name)
 
 
+def _needs(project: Project) -> Needs:
+    """npm files what it has downloaded under the registry's address, so that much of .npmrc is shown."""
+    npm, npmrc = project.place("npm_config_cache", project.home / ".npm"), project.home / ".npmrc"
+    registries = "".join(re.findall(r"(?m)^(?:@[\w.-]+:)?registry *=.*\n", text_at(npmrc) + "\n"))
+    only_reads = project.is_offline and (npm / "_cacache").is_dir()
+    variables = {"npm_config_cache": str(npm), "npm_config_update_notifier": "false"}
+    installed = {path: source for path, source in project.read_only.items() if path.name == "node_modules"}
+    tools = [tool for tool in _WRITE_IN_MODULES if any((source / tool).exists() for source in installed.values())]
+    return Needs(
+        read=[npm / "_cacache", project.cache_home / "node/corepack", project.home / ".yarn/berry/cache"],
+        caches=() if only_reads else [Cache("npm", npm)],
+        settings={npmrc: without_passwords(registries)} if registries else {},
+        variables=variables | ({"npm_config_offline": "true"} if project.is_offline else {}),
+        written_inside=sorted(
+            {path / name for path in installed for tool in tools for name in _WRITE_IN_MODULES[tool]}
+        ),
+    )
+
+
 NODE = Ecosystem(
     runners=_RUNNERS,
     prepare=_prepare,
@@ -118,4 +143,6 @@ NODE = Ecosystem(
     hooks=_setup_files,
     restore=_restore,
     build_output=("**/node_modules/{.cache,.vite,.vitest}", "**/*.tsbuildinfo"),
+    needs=_needs,
+    dependency_files=("**/{package.json,package-lock.json,npm-shrinkwrap.json,yarn.lock,pnpm-*.yaml,bun.lock}",),
 )

@@ -5,8 +5,9 @@ import io
 import json
 import os
 import re
+import shutil
 import sys
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from pathlib import Path
 
 from missionlog.agents.ecosystems import mixed, reports, untrusted
@@ -21,6 +22,7 @@ from missionlog.agents.ecosystems.ecosystem import (
     Setting,
     quoted,
 )
+from missionlog.agents.ecosystems.needs import Cache, Needs, Project
 
 _SETTINGS_FILES = ("pytest.ini", ".pytest.ini", "pytest.toml", ".pytest.toml", "pyproject.toml", "tox.ini", "setup.cfg")
 _RUNNER_MODULES = {"pytest", "_pytest", "pluggy", "iniconfig", "py", "xdist", "execnet", "missionlog_pytest"}
@@ -189,6 +191,49 @@ def _stale(folder: Path, names: list[str]) -> list[Path]:
     return [folder / "__pycache__", folder / ".pytest_cache"]
 
 
+def _needs(project: Project) -> Needs:
+    """pip cannot install from its cache with no network, so the user's is not shown."""
+    has_environment = any(path.name == ".venv" for path in project.read_only)
+    uv = Cache(
+        "uv",
+        project.place("UV_CACHE_DIR", project.cache_home / "uv"),
+        downloads=project.uses(r"\buvx?\b") and not has_environment,
+        # An unpacked wheel is linked file by file, as uv does not install from a linked folder.
+        is_whole=lambda folder, names: untrusted.matches(folder, ("sdists-v*/**/src",)),
+        left_out=(
+            "{,{git,sdists,simple,wheels}-v*/**/}{.*,*.lock,CACHEDIR.TAG}",
+            "{builds,environments,interpreter}-v*",
+            "sdists-v*/{editable,path}",
+        ),
+    )
+    pip = Cache("pip", project.cache_home / "pip")
+    data_home = project.place("XDG_DATA_HOME", project.home / ".local/share")
+    pythons = project.place("UV_PYTHON_INSTALL_DIR", data_home / "uv/python")
+    variables = {"UV_CACHE_DIR": str(uv.path), "UV_PYTHON_INSTALL_DIR": str(pythons), "PIP_CACHE_DIR": str(pip.path)}
+    variables["UV_LINK_MODE"] = "copy"  # no hard link crosses a mount
+    if project.is_offline:
+        variables |= {"UV_OFFLINE": "1", "PIP_RETRIES": "0"}
+    if has_environment:
+        variables["UV_NO_SYNC"] = "1"
+    program = Path(project.variables.get("CONDA_EXE") or shutil.which("conda") or "/").resolve()
+    conda = [program.parent.parent] if (program.parent.parent / "conda-meta").is_dir() else []
+    prefixes = [*conda, *(project.place(name, project.home) for name in ("CONDA_PREFIX", "VIRTUAL_ENV"))]
+    return Needs(
+        read=[pythons, *conda, project.home / ".conda/envs", project.cache_home / "pypoetry/virtualenvs"],
+        caches=[uv, pip],
+        credentials=[prefix / name for prefix in prefixes for name in (".condarc", "pip.conf", "pkgs/urls.txt")],
+        variables=variables,
+    )
+
+
+def _installs_into(home: Path, variables: Mapping[str, str]) -> list[Path]:
+    """The active environment. With none, or with conda's base, pip turns to the user's own site."""
+    active = Path(variables.get("VIRTUAL_ENV") or variables.get("CONDA_PREFIX") or "")
+    if active.is_absolute() and not (active / "condabin").exists():
+        return [active]
+    return [home / ".local/lib", home / ".local/bin"]
+
+
 PYTHON = Ecosystem(
     runners={"pytest": "pytest"},
     prepare=_prepare,
@@ -207,4 +252,10 @@ PYTHON = Ecosystem(
     restore=_restore,
     build_output=("**/{__pycache__,.pytest_cache,.mypy_cache,.ruff_cache,.hypothesis,.tox,.nox}", "**/.testmondata"),
     stale=_stale,
+    needs=_needs,
+    dependency_files=(
+        "**/{pyproject.toml,setup.py,setup.cfg,Pipfile,Pipfile.lock,uv.lock,poetry.lock,pdm.lock,pylock*.toml}",
+        "**/{*requirements*.{txt,in},requirements/*.{txt,in},constraints*.txt,environment*.{yml,yaml}}",
+    ),
+    installs_into=_installs_into,
 )

@@ -1,5 +1,6 @@
 """Rust, with `cargo test`, which prints a line for each test unless it is told to be quiet."""
 
+import os
 import re
 import tomllib
 from collections.abc import Iterable, Iterator
@@ -18,6 +19,7 @@ from missionlog.agents.ecosystems.ecosystem import (
     Restored,
     Setting,
 )
+from missionlog.agents.ecosystems.needs import Cache, Needs, Project, text_at, without_passwords
 from missionlog.domain.mission.checks.test_results import Status
 
 # The output goes to a file and not through a pipe, which a process that a test left running would hold open.
@@ -134,6 +136,45 @@ def _stale(folder: Path, names: list[str]) -> Iterator[Path]:
                 yield from (path for path in root.glob(pattern) if own.fullmatch(path.name))
 
 
+def _needs(project: Project) -> Needs:
+    """Cargo's folders keep their paths, or it would compile again all that is in the project's `target`."""
+    cargo = project.place("CARGO_HOME", project.home / ".cargo")
+    rustup = project.place("RUSTUP_HOME", project.home / ".rustup")
+    caches = [
+        Cache("cargo-registry", cargo / "registry", True, _is_whole_in_registry, copied=("index/*/config.json",)),
+        Cache("cargo-git", cargo / "git", True, _is_whole_in_git),
+    ]
+    configurations = filter(os.path.isfile, [cargo / "config", cargo / "config.toml"])
+    variables = {"CARGO_HOME": str(cargo), "RUSTUP_HOME": str(rustup)}
+    return Needs(
+        read=[rustup, *(cache.path for cache in caches)],
+        caches=caches if project.uses(r"Cargo\.toml|\bcargo\b") else (),
+        credentials=[cargo / "credentials", cargo / "credentials.toml"],
+        settings={path: _without_secrets(text_at(path)) for path in configurations},
+        variables=variables | ({"CARGO_NET_OFFLINE": "true"} if project.is_offline else {}),
+    )
+
+
+def _is_whole_in_registry(folder: str, names: list[str]) -> bool:
+    return untrusted.matches(folder, ("src/*/*", "index/*/.git"))
+
+
+def _is_whole_in_git(folder: str, names: list[str]) -> bool:
+    return untrusted.matches(folder, ("db/*", "checkouts/*/*"))
+
+
+def _without_secrets(configuration: str) -> str:
+    """What says where crates came from, and how they were compiled."""
+    with suppress(ValueError, AttributeError, KeyError):
+        whole = tomllib.loads(configuration)
+        kept: mixed.Table = {name: whole[name] for name in ("source", "profile", "target", "alias") if name in whole}
+        kept["build"] = {key: value for key, value in whole.get("build", {}).items() if key in ("rustflags", "jobs")}
+        registries = whole.get("registries", {}).items()
+        kept["registries"] = {name: {"index": each["index"]} for name, each in registries if "index" in each}
+        return without_passwords(mixed.as_toml(kept))
+    return ""
+
+
 RUST = Ecosystem(
     runners={"cargo": "cargo test"},
     prepare=_prepare,
@@ -145,4 +186,7 @@ RUST = Ecosystem(
     restore=_restore,
     build_output=("**/target",),
     stale=_stale,
+    built_dependencies=lambda folder, names: [folder / "target"] if "Cargo.toml" in names else [],
+    needs=_needs,
+    dependency_files=("**/Cargo.{toml,lock}",),
 )

@@ -18,6 +18,10 @@ class NotApproved(Exception):
     """The command needs a person's approval and has none, so it was not started."""
 
 
+class SetupFailed(Exception):
+    """The mission's `setup` command has failed. The text says how."""
+
+
 class Environment(Protocol):
     """A task's place to run commands and use files."""
 

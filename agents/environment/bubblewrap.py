@@ -8,6 +8,7 @@ from typing import ClassVar
 from missionlog.agents.environment import programs, sandbox
 from missionlog.agents.environment.limits import Limits, Watch
 from missionlog.agents.environment.local import LocalEnvironment
+from missionlog.agents.environment.project_tools import ProjectTools
 from missionlog.agents.files.pool import for_jobs
 from missionlog.agents.job import Job
 from missionlog.agents.network.way_out import WayOut
@@ -23,15 +24,22 @@ class Bubblewrap(LocalEnvironment):
     _is_confined = True
     _own_variables: ClassVar[Mapping[str, str]] = {"TMPDIR": "/tmp"}
 
-    def __init__(self, job: Job, data: Path, workplace: Workplace, read: Sequence[Path] = ()) -> None:
+    def __init__(
+        self, job: Job, data: Path, workplace: Workplace, tools: ProjectTools, read: Sequence[Path] = ()
+    ) -> None:
         super().__init__(job, data, workplace)
+        self._tools = tools
         self._opened, self._read = job.mission.spec.sandbox or Sandbox(), read
         self.way_out = WayOut(job, data, has_own_network=self._opened.network is not True)
         self._watch = Watch(Limits.of(self._opened, data), self._own_places)
 
     def _own_places(self) -> list[Path]:
         view = self.workplace.view
-        return [view.real, *(mount.source for mount in view.mounts.values() if mount.is_writable)]
+        return [
+            view.real,
+            self._tools.own_caches,
+            *(mount.source for mount in view.mounts.values() if mount.is_writable),
+        ]
 
     def _on_start(self, reaper: int) -> None:
         self._watch.begin(reaper)
@@ -39,7 +47,13 @@ class Bubblewrap(LocalEnvironment):
     async def _before_command(self) -> str:
         if passed := self._watch.news():  # by what an earlier command left running
             await self.end_commands()
+        if wanted := await self._tools.outdated_by():
+            await self.end_commands()
+            return f"{passed}\n{await self._tools.change_to(wanted)}".strip()
         return passed
+
+    async def _plain_variables(self) -> dict[str, str]:
+        return await super()._plain_variables() | (await self._tools.provisions()).variables
 
     async def _after_command(self, exit_code: int) -> str:
         await self._watch.after_command(has_failed=exit_code != 0)
@@ -51,9 +65,14 @@ class Bubblewrap(LocalEnvironment):
         self._watch.end()
         await super().end_commands()
 
+    async def close(self) -> None:
+        await super().close()
+        await self._tools.close()
+
     async def _prefix(self, shared: Sequence[Path], read: Sequence[Path]) -> list[str]:
         opened = self._opened
         if read or self._read:
+            self._tools.has_seen_held_out = True
             opened = opened.model_copy(update={"read": (*opened.read, *opened.write), "write": ()})
         python = _PYTHON_PARTS if self.way_out.is_in_sandbox else []
         return [*await self._confined(opened, shared, [*self._read, *read, *python]), *self._before_program()]
@@ -70,8 +89,9 @@ class Bubblewrap(LocalEnvironment):
 
     async def _confined(self, opened: Sandbox, shared: Sequence[Path], read: Sequence[Path]) -> list[str]:
         await self.workplace.before_sandbox()
+        provided = await self._tools.provisions()
         return await for_jobs.run(
-            self._job.mission.id, sandbox.confine, self.workplace.view, opened, self._data, shared, read
+            self._job.mission.id, sandbox.confine, self.workplace.view, opened, self._data, provided, shared, read
         )
 
     def _other_places_written(self) -> list[Path]:

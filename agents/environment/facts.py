@@ -14,6 +14,7 @@ from missionlog.agents.job import Job
 from missionlog.agents.workplaces.base import open_files
 from missionlog.domain.mission.files.changes import Unrecorded
 from missionlog.domain.mission.spec import MissionSpec, Sandbox
+from missionlog.domain.shared.wording import brief
 
 _TOOLCHAINS = (
     *("python3", "python", "uv", "conda", "node", "npm", "pnpm", "yarn", "go", "cargo", "java", "mvn", "gradle"),
@@ -46,9 +47,15 @@ def describe(
         return [*lines, "Commands run with no sandbox, and have the host's network."]
     sandbox = spec.sandbox or Sandbox()
     lines.append(_network(sandbox, hosts))
+    lines.append("Python, Node, Go, Rust and Maven find the packages that the user has already downloaded.")
+    if spec.setup:
+        lines.append(
+            f"`{brief(spec.setup)}` has installed the project's tools, which are read-only. To add a dependency, "
+            "declare it in the project's files: that command is then run again before your next one."
+        )
     if read_only:
         lines.append(f"Read-only in the working directory: {_listed([each.path for each in read_only])}.")
-    writable = _listed(["/tmp", "an empty home directory", *sandbox.write])
+    writable = _listed(["/tmp", "an empty home directory", "the tools' caches", *sandbox.write])
     lines.append(f"Outside the working directory, commands can write only to {writable}.")
     if sandbox.read:
         lines.append(f"Opened for reading: {_listed(sandbox.read)}.")

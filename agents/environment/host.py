@@ -4,12 +4,16 @@ import asyncio
 from collections.abc import AsyncIterator, Callable, Mapping, Sequence
 from contextlib import asynccontextmanager
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 
 from missionlog.agents.environment import consent, facts, sandbox, scratch
 from missionlog.agents.environment.bare_host import BareHost
-from missionlog.agents.environment.base import Environment
+from missionlog.agents.environment.base import Environment, SetupFailed
 from missionlog.agents.environment.bubblewrap import Bubblewrap
+from missionlog.agents.environment.process import CommandResult
+from missionlog.agents.environment.project_tools import ProjectTools
+from missionlog.agents.environment.setup import Preparation, Setup
 from missionlog.agents.environment.variables import plain_environment as plain_environment
 from missionlog.agents.environment.variables import variables_named as variables_named
 from missionlog.agents.files.contents import FilesError
@@ -95,6 +99,25 @@ class Host:
             job, self.config.home, put_back, commit or (best.commit if best else None), is_bound=is_confined
         )
 
+    async def set_up(self, job: Job) -> None:
+        """Runs the mission's `setup`, if it has one that has not run on these files. Raises `SetupFailed`."""
+        if setup := self._setup(job):
+            if why := await asyncio.to_thread(sandbox.unavailable):
+                raise SetupFailed(f"the setup command runs only in a sandbox, and {why}")
+            await setup.make(await setup.wanted())
+
+    async def installed_after_work(self, job: Job) -> list[str]:
+        """What `setup` has installed for the merged files, if a worker may have had a say in that."""
+        setup, best = self._setup(job), job.mission.findings.best
+        return (await setup.wanted(best.commit if best else None)).installed_after_work() if setup else []
+
+    def _setup(self, job: Job) -> Setup | None:
+        return Setup(job, self.config.home, partial(self._install, job)) if job.mission.spec.setup else None
+
+    async def _install(self, job: Job, place: Workplace, into: Preparation, seconds: float) -> CommandResult:
+        async with self.environment_on(Workplace(place.view), job, True, installing=into) as environment:
+            return await environment.run(job.mission.spec.setup or "", timeout_s=seconds, as_task=False)
+
     async def needs_approval(self, job: Job) -> bool:
         """As the job's environments will say, for asking before one is opened."""
         return _wants_sandbox(job) and not await _is_confined(job)
@@ -131,11 +154,18 @@ class Host:
 
     @asynccontextmanager
     async def environment_on(
-        self, workplace: Workplace, job: Job, is_confined: bool, read: Sequence[Path] = (), approved: Sequence[str] = ()
+        self,
+        workplace: Workplace,
+        job: Job,
+        is_confined: bool,
+        read: Sequence[Path] = (),
+        approved: Sequence[str] = (),
+        installing: Preparation | None = None,
     ) -> AsyncIterator[Environment]:
-        environment: Environment
+        environment: Bubblewrap | BareHost
         if is_confined:
-            environment = Bubblewrap(job, self.config.home, workplace, read)
+            tools = ProjectTools(job, self.config.home, workplace, None if installing else self._setup(job), installing)
+            environment = Bubblewrap(job, self.config.home, workplace, tools, read)
         else:
             environment = BareHost(job, self.config.home, workplace, approved, needs_approval=_wants_sandbox(job))
             if environment.needs_approval:
@@ -145,7 +175,7 @@ class Host:
             yield environment
         finally:
             try:
-                await environment.end_commands()
+                await environment.close()
             finally:
                 await workplace.close()
 

@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import ClassVar
 
 from missionlog.agents.environment import facts, health, process
-from missionlog.agents.environment.base import Draining
+from missionlog.agents.environment.base import Draining, SetupFailed
 from missionlog.agents.environment.lasting import KILLED, LastingProcesses
 from missionlog.agents.environment.output import Mask
 from missionlog.agents.environment.process import OUTPUT_CHARS, Collector, CommandResult
@@ -64,6 +64,9 @@ class LocalEnvironment(ABC):
         """Raises if the command may not be run."""
         return
 
+    async def _plain_variables(self) -> dict[str, str]:
+        return plain_environment()
+
     def _on_start(self, reaper: int) -> None:
         """Is given the process under which a command, or the place for several, is starting."""
         return
@@ -113,8 +116,16 @@ class LocalEnvironment(ABC):
             raise_if_host_fault(error, self.real_directory.parent)
             return CommandResult(CANNOT_START, f"the working directory cannot be made: {error}")
         self._allow(command)
-        news = await self._before_command()
-        env = {**plain_environment(), **(self._task_variables() if as_task else {}), **env, **self._own_variables}
+        try:
+            news = await self._before_command()
+        except SetupFailed as failure:
+            return CommandResult(CANNOT_START, f"it was not run, as {failure}")
+        env = {
+            **await self._plain_variables(),
+            **(self._task_variables() if as_task else {}),
+            **env,
+            **self._own_variables,
+        }
         env |= self.way_out.variables()
         with ExitStack() as opened:
             file = opened.enter_context(output_file.open("w", encoding="utf-8")) if output_file else None
@@ -153,3 +164,6 @@ class LocalEnvironment(ABC):
             await self._lasting.end()
             self._lasting = None
         await self.way_out.close()
+
+    async def close(self) -> None:
+        await self.end_commands()

@@ -1,5 +1,6 @@
 """The programs and code that the platform runs outside the sandbox, which no worker may be able to replace."""
 
+import errno
 import shutil
 import subprocess
 import sys
@@ -26,6 +27,16 @@ def remove_tree(path: Path) -> None:
     """One that a command could write to. Python's own ways break on a deep tree, or follow a link to change a mode."""
     script = 'rm -rf "$0" || { chmod -R u+rwx "$0"; rm -rf "$0"; }'
     subprocess.run(["/bin/sh", "-c", script, path.absolute()], env={"PATH": SYSTEM_PATH}, stderr=subprocess.DEVNULL)
+
+
+def copy_tree(source: Path, target: Path, *, may_link: bool = False) -> None:
+    """On Linux, of a folder that no command can change meanwhile. With `may_link` the files may be the very same."""
+    script = 'cp -a --reflink=auto "$0/." "$1"'
+    script = f'cp -al "$0/." "$1" 2>/dev/null || {{ rm -rf "$1"; {script}; }}' if may_link else script
+    argv = ["/bin/sh", "-c", script, str(source.absolute()), str(target.absolute())]
+    done = subprocess.run(argv, env={"PATH": SYSTEM_PATH}, capture_output=True, text=True, errors="replace")
+    if done.returncode:
+        raise OSError(errno.ENOSPC if "No space left" in done.stderr else errno.EIO, done.stderr.strip()[:500])
 
 
 def installed_in(directory: Path) -> list[Path]:

@@ -8,9 +8,10 @@ from functools import cache
 from pathlib import Path
 
 from missionlog.agents.environment import health, programs, toolchains
+from missionlog.agents.environment.caches import Provisions, places_read
 from missionlog.agents.environment.toolchains import is_within
-from missionlog.agents.tools.confined import View
-from missionlog.domain.mission.spec import MissionSpec, Sandbox
+from missionlog.agents.tools.confined import Mount, View
+from missionlog.domain.mission.spec import Sandbox
 
 # Not /run, /var or /tmp: services keep their sockets there, and a read-only mount does not stop a connection.
 _SYSTEM = [Path(name) for name in ("/usr", "/bin", "/sbin", "/lib", "/lib32", "/lib64", "/etc", "/opt", "/nix/store")]
@@ -28,14 +29,6 @@ profile missionlog-bwrap {program} flags=(unconfined) {{
 }}
 END
 sudo apparmor_parser --replace /etc/apparmor.d/missionlog-bwrap"""
-
-
-def is_needed(spec: MissionSpec) -> bool:
-    """Whether the mission has, or can be planned to have, a model task whose commands are confined."""
-    workers = {spec.worker_of(task) for task in spec.tasks}
-    if not spec.tasks or (spec.planner != "repeat" and spec.kind != "batch"):
-        workers.add(spec.worker)
-    return "model" in workers and spec.sandbox is not False
 
 
 @cache
@@ -58,7 +51,12 @@ def unavailable() -> str | None:
 
 
 def confine(
-    view: View, opened: Sandbox, data: Path, shared: Sequence[Path] = (), read: Sequence[Path] = ()
+    view: View,
+    opened: Sandbox,
+    data: Path,
+    provided: Provisions,
+    shared: Sequence[Path] = (),
+    read: Sequence[Path] = (),
 ) -> list[str]:
     """Bubblewrap and its options. `data` is hidden wherever it lies, `shared` is writable, and `read` is not."""
     directory, data, home = view.shown, data.resolve(), Path.home().resolve()
@@ -67,27 +65,31 @@ def confine(
     readable = [
         *_SYSTEM,
         *toolchains.needed(os.environ.get("PATH", os.defpath), directory, writable, system=[Path("/usr")]),
+        *provided.read,
         *paths_granted(opened.read, directory),
         *([Path("/etc/resolv.conf")] if opened.network is True else []),  # often a link into /run
     ]
     places = {path: "--ro-bind" for path in readable if not is_within(Path(os.path.realpath(path)), writable)}
     places |= {path: "--ro-bind" for path in read if _can_be_shown(path, view, data)}
     places |= {path: "--bind" for path in granted if _can_be_shown(path, view, data)}
+    chosen = [path.resolve() for path in (*paths_granted(opened.read, directory), *read)]
+    mounts = _that_fit(provided.mounts, places, [*writable, *chosen], data)
+    # A command could put a link where such a mount is to go.
+    places = {path: kind for path, kind in places.items() if not is_within(path.resolve(), list(mounts))}
+    mounts |= {directory / place: mount for place, mount in {**view.mounts, **provided.inside}.items()}
     is_installation = view.origin in programs.installed_in(view.origin)
     binds = {
         **{target: ("--ro-bind", source) for target, source in view.outside.items()},
         directory: ("--ro-bind" if is_installation else "--bind", view.real),
-        **{
-            directory / place: ("--bind" if mount.is_writable else "--ro-bind", mount.source)
-            for place, mount in view.mounts.items()
-        },
+        **{target: ("--bind" if mount.is_writable else "--ro-bind", mount.source) for target, mount in mounts.items()},
     }
     hidden = [data, *_private_settings(), *([home] if is_within(home, _SYSTEM) else [])]
+    hidden += [path.resolve() for path in provided.hidden if not is_within(path.resolve(), [*writable, *chosen])]
     return [
         *_start(),
         *(["--share-net"] if opened.network is True else []),
         *("--dir", str(home)),
-        *_mounts(places, hidden, binds),
+        *_mounts(places, hidden, binds, [path for path in provided.mounts if path.resolve() in mounts]),
         *("--chdir", str(directory)),
     ]
 
@@ -96,7 +98,22 @@ def places_shown(opened: Sandbox, directory: Path) -> list[Path]:
     """The real paths that a task can read, beside its working directory."""
     granted = paths_granted([*opened.read, *opened.write], directory)
     tools = toolchains.needed(os.environ.get("PATH", os.defpath), directory, [directory], system=[Path("/usr")])
-    return [path.resolve() for path in (*_SYSTEM, *tools, *granted)]
+    return [path.resolve() for path in (*_SYSTEM, *tools, *places_read(), *granted)]
+
+
+def _that_fit(
+    mounts: Mapping[Path, Mount], places: Mapping[Path, str], chosen: Sequence[Path], data: Path
+) -> dict[Path, Mount]:
+    """By their real paths. What the user has chosen to open stays as it is, and a read-only place gains no folder."""
+    shown = [path.resolve() for path in places if os.path.exists(path)]
+    return {
+        target: mount
+        for path, mount in mounts.items()
+        for target in [path.resolve()]
+        if not is_within(target, [*chosen, data])
+        and not any(place.is_relative_to(target) for place in (*chosen, data))
+        and (os.path.exists(target) or not is_within(target, shown))
+    }
 
 
 def _can_be_shown(path: Path, view: View, data: Path) -> bool:
@@ -127,7 +144,10 @@ def paths_granted(names: Sequence[str], directory: Path) -> list[Path]:
 
 
 def _mounts(
-    places: dict[Path, str], hidden: Sequence[Path] = (), binds: Mapping[Path, tuple[str, Path]] = {}
+    places: dict[Path, str],
+    hidden: Sequence[Path] = (),
+    binds: Mapping[Path, tuple[str, Path]] = {},
+    linked: Sequence[Path] = (),
 ) -> list[str]:
     """Each place at its real path and each of `binds` at its own, outer ones first, and the links that lead there."""
     present = [path for path in places if os.path.exists(path)]
@@ -143,7 +163,9 @@ def _mounts(
                 steps[path] = ["--ro-bind", os.devnull, str(path)] if path.is_file() else ["--tmpfs", str(path)]
         elif not (shows_host and outer[0] == "--ro-bind" and real[path] == ("--ro-bind", path)):
             steps[path] = [real[path][0], str(real[path][1]), str(path)]
-    links = {link for path in present for link in _links_along(path) if not any(map(real.get, link.parents))}
+    links = {
+        link for path in (*present, *linked) for link in _links_along(path) if not any(map(real.get, link.parents))
+    }
     steps |= {link: ["--symlink", os.readlink(link), str(link)] for link in links}
     return [word for step in steps.values() for word in step]
 

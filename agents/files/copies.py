@@ -1,6 +1,7 @@
 """A private copy of a mission's directory. It lies in a slot, which the mission's tasks use one after another."""
 
 import os
+import shutil
 import stat
 import time
 from collections.abc import Iterable, Mapping
@@ -10,10 +11,11 @@ from functools import cached_property
 from pathlib import Path
 from urllib.parse import quote, unquote
 
+from missionlog.agents.environment import programs
 from missionlog.agents.environment.copying import copy_directory
-from missionlog.agents.files.disk import PLAIN_DIRECTORY, Disk, Unrecordable, to_os, unless_gone
+from missionlog.agents.files.disk import PLAIN_DIRECTORY, Disk, Unrecordable, from_os, to_os, unless_gone
 from missionlog.agents.files.index import TreeIndex, stamp_of
-from missionlog.agents.files.layout import READ_ONLY, Layout, exceeds
+from missionlog.agents.files.layout import READ_ONLY, Layout, exceeds, is_environment
 from missionlog.agents.files.slots import Slot
 from missionlog.agents.files.tracker import Tracker, seconds_until_settled
 from missionlog.agents.secrets import covers
@@ -39,7 +41,10 @@ class PrivateCopy:
         self.slot, self.owner, self.path = slot, owner, slot.folder / "tree"
         self._left_out = left_out  # of the directory
         self._directory, self._environments = directory, slot.folder.parent.parent / "environments"
+        self._built = slot.folder.parent.parent / "built"
         self._borrowed: Mapping[str, Path] = {}
+        self._installed: Mapping[str, Path] = {}
+        self._taken: set[str] = set()  # environments that lie in the copy itself
         self._is_new = not self.path.exists()
         self.path.mkdir(exist_ok=True)
         self.path.chmod(0o755)
@@ -105,13 +110,45 @@ class PrivateCopy:
         """These are shown read-only at their paths in the copy, too."""
         self._borrowed = places
 
-    def keep_environments(self) -> None:
+    def show_installed(self, environments: Mapping[str, Path]) -> None:
+        """What `setup` has installed is shown read-only, in place of whatever else has its path."""
+        self._installed = environments
+
+    def take_environments(self) -> None:
+        """Copies the environments in, so that an installer can change or replace them. Those of tasks are left out."""
+        for path, bind in self._mounted().items():
+            if is_environment(bind.source) and not self._index.get(path) and not self._disk.place(path).is_symlink():
+                self._taken.add(path)
+                self._disk.discard(path)
+                if bind.source.parent != self._environments:
+                    with self._disk.writable_parent(path):
+                        programs.copy_tree(bind.source, self._disk.place(path))
+                    for cover in self._covers_inside(path, bind):
+                        place = self.path / cover.target.relative_to(self._directory.root)
+                        place.unlink()
+                        shutil.copy(cover.source, place)
+
+    def shows_what_tasks_installed(self) -> bool:
+        return any(self._environments.glob("*"))
+
+    def is_recorded(self, place: Path) -> bool:
+        return self._index.get(from_os(place.relative_to(self.path))) is not None
+
+    def keep_built(self, folders: Iterable[Path]) -> None:
+        """Moves build output out, for the mission's later copies to start from."""
+        self._built.mkdir(exist_ok=True)
+        for folder in folders:
+            with suppress(OSError):  # it lay inside another, or one has been kept already
+                folder.rename(self._built / quote(from_os(folder.relative_to(self.path)), safe=""))
+
+    def keep_environments(self, target: Path | None = None) -> None:
         """Moves new `node_modules` and the like to where the mission's later copies see them. End the sandbox first."""
-        self._environments.mkdir(exist_ok=True)
+        target = target or self._environments
+        target.mkdir(exist_ok=True)
         for each in self.unrecorded():
             if each.reason == "environment":
                 with suppress(OSError), self._disk.writable_parent(each.path) as (folder, name):  # unless it has one
-                    os.rename(name, self._environments / quote(each.path, safe=""), src_dir_fd=folder)
+                    os.rename(name, target / quote(each.path, safe=""), src_dir_fd=folder)
 
     def close(self) -> None:
         """A task's copy stays as it is for that task, until `MissionFiles.release`."""
@@ -144,6 +181,11 @@ class PrivateCopy:
 
     def copy_output(self, data: Path) -> None:
         """So that the first build is not a cold one. Nothing may be running in the copy."""
+        for kept in self._built.glob("*"):
+            path = unquote(kept.name)
+            parent = paths.split(path)[0]
+            if not self._disk.status(path) and (not parent or is_directory(self._index.get(parent))):
+                programs.copy_tree(kept, self._disk.place(path))
         for path in (each.path for each in self._left_out if each.reason == "output"):
             source, parent = self._directory.place(path), paths.split(path)[0]
             if self._disk.status(path) or (parent and not is_directory(self._index.get(parent))):
@@ -187,7 +229,9 @@ class PrivateCopy:
             if each.reason in READ_ONLY and root.status(each.path):
                 place = root.place(each.path)
                 found[each.path] = Bind(self._stand_ins.get(each.path, place), place, writable=False)
-        return found | {path: Bind(place, root.place(path), writable=False) for path, place in self._borrowed.items()}
+        for path, place in {**self._borrowed, **self._installed}.items():
+            found[path] = Bind(place, root.place(path), writable=False)
+        return {path: bind for path, bind in found.items() if path not in self._taken}
 
     def _make_mount_point(self, path: str, kind: int) -> bool:
         """It has no permissions, so it is not recorded as an empty file if a command moves its folder."""

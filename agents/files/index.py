@@ -43,6 +43,9 @@ class TreeIndex:
         query = f"SELECT {_VERSION} FROM entries WHERE folder = ? AND name = ?"
         return _version(self._db.execute(query, paths.split(path)).fetchone())
 
+    def files(self) -> Iterator[str]:
+        return (paths.join(*row) for row in self._db.execute("SELECT folder, name FROM entries WHERE kind = 'file'"))
+
     def stamps(self, folder: str) -> dict[str, int]:
         return dict(self._db.execute("SELECT name, stamp FROM entries WHERE folder = ?", [folder]))
 

@@ -11,7 +11,7 @@ Changes that come from the log need their contents here first: `add` what `files
 
 import json
 import os
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import ExitStack, closing, contextmanager, suppress
 from functools import partial
 from hashlib import sha256
@@ -58,7 +58,7 @@ def purge(data: Path, workspace: str, mission: str) -> None:
     for journal in Journal.unfinished(data.resolve()):
         with journal.lock():
             journal.forget(workspace, mission)
-    programs.remove_tree(_folder_of(data, workspace, mission))
+    programs.remove_tree(folder_of(data, workspace, mission))
     _note_of(data, workspace, mission).unlink(missing_ok=True)
 
 
@@ -73,10 +73,10 @@ def noted_in_use(data: Path) -> list[tuple[str, str, Path]]:
 
 
 def _note_of(data: Path, workspace: str, mission: str) -> Path:
-    return data.resolve() / "files-in-use" / _folder_of(data, workspace, mission).name
+    return data.resolve() / "files-in-use" / folder_of(data, workspace, mission).name
 
 
-def _folder_of(data: Path, workspace: str, mission: str) -> Path:
+def folder_of(data: Path, workspace: str, mission: str) -> Path:
     return data.resolve() / "files" / sha256(f"{workspace}\0{mission}".encode()).hexdigest()[:32]
 
 
@@ -85,7 +85,7 @@ class MissionFiles:
 
     def __init__(self, data: Path, workspace: str, mission: str, directory: Path, protected: Iterable[Path] = ()):
         self._data, self._workspace, self._mission = data.resolve(), workspace, mission
-        self._folder = _folder_of(data, workspace, mission)
+        self._folder = folder_of(data, workspace, mission)
         self._folder.mkdir(mode=0o700, parents=True, exist_ok=True)
         self.contents = Contents(self._folder / "contents")
         self.contents.folder.mkdir(exist_ok=True)
@@ -105,7 +105,7 @@ class MissionFiles:
 
     def clear(self, changes: Sequence[FileChange]) -> None:
         """For a settled mission: removes its copies, and all contents but those of `changes`, which may be in use."""
-        parts = [self._folder / name for name in ("copies", "environments", "in-place")]
+        parts = [self._folder / name for name in ("copies", "environments", "tools", "built", "in-place")]
         with self._journal.lock():
             for part in filter(Path.exists, [*parts, *self._folder.glob("snapshot*")]):
                 programs.remove_tree(part)
@@ -137,6 +137,12 @@ class MissionFiles:
             return self.snapshot()
         with self._journal.lock(), closing(TreeIndex(self._folder / "snapshot")) as index:
             return [each for each in index.unrecorded() if each.path != self._in_directory(self._data)]
+
+    def versions(self, is_wanted: Callable[[str], bool], commit: str | None = None) -> dict[str, FileVersion | None]:
+        """Of some of the files in the directory as it is now, or in a git commit."""
+        self.snapshot()
+        with self._source(commit) as index:
+            return {path: index.get(path) for path in list(index.files()) if is_wanted(path)}
 
     def open_copy(
         self,

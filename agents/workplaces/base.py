@@ -1,7 +1,7 @@
 """What every workplace offers. `Host` chooses one for a job, and the job's environment works on it."""
 
 import asyncio
-from collections.abc import Coroutine, Iterable
+from collections.abc import Coroutine, Iterable, Mapping
 from contextlib import suppress
 from pathlib import Path
 from typing import Any, NamedTuple, TypeVar
@@ -13,7 +13,7 @@ from missionlog.agents.job import Job
 from missionlog.agents.secrets.known import Secrets
 from missionlog.agents.tools.confined import View
 from missionlog.agents.tools.seen import Seen
-from missionlog.domain.mission.files.changes import FileConflict
+from missionlog.domain.mission.files.changes import FileChange, FileConflict
 
 T = TypeVar("T")
 
@@ -33,6 +33,8 @@ class Workplace:
         self.seen: Seen | None = None  # set while others may change the files that the task reads
         self.secrets: Secrets | None = None  # those of the mission's directory, once it is open
         self.call = CallName()  # the one that is under way
+        self.commit: str | None = None  # what it starts from, in research
+        self.recorded: list[FileChange] = []  # a task's changes that are not merged
 
     async def open(self) -> None:
         """Before the job's work begins."""
@@ -42,6 +44,9 @@ class Workplace:
 
     async def before_sandbox(self) -> None:
         """Brings `view` up to date, while nothing runs in it."""
+
+    def show_installed(self, environments: Mapping[str, Path]) -> None:
+        """A copy shows these read-only in `view`, in place of the user's own. Nothing may be running in it."""
 
     async def record(self, only: Iterable[str] | None = None, *, thorough: bool = False) -> list[str]:
         """Puts what has changed on the record, under `call`. It gives what the worker should be told."""

@@ -1,6 +1,6 @@
 """A task's private copy of the mission's directory. Until its first write, the task reads the directory itself."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from contextlib import suppress
 from pathlib import Path
 
@@ -34,12 +34,10 @@ class PrivateWorkplace(Workplace):
         self._job, self._data, self._is_bound = job, data, is_bound
         self._owner = job.id
         self._copy: PrivateCopy | None = None
-        self.commit: str | None = None  # what an experiment starts from
         self._outside: dict[Path, Path] = {}
         self._unsaved: list[FileChange] = []  # found, and not yet in the log
         self._told: set[str] = set()
         self._is_given_up = False
-        self.recorded: list[FileChange] = []  # the task's changes that are not merged
 
     async def open(self) -> None:
         job = self._job
@@ -98,6 +96,11 @@ class PrivateWorkplace(Workplace):
 
     async def before_sandbox(self) -> None:
         await to_the_end(self.files.run(self._show))
+
+    def show_installed(self, environments: Mapping[str, Path]) -> None:
+        assert self._copy
+        self._copy.show_installed(environments)
+        self._show()
 
     def _show(self) -> None:
         assert self._copy

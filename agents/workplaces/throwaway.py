@@ -17,7 +17,7 @@ class Throwaway(Workplace):
         self, job: Job, data: Path, put_back: Mapping[str, FileVersion | None], commit: str | None, *, is_bound: bool
     ) -> None:
         super().__init__(View.of(job.directory))
-        self._job, self._data, self._put_back, self._commit, self._is_bound = job, data, put_back, commit, is_bound
+        self._job, self._data, self._put_back, self.commit, self._is_bound = job, data, put_back, commit, is_bound
         self.copy: PrivateCopy | None = None
         self._outside: dict[Path, Path] = {}
 
@@ -30,14 +30,19 @@ class Throwaway(Workplace):
             await files.transfer.fetch(wanted, (await files.history(await self._job.latest())).pieces)
 
         def make() -> None:
-            self.copy = files.on_disk.throwaway_copy(self._put_back, self._commit)
-            self._outside = views.furnish(self.copy, self._job, self._commit, is_bound=self._is_bound)
+            self.copy = files.on_disk.throwaway_copy(self._put_back, self.commit)
+            self._outside = views.furnish(self.copy, self._job, self.commit, is_bound=self._is_bound)
             self._show()
 
         await to_the_end(files.run(make))
 
     async def before_sandbox(self) -> None:
         await to_the_end(for_jobs.run(self._job.mission.id, self._show))
+
+    def show_installed(self, environments: Mapping[str, Path]) -> None:
+        assert self.copy
+        self.copy.show_installed(environments)
+        self._show()
 
     def _show(self) -> None:
         assert self.copy

@@ -41,7 +41,7 @@ def _must_be_able_to_work(connection: Connection, spec: MissionSpec, actor: Acto
     spec = lifecycle.admit(spec, connection.client.agent(spec.agent), actor)
     if lifecycle.needs_model(spec):
         must_have_model(connection)
-    if sandbox.is_needed(spec) and connection.is_on_this_machine and (why := sandbox.unavailable()):
+    if spec.may_need_sandbox and connection.is_on_this_machine and (why := sandbox.unavailable()):
         raise Invalid(why)
 
 

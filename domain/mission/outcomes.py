@@ -180,6 +180,7 @@ class CheckBaseline(Value):
 
 class Baselines(Value):
     checks: tuple[CheckBaseline, ...]
+    setup_error: str | None = None
 
 
 class Checked(Value):

@@ -151,9 +151,18 @@ class MissionSpec(Defaults):
     checkout: Annotated[Argument | None, Field(description="The checkout that `workdir` is a git worktree of")] = None
     files: GivenFiles = Field(default_factory=dict)
     sandbox: Annotated[Sandbox | Literal[False] | None, BeforeValidator(_on_means_default)] = None
+    setup: Annotated[Argument | None, Field(description="A command that installs what the project needs")] = None
 
     def worker_of(self, task: TaskSpec) -> Worker:
         return task.worker or ("shell" if task.run else self.worker)
+
+    @property
+    def may_need_sandbox(self) -> bool:
+        """Whether it has, or can be planned to have, a model task whose commands are confined."""
+        workers = {self.worker_of(task) for task in self.tasks}
+        if not self.tasks or (self.planner != "repeat" and self.kind != "batch"):
+            workers.add(self.worker)
+        return "model" in workers and self.sandbox is not False
 
     @property
     def compares_with_start(self) -> bool:
@@ -164,6 +173,7 @@ class MissionSpec(Defaults):
         powers = {
             "a `run` command": any(task.run for task in self.tasks)
             or any(criterion.check and criterion.check.command for criterion in self.rubric),
+            "a `setup` command": self.setup is not None,
             "`env`": any(task.env for task in self.tasks),
             "a `workdir`": self.workdir is not None or self.checkout is not None,
             "a looser `sandbox`": self.sandbox is not None and self.sandbox != Sandbox(),

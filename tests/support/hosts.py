@@ -25,7 +25,11 @@ def path_with_this_python():
 def job_in(directory, *, sandboxed, sandbox=None, env=()):
     """The little of a job that an environment reads."""
     mission = SimpleNamespace(
-        id="m", is_sandboxed=sandboxed, allowed_hosts=(), spec=MissionSpec(goal="Run it", sandbox=sandbox)
+        id="m",
+        workspace="default",
+        is_sandboxed=sandboxed,
+        allowed_hosts=(),
+        spec=MissionSpec(goal="Run it", sandbox=sandbox),
     )
     task = SimpleNamespace(spec=TaskSpec(key="task", env=env))
     return SimpleNamespace(

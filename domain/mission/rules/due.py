@@ -76,17 +76,21 @@ def _later(one: datetime | None, other: datetime | None) -> datetime | None:
 
 
 def _baseline_awaited_until(mission: Mission) -> datetime | None:
-    """While the `run` checks' baseline is owed: work starts from its output, but does not wait long for it."""
+    """While the `run` checks' baseline is owed: work starts from its output, but does not wait long for it.
+
+    The same job runs `setup`, and nothing may be spent before that is known to work.
+    """
     if mission.judging.baseline_tried or mission.judging.endings or mission.graph.running or mission.lifecycle.fork:
         return None
     if mission.spec.research or mission.lifecycle.awaits_launch:
         return None
-    if not any(criterion.check and criterion.check.command for criterion in mission.rubric):
+    if not mission.spec.setup and not any(each.check and each.check.command for each in mission.rubric):
         return None
     if not mission.expects_model_work:
         return None
     lease = mission.leases.get("baseline")
-    return (lease.started_at if lease else mission.updated_at) + timedelta(seconds=BASELINE_WAIT_S)
+    wait_s = mission.terms.job_timeout_s if mission.spec.setup else BASELINE_WAIT_S
+    return (lease.started_at if lease else mission.updated_at) + timedelta(seconds=wait_s)
 
 
 def parallel_limit(mission: Mission) -> int:

@@ -118,6 +118,8 @@ def finish(
                     job=job, results=outcome.results, baselines=outcome.baselines, files_at=outcome.files_at
                 )
             ]
+        case o.Baselines(setup_error=str(reason)) if lease.kind == "baseline":
+            return [*lifecycle.end(mission, "blocked", reason, now), e.JobReleased(job=job, reason=reason)]
         case o.Baselines() if lease.kind == "baseline":
             return [e.ChecksBaselined(job=job, baselines=outcome.checks)]
         case o.Measurement() if lease.kind == "baseline":

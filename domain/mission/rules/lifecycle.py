@@ -53,6 +53,8 @@ def _inconsistency(spec: MissionSpec) -> str | None:
         return "planner: repeat needs tasks to repeat"
     if (spec.kind == "research") != (spec.research is not None):
         return "kind: research and the field `research` ({repo, score, direction}) go together"
+    if spec.setup and not spec.may_need_sandbox:
+        return "`setup` installs into a sandbox, and this mission would have none; run that command yourself first"
     if spec.research and spec.workdir:
         return "a research mission works in worktrees of its `repo`, and takes no `workdir`"
     if spec.research and spec.files:

@@ -1,0 +1,66 @@
+"""The values in which an ecosystem says what its tools need in a sandbox."""
+
+import re
+from collections.abc import Callable, Mapping, Sequence
+from contextlib import suppress
+from dataclasses import dataclass, field
+from pathlib import Path, PurePosixPath
+
+
+@dataclass(frozen=True)
+class Project:
+    """A mission's directory, on the user's machine."""
+
+    home: Path
+    variables: Mapping[str, str]  # the engine's own, which may hold secrets
+    signs: str  # the names of the files near its top, and the mission's commands
+    read_only: Mapping[PurePosixPath, Path]  # by its path in the directory, where each such part really lies
+    is_offline: bool
+
+    def uses(self, pattern: str) -> bool:
+        return re.search(pattern, self.signs) is not None
+
+    def place(self, variable: str, default: Path) -> Path:
+        named = Path(self.variables.get(variable, ""))
+        return named if named.is_absolute() else default
+
+    @property
+    def cache_home(self) -> Path:
+        return self.place("XDG_CACHE_HOME", self.home / ".cache")
+
+
+@dataclass(frozen=True)
+class Cache:
+    """A tool's folder. At its path a sandbox shows one of the mission's own, which is writable.
+
+    With `downloads`, that starts as links to what the user has there. The globs are relative to the folder.
+    """
+
+    name: str
+    path: Path
+    downloads: bool = False
+    is_whole: Callable[[str, list[str]], bool] = lambda folder, names: False  # no tool adds to it, so one link will do
+    copied: tuple[str, ...] = ()  # files that the tool writes over
+    left_out: tuple[str, ...] = ()
+
+
+@dataclass(frozen=True)
+class Needs:
+    read: Sequence[Path] = ()  # those that do not exist are passed over
+    caches: Sequence[Cache] = ()
+    credentials: Sequence[Path] = ()  # hidden, even inside a place that is shown
+    settings: Mapping[Path, str] = field(default_factory=dict)  # what is shown in place of the user's own files
+    variables: Mapping[str, str] = field(default_factory=dict)
+    written_inside: Sequence[PurePosixPath] = ()  # folders that tools make directly in a read-only part of the project
+
+
+def text_at(path: Path) -> str:
+    """Of a file of the user's settings, which may be absent."""
+    with suppress(OSError):
+        return path.read_text(errors="replace")
+    return ""
+
+
+def without_passwords(text: str) -> str:
+    """Each address in it loses its user and password."""
+    return re.sub(r"(?<=://)[^/\s]*@", "", text)

@@ -1,0 +1,66 @@
+"""What the user has downloaded can be read in a sandbox, and is never written. Credentials stay out."""
+
+import subprocess
+import zipfile
+
+from tests.support.hosts import write
+from tests.support.parts import require
+from tests.support.verdicts import runners
+
+CREDENTIALS = {
+    ".cargo/credentials.toml": 'token = "canary"',
+    ".cargo/config.toml": '[registry]\ntoken = "canary"\n[registries.firm]\nindex = "https://me:canary@firm.test/i"',
+    ".npmrc": "registry=https://me:canary@firm.test/npm\n//firm.test/:_authToken=canary",
+    ".npm/_logs/last.log": "canary",
+    ".m2/settings.xml": "<settings><servers><password>canary</password></servers></settings>",
+    ".config/go/env": "GOPROXY=https://me:canary@firm.test/go\nGOFLAGS=-trimpath",
+    "go/pkg/mod/cache/vcs/clone/config": "url = https://me:canary@firm.test",
+}
+DOWNLOADS = (
+    ".cargo/registry/src/index/itoa-1/lib.rs",
+    ".cargo/git/checkouts/tool/abc/lib.rs",
+    ".m2/repository/junit/junit/4/junit-4.jar",
+    ".cache/uv/archive-v0/abc/six.py",
+    ".npm/_cacache/content-v2/abc",
+    "go/pkg/mod/shop.test/tax@v1.0.0/tax.go",
+)
+
+
+async def test_downloads_are_read_and_never_written_and_no_credential_comes_along(run, user, project):
+    write(user, CREDENTIALS | dict.fromkeys(DOWNLOADS, "downloaded\n"))
+    write(project, {"Cargo.toml": "", "pom.xml": "", "uv.lock": ""})
+    before = {path: path.is_file() and path.read_bytes() for path in user.rglob("*")}
+    spoil = f'for f in {" ".join(DOWNLOADS)}; do cat $f; echo x >$f; rm -f $f; echo x >"${{f%/*/*}}/new"; done'
+    offline = await run(f"cd; ({spoil}) 2>/dev/null")
+    online = await run("env; grep -Rs '' ~ /.missionlog", {"network": True})
+    assert offline.output == "downloaded\n" * len(DOWNLOADS)
+    assert {path: path.is_file() and path.read_bytes() for path in user.rglob("*")} == before
+    assert "canary" not in online.output
+    assert all(kept in online.output for kept in ("firm.test/i", "firm.test/npm", "firm.test/go", "-trimpath"))
+
+
+async def test_go_builds_from_the_modules_that_were_downloaded(run, user, project):
+    require(runners.missing("go"))
+    proxy = write(user / "proxy/shop.test/tax/@v", {"v1.0.0.mod": "module shop.test/tax\n"})
+    write(proxy, {"v1.0.0.info": '{"Version": "v1.0.0"}'})
+    with zipfile.ZipFile(proxy / "v1.0.0.zip", "w") as module:
+        module.writestr("shop.test/tax@v1.0.0/tax.go", "package tax\nconst Rate = 2\n")
+    source = 'package shop\nimport "shop.test/tax"\nconst Rate = tax.Rate\n'
+    write(project, {"go.mod": "module shop\ngo 1.19\nrequire shop.test/tax v1.0.0\n", "shop.go": source})
+    fetch = f"GOFLAGS=-modcacherw GOSUMDB=off GOPROXY={(user / 'proxy').as_uri()} go mod download shop.test/tax"
+    subprocess.run(fetch, shell=True, cwd=project, check=True)
+    for opened in (None, {"network": True}):
+        assert (await run("go build ./...", opened)).exit_code == 0
+
+
+async def test_vite_can_write_its_folders_in_a_node_modules_that_stays_as_it_was(run, project):
+    write(project, {"node_modules/vite/index.js": "as installed"})
+    ran = await run("cd node_modules; echo ok >.vite-temp/config; cat .vite-temp/config; echo x >vite/index.js")
+    assert ran.output.startswith("ok\n") and "Read-only" in ran.output
+    assert [path.name for path in (project / "node_modules").rglob("*")] == ["vite", "index.js"]
+
+
+async def test_a_cache_that_the_user_opens_for_writing_is_the_user_s_own(run, user):
+    (user / ".cache/pip").mkdir(parents=True)
+    await run("touch ~/.cache/pip/new", {"write": ["~/.cache"]})
+    assert (user / ".cache/pip/new").exists()
