@@ -6,7 +6,7 @@ RUN apt-get update \
     && rm -rf /var/lib/apt/lists/*
 
 COPY . /src
-RUN pip install --no-cache-dir --constraint /src/constraints.txt "/src[notify,otel]" && rm -rf /src
+RUN pip install --no-cache-dir --constraint /src/constraints.txt "/src[bedrock,mcp,notify,otel,vertex]" && rm -rf /src
 
 # A new volume takes its owner from the directory that it is mounted on.
 RUN useradd --create-home --uid 1000 missionlog && install --directory --owner missionlog --mode 700 /data

@@ -11,13 +11,17 @@ IS_NEW_ENOUGH := -c 'import sys; sys.exit(sys.version_info < (3, 11))'
 UV_IF_NEEDED := $(shell $(UV) --version >/dev/null 2>&1 || echo new-uv)
 VENV_IF_NEEDED := $(shell $(BIN)/python $(IS_NEW_ENOUGH) >/dev/null 2>&1 || echo new-venv)
 
-.PHONY: run test check bench pins prices new-venv new-uv check-python
+.PHONY: run test test-live check bench pins prices new-venv new-uv check-python
 
 run: .venv/product
 	$(BIN)/missionlog run examples/keyless/mission.yaml
 
 test: .venv/dev
 	$(BIN)/pytest -n 3 --dist worksteal
+
+# Spends up to a dollar of ANTHROPIC_API_KEY's.
+test-live: .venv/dev
+	MISSIONLOG_TEST_LIVE=1 $(BIN)/pytest -s -v tests/agents/model/test_live.py
 
 check: .venv/dev
 	$(BIN)/ruff check .

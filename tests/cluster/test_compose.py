@@ -10,7 +10,7 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 
 from missionlog.app.engine import HAND_BACK_S
-from missionlog.app.settings import ROLES
+from missionlog.app.settings import ROLES, Settings
 from tests.support.commands import Serve
 from tests.support.compose import SECRETS, compose_command, environment_without_secrets
 from tests.support.manual import ROOT
@@ -48,6 +48,17 @@ def test_docker_waits_for_the_drain_and_the_hand_back(compose):
     worker = services_of(compose, {})["worker"]
     needed_s = float(worker["environment"]["MISSIONLOG_DRAIN_S"]) + HAND_BACK_S
     assert int(worker["stop_grace_period"].removesuffix("s")) > needed_s
+
+
+def test_every_setting_is_passed_on_and_keys_only_to_the_roles_that_call_a_model(compose):
+    names = {field.validation_alias or f"MISSIONLOG_{name.upper()}" for name, field in Settings.model_fields.items()}
+    services = services_of(compose, dict.fromkeys(names, "given"))
+    passed = {
+        role: {name for name, value in services[role]["environment"].items() if value == "given"} for role in ROLES
+    }
+    of_the_cluster = {f"MISSIONLOG_{name}" for name in ("HOME", "URL", "DATABASE_URL", "KAFKA", "VOLUME")}
+    assert passed["worker"] == names - of_the_cluster - {"MISSIONLOG_TOKEN"}
+    assert passed["api"] == {name for name in names - of_the_cluster if name.startswith("MISSIONLOG_")}
 
 
 def test_the_image_is_given_every_package_folder():
