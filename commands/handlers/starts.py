@@ -75,6 +75,8 @@ class Starts:
         continuing.must_be_continuable(earlier)
         spec = continuing.spec_of(earlier, command.changes)
         lifecycle.must_be_allowed(spec, actor)
+        changes = await self._directories.own_changes(earlier)
+        continuing.must_keep_its_measure(earlier, spec, changes)
         directory, given = earlier.directory, _NOTHING
         if earlier.has_directory_in_log:
             directory, merges = await self._directories.take_over(new, earlier, earlier.version)
@@ -86,7 +88,7 @@ class Starts:
         starting_point = await self._inspect(actor, spec, path)
         found = await instructions.inherited_from(self._writer.database, earlier, starting_point.instructions)
         starting_point = starting_point._replace(directory=directory, instructions=found)
-        told = continuing.told_of(earlier, await self._directories.own_changes(earlier))
+        told = continuing.told_of(earlier, changes)
 
         def start(tx: Tx) -> Mission:
             started = self._missions.admit(tx, actor, new.id, spec, starting_point)

@@ -7,7 +7,7 @@ from pydantic import ValidationError
 
 from missionlog.domain.mission import events as e
 from missionlog.domain.mission.checks.base import BaseCheck
-from missionlog.domain.mission.files.changes import FileChange, earliest, is_directory, latest
+from missionlog.domain.mission.files.changes import FileChange, earliest, is_directory, latest, net
 from missionlog.domain.mission.rules import web
 from missionlog.domain.mission.spec import MissionSpec
 from missionlog.domain.mission.state.mission import Mission
@@ -52,6 +52,24 @@ def spec_of(earlier: Mission, changes: Mapping[str, Any]) -> MissionSpec:
 
 def _what_it_measures(check: BaseCheck) -> object:
     return check.model_dump(exclude={"may_change", "env"})
+
+
+def must_keep_its_measure(earlier: Mission, spec: MissionSpec, changes: Sequence[FileChange]) -> None:
+    """The new mission takes its files as given. A weakened test that was refused in the earlier one would then pass."""
+    standing = {change.path for change in net(changes) if change.before != change.after}
+    checks = {criterion.id: criterion.check for criterion in earlier.rubric}
+    kept = [criterion.check.model_dump(exclude={"env"}) for criterion in spec.rubric if criterion.check]
+    verdicts = earlier.judging.verdicts_on_rubric
+    for grade in verdicts[-1].criteria if verdicts else ():
+        check, tests = checks.get(grade.id), grade.tests
+        if not (check and tests and tests.needs_changed_measure and check.model_dump(exclude={"env"}) in kept):
+            continue
+        if refused := sorted(standing.intersection(tests.measure_changed)):
+            raise Conflict(
+                f"check {grade.id} passed only because the mission changed {brief(', '.join(refused), 300)}, and a "
+                "continuation would take that as given; undo the mission first, fork it, or accept the change with "
+                "`may_change` (--may-change)"
+            )
 
 
 def told_of(earlier: Mission, changes: Sequence[FileChange]) -> e.EarlierMission:
