@@ -18,6 +18,7 @@ from missionlog.api.routes import (
     outbound,
     people,
     steering,
+    tenancy,
     uploads,
     workspace,
 )
@@ -32,6 +33,7 @@ ROUTERS = (
     people.router,
     events.router,
     workspace.router,
+    tenancy.router,
     files.router,
     uploads.router,
     audit.router,

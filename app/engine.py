@@ -101,6 +101,7 @@ class Engine:
         self.repository = Repository(self.database, Snapshots(self.database, settings.kept_secret("snapshot-secret")))
         self.follower = Follower(self.database)
         self.writer = Writer(self.database, self.repository, self.follower, clock)
+        self.writer.default_limits = settings.default_limits
         self.projector = projector.Projector(self.database, self.repository)
 
         self.volume = _volume_of(settings)

@@ -11,6 +11,8 @@ from platformdirs import user_data_path
 from pydantic import Field, FilePath, SecretStr, field_validator, model_validator
 from pydantic_settings import BaseSettings, SettingsConfigDict
 
+from missionlog.domain.workspace.settings import DailyCredits, WorkspaceLimits
+
 Role = Literal["api", "relay", "projections", "planner", "worker", "evaluator", "notifier"]
 ROLES: frozenset[Role] = frozenset(get_args(Role))
 CLOUD_KEYS = {
@@ -19,6 +21,7 @@ CLOUD_KEYS = {
     "foundry": "ANTHROPIC_FOUNDRY_API_KEY",
 }
 Slots = Annotated[int, Field(ge=1)]
+Limit = Annotated[int, Field(ge=1, lt=2**53)]
 
 
 class Settings(BaseSettings):
@@ -49,6 +52,12 @@ class Settings(BaseSettings):
     lease_s: Annotated[float, Field(gt=0)] = 30
     drain_s: Annotated[float, Field(ge=0)] = 25  # how long running calls and commands may go on after SIGTERM
     sweep_s: Annotated[float, Field(ge=0)] = 5  # 0 turns the sweep off
+
+    workspace_slots: Limit | None = None
+    workspace_active_missions: Limit | None = None
+    workspace_requests_per_second: Limit | None = None
+    workspace_stored_bytes: Limit | None = None
+    workspace_credits_per_day: DailyCredits | None = None
 
     kafka_prefix: Annotated[str, Field(pattern=r"^[A-Za-z0-9._-]{1,100}$")] = "missionlog"  # of topics and groups
     kafka_partitions: Slots = 12
@@ -106,6 +115,10 @@ class Settings(BaseSettings):
         if "SSL" not in protocol and (self.kafka_ssl_cafile or self.kafka_ssl_certfile or self.kafka_ssl_keyfile):
             raise ValueError("MISSIONLOG_KAFKA_SSL_* need MISSIONLOG_KAFKA_SECURITY_PROTOCOL=SSL or SASL_SSL")
         return self
+
+    @property
+    def default_limits(self) -> WorkspaceLimits:
+        return WorkspaceLimits(**{name: getattr(self, f"workspace_{name}") for name in WorkspaceLimits.model_fields})
 
     @property
     def has_model(self) -> bool:

@@ -18,7 +18,14 @@ from missionlog.domain.mission import events as mission_events
 from missionlog.domain.mission.events import *  # noqa: F403
 from missionlog.domain.shared.event import EVENT_TYPES, Event
 from missionlog.domain.workspace.restore import StoreRestored
-from missionlog.domain.workspace.workspace import AgentRemoved, AgentSaved, TokenGranted, TokenRevoked
+from missionlog.domain.workspace.workspace import (
+    AgentRemoved,
+    AgentSaved,
+    TokenGranted,
+    TokenRevoked,
+    WorkspaceConfigured,
+    WorkspaceDeleted,
+)
 
 __all__ = [
     "EVENT_TYPES",
@@ -38,5 +45,7 @@ __all__ = [
     "StoreRestored",
     "TokenGranted",
     "TokenRevoked",
+    "WorkspaceConfigured",
+    "WorkspaceDeleted",
 ]
 __all__ += mission_events.__all__

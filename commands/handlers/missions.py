@@ -12,6 +12,7 @@ from missionlog.commands.handlers.agents import fit_for_the_log
 from missionlog.commands.handlers.consequences import Rule, begin, read_mission
 from missionlog.commands.handlers.instructions import Instructions
 from missionlog.commands.handlers.metering import is_metered
+from missionlog.commands.handlers.workspaces import read_workspace
 from missionlog.commands.messages.base import MissionCommand
 from missionlog.commands.messages.missions import StartMission
 from missionlog.commands.runtime import requests
@@ -26,8 +27,7 @@ from missionlog.domain.mission.state.mission import Mission
 from missionlog.domain.shared.access import Actor
 from missionlog.domain.shared.errors import Invalid, NotFound, Refusal
 from missionlog.domain.shared.event import Event
-from missionlog.domain.workspace.workspace import Workspace
-from missionlog.store.log.streams import mission_stream, workspace_stream
+from missionlog.store.log.streams import mission_stream
 from missionlog.store.tables import endpoints
 
 
@@ -128,7 +128,7 @@ class Missions:
     def profile(self, tx: Tx, workspace: str, agent: str) -> Profile:
         """The agent, with the default models written in, so that a mission keeps the ones it began with."""
         try:
-            profile = (tx.stream(workspace_stream(workspace)).state or Workspace()).agent(agent)
+            profile = read_workspace(tx, workspace).agent(agent)
         except NotFound as absent:
             raise Invalid(f"agent: {absent}") from None
         models = {

@@ -1,4 +1,4 @@
-"""Tokens, agents and credits."""
+"""Settings, tokens, agents and credits."""
 
 import hmac
 from collections.abc import Callable
@@ -7,7 +7,15 @@ from hashlib import sha256
 from cachetools import TTLCache
 
 from missionlog.commands.handlers.agents import argument_blobs, fit_for_the_log
-from missionlog.commands.messages.workspaces import GrantCredits, MakeToken, RemoveAgent, RevokeToken, SaveAgent
+from missionlog.commands.messages.workspaces import (
+    ConfigureWorkspace,
+    DeleteWorkspace,
+    GrantCredits,
+    MakeToken,
+    RemoveAgent,
+    RevokeToken,
+    SaveAgent,
+)
 from missionlog.commands.runtime import requests
 from missionlog.commands.runtime.batch import Tx
 from missionlog.commands.runtime.requests import Request
@@ -43,6 +51,13 @@ def _grant(stream: Stream | None, token_hash: str) -> w.TokenGranted | None:
     return grant if grant and hmac.compare_digest(token_hash, grant.token_hash) else None
 
 
+def read_workspace(tx: Tx, name: str) -> w.Workspace:
+    """For a command that adds to it, which a deleted one refuses."""
+    workspace: w.Workspace = tx.stream(workspace_stream(name)).state or w.Workspace()
+    workspace.must_exist(name)
+    return workspace
+
+
 class Workspaces:
     def __init__(self, writer: Writer, host_token: str) -> None:
         self._writer, self._host_hash = writer, _hash(host_token)
@@ -62,6 +77,27 @@ class Workspaces:
             if grant:
                 return Actor(grant.name, name, grant.role, token_id=grant.id, token_name=grant.name)
         raise Unauthenticated("the token is unknown or has been revoked")
+
+    async def configure(self, request: Request, command: ConfigureWorkspace) -> None:
+        actor, name = request.actor, command.name
+        actor.must("administer")
+        actor.must_see(name)
+
+        def rule(tx: Tx, _: w.Workspace) -> list[Event]:
+            defaults = w.defaults_for(name, tx.default_limits)
+            return w.configure(tx.stream(workspace_stream(name)).state, command.settings, actor, defaults)
+
+        await self._change(request, name, rule)
+
+    async def delete(self, request: Request, command: DeleteWorkspace) -> None:
+        """Only the record of it. Its missions are cancelled afterwards."""
+        request.actor.must_see(command.name)
+        stream = workspace_stream(command.name)
+
+        def delete(tx: Tx) -> None:
+            tx.emit(stream, w.delete(tx.stream(stream).state, command.name, request.actor))
+
+        await requests.submit(self._writer, request, delete)
 
     async def make_token(self, request: Request, command: MakeToken) -> TokenMade:
         workspace = request.actor.workspace_to_administer(command.workspace, "make tokens for another workspace")
@@ -96,9 +132,11 @@ class Workspaces:
 
     async def grant_credits(self, request: Request, command: GrantCredits) -> Stream:
         request.actor.must_be_host_admin("grant credits")
-        ledger = account_stream(command.workspace or request.actor.workspace)
+        workspace = command.workspace or request.actor.workspace
+        ledger = account_stream(workspace)
 
         def grant(tx: Tx) -> None:
+            read_workspace(tx, workspace)
             tx.emit(ledger, [CreditsGranted(amount=command.amount)])
 
         return await requests.submit_and_read(self._writer, request, grant, lambda tx, _: tx.stream(ledger))
@@ -107,6 +145,6 @@ class Workspaces:
         stream = workspace_stream(workspace)
 
         def change(tx: Tx) -> None:
-            tx.emit(stream, rule(tx, tx.stream(stream).state or w.Workspace()))
+            tx.emit(stream, rule(tx, read_workspace(tx, workspace)))
 
         await requests.submit(self._writer, request, change)

@@ -1,4 +1,4 @@
-"""Changing a workspace's tokens, agents and credits."""
+"""Changing a workspace's settings, tokens, agents and credits."""
 
 from dataclasses import dataclass, field
 from decimal import Decimal
@@ -6,11 +6,23 @@ from decimal import Decimal
 from missionlog.commands.messages.base import Command
 from missionlog.domain.mission.spec import Profile
 from missionlog.domain.shared.access import Role
+from missionlog.domain.workspace.settings import WorkspaceSettings
 
 
 @dataclass(frozen=True)
 class WorkspaceCommand(Command):
     workspace: str | None = field(default=None, kw_only=True)  # the asker's own, unless the host admin names another
+
+
+@dataclass(frozen=True)
+class ConfigureWorkspace(Command):
+    name: str
+    settings: WorkspaceSettings  # only the fields that were given change
+
+
+@dataclass(frozen=True)
+class DeleteWorkspace(Command):
+    name: str
 
 
 @dataclass(frozen=True)

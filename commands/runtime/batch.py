@@ -8,6 +8,7 @@ from typing import Any, TypeVar
 from missionlog.domain.shared.access import PLATFORM
 from missionlog.domain.shared.errors import Invalid, Refusal
 from missionlog.domain.shared.event import Event
+from missionlog.domain.workspace.settings import NO_LIMITS, WorkspaceLimits
 from missionlog.store.log import codec
 from missionlog.store.log.codec import TokenUsed
 from missionlog.store.log.recorder import EventRow
@@ -33,8 +34,14 @@ class RefusalWithEvents(Exception):
 
 
 class Batch:
-    def __init__(self, committed: Callable[[str], Stream | None], now: datetime, generation: int = 0) -> None:
-        self.committed = committed
+    def __init__(
+        self,
+        committed: Callable[[str], Stream | None],
+        now: datetime,
+        generation: int = 0,
+        default_limits: WorkspaceLimits = NO_LIMITS,
+    ) -> None:
+        self.committed, self.default_limits = committed, default_limits
         self.now, self.generation = now, generation
         self.time = now.isoformat()
         self.read: dict[str, Stream] = {}  # as committed; the append checks that each still is
@@ -80,6 +87,11 @@ class Tx:
         self.rows: list[EventRow] = []
         self.blobs: dict[tuple[str, str], bytes | None] = {}
         self.size = 0
+
+    @property
+    def default_limits(self) -> WorkspaceLimits:
+        """The host's, for workspaces that have none of their own."""
+        return self._batch.default_limits
 
     def stream(self, stream_id: str, *, probably_new: bool = False) -> Stream:
         """With `probably_new`, one that is not in memory is taken to be empty, and the append checks the guess."""

@@ -9,6 +9,7 @@ from typing import Any, NamedTuple, Protocol, TypeVar
 
 from missionlog.commands.runtime.batch import Batch, NotLoaded, Tx
 from missionlog.domain.shared.access import PLATFORM
+from missionlog.domain.workspace.settings import NO_LIMITS
 from missionlog.store.errors import Unavailable, Uncertain
 from missionlog.store.log.codec import TokenUsed
 from missionlog.store.log.database import Database
@@ -54,6 +55,7 @@ class Writer:
     def __init__(self, database: Database, repository: Repository, follower: Follower, clock: Clock) -> None:
         self.database, self.repository, self.clock = database, repository, clock
         self._follower = follower
+        self.default_limits = NO_LIMITS
         self.claimer: Claimer | None = None
         # Each is shown the committed state of every stream that a batch read, however the batch ended.
         self.listeners: list[Callable[[Stream], None]] = []
@@ -90,7 +92,7 @@ class Writer:
             raise
 
     async def _write_one_batch(self) -> None:
-        batch = Batch(self._committed, self.clock(), self._restores.generation)
+        batch = Batch(self._committed, self.clock(), self._restores.generation, self.default_limits)
         decided = self._decide(batch)
         try:
             start_jobs = self.claimer.claim(batch) if self.claimer else None

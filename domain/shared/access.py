@@ -2,7 +2,7 @@
 
 from typing import Literal, NamedTuple
 
-from missionlog.domain.shared.errors import Forbidden, Invalid
+from missionlog.domain.shared.errors import Forbidden, Invalid, NotFound
 
 Role = Literal["admin", "operator", "worker", "evaluator", "auditor"]
 Power = Literal["read", "operate", "administer", "plan", "task", "evaluation"]
@@ -57,6 +57,11 @@ class Actor(NamedTuple):
     def workspace_to_administer(self, named: str | None, action: str) -> str:
         self.must("administer")
         return self.workspace_for(named, action)
+
+    def must_see(self, workspace: str) -> None:
+        """For a workspace that a path names. To a tenant, the others look absent."""
+        if workspace != self.workspace and not self.is_host_admin:
+            raise NotFound(f"no workspace {workspace!r}")
 
     def must_be_named(self) -> None:
         if self.name.lower() == ANONYMOUS:

@@ -1,4 +1,4 @@
-"""A workspace: the tenant's agents and token grants."""
+"""A workspace: the tenant's settings, agents and token grants."""
 
 from datetime import datetime
 
@@ -6,14 +6,25 @@ from immutables import Map
 from msgspec import Struct
 
 from missionlog.domain.mission.spec import Profile
-from missionlog.domain.shared.access import PLATFORM, Actor, Role
+from missionlog.domain.shared.access import HOST_WORKSPACE, PLATFORM, Actor, Role
 from missionlog.domain.shared.errors import Conflict, Invalid, NotFound
 from missionlog.domain.shared.event import Event
 from missionlog.domain.shared.structs import replace
+from missionlog.domain.workspace.settings import NO_LIMITS, WorkspaceLimits, WorkspaceSettings, loosened
 
 
 class WorkspaceEvent(Event, abstract=True):
     pass
+
+
+class WorkspaceConfigured(WorkspaceEvent):
+    """These are all of the workspace's settings from here on."""
+
+    settings: WorkspaceSettings
+
+
+class WorkspaceDeleted(WorkspaceEvent):
+    """Its tokens are refused from here on, and its name is never used again."""
 
 
 class TokenGranted(WorkspaceEvent):
@@ -46,6 +57,15 @@ class AgentRemoved(WorkspaceEvent):
 class Workspace(Struct, frozen=True):
     tokens: Map[str, TokenGranted] = Map()
     agents: Map[str, Profile] = Map(default=Profile())
+    settings: WorkspaceSettings = WorkspaceSettings()
+    deleted_at: datetime | None = None
+
+    def limits(self, name: str, defaults: WorkspaceLimits) -> WorkspaceLimits:
+        return self.settings.limits.or_else(defaults_for(name, defaults))
+
+    def must_exist(self, name: str) -> None:
+        if self.deleted_at:
+            raise Conflict(f"the workspace {name!r} was deleted, and its name cannot be used again")
 
     def agent(self, name: str) -> Profile:
         if name not in self.agents:
@@ -53,9 +73,18 @@ class Workspace(Struct, frozen=True):
         return self.agents[name]
 
 
+def defaults_for(name: str, defaults: WorkspaceLimits) -> WorkspaceLimits:
+    """The host's defaults are for its tenants, and not for its own workspace."""
+    return NO_LIMITS if name == HOST_WORKSPACE else defaults
+
+
 def evolve(workspace: Workspace | None, event: Event, at: datetime) -> Workspace:
     workspace = workspace or Workspace()
     match event:
+        case WorkspaceConfigured():
+            return replace(workspace, settings=event.settings)
+        case WorkspaceDeleted():
+            return Workspace(deleted_at=at)
         case TokenGranted():
             return replace(workspace, tokens=workspace.tokens.set(event.id, event))
         case TokenRevoked():
@@ -65,6 +94,26 @@ def evolve(workspace: Workspace | None, event: Event, at: datetime) -> Workspace
         case AgentRemoved():
             return replace(workspace, agents=workspace.agents.delete(event.name))
     raise AssertionError(event)
+
+
+def configure(
+    workspace: Workspace | None, given: WorkspaceSettings, actor: Actor, defaults: WorkspaceLimits
+) -> list[Event]:
+    """The workspace's own admin may only tighten its settings."""
+    old = (workspace or Workspace()).settings
+    new = old.changed_by(given)
+    if name := loosened(old, new, defaults):
+        actor.must_be_host_admin(f"loosen a workspace's `{name}`")
+    return [] if workspace and new == old else [WorkspaceConfigured(settings=new)]
+
+
+def delete(workspace: Workspace | None, name: str, actor: Actor) -> list[Event]:
+    actor.must_be_host_admin("delete a workspace")
+    if name == HOST_WORKSPACE:
+        raise Conflict(f"the workspace `{HOST_WORKSPACE}` is the host's own, and cannot be deleted")
+    if workspace is None:
+        raise NotFound(f"no workspace {name!r}")
+    return [] if workspace.deleted_at else [WorkspaceDeleted()]
 
 
 def grant_token(token_id: str, token_hash: str, role: Role, name: str | None) -> list[Event]:

@@ -129,6 +129,11 @@ async def page(
     return Page(items=items, next_cursor=next_cursor(found, limit))
 
 
+async def active_streams(database: Database, workspace: str) -> list[str]:
+    query = sql.select(table.c.stream).where(table.c.workspace == workspace, table.c.active)
+    return [stream for (stream,) in await database.query(query)]
+
+
 async def stats(database: Database, workspace: str, since: datetime) -> Stats:
     """A mission's spend is counted on the day of its last update."""
     day = (table.c.updated_at // sql.literal_column(str(DAY), sql.BigInteger)).label("day")

@@ -25,7 +25,15 @@ from missionlog.commands.messages.files import RecordChanges, RecordConflicts, R
 from missionlog.commands.messages.jobs import AllowCall, FinishJob
 from missionlog.commands.messages.missions import ForkMission, PurgeMission
 from missionlog.commands.messages.steering import ResumeMission
-from missionlog.commands.messages.workspaces import GrantCredits, MakeToken, RemoveAgent, RevokeToken, SaveAgent
+from missionlog.commands.messages.workspaces import (
+    ConfigureWorkspace,
+    DeleteWorkspace,
+    GrantCredits,
+    MakeToken,
+    RemoveAgent,
+    RevokeToken,
+    SaveAgent,
+)
 from missionlog.commands.runtime.batch import Batch
 from missionlog.commands.runtime.requests import Key, Request
 from missionlog.domain.billing.ceiling import PlannedCall
@@ -39,6 +47,7 @@ from missionlog.domain.mission.rules.files import StoredChanges
 from missionlog.domain.mission.session import Entry
 from missionlog.domain.mission.spec import Profile
 from missionlog.domain.shared.errors import Invalid
+from missionlog.domain.workspace.settings import WorkspaceSettings
 from missionlog.projections.queries import detail
 from missionlog.store.audit.checkpoint import write_checkpoint
 from missionlog.store.audit.export import write_export
@@ -169,6 +178,9 @@ async def administer(engine):
     await engine.workspaces.save_agent(request, SaveAgent(Profile(name="writer", mcp_servers=servers)))
     await engine.workspaces.remove_agent(request, RemoveAgent("writer"))
     await engine.workspaces.grant_credits(Request(HOST_ADMIN, Key(b"secret", "body")), GrantCredits(Decimal(5)))
+    settings = WorkspaceSettings(limits={"slots": 2, "credits_per_day": "12.5"}, retention_days=30, allow_run=True)
+    await engine.workspaces.configure(request, ConfigureWorkspace("leaver", settings))
+    await engine.workspaces.delete(request, DeleteWorkspace("leaver"))
     await keys.signing_key(engine.writer, engine.settings.home)
     await keys.retire_keys(engine.writer, request)
 

@@ -83,6 +83,10 @@ ROUTES = {
     **{f"GET /{kind}/{{name}}/failures": (ADMINS, None) for kind in ("webhooks", "channels")},
     **{f"POST /{kind}/{{name}}/retry": (ADMINS, {}) for kind in ("webhooks", "channels")},
     **{f"DELETE /{kind}/{{name}}": (ADMINS, None) for kind in ("webhooks", "channels")},
+    "GET /workspaces": (HOST, None),
+    "GET /workspaces/{name}": (READERS, None),
+    "PUT /workspaces/{name}": (ADMINS, {}),
+    "DELETE /workspaces/{name}": (HOST, None),
 }
 
 

@@ -1,0 +1,1 @@
+"""What is done for a workspace as a whole."""
