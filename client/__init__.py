@@ -1,6 +1,6 @@
 """The typed Python client."""
 
-from missionlog.client.client import Client
+from missionlog.client.client import AsyncClient, Client
 from missionlog.client.transport import ApiError, Unreachable
 
-__all__ = ["ApiError", "Client", "Unreachable"]
+__all__ = ["ApiError", "AsyncClient", "Client", "Unreachable"]

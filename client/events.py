@@ -1,12 +1,13 @@
 """Reading events."""
 
 import time
-from collections.abc import Generator, Iterable, Iterator
+from collections.abc import AsyncGenerator, AsyncIterator, Iterable
 from contextlib import suppress
 from typing import NamedTuple
 
 import httpx2
 
+from missionlog.client.blocking import call
 from missionlog.client.transport import ApiError, Transport, Unreachable, checked, path
 from missionlog.contracts.models import CloudEvent
 from missionlog.domain.events import EVENT_TYPES, Event
@@ -33,19 +34,22 @@ def typed(envelope: CloudEvent) -> Event | None:
 
 
 class EventCalls(Transport):
-    def events(self, mission_id: str, after: int = 0) -> Iterator[CloudEvent]:
+    @call
+    def events(self, mission_id: str, after: int = 0) -> AsyncIterator[CloudEvent]:
         """A mission's events after a version."""
         return self.each(CloudEvent, path("missions", mission_id, "events"), after=after, limit=1000)
 
-    def resolve(self, envelope: CloudEvent) -> CloudEvent:
+    @call
+    async def resolve(self, envelope: CloudEvent) -> CloudEvent:
         """With its `data`, which is fetched if it travelled by reference."""
         if envelope.dataref is None:
             return envelope
         # Always a path on this client's own server, so that a forged reference cannot draw the token elsewhere.
         route = path(*envelope.dataref.removeprefix("/v1/").split("/"))
-        return envelope.model_copy(update={"data": self.send("GET", route).json()})
+        return envelope.model_copy(update={"data": (await self.send("GET", route)).json()})
 
-    def subscribe(
+    @call
+    async def subscribe(
         self,
         *,
         mission_id: str | None = None,
@@ -53,7 +57,7 @@ class EventCalls(Transport):
         types: Iterable[str | type[Event]] = (),
         after: int | None = None,
         give_up_s: float | None = None,
-    ) -> Generator[Received]:
+    ) -> AsyncGenerator[Received]:
         """Each event once and in order, for ever, through lost connections and restarts of the server.
 
         `after` is a position, 0 for the start; by default events come from the first `next()` on. `Unreachable` is
@@ -66,22 +70,22 @@ class EventCalls(Transport):
         while True:
             with suppress(httpx2.TransportError, Unreachable):
                 try:
-                    for message in self._messages(query, after):
-                        heard_at, failures, position = time.monotonic(), 0, int(message.id or after or 0)
-                        if message.data and (after is None or position > after):
-                            envelope = self.resolve(CloudEvent.model_validate_json(message.data))
-                            yield Received(position, envelope, typed(envelope))
-                            heard_at = time.monotonic()
-                        after = max(position, after or 0)
+                    async with self._wire.stream(self._subscription(query, after)) as response:
+                        async for message in self._wire.messages(checked(response)):
+                            heard_at, failures, position = time.monotonic(), 0, int(message.id or after or 0)
+                            if message.data and (after is None or position > after):
+                                envelope = await self.resolve(CloudEvent.model_validate_json(message.data))
+                                yield Received(position, envelope, typed(envelope))
+                                heard_at = time.monotonic()
+                            after = max(position, after or 0)
                 except ApiError as error:
                     if error.status < 500 or heard_at is None:
                         raise
             if heard_at is None or (give_up_s is not None and time.monotonic() - heard_at > give_up_s and failures):
                 raise Unreachable(f"cannot reach missionlog at {self.url}")
-            time.sleep(RECONNECT_PAUSES_S[min(failures, len(RECONNECT_PAUSES_S) - 1)])
+            await self._wire.sleep(RECONNECT_PAUSES_S[min(failures, len(RECONNECT_PAUSES_S) - 1)])
             failures += 1
 
-    def _messages(self, query: dict[str, str], after: int | None) -> Iterator[httpx2.ServerSentEvent]:
+    def _subscription(self, query: dict[str, str], after: int | None) -> httpx2.Request:
         headers = {} if after is None else {"Last-Event-ID": str(after)}
-        with self.http.stream("GET", "/events/stream", params=query, headers=headers, timeout=SILENCE_S) as response:
-            yield from httpx2.EventSource(checked(response))
+        return self._wire.http.build_request("GET", "/events/stream", params=query, headers=headers, timeout=SILENCE_S)

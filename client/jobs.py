@@ -3,6 +3,7 @@
 from collections.abc import Mapping
 from typing import Any
 
+from missionlog.client.blocking import call
 from missionlog.client.transport import Transport, path
 from missionlog.contracts import models as m
 from missionlog.contracts.bodies import ExternalKind
@@ -12,7 +13,8 @@ UsageLike = Usage | Mapping[str, Any] | None
 
 
 class JobCalls(Transport):
-    def claim(
+    @call
+    async def claim(
         self,
         *kinds: ExternalKind,
         queue: str | None = None,
@@ -29,28 +31,35 @@ class JobCalls(Transport):
             "wait_s": wait_s,
             "lease_s": lease_s,
         }
-        return m.ClaimedJobs.model_validate_json(self.send("POST", "/jobs/claim", body, wait_s=wait_s).content).jobs
+        answer = await self.send("POST", "/jobs/claim", body, wait_s=wait_s)
+        return m.ClaimedJobs.model_validate_json(answer.content).jobs
 
-    def heartbeat(
+    @call
+    async def heartbeat(
         self, job: m.ClaimedJob, *, progress: float | None = None, usage: UsageLike = None, checkpoint: Any = None
     ) -> m.HeartbeatAnswer:
         body = {"lease": job.lease, "progress": progress, "usage": usage, "checkpoint": checkpoint}
-        return self.post(m.HeartbeatAnswer, path("jobs", job.id, "heartbeat"), body)
+        return await self.post(m.HeartbeatAnswer, path("jobs", job.id, "heartbeat"), body)
 
-    def ask_approval(self, job: m.ClaimedJob, tool: str, payload: Any, checkpoint: Any = None) -> str:
+    @call
+    async def ask_approval(self, job: m.ClaimedJob, tool: str, payload: Any, checkpoint: Any = None) -> str:
         """Frees the job. It can be claimed again once decided, with the decision in `context["approvals"]`."""
         body = {"lease": job.lease, "tool": tool, "payload": payload, "checkpoint": checkpoint}
-        return self.post(m.Identified, path("jobs", job.id, "approval"), body).id
+        return (await self.post(m.Identified, path("jobs", job.id, "approval"), body)).id
 
-    def complete(
+    @call
+    async def complete(
         self,
         job: m.ClaimedJob,
         result: Result | Plan | Judgement | Mapping[str, Any] | None = None,
         usage: UsageLike = None,
     ) -> None:
-        self.send("POST", path("jobs", job.id, "complete"), {"lease": job.lease, "result": result, "usage": usage})
+        await self.send(
+            "POST", path("jobs", job.id, "complete"), {"lease": job.lease, "result": result, "usage": usage}
+        )
 
-    def fail(self, job: m.ClaimedJob, error: str, *, retry: bool = True, usage: UsageLike = None) -> None:
-        self.send(
+    @call
+    async def fail(self, job: m.ClaimedJob, error: str, *, retry: bool = True, usage: UsageLike = None) -> None:
+        await self.send(
             "POST", path("jobs", job.id, "fail"), {"lease": job.lease, "error": error, "retry": retry, "usage": usage}
         )

@@ -3,17 +3,18 @@
 import json
 import secrets
 import ssl
-import time
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import AsyncIterator, Iterable, Mapping
 from contextlib import suppress
 from datetime import datetime
-from typing import Any, Self, TypeVar
+from typing import Any, TypeVar
 from urllib.parse import quote
 
 import httpx2
 from pydantic import BaseModel
 from pydantic_core import to_jsonable_python
 
+from missionlog.client.blocking import call
+from missionlog.client.wires import Wire
 from missionlog.contracts.models import Page
 from missionlog.domain.shared.recorded import answer_as_recorded
 
@@ -46,8 +47,10 @@ def written(moment: int | datetime | str | None) -> int | str | None:
     return moment.isoformat() if isinstance(moment, datetime) else moment
 
 
-def _to_json(body: Any) -> bytes:
+def _to_json(body: Any) -> bytes | None:
     """Half an emoji has no UTF-8, so it travels as an escape."""
+    if body is None:
+        return None
     text = json.dumps(body, ensure_ascii=False, separators=(",", ":"), default=to_jsonable_python)
     return text.encode(errors="backslashreplace")
 
@@ -56,33 +59,28 @@ def _given(query: Mapping[str, Any]) -> dict[str, Any]:
     return {name: value for name, value in query.items() if value is not None}
 
 
-class Transport:
-    def __init__(self, url: str, token: str, *, on_behalf_of: str | None = None, timeout_s: float = 60) -> None:
-        self.url, self._timeout_s = url.rstrip("/"), timeout_s
-        headers = {"Authorization": f"Bearer {token}".encode()}
-        if on_behalf_of:
-            headers["On-Behalf-Of"] = on_behalf_of.encode()
+def http_options(url: str, token: str, on_behalf_of: str | None, timeout_s: float) -> dict[str, Any]:
+    headers = {"Authorization": f"Bearer {token}".encode()}
+    if on_behalf_of:
+        headers["On-Behalf-Of"] = on_behalf_of.encode()
+    is_local = is_loopback(url)
+    return {
+        "base_url": url.rstrip("/") + "/v1",
+        "headers": [(name.encode(), value) for name, value in headers.items()],
+        "timeout": timeout_s,
         # A proxy from the environment must not be handed the token of a server on this machine.
-        is_local = is_loopback(url)
-        self.http = httpx2.Client(
-            base_url=self.url + "/v1",
-            headers=[(name.encode(), value) for name, value in headers.items()],
-            timeout=timeout_s,
-            trust_env=not is_local,
-            # Loading the system's certificates takes longer than most commands, and plain HTTP needs none.
-            verify=ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT) if is_local and url.startswith("http:") else True,
-        )
+        "trust_env": not is_local,
+        # Loading the system's certificates takes longer than most commands, and plain HTTP needs none.
+        "verify": ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT) if is_local and url.startswith("http:") else True,
+    }
 
-    def close(self) -> None:
-        self.http.close()
 
-    def __enter__(self) -> Self:
-        return self
+class Transport:
+    def __init__(self, url: str, wire: Wire, timeout_s: float) -> None:
+        self.url, self._wire, self._timeout_s = url.rstrip("/"), wire, timeout_s
 
-    def __exit__(self, *_: object) -> None:
-        self.close()
-
-    def send(
+    @call
+    async def send(
         self,
         method: str,
         route: str,
@@ -102,42 +100,49 @@ class Transport:
             headers["Idempotency-Key"] = key or secrets.token_hex(16)
         if isinstance(body, BaseModel):
             body = body.model_dump(mode="json", exclude_unset=True)
-        request = self.http.build_request(
+        request = self._wire.http.build_request(
             method,
             route,
-            content=raw if body is None else _to_json(body),
+            content=_to_json(body) if raw is None else self._wire.content(raw),
             params=_given(query or {}),
             headers=headers,
             timeout=self._timeout_s + wait_s,
         )
         for pause_s in RETRY_PAUSES_S:
             with suppress(httpx2.TransportError):
-                if (response := self.http.send(request)).status_code != 503:
+                if (response := await self._wire.send(request)).status_code != 503:
                     return checked(response)
-            time.sleep(pause_s)
+            await self._wire.sleep(pause_s)
         try:
-            return checked(self.http.send(request))
+            return checked(await self._wire.send(request))
         except httpx2.TransportError as error:
             raise Unreachable(f"cannot reach missionlog at {self.url}: {error}") from error
 
-    def get(self, model: type[M], route: str, **query: Any) -> M:
-        return read(model, self.send("GET", route, query=query))
+    @call
+    async def get(self, /, model: type[M], route: str, **query: Any) -> M:
+        return read(model, await self.send("GET", route, query=query))
 
-    def post(self, model: type[M], route: str, body: Any = None, key: str | None = None, **query: Any) -> M:
-        return read(model, self.send("POST", route, body, query=query, key=key))
+    @call
+    async def post(self, /, model: type[M], route: str, body: Any = None, key: str | None = None, **query: Any) -> M:
+        return read(model, await self.send("POST", route, body, query=query, key=key))
 
-    def download(self, route: str, **query: Any) -> Iterator[bytes]:
+    @call
+    async def download(self, /, route: str, **query: Any) -> AsyncIterator[bytes]:
+        request = self._wire.http.build_request("GET", route, params=_given(query))
         try:
-            with self.http.stream("GET", route, params=_given(query)) as response:
-                yield from checked(response).iter_bytes()
+            async with self._wire.stream(request) as response:
+                async for piece in self._wire.pieces(checked(response)):
+                    yield piece
         except httpx2.TransportError as error:
             raise Unreachable(f"no whole answer came from missionlog at {self.url}: {error}") from error
 
-    def each(self, model: type[M], route: str, **query: Any) -> Iterator[M]:
+    @call
+    async def each(self, /, model: type[M], route: str, **query: Any) -> AsyncIterator[M]:
         """The items of a list, fetched a page at a time."""
         while True:
-            page = self.get(Page[model], route, **query)  # type: ignore[valid-type]
-            yield from page.items
+            page = await self.get(Page[model], route, **query)  # type: ignore[valid-type]
+            for item in page.items:
+                yield item
             if page.next_cursor is None:
                 return
             query["cursor"] = page.next_cursor
@@ -151,7 +156,6 @@ def read(model: type[M], response: httpx2.Response) -> M:
 def checked(response: httpx2.Response) -> httpx2.Response:
     if response.is_success:
         return response
-    response.read()
     if response.headers.get("Content-Type", "").startswith("application/problem+json"):
         raise ApiError(response.status_code, response.json())
     answer = f"{response.url.netloc.decode()} answered {response.status_code}"

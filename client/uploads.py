@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from io import BytesIO
 from typing import BinaryIO
 
+from missionlog.client.blocking import call
 from missionlog.client.transport import ApiError, Transport, path, read
 from missionlog.contracts.uploads import UploadedFile
 from missionlog.domain.mission.files.changes import MAX_FILE_BYTES
@@ -13,7 +14,8 @@ CHUNK_BYTES = 2**18
 
 
 class UploadCalls(Transport):
-    def upload(
+    @call
+    async def upload(
         self,
         source: str | os.PathLike[str] | bytes | BinaryIO,
         *,
@@ -24,15 +26,16 @@ class UploadCalls(Transport):
         if isinstance(source, str | os.PathLike):
             with open(source, "rb") as file:
                 is_program = os.access(source, os.X_OK) if executable is None else executable
-                return self.upload(file, executable=is_program, key=key)
+                return await self.upload(file, executable=is_program, key=key)
         chunks = _Chunks(BytesIO(source) if isinstance(source, bytes) else source)
         if chunks.size > MAX_FILE_BYTES:  # the server would hang up, and its answer might be lost
             raise ApiError(413, {"detail": f"a file is limited to {MAX_FILE_BYTES // 2**20} MiB"})
         query = {"executable": executable or None}
-        return read(UploadedFile, self.send("POST", "/files", raw=chunks, query=query, key=key))
+        return read(UploadedFile, await self.send("POST", "/files", raw=chunks, query=query, key=key))
 
-    def delete_upload(self, file_id: str) -> None:
-        self.send("DELETE", path("files", file_id))
+    @call
+    async def delete_upload(self, file_id: str) -> None:
+        await self.send("DELETE", path("files", file_id))
 
 
 class _Chunks:

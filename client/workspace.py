@@ -1,9 +1,10 @@
 """The workspace: tokens, agents, credits, and the operator's overview."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import AsyncIterator, Mapping
 from decimal import Decimal
 from typing import Any
 
+from missionlog.client.blocking import call
 from missionlog.client.transport import Transport, path
 from missionlog.contracts import models as m
 from missionlog.domain.mission.spec import Profile
@@ -11,44 +12,58 @@ from missionlog.domain.shared.access import Role
 
 
 class WorkspaceCalls(Transport):
-    def whoami(self) -> m.Identity:
-        return self.get(m.Identity, "/me")
+    @call
+    async def whoami(self) -> m.Identity:
+        return await self.get(m.Identity, "/me")
 
-    def make_token(self, role: Role, name: str | None = None, workspace: str | None = None) -> m.TokenMade:
-        return self.post(m.TokenMade, "/tokens", {"role": role, "name": name, "workspace": workspace})
+    @call
+    async def make_token(self, role: Role, name: str | None = None, workspace: str | None = None) -> m.TokenMade:
+        return await self.post(m.TokenMade, "/tokens", {"role": role, "name": name, "workspace": workspace})
 
-    def tokens(self, workspace: str | None = None) -> Iterator[m.TokenView]:
+    @call
+    def tokens(self, workspace: str | None = None) -> AsyncIterator[m.TokenView]:
         return self.each(m.TokenView, "/tokens", workspace=workspace)
 
-    def revoke_token(self, token_id: str) -> None:
-        self.send("DELETE", path("tokens", token_id))
+    @call
+    async def revoke_token(self, token_id: str) -> None:
+        await self.send("DELETE", path("tokens", token_id))
 
-    def agents(self, workspace: str | None = None) -> Iterator[Profile]:
+    @call
+    def agents(self, workspace: str | None = None) -> AsyncIterator[Profile]:
         return self.each(Profile, "/agents", workspace=workspace)
 
-    def agent(self, name: str, workspace: str | None = None) -> Profile:
-        return self.get(Profile, path("agents", name), workspace=workspace)
+    @call
+    async def agent(self, name: str, workspace: str | None = None) -> Profile:
+        return await self.get(Profile, path("agents", name), workspace=workspace)
 
-    def save_agent(self, profile: Profile | Mapping[str, Any], workspace: str | None = None) -> Profile:
-        return self.post(Profile, "/agents", profile, workspace=workspace)
+    @call
+    async def save_agent(self, profile: Profile | Mapping[str, Any], workspace: str | None = None) -> Profile:
+        return await self.post(Profile, "/agents", profile, workspace=workspace)
 
-    def remove_agent(self, name: str, workspace: str | None = None) -> None:
-        self.send("DELETE", path("agents", name), query={"workspace": workspace})
+    @call
+    async def remove_agent(self, name: str, workspace: str | None = None) -> None:
+        await self.send("DELETE", path("agents", name), query={"workspace": workspace})
 
-    def credits(self, workspace: str | None = None) -> m.Balance:
-        return self.get(m.Balance, "/credits", workspace=workspace)
+    @call
+    async def credits(self, workspace: str | None = None) -> m.Balance:
+        return await self.get(m.Balance, "/credits", workspace=workspace)
 
-    def grant_credits(self, amount: Decimal | int | str, workspace: str | None = None) -> m.Balance:
-        return self.post(m.Balance, "/credits", {"amount": str(amount), "workspace": workspace})
+    @call
+    async def grant_credits(self, amount: Decimal | int | str, workspace: str | None = None) -> m.Balance:
+        return await self.post(m.Balance, "/credits", {"amount": str(amount), "workspace": workspace})
 
-    def notifications(self) -> Iterator[m.Notification]:
+    @call
+    def notifications(self) -> AsyncIterator[m.Notification]:
         return self.each(m.Notification, "/notifications")
 
-    def stats(self, days: int = 30) -> m.Stats:
-        return self.get(m.Stats, "/stats", days=days)
+    @call
+    async def stats(self, days: int = 30) -> m.Stats:
+        return await self.get(m.Stats, "/stats", days=days)
 
-    def parked(self) -> Iterator[m.Parked]:
+    @call
+    def parked(self) -> AsyncIterator[m.Parked]:
         return self.each(m.Parked, "/parked")
 
-    def retry_parked(self, parked_id: str) -> None:
-        self.send("POST", path("parked", parked_id, "retry"))
+    @call
+    async def retry_parked(self, parked_id: str) -> None:
+        await self.send("POST", path("parked", parked_id, "retry"))

@@ -198,7 +198,7 @@ def test_subscribe_drops_duplicates_and_tolerates_what_a_newer_server_sends(serv
     body = "".join(f"id: {position}\ndata: {event.model_dump_json()}\n\n" for position, event in frames)
     answer = httpx2.Response(200, text=body, headers={"Content-Type": "text/event-stream"})
     with Client(server.url, server.token) as client:
-        client.http = httpx2.Client(base_url=server.url, transport=httpx2.MockTransport(lambda _: answer))
+        client._wire.http = httpx2.Client(base_url=server.url, transport=httpx2.MockTransport(lambda _: answer))
         received = list(islice(client.subscribe(), 3))
     assert [(each.position, each.event) for each in received] == [(1, typed(known)), (2, None), (3, None)]
     assert isinstance(received[0].event, e.MissionStarted) and received[1].envelope.data == known.data
