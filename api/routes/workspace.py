@@ -84,7 +84,7 @@ async def revoke_token(caller: Admin, token_id: str) -> m.Identified:
 async def list_agents(
     caller: Reader, workspace: OptionalName = None, cursor: Cursor = None, limit: Limit = 200
 ) -> m.Page[Profile]:
-    profiles = (await _workspace(caller, workspace)).agents
+    profiles = (await _workspace(caller, workspace)).all_agents
     names, following = sliced(sorted(profiles), cursor, limit)
     return m.Page(items=[await _show_agent(caller, workspace, profiles[name]) for name in names], next_cursor=following)
 

@@ -37,6 +37,8 @@ def spend(mission: m.MissionCard) -> str:
     cost = "cost unknown" if mission.credits is None else f"${money(mission.credits / 100)}"
     if mission.budget_credits:
         cost += f" of ${money(mission.budget_credits / 100)}"
+    if isinstance(mission, m.MissionView) and (reported := mission.reported):
+        cost += f"; by the guest's own report, {reported.tokens:,} tokens and ${money(reported.credits / 100)} more"
     return f"{mission.tokens_used:,}{ceiling} tokens, {cost}"
 
 

@@ -27,6 +27,7 @@ from missionlog.domain.mission.state.mission import Mission
 from missionlog.domain.shared.access import Actor
 from missionlog.domain.shared.errors import Invalid, NotFound, Refusal
 from missionlog.domain.shared.event import Event
+from missionlog.domain.workspace.workspace import must_be_allowed_to_use
 from missionlog.store.log.streams import mission_stream
 from missionlog.store.tables import endpoints
 
@@ -107,6 +108,7 @@ class Missions:
         if starting_point.refusal:
             raise starting_point.refusal
         profile = self.profile(tx, actor.workspace, spec.agent)
+        must_be_allowed_to_use(read_workspace(tx, actor.workspace), spec.agent, actor)
         profile = profile.with_only(spec.model) if spec.model else profile
         spec = lifecycle.admit(spec, profile, actor)
         stream, instructions = mission_stream(actor.workspace, mission_id), starting_point.instructions

@@ -97,6 +97,13 @@ class ForkView(Answer):
     version: int
 
 
+class ReportedSpend(Answer):
+    """The word of guests that sign in by themselves. It counts in the budget, and is not billed."""
+
+    tokens: int
+    credits: Credits
+
+
 class MissionCard(Answer):
     id: str
     version: int
@@ -136,6 +143,7 @@ class MissionView(MissionCard):
     max_parallel: int
     strict_budget: bool
     planning_credits: Credits | None  # the part of `credits` that planning and judging cost
+    reported: ReportedSpend | None = None  # no part of `tokens_used` or `credits`
     estimate: Credits
     proposal: Proposal | None
     verdict: VerdictRecorded | None

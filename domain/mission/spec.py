@@ -1,11 +1,12 @@
 """What a person asks for: the fields of a mission file, and of the agent that runs it."""
 
 from fnmatch import fnmatchcase
-from typing import Annotated, Any, Literal, get_args
+from typing import Annotated, Any, Literal, Self, get_args
 
-from pydantic import AfterValidator, BeforeValidator, ByteSize, FailFast, Field, TypeAdapter
+from pydantic import AfterValidator, BeforeValidator, ByteSize, FailFast, Field, TypeAdapter, model_validator
 
 from missionlog.domain.mission.files.given import GivenFiles
+from missionlog.domain.mission.guest import Guest, NamedGuest
 from missionlog.domain.mission.hosts import HostName
 from missionlog.domain.mission.mcp_server import McpServer as McpServer
 from missionlog.domain.mission.rubric import Rubric
@@ -32,6 +33,7 @@ Kind = Literal["goal", "mission", "batch", "research"]
 Priority = Literal["low", "standard", "high", "critical"]
 Worker = Literal["model", "shell", "external"]
 ModelRole = Literal["planner", "worker", "evaluator", "summariser", "verifier", "classifier"]
+GUEST_ROLES: tuple[ModelRole, ...] = ("planner", "worker", "evaluator")
 Effort = Literal["low", "medium", "high", "xhigh", "max"]
 EFFORTS: tuple[Effort, ...] = get_args(Effort)
 Workflow = Literal["synthesis", "recommendation", "drafting", "chat"]
@@ -185,6 +187,7 @@ class MissionSpec(Defaults):
 class RoleSettings(Value):
     model: Line | None = None
     effort: Effort | None = None
+    acp: NamedGuest = None
 
 
 class Profile(Value):
@@ -200,8 +203,29 @@ class Profile(Value):
     require_approval: Annotated[Items[Line], Field(description="Globs of tools that need approval")] = ()
     allow: Annotated[Items[Line], Field(description="Globs of MCP tools that need none")] = ()
     mcp_servers: Annotated[dict[Name, McpServer], FailFast()] = Field(default_factory=dict)
+    acp: NamedGuest = None  # the worker
     defaults: Defaults = Field(default_factory=Defaults)
     missions_enabled: bool = True
+
+    @model_validator(mode="after")
+    def _guests_fit(self) -> Self:
+        if any(settings.acp and role not in GUEST_ROLES for role, settings in self.roles.items()):
+            raise ValueError("a guest can be only the planner, the worker or the evaluator")
+        if self.mcp_servers and self.guest_for("worker"):
+            raise ValueError("`mcp_servers` are tools of the built-in worker, and a guest brings its own")
+        return self
+
+    def guest_for(self, role: ModelRole) -> Guest | None:
+        own = self.roles[role].acp if role in self.roles else None
+        return own or (self.acp if role == "worker" else None)
+
+    @property
+    def guests(self) -> list[Guest]:
+        return [guest for role in GUEST_ROLES if (guest := self.guest_for(role))]
+
+    def pays_its_own_way(self, role: ModelRole) -> bool:
+        guest = self.guest_for(role)
+        return guest is not None and guest.sign_in is not None
 
     def model_for(self, role: ModelRole) -> str:
         usual = self.small_model if role in ("verifier", "classifier") else self.model
@@ -213,7 +237,7 @@ class Profile(Value):
         return list(dict.fromkeys(filter(None, [*map(self.model_for, get_args(ModelRole)), self.fallback_model])))
 
     def with_only(self, model: str) -> "Profile":
-        roles = {role: RoleSettings(effort=settings.effort) for role, settings in self.roles.items()}
+        roles = {role: settings.model_copy(update={"model": None}) for role, settings in self.roles.items()}
         return self.model_copy(update={"model": model, "small_model": model, "roles": roles})
 
     def has_tool(self, tool: str) -> bool:

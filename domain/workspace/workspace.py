@@ -10,6 +10,7 @@ from missionlog.domain.shared.access import HOST_WORKSPACE, PLATFORM, Actor, Rol
 from missionlog.domain.shared.errors import Conflict, Invalid, NotFound
 from missionlog.domain.shared.event import Event
 from missionlog.domain.shared.structs import replace
+from missionlog.domain.workspace.built_in_agents import built_in_agents
 from missionlog.domain.workspace.settings import NO_LIMITS, WorkspaceLimits, WorkspaceSettings, loosened
 
 
@@ -67,10 +68,15 @@ class Workspace(Struct, frozen=True):
         if self.deleted_at:
             raise Conflict(f"the workspace {name!r} was deleted, and its name cannot be used again")
 
+    @property
+    def all_agents(self) -> dict[str, Profile]:
+        """One that is saved takes the place of a built-in one of its name."""
+        return {**built_in_agents(), **self.agents}
+
     def agent(self, name: str) -> Profile:
-        if name not in self.agents:
-            raise NotFound(f"no agent {name!r}; there are: {', '.join(sorted(self.agents))}")
-        return self.agents[name]
+        if profile := self.agents.get(name) or built_in_agents().get(name):
+            return profile
+        raise NotFound(f"no agent {name!r}; there are: {', '.join(sorted(self.all_agents))}")
 
 
 def defaults_for(name: str, defaults: WorkspaceLimits) -> WorkspaceLimits:
@@ -135,6 +141,8 @@ def save_agent(workspace: Workspace, profile: Profile, actor: Actor) -> list[Eve
         _must_be_allowed_to_change(present, actor)
     if profile.mcp_servers:
         actor.must_be_host_admin("name an MCP server")
+    if profile.guests:
+        actor.must_be_host_admin("name a guest (`acp`)")
     return [] if profile == present else [AgentSaved(profile=profile)]
 
 
@@ -143,10 +151,20 @@ def remove_agent(workspace: Workspace, name: str, actor: Actor) -> list[Event]:
     _must_be_allowed_to_change(workspace.agent(name), actor)
     if name == "default":
         raise Conflict("the agent `default` always exists; save another profile under its name instead")
+    if name not in workspace.agents:
+        raise Conflict(f"the agent `{name}` is built in; save another profile under its name instead")
     return [AgentRemoved(name=name)]
+
+
+def must_be_allowed_to_use(workspace: Workspace, name: str, actor: Actor) -> None:
+    """The host's own sign-in is lent only by a profile that the host admin has saved."""
+    if name not in workspace.agents and any(guest.sign_in for guest in workspace.agent(name).guests):
+        actor.must_be_host_admin(f"use the built-in agent {name!r}, as it signs in with the host's credentials")
 
 
 def _must_be_allowed_to_change(agent: Profile, actor: Actor) -> None:
     """Its servers run on the host, and its instructions, tools and approvals are the terms on which they were lent."""
     if agent.mcp_servers:
         actor.must_be_host_admin(f"change or remove the agent {agent.name!r}, as it has MCP servers")
+    if agent.guests:
+        actor.must_be_host_admin(f"change or remove the agent {agent.name!r}, as it has a guest")

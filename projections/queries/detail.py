@@ -40,6 +40,7 @@ def show(mission: Mission) -> m.MissionView:
         tokens_used=mission.tokens_used,
         credits=cost,
         planning_credits=credits.overhead(mission),
+        reported=_reported(mission),
         estimate=mission.spending.estimate,
         proposal=_proposal(mission) if mission.lifecycle.proposed else None,
         verdict=mission.verdict,
@@ -113,6 +114,12 @@ def show_task(mission: Mission, task: Task) -> m.TaskView:
         started_at=task.started_at,
         ended_at=task.ended_at,
     )
+
+
+def _reported(mission: Mission) -> m.ReportedSpend | None:
+    if not any(guest.sign_in for guest in mission.profile.guests):
+        return None
+    return m.ReportedSpend(tokens=mission.spending.reported_tokens, credits=mission.spending.reported_cost)
 
 
 def _proposal(mission: Mission) -> m.Proposal:

@@ -4,6 +4,7 @@ import pytest
 import typer
 
 from missionlog.cli import application
+from missionlog.domain.mission.known_guests import KNOWN_GUESTS
 from tests.support import messages as model
 from tests.support.commands import Started, missionlog
 from tests.support.messages import MessagesServer
@@ -172,7 +173,7 @@ def test_watching_outlasts_a_restart_of_the_server(served):
 def test_agents_tokens_and_credits_are_administered(here, served, tmp_path):
     (tmp_path / "agents.yaml").write_text("- name: careful\n  require_approval: [shell]\n- name: other\n")
     assert here("agents", "apply", "agents.yaml").code == here("agents", "remove", "other").code == 0
-    assert {agent["name"] for agent in here("agents", "--json").json} == {"default", "careful"}
+    assert {agent["name"] for agent in here("agents", "--json").json} == {"default", "careful", *KNOWN_GUESTS}
     assert here("agents", "show", "careful").out == "name: careful\nrequire_approval:\n- shell\n"
 
     token = here("tokens", "make", "auditor", "--name", "ann").out.strip()

@@ -166,6 +166,7 @@ def usage_with_no_price(world):
     story = Story(world, kind="batch", tasks=[{"key": "a"}, {"key": "b"}], worker="external")
     done, usage = o.Done(result=o.Result()), o.Usage(model="unlisted", input_tokens=10)
     proof = story.claim("task")
+    story.do(lambda mission: budget.report_spend(mission, proof.job, 1200, Decimal("2.5")))
     world.commit(lambda tx: world.jobs.finish(tx, FinishJob(proof, done, usage)))
     story.send(ResumeMission, prices={"unlisted": MODELS.prices["claude-haiku-4-5"]})
 
@@ -176,6 +177,7 @@ async def administer(engine):
     await engine.workspaces.revoke_token(request, RevokeToken(grant.id))
     servers = {"files": {"command": "files-server", "args": ["--root", "/srv"]}}
     await engine.workspaces.save_agent(request, SaveAgent(Profile(name="writer", mcp_servers=servers)))
+    await engine.workspaces.save_agent(request, SaveAgent(Profile(name="visitor", acp="opencode")))
     await engine.workspaces.remove_agent(request, RemoveAgent("writer"))
     await engine.workspaces.grant_credits(Request(HOST_ADMIN, Key(b"secret", "body")), GrantCredits(Decimal(5)))
     settings = WorkspaceSettings(limits={"slots": 2, "credits_per_day": "12.5"}, retention_days=30, allow_run=True)

@@ -67,6 +67,14 @@ class UsagePriced(MissionEvent):
     credits: Decimal
 
 
+class SpendReported(MissionEvent):
+    """A guest that signs in by itself said that it has used this much. It counts in the budget, and is not billed."""
+
+    job: str
+    tokens: int
+    credits: Decimal
+
+
 class TokensReserved(MissionEvent):
     """A model call set its worst case aside: tokens under a strict budget, and credits under a ceiling in money."""
 

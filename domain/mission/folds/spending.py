@@ -47,6 +47,12 @@ def _priced(spending: Spending, event: e.UsagePriced, m: Mission, at: datetime) 
     )
 
 
+@folds.on(e.SpendReported)
+def _reported(spending: Spending, event: e.SpendReported, m: Mission, at: datetime) -> Spending:
+    tokens, cost = spending.reported_tokens + event.tokens, spending.reported_cost + event.credits
+    return replace(spending, reported_tokens=tokens, reported_cost=cost)
+
+
 @folds.on(e.TasksPlanned)
 def _planned(spending: Spending, event: e.TasksPlanned, m: Mission, at: datetime) -> Spending:
     workers = [m.spec.worker_of(task) for task in event.tasks]

@@ -5,7 +5,7 @@ from types import EllipsisType
 
 from missionlog.domain.billing.ceiling import Funds, PlannedCall, WaitForOtherCalls, afford
 from missionlog.domain.billing.price import Price
-from missionlog.domain.mission.events import BudgetChanged, TokensReserved
+from missionlog.domain.mission.events import BudgetChanged, SpendReported, TokensReserved
 from missionlog.domain.mission.outcomes import OutOfCredits, Released
 from missionlog.domain.mission.state.mission import Mission
 from missionlog.domain.mission.state.work import Lease
@@ -21,8 +21,8 @@ def describe(mission: Mission) -> str:
     if isinstance(spending.budget, str):
         needed = (work.credits_unanswered + work.credits_short).to_integral_value(ROUND_UP) / 100
         more = f", and up to ${needed:.2f} more is needed" if needed else ""
-        return f"${spending.cost / 100:.2f} spent of {spending.budget}{more}"
-    used = f"{mission.tokens_used:,} tokens used"
+        return f"${spending.cost_in_budget / 100:.2f} spent of {spending.budget}{more}"
+    used = f"{mission.spending.tokens_in_budget:,} tokens used"
     if spending.budget is None:
         return f"{used}, no ceiling"
     short = work.tokens_reserved + work.tokens_short
@@ -45,7 +45,8 @@ def change_limits(
 
 def must_wait(mission: Mission) -> Released | None:
     """Why a model job may not make another call, if it may not."""
-    if mission.spending.token_budget is not None and mission.tokens_used >= BACKSTOP * mission.spending.token_budget:
+    spending = mission.spending
+    if spending.token_budget is not None and spending.tokens_in_budget >= BACKSTOP * spending.token_budget:
         return Released(reason="twice the budget is spent")
     if mission.pause and mission.pause.reason == "stalled":
         return Released(reason="the mission has stalled")
@@ -55,8 +56,12 @@ def must_wait(mission: Mission) -> Released | None:
 def within_strict_budget(mission: Mission, lease: Lease, call: PlannedCall) -> PlannedCall:
     if not mission.spec.strict_budget or mission.spending.token_budget is None:
         return call
-    taken = mission.tokens_used + mission.work.tokens_reserved - lease.reserved + call.most_input_tokens
-    return call.within_share(mission.spending.token_budget - taken)
+    return call.within_share(mission.spending.token_budget - _tokens_taken(mission, lease) - call.most_input_tokens)
+
+
+def _tokens_taken(mission: Mission, lease: Lease) -> int:
+    """Apart from what this job has set aside."""
+    return mission.spending.tokens_in_budget + mission.work.tokens_reserved - lease.reserved
 
 
 def within_money_budget(
@@ -76,12 +81,12 @@ def reserve(mission: Mission, lease: Lease, worst_case: int, credits: Decimal) -
     tokens = 0
     if mission.spec.strict_budget and mission.spending.token_budget is not None:
         tokens = worst_case
-        if (
-            tokens
-            and mission.tokens_used + mission.work.tokens_reserved - lease.reserved + tokens
-            > mission.spending.token_budget
-        ):
+        if tokens and _tokens_taken(mission, lease) + tokens > mission.spending.token_budget:
             return Released(reason="its next model call does not fit in the strict budget", tokens_short=tokens)
     if (tokens, credits) == (lease.reserved, lease.credits_reserved):
         return []
     return [TokensReserved(job=lease.job, tokens=tokens, credits=credits)]
+
+
+def report_spend(mission: Mission, job: str, tokens: int, credits: Decimal) -> list[Event]:
+    return [SpendReported(job=job, tokens=tokens, credits=credits)] if tokens or credits else []

@@ -9,7 +9,7 @@ from missionlog.domain.billing import credits
 from missionlog.domain.mission import events as e
 from missionlog.domain.mission.rubric import Criterion
 from missionlog.domain.mission.rules import budget
-from missionlog.domain.mission.spec import MissionSpec, Profile
+from missionlog.domain.mission.spec import MissionSpec, ModelRole, Profile
 from missionlog.domain.mission.state.mission import Mission
 from missionlog.domain.shared.access import Actor
 from missionlog.domain.shared.errors import Conflict, Forbidden, Invalid
@@ -62,12 +62,21 @@ def _inconsistency(spec: MissionSpec) -> str | None:
     return None
 
 
-def needs_model(spec: MissionSpec) -> bool:
-    """Whether the mission is sure to call the model that the platform itself talks to."""
+def roles_needed(spec: MissionSpec) -> list[ModelRole]:
+    """Those that the mission is sure to have a model or a guest for."""
     plans = spec.planner == "model" and (spec.kind != "batch" or not spec.tasks)
-    judges = spec.evaluator == "model" and not all(criterion.check for criterion in spec.rubric)
     workers = [spec.worker_of(task) for task in spec.tasks] or [spec.worker]
-    return (plans and not spec.tasks) or judges or "model" in workers or (plans and spec.max_iterations > 1)
+    is_needed: dict[ModelRole, bool] = {
+        "planner": plans and (not spec.tasks or spec.max_iterations > 1),
+        "worker": "model" in workers,
+        "evaluator": spec.evaluator == "model" and not all(criterion.check for criterion in spec.rubric),
+    }
+    return [role for role in is_needed if is_needed[role]]
+
+
+def needs_model(spec: MissionSpec, profile: Profile | None = None) -> bool:
+    """Whether the mission is sure to call the model that the platform itself talks to."""
+    return any(not (profile and profile.pays_its_own_way(role)) for role in roles_needed(spec))
 
 
 def pause(mission: Mission, reason: str) -> list[Event]:

@@ -40,8 +40,13 @@ def approvals_of(mission: Mission, job: str) -> dict[str, Approval]:
     return {approval.request.call: approval for approval in own}
 
 
-def ask(mission: Mission, lease: Lease, calls: Sequence[ToolCall]) -> list[Event]:
-    """Each call gets one approval, however often it is asked for. The job comes back on any decision."""
+def request(mission: Mission, lease: Lease, calls: Sequence[ToolCall]) -> list[Event]:
+    """As `ask`, but the job keeps its lease."""
+    return _requests(mission, lease, calls)[0]
+
+
+def _requests(mission: Mission, lease: Lease, calls: Sequence[ToolCall]) -> tuple[list[Event], dict[str, str]]:
+    """Each call gets one approval, however often it is asked for. It also gives the approvals' ids, by call."""
     if lease.kind not in ("task", "checks", "baseline"):
         raise Conflict(f"only a task can ask for approval, and this job is a {lease.kind}")
     known = {call: approval.request.approval for call, approval in approvals_of(mission, lease.job).items()}
@@ -59,6 +64,12 @@ def ask(mission: Mission, lease: Lease, calls: Sequence[ToolCall]) -> list[Event
                     payload_hash=payload_hash(call.payload),
                 )
             )
+    return events, known
+
+
+def ask(mission: Mission, lease: Lease, calls: Sequence[ToolCall]) -> list[Event]:
+    """The job is given up, and comes back on any decision."""
+    events, known = _requests(mission, lease, calls)
     reason = "approval of " + ", ".join(dict.fromkeys(call.tool for call in calls))
     if task := mission.task_of(lease.job):
         awaited = tuple([known[call.id] for call in calls])

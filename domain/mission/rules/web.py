@@ -22,7 +22,8 @@ def tools_for_citations(mission: Mission) -> list[str]:
 
 def _can_read_private_data(mission: Mission) -> bool:
     spec = mission.spec
-    return bool(spec.files or spec.host_powers() or mission.planning.host_commands or mission.profile.mcp_servers)
+    is_lent = mission.profile.mcp_servers or any(guest.env or guest.read for guest in mission.profile.guests)
+    return bool(spec.files or spec.host_powers() or mission.planning.host_commands or is_lent)
 
 
 def passed_on(earlier: Mission, asked: bool | None) -> bool | None:

@@ -133,13 +133,13 @@ class Mission(Struct, frozen=True, kw_only=True, gc=False):
             return left <= 0 or left < work.credits_short
         if spending.token_budget is None:
             return False
-        return spending.tokens_used + work.tokens_reserved + max(work.tokens_short, 1) > spending.token_budget
+        return spending.tokens_in_budget + work.tokens_reserved + max(work.tokens_short, 1) > spending.token_budget
 
     @property
     def credits_left(self) -> Decimal | None:
         """Of a budget of money, before the calls that are under way."""
         budget = self.spending.credits_budget
-        return None if budget is None else budget - self.spending.cost - self.work.credits_unanswered
+        return None if budget is None else budget - self.spending.cost_in_budget - self.work.credits_unanswered
 
     @property
     def reserves_calls(self) -> bool:

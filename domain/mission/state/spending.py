@@ -16,8 +16,18 @@ class Spending(Struct, frozen=True, kw_only=True, gc=False):
     cost: Decimal = Decimal(0)  # it leaves out what has no price
     overhead: Decimal = Decimal(0)  # the part of that which planning and judging cost
     unpriced: Map[str, tuple[Usage, ...]] = Map()  # by job; the usage itself is kept only where it must be billed
+    reported_tokens: int = 0  # by guests that sign in by themselves, and so no part of the figures above
+    reported_cost: Decimal = Decimal(0)
     estimate: Decimal = Decimal(0)
     estimate_dropped: Decimal = Decimal(0)  # the part for tasks that were stopped or skipped before they began
+
+    @property
+    def tokens_in_budget(self) -> int:
+        return self.tokens_used + self.reported_tokens
+
+    @property
+    def cost_in_budget(self) -> Decimal:
+        return self.cost + self.reported_cost
 
     @property
     def token_budget(self) -> int | None:
