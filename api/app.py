@@ -17,6 +17,7 @@ from missionlog.api.routes import (
     missions,
     outbound,
     people,
+    schedules,
     steering,
     tenancy,
     uploads,
@@ -38,6 +39,7 @@ ROUTERS = (
     uploads.router,
     audit.router,
     outbound.router,
+    schedules.router,
 )
 
 

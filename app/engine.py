@@ -24,6 +24,7 @@ from missionlog.commands.handlers.conversations import Conversations
 from missionlog.commands.handlers.forks import Forks
 from missionlog.commands.handlers.jobs import Jobs
 from missionlog.commands.handlers.missions import Missions, Models
+from missionlog.commands.handlers.schedules import ScheduleCommands
 from missionlog.commands.handlers.starts import Starts
 from missionlog.commands.handlers.workspaces import Workspaces
 from missionlog.commands.runtime.writer import Clock, Writer
@@ -40,6 +41,7 @@ from missionlog.consumers.jobs.timers import Timers
 from missionlog.consumers.jobs.volumes import Volume, VolumeWatch
 from missionlog.consumers.jobs.wakeups import Listener, Wakeups
 from missionlog.consumers.notifications.notifier import Notifier
+from missionlog.consumers.schedules.scheduler import Scheduler
 from missionlog.domain.mission.rules.due import Lane
 from missionlog.projections.maintenance import projector
 from missionlog.store.blobs import uploads
@@ -188,6 +190,8 @@ class Engine:
             loops.append(self.volume_watch.run)
         if works and self.settings.sweep_s and self._scope is None:
             loops.append(partial(self.sweeper.run, self.settings.sweep_s))
+        if serves and self._scope is None:
+            loops.append(partial(Scheduler(self.writer, ScheduleCommands(self.missions)).run, self.follower))
         if "projections" in self.roles:
             loops.append(partial(self.projector.run, self.follower))
         if "notifier" in self.roles:

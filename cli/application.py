@@ -20,6 +20,7 @@ from missionlog.cli.commands import (
     outputs,
     reading,
     running,
+    schedules,
     serve,
     steering,
 )
@@ -43,7 +44,7 @@ EXPECTED = (
 
 # Every module of commands, under its heading in the overview.
 GROUPS = {
-    "Start": (running.app, chat.app, serve.app, doctor.app),
+    "Start": (running.app, chat.app, schedules.app, serve.app, doctor.app),
     "Look": (reading.app, outputs.app, files.app, events.app),
     "Steer": (steering.app,),
     "Answer": (),

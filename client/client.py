@@ -7,6 +7,7 @@ from missionlog.client.files import FileCalls
 from missionlog.client.jobs import JobCalls
 from missionlog.client.missions import MissionCalls
 from missionlog.client.outbound import OutboundCalls
+from missionlog.client.schedules import ScheduleCalls
 from missionlog.client.tenancy import TenancyCalls
 from missionlog.client.transport import http_options
 from missionlog.client.uploads import UploadCalls
@@ -21,6 +22,7 @@ class Calls(
     TenancyCalls,
     EventCalls,
     OutboundCalls,
+    ScheduleCalls,
     AuditCalls,
     FileCalls,
     UploadCalls,

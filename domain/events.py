@@ -18,6 +18,14 @@ from missionlog.domain.mission import events as mission_events
 from missionlog.domain.mission.events import *  # noqa: F403
 from missionlog.domain.shared.event import EVENT_TYPES, Event
 from missionlog.domain.workspace.restore import StoreRestored
+from missionlog.domain.workspace.schedules import (
+    ScheduleAdded,
+    ScheduleFired,
+    SchedulePaused,
+    ScheduleRemoved,
+    ScheduleResumed,
+    ScheduleSkipped,
+)
 from missionlog.domain.workspace.workspace import (
     AgentRemoved,
     AgentSaved,
@@ -42,6 +50,12 @@ __all__ = [
     "MessageClassified",
     "MessagePosted",
     "MissionLinked",
+    "ScheduleAdded",
+    "ScheduleFired",
+    "SchedulePaused",
+    "ScheduleRemoved",
+    "ScheduleResumed",
+    "ScheduleSkipped",
     "StoreRestored",
     "TokenGranted",
     "TokenRevoked",

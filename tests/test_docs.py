@@ -242,11 +242,21 @@ def test_an_external_worker_serves_a_mission(shell, tmp_path, text):
     assert re.search("4 words.*5 words.*Ended as completed", printed, re.DOTALL)
 
 
-@each("python", page="api|files")
+@each("python", page="api|files|schedules")
 def test_each_program_runs(shell, server, tmp_path, text):
     (tmp_path / "program.py").write_text(text)
     shell(f"'{sys.executable}' program.py", server)
-    assert list(server.client.missions())
+    assert list(server.client.missions()) or list(server.client.schedules())
+
+
+@each("sh", r"\Amissionlog schedule add")
+def test_a_schedule_is_added_and_then_managed_by_the_end_of_its_id(shell, server, tmp_path, text):
+    (tmp_path / "mission.yaml").write_text("goal: Report\n")
+    assert re.search(r"06:30 CES?T +Report", shell(text, server))
+    [schedule] = server.client.schedules()
+    commands = "".join(f"missionlog schedule {verb} {schedule.id[-5:]}\n" for verb in ("pause", "resume", "rm"))
+    assert re.search("Paused.*Resumed.*06:30.*Removed", shell(commands, server), re.DOTALL)
+    assert schedule.mission.budget == 2_000_000
 
 
 @each("sh", "missionlog blame", "files")

@@ -138,11 +138,11 @@ class Tx:
     @contextmanager
     def savepoint(self) -> Iterator[None]:
         """If the block is refused, the command goes on as though the block had not run."""
-        changed, rows, cause = dict(self.changed), len(self.rows), self.cause
+        changed, rows, blobs, cause = dict(self.changed), len(self.rows), dict(self.blobs), self.cause
         try:
             yield
         except Refusal:
-            self.changed, self.cause = changed, cause
+            self.changed, self.blobs, self.cause = changed, blobs, cause
             del self.rows[rows:]
             raise
 

@@ -34,7 +34,7 @@ class PurgeWatch:
 
     async def _remove_purged(self, after: int, head: int) -> int:
         up_to = min(after + POSITIONS_A_QUERY, head)
-        for stream in await walk.streams_with(self._database, MissionPurged.__name__, after, up_to):
+        for stream in await walk.streams_with(self._database, [MissionPurged.__name__], after, up_to):
             mission = (await self._repository.get(stream)).state
             await self._directories.remove(mission.workspace, mission.id, keep=mission.directory)
         return up_to

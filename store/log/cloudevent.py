@@ -12,6 +12,7 @@ from missionlog.domain.shared.errors import Invalid
 from missionlog.domain.shared.event import EVENT_TYPES, Event
 from missionlog.domain.workspace import server_arguments
 from missionlog.domain.workspace.restore import StoreRestored
+from missionlog.domain.workspace.schedules import ScheduleEvent
 from missionlog.domain.workspace.workspace import WorkspaceEvent
 from missionlog.store.log.stored import StoredEvent
 from missionlog.store.log.streams import kind_of, subject_of, workspace_of
@@ -24,6 +25,7 @@ _BASES: dict[str, type[Event]] = {
     "account": AccountEvent,
     "workspace": WorkspaceEvent,
     "conversation": ConversationEvent,
+    "schedule": ScheduleEvent,
     "restore": StoreRestored,
 }
 PUBLIC_KINDS = tuple(_BASES)

@@ -15,7 +15,7 @@ from missionlog.domain.mission import folds, session
 from missionlog.domain.shared.errors import NotFound
 from missionlog.domain.shared.event import Event
 from missionlog.domain.shared.fields import is_name
-from missionlog.domain.workspace import receipt, restore, signing, workspace
+from missionlog.domain.workspace import receipt, restore, schedules, signing, workspace
 
 Evolve = Callable[[Any, Event, datetime], Any]
 EVOLVE: dict[str, Evolve] = {
@@ -24,6 +24,7 @@ EVOLVE: dict[str, Evolve] = {
     "conversation": conversation.evolve,
     "workspace": workspace.evolve,
     "account": account.evolve,
+    "schedule": schedules.evolve,
     "request": receipt.evolve,
     "keys": signing.evolve,
     "restore": restore.evolve,
@@ -89,6 +90,11 @@ def workspace_stream(workspace: str) -> str:
 
 def account_stream(workspace: str) -> str:
     return f"account/{workspace}"
+
+
+def schedule_stream(workspace: str) -> str:
+    """It has all of the workspace's schedules."""
+    return f"schedule/{workspace}"
 
 
 def restore_stream(workspace: str) -> str:

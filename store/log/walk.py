@@ -32,10 +32,10 @@ async def first_position(database: Database, stream: str) -> int | None:
     return rows[0][0] if rows else None
 
 
-async def streams_with(database: Database, topic: str, after: int, up_to: int) -> list[str]:
-    """The streams that have an event of that name between two positions."""
+async def streams_with(database: Database, topics: Sequence[str], after: int, up_to: int) -> list[str]:
+    """The streams that have an event of one of these names between two positions."""
     position = position_in(database)
-    chosen = sql.select(events.c.originator_id).where(position > after, position <= up_to, events.c.topic == topic)
+    chosen = sql.select(events.c.originator_id).where(position > after, position <= up_to, events.c.topic.in_(topics))
     return [stream for (stream,) in await database.query(chosen)]
 
 

@@ -19,11 +19,13 @@ from missionlog.app.engine import Engine
 from missionlog.app.settings import Settings
 from missionlog.commands.handlers import files, jobs, keys, purges
 from missionlog.commands.handlers.consequences import change
+from missionlog.commands.handlers.schedules import ScheduleCommands
 from missionlog.commands.handlers.workspaces import HOST_ADMIN
 from missionlog.commands.messages.conversations import PostMessage
 from missionlog.commands.messages.files import RecordChanges, RecordConflicts, RecordMerge, WithdrawMerge
 from missionlog.commands.messages.jobs import AllowCall, FinishJob
 from missionlog.commands.messages.missions import ForkMission, PurgeMission
+from missionlog.commands.messages.schedules import AddSchedule, PauseSchedule, RemoveSchedule, ResumeSchedule
 from missionlog.commands.messages.steering import ResumeMission
 from missionlog.commands.messages.workspaces import (
     ConfigureWorkspace,
@@ -45,14 +47,14 @@ from missionlog.domain.mission.files.changes import FileChange, FileConflict, Fi
 from missionlog.domain.mission.rules import amendments, budget, delays, due, planning, steering, tasks, waits
 from missionlog.domain.mission.rules.files import StoredChanges
 from missionlog.domain.mission.session import Entry
-from missionlog.domain.mission.spec import Profile
+from missionlog.domain.mission.spec import MissionSpec, Profile
 from missionlog.domain.shared.errors import Invalid
 from missionlog.domain.workspace.settings import WorkspaceSettings
 from missionlog.projections.queries import detail
 from missionlog.store.audit.checkpoint import write_checkpoint
 from missionlog.store.audit.export import write_export
 from missionlog.store.log import codec
-from missionlog.store.log.streams import Stream, conversation_stream
+from missionlog.store.log.streams import Stream, conversation_stream, schedule_stream
 from missionlog.store.restores.notice import announce
 from tests.support.story import MODELS, Story, World
 
@@ -192,6 +194,18 @@ async def administer(engine):
     await engine.writer.submit(lambda tx: engine.jobs.finish(tx, FinishJob(proof, o.Classified(size="simple"))))
 
 
+async def schedule(engine, world):
+    commands, request = ScheduleCommands(engine.missions), Request(HOST_ADMIN)
+    spec = MissionSpec(goal="Report", tasks=[{"key": "a"}], worker="external")
+    name = (await commands.add(request, AddSchedule("* * * * *", "Europe/Berlin", spec))).added.id
+    for _ in range(2):  # the second time overlaps
+        world.now += timedelta(minutes=1)
+        await commands.fire("default", (await engine.repository.get(schedule_stream("default"))).state[name])
+    await commands.pause_or_resume(request, PauseSchedule(name))
+    await commands.pause_or_resume(request, ResumeSchedule(name))
+    await commands.remove(request, RemoveSchedule(name))
+
+
 async def make(home, folder):
     engine = Engine(Settings(home=home, database_url=None, kafka=None), roles=(), clock=lambda: world.now)
     world = StoredWorld(engine.database.recorder)
@@ -203,6 +217,7 @@ async def make(home, folder):
     usage_with_no_price(world)
     async with engine:
         await administer(engine)
+        await schedule(engine, world)
         records = map(codec.decode, await engine.repository.stored(report.stream))
         then = next(record.version for record in records if isinstance(record.event, TaskFailed))
         await engine.forks.fork(Request(HOST_ADMIN), ForkMission(report.mission.id, then))

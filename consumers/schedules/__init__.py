@@ -1,0 +1,1 @@
+"""Starting missions at set times."""
