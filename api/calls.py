@@ -144,13 +144,14 @@ class Authorised(HTTPBearer):
         if (person := http.headers.get("On-Behalf-Of")) is not None:
             actor = actor.on_behalf_of(person.encode("latin-1").decode(errors="replace").strip())
         key = http.headers.get("Idempotency-Key") if http.method == "POST" else None
-        return Caller(Request(actor, await key_of(http, token, key) if key else None), http.app.state.services, token)
+        return Caller(Request(actor, await key_of(http, key) if key else None), http.app.state.services, token)
 
 
-async def key_of(http: fastapi.Request, token: str, key: str | None) -> Key:
+async def key_of(http: fastapi.Request, key: str | None) -> Key:
+    token, actor = http.scope["auth"]
     path, query, person = http.scope["path"], http.scope["query_string"], http.headers.get("On-Behalf-Of")
     body = b"" if _streams_body(http) else await http.body()
-    return idempotency.key_for(token, path, query, person, body, key)
+    return idempotency.key_for(actor.workspace, token, path, query, person, body, key)
 
 
 Anyone = Annotated[Caller, Depends(Authorised(None))]

@@ -32,7 +32,7 @@ async def undo(writer: Writer, open_files: OpenFiles, data: Path, request: Reque
 
     So a retry finds its first try by the correlation id of the merge's events, which comes from the request's key.
     """
-    request = Request(request.actor, correlation=request.secret("undo")[:32])
+    request = Request(request.actor, correlation=request.new_id("undo")[:32])
     stream = mission_stream(request.actor.workspace, command.mission)
 
     async def look() -> tuple[Mission, FileHistory, FileHistory]:

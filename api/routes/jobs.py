@@ -89,5 +89,5 @@ async def fail(caller: Anyone, http: Request, job_id: str, body: b.Fail) -> m.Jo
 
 async def _finish(caller: Caller, http: Request, command: FinishJob) -> str | None:
     """A lease ends once, so an identical request is a retry even if it has no key, or a new one."""
-    request = replace(caller.request, retry_key=await key_of(http, caller.token, None))
+    request = replace(caller.request, retry_key=await key_of(http, None))
     return await external_jobs.finish(caller.services.writer, caller.services.jobs, request, command)

@@ -2,6 +2,7 @@
 
 from base64 import b64encode
 from collections.abc import Awaitable, Callable
+from contextlib import suppress
 
 import sqlalchemy as sql
 
@@ -28,11 +29,15 @@ async def add_webhook(
     check_url(url, command.allow_private)
     if mission_id and not (await writer.repository.get(mission_stream(workspace, mission_id))).state:
         raise NotFound(f"no mission {mission_id!r}")
-    name = "wh_" + request.secret("webhook id")[:16]
+    name = "wh_" + request.new_id("webhook id")[:16]
     secret = "whsec_" + b64encode(bytes.fromhex(request.secret("webhook secret"))).decode()
     head, types = await writer.database.head(), sorted(event_names(command.types))
     webhook = Endpoint(workspace, "webhook", name, url, command.allow_private, head, secret, types, mission_id)
-    return await _save(writer, request, webhook)
+    name, is_new = await _save(writer, request, webhook)
+    if not is_new:  # another token derives another secret, so a retry is told the stored one
+        with suppress(NotFound):
+            return await endpoints.get(writer.database, workspace, "webhook", name)
+    return webhook._replace(name=name)
 
 
 async def save_channel(
@@ -41,7 +46,8 @@ async def save_channel(
     workspace, trusted = _administered(request.actor, command.workspace), request.actor.is_host_admin
     await check_url(command.url, trusted)
     channel = Endpoint(workspace, "channel", command.name, command.url, trusted, await writer.database.head())
-    return await _save(writer, request, channel)
+    await _save(writer, request, channel)
+    return channel
 
 
 async def remove(writer: Writer, request: Request, command: RemoveEndpoint) -> None:
@@ -63,10 +69,13 @@ def _administered(actor: Actor, workspace: str | None) -> str:
     return actor.workspace_to_administer(workspace, "manage another workspace's webhooks and channels")
 
 
-async def _save(writer: Writer, request: Request, endpoint: Endpoint) -> Endpoint:
+async def _save(writer: Writer, request: Request, endpoint: Endpoint) -> tuple[str, bool]:
+    """The name that the first try saved it under, and whether this was that try."""
+    saved = Identified(id=endpoint.name)
+
     def change(connection: sql.Connection) -> Identified:
         endpoints.save(writer.database, connection, endpoint)
-        return Identified(id=endpoint.name)
+        return saved
 
-    await change_tables_once(writer.database, request, Identified, change)
-    return endpoint
+    answer = await change_tables_once(writer.database, request, Identified, change)
+    return answer.id, answer is saved

@@ -17,13 +17,16 @@ from missionlog.store.tables.endpoints import receipts
 M = TypeVar("M", bound=BaseModel)
 
 
-def key_for(token: str, path: str, query: bytes, person: str | None, body: bytes, given_key: str | None) -> Key:
+def key_for(
+    workspace: str, token: str, path: str, query: bytes, person: str | None, body: bytes, given_key: str | None
+) -> Key:
     """The same JSON is the same body, however it is spaced or ordered. With no key given, the body is the key."""
     with suppress(orjson.JSONDecodeError, orjson.JSONEncodeError):
         body = orjson.dumps(orjson.loads(body), option=orjson.OPT_SORT_KEYS)
     fingerprint = sha256(repr(person).encode() + body).hexdigest()
-    scope = (path, query, given_key or fingerprint)
-    return Key(hmac.digest(token.encode(), repr(scope).encode(), "sha256"), fingerprint)
+    scope = repr((path, query, given_key or fingerprint)).encode()
+    of_workspace = hmac.digest(f"workspace\0{workspace}".encode(), scope, "sha256")  # no token has a NUL
+    return Key(of_workspace, fingerprint, hmac.digest(token.encode(), scope, "sha256"))
 
 
 async def change_tables_once(
@@ -32,16 +35,19 @@ async def change_tables_once(
     """As `requests.submit`, for a change that is no event. The answer is stored, so it must hold no secret."""
     if (key := request.key) is None:
         return await database.transaction(change)
-    name, fingerprint = key.derive("receipt"), key.derive(key.fingerprint)  # a bare hash would let a URL be guessed
+    name, name_in_format_1 = key.derive("receipt"), key.derive_secret("receipt")  # there a key belongs to its token
+    # A bare hash of the body would let a URL be guessed.
+    fingerprints = {name: key.derive(key.fingerprint), name_in_format_1: key.derive_secret(key.fingerprint)}
 
     def write(connection: sql.Connection) -> M:
-        claim = database.insert(receipts).values(key=name, fingerprint=fingerprint).on_conflict_do_nothing()
-        if connection.execute(claim.returning(receipts.c.key)).all():
+        receipt = connection.execute(sql.select(receipts).where(receipts.c.key == name_in_format_1)).first()
+        claim = database.insert(receipts).values(key=name, fingerprint=fingerprints[name]).on_conflict_do_nothing()
+        if not receipt and connection.execute(claim.returning(receipts.c.key)).all():
             answer = change(connection)
             connection.execute(sql.update(receipts).where(receipts.c.key == name), {"answer": answer.model_dump_json()})
             return answer
-        receipt = connection.execute(sql.select(receipts).where(receipts.c.key == name)).one()
-        must_be_a_retry(receipt.fingerprint, fingerprint)
+        receipt = receipt or connection.execute(sql.select(receipts).where(receipts.c.key == name)).one()
+        must_be_a_retry(receipt.fingerprint, fingerprints[receipt.key])
         return model.model_validate_json(receipt.answer)
 
     return await database.transaction(write)

@@ -17,7 +17,7 @@ _ABSENT = "is no file of this workspace: it has expired, was deleted, or was nev
 async def upload(writer: Writer, request: Request, command: UploadFile) -> Upload:
     """A retry derives the same id, and is answered with the first upload."""
     request.actor.must("operate")
-    file_id = "f" + request.secret("upload")[:32]
+    file_id = "f" + request.new_id("upload")[:32]
     received, stored = await uploads.receive(
         writer.database, request.actor.workspace, file_id, command.chunks, command.is_executable, writer.clock()
     )

@@ -23,7 +23,7 @@ from missionlog.commands.runtime.writer import Writer
 from missionlog.contracts.models import TokenMade
 from missionlog.domain.billing.account import CreditsGranted
 from missionlog.domain.shared.access import HOST_WORKSPACE, Actor
-from missionlog.domain.shared.errors import Unauthenticated
+from missionlog.domain.shared.errors import Conflict, Unauthenticated
 from missionlog.domain.shared.event import Event
 from missionlog.domain.shared.fields import is_name
 from missionlog.domain.workspace import server_arguments
@@ -104,7 +104,17 @@ class Workspaces:
         token = f"ml~{workspace}~{request.secret('token')}"
         token_id = _id_of(workspace, _hash(token))
         events = w.grant_token(token_id, _hash(token), command.role, command.name)
-        await self._change(request, workspace, lambda tx, state: events)
+
+        def grant(tx: Tx) -> str:
+            read_workspace(tx, workspace)
+            tx.emit(workspace_stream(workspace), events)
+            return token_id
+
+        if (made := await requests.submit(self._writer, request, grant)) not in (token_id, None):  # None in format 1
+            raise Conflict(
+                f"this Idempotency-Key has made the token {made}, which is shown only to the token that asked for it; "
+                "revoke it, and ask again with a new key"
+            )
         return TokenMade(id=token_id, token=token)
 
     async def revoke_token(self, request: Request, command: RevokeToken) -> None:

@@ -21,13 +21,17 @@ _REFUSALS = {kind.status: kind for kind in errors.Refusal.__subclasses__()}
 
 
 class Key(NamedTuple):
-    """`secret` is known only to the holder of the token that sent the key. `fingerprint` stands for the body."""
+    """An idempotency key, with its route. `fingerprint` stands for the body."""
 
-    secret: bytes
+    of_workspace: bytes  # the same whichever token of the workspace sends it
     fingerprint: str
+    of_token: bytes = b""  # known only to the holder of the token that sent it
 
     def derive(self, purpose: str) -> str:
-        return hmac.digest(self.secret, purpose.encode(), "sha256").hex()
+        return hmac.digest(self.of_workspace, purpose.encode(), "sha256").hex()
+
+    def derive_secret(self, purpose: str) -> str:
+        return hmac.digest(self.of_token or self.of_workspace, purpose.encode(), "sha256").hex()
 
 
 @dataclass(frozen=True, slots=True)
@@ -37,9 +41,13 @@ class Request:
     retry_key: Key | None = None  # a second key, which the server derives from the body
     correlation: str = field(default_factory=lambda: secrets.token_hex(16))
 
-    def secret(self, purpose: str) -> str:
-        """A new token or lease. A retry derives the same one, so that none has to be stored."""
+    def new_id(self, purpose: str) -> str:
+        """A retry derives the same one with any token of the workspace. So can whoever guesses the key."""
         return self.key.derive(purpose) if self.key else secrets.token_hex(32)
+
+    def secret(self, purpose: str) -> str:
+        """A retry derives the same one only with the same token, so that none has to be stored."""
+        return self.key.derive_secret(purpose) if self.key else secrets.token_hex(32)
 
 
 def submit(writer: Writer, request: Request, command: Callable[[Tx], T]) -> asyncio.Future[T]:
@@ -61,9 +69,12 @@ def submit_and_read(
 
 def _with_receipt(workspace: str, key: Key, command: Callable[[Tx], T]) -> Callable[[Tx], T]:
     stream = request_stream(workspace, key.derive("receipt")[:32])
+    in_format_1 = request_stream(workspace, key.derive_secret("receipt")[:32])  # there a key belongs to its token
 
     def decide(tx: Tx) -> Any:
-        receipt: RequestRecorded | None = tx.stream(stream, probably_new=True).state
+        receipt: RequestRecorded | None = (
+            tx.stream(in_format_1, probably_new=True).state or tx.stream(stream, probably_new=True).state
+        )
         if receipt is None:
             try:
                 answer = command(tx)

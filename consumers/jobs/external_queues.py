@@ -84,7 +84,8 @@ class ExternalQueues:
         has_left: Callable[[], Awaitable[bool]],
     ) -> list[Offer]:
         """`catch_up` reads what other processes have written. A caller that `has_left` is given no job to lose."""
-        loop, seed = asyncio.get_running_loop(), request.secret("leases")
+        # A retry with a new token of the same role gets the same leases, and one of another role gets none.
+        loop, seed = asyncio.get_running_loop(), request.new_id(f"leases of {request.actor.role}")
         deadline, caught_up = loop.time() + claim.wait_s, False
         with self._polling(request.actor.workspace, claim) as offered:
             while True:

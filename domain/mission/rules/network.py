@@ -8,6 +8,7 @@ from missionlog.domain.shared.access import Actor
 from missionlog.domain.shared.errors import Conflict
 from missionlog.domain.shared.event import Event
 
+ALLOWING = "allow a host, as that loosens the sandbox"
 MOST_REFUSALS = 20  # on one mission's record, as a command can ask for thousands of hosts
 
 
@@ -20,7 +21,7 @@ def note_refusals(mission: Mission, reasons: Mapping[str, str]) -> list[Event]:
 
 def allow(mission: Mission, actor: Actor, host: str) -> list[Event]:
     """Owning the mission is not enough: the connection is made from the engine's machine."""
-    actor.must_be_host_admin("allow a host, as that loosens the sandbox")
+    actor.must_be_host_admin(ALLOWING)
     mission.must_be_active()
     sandbox = mission.spec.sandbox
     if sandbox is False or (sandbox and sandbox.network is True):
