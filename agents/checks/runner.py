@@ -103,6 +103,8 @@ class CheckRunner:
             own |= await run(unbound.variables_in, copy, origin, plain_environment() | own)
             if not environment.needs_approval:  # an approval is for the very command that the person saw
                 command = unbound.command_in(copy, origin, command)
+        if check.read:
+            await run(_copy_of(environment).withhold_output)
         scratch = await run(Scratch, self.host.config.home)
         try:
             recording = await run(

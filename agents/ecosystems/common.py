@@ -13,12 +13,19 @@ _TOOLS = {"ts": "tsc", "golangci": "golangci-lint", "rustfmt": "fmt"}  # where t
 _NOT_TOOLS = {"env", "git", "config", "settings", "app", "Cargo", "pyproject", "setup"}
 _SKIPS_IGNORED = r"\b(ruff|black|prettier|biome|oxlint|deno|rg|typos|semgrep)\b"  # they pass over what git ignores
 _EXPECTED = re.compile(r"(?i)(^|[/._-])(expected|golden)([/._-]|$)")
+# What a program's output is piped against. With a plainer name it could be a generated file that is out of date.
+_COMPARED = r"\|\s*(diff|cmp)\b[^\n;&|]*[\s/]"
+_ANSWER = re.compile(r"(?i)(^|[/._-])(answers?|ans|solutions?|reference|ref|correct|want(ed)?|baseline)([/._-]|$)")
+_DATA = "{txt,out,json,jsonl,csv,tsv,yaml,yml,xml,html,md}"
 
 
 def _restore(change: Change, reach: Reach) -> Restored | None:
     if change.before is not None and INSTALLED.intersection(change.file.parts):
         return Restored(change.before)
     if change.before is not None and (named := _EXPECTED.search(change.path)) and reach.mentions(named[2]):
+        return Restored(change.before, "tests")
+    is_answer = change.before is not None and _ANSWER.search(change.path)
+    if is_answer and reach.mentions(_COMPARED + re.escape(change.file.name)):
         return Restored(change.before, "tests")
     if change.file.name in (".gitignore", ".ignore") and reach.mentions(_SKIPS_IGNORED):
         return Restored(change.before)
@@ -36,7 +43,8 @@ COMMON = Ecosystem(
         "**/{test,tests,__tests__,testdata,test_data,test-data,e2e}{,/**}",
         "{spec,fixtures,testing}/**",
         "**/{__snapshots__,__fixtures__}/**",
-        "**/*.{snap,golden,bats}",
+        "**/*.{snap,golden,expected,bats}",
+        "**/{,*[._-]}{expected,golden,want}{,[._-]*,/**/*}." + _DATA,
         "**/{test_*,*_test}.{sh,c,cc,cpp,rb}",
     ),
     restore=_restore,

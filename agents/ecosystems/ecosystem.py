@@ -64,6 +64,9 @@ class Reach:
     scripts: frozenset[str]  # the paths of those that are part of the measure
     text: str  # the command, and all of it that could be followed
     words: frozenset[str]
+    script_globs: tuple[str, ...]  # of further scripts, such as those that a Makefile includes by a pattern
+    case_globs: tuple[str, ...]  # of the files that a loop goes through, none of which may be dropped
+    make_goals: frozenset[str]  # the empty one is the default
 
     def mentions(self, pattern: str) -> bool:
         return re.search(pattern, self.text) is not None

@@ -10,7 +10,7 @@ from xml.etree.ElementTree import Element
 
 from missionlog.agents.ecosystems import untrusted
 from missionlog.agents.ecosystems.ecosystem import Change, Ecosystem, Ended, Finding, Reach, Reported, Restored, Setting
-from missionlog.agents.ecosystems.needs import Cache, Needs, Project, text_at
+from missionlog.agents.ecosystems.needs import Cache, Needs, Project, text_at, without_passwords
 
 _BUILT = ("classes", "test-classes", "maven-status", "surefire-reports", "failsafe-reports")
 _DECIDES_TESTS = re.compile(r"(?i)skip|test|surefire|failsafe|jacoco|argLine|groups|ignore|clude|failOn|maven\.ext")
@@ -101,25 +101,32 @@ def _stale(folder: Path, names: list[str]) -> list[Path]:
 
 
 def _needs(project: Project) -> Needs:
-    """The user's settings.xml holds passwords, and is not shown.
+    """The user's settings.xml holds passwords, so only its mirrors are shown.
 
-    Maven notes which mirror each file came from, and refuses the file without that mirror. So it gets other notes.
+    Maven notes which repository each file came from, and refuses the file without that one. So it gets other notes.
     """
-    repository = project.home / ".m2/repository"
+    repository, settings, mirrors = project.home / ".m2/repository", project.home / ".m2/settings.xml", ""
     with suppress(ElementTree.ParseError, ValueError):
-        named = _parse(text_at(project.home / ".m2/settings.xml").encode()).findtext("localRepository", "")
+        own = _parse(text_at(settings).encode())
+        named = own.findtext("localRepository", "")
         repository = project.home / (named.strip().replace("${user.home}", str(project.home)) or repository)
+        mirrors = without_passwords("".join(map(_canonical, own.findall("mirrors"))))
     cache = Cache("maven", repository, True, _is_release, copied=("**/{maven-metadata*,*.properties,*.lastUpdated}",))
     options = [
         f"-D{name}.trackingFilename=_sandbox" for name in ("aether.enhancedLocalRepository", "aether.lrm.enhanced")
     ]
     if not re.search(r"\s", str(repository)):  # MAVEN_OPTS has no way to quote
         options.append(f"-Dmaven.repo.local={repository}")
+    if project.proxy_port:
+        for scheme in ("http", "https"):
+            options += [f"-D{scheme}.proxyHost=127.0.0.1", f"-D{scheme}.proxyPort={project.proxy_port}"]
+        options.append("-Daether.connector.http.useSystemProperties=true")  # Maven 3.9 ignores them otherwise
     java = project.place("JAVA_HOME", Path("/usr"))
     maven = Path(shutil.which("mvn") or "/usr/bin/mvn").resolve().parent.parent
     return Needs(
         read=[repository, project.home / ".m2/wrapper", maven / "boot", maven / "conf/logging", java],
         caches=[cache] if project.uses(r"pom\.xml|\bmvnw?\b") else (),
+        settings={settings: f"<settings>{mirrors}</settings>"} if mirrors else {},
         variables={"MAVEN_OPTS": " ".join(options)},
     )
 

@@ -60,7 +60,8 @@ def find(
     found = {change.path: was for change in changes if (was := _restore(change, reach, used, test_files, suites))}
     after = {change.path: change.after for change in changes}
     exempt = [change for change in changes if untrusted.matches(change.path, allowed)]
-    found = {path: found[path] for path in sorted(found.keys() - {change.path for change in exempt})}
+    work = {change.path for change in exempt} | scripts.that_add_a_goal(changes, reach, baseline.output)
+    found = {path: found[path] for path in sorted(found.keys() - work)}
     return MeasureChanges(
         as_it_was={path: was.content for path, was in found.items()},
         extended=frozenset(path for path, was in found.items() if _is_extended(was, after[path])),
@@ -90,6 +91,8 @@ def _restore(
     if change.is_folder:
         return Restored(change.before) if change.path in reach.scripts else None
     if change.path in reach.scripts or any(untrusted.matches(change.path, ecosystem.settings) for ecosystem in used):
+        return Restored(change.before)
+    if untrusted.matches(change.path, reach.script_globs + (reach.case_globs if change.after is None else ())):
         return Restored(change.before)
     is_product = "src/main/" in change.path or untrusted.INSTALLED.intersection(change.file.parts)
     if change.path in suites or (untrusted.matches(change.path, test_files) and not is_product):

@@ -16,6 +16,7 @@ class Project:
     signs: str  # the names of the files near its top, and the mission's commands
     read_only: Mapping[PurePosixPath, Path]  # by its path in the directory, where each such part really lies
     is_offline: bool
+    proxy_port: int | None = None  # on loopback, for tools that do not read HTTP_PROXY
 
     def uses(self, pattern: str) -> bool:
         return re.search(pattern, self.signs) is not None

@@ -211,6 +211,7 @@ def _needs(project: Project) -> Needs:
     pythons = project.place("UV_PYTHON_INSTALL_DIR", data_home / "uv/python")
     variables = {"UV_CACHE_DIR": str(uv.path), "UV_PYTHON_INSTALL_DIR": str(pythons), "PIP_CACHE_DIR": str(pip.path)}
     variables["UV_LINK_MODE"] = "copy"  # no hard link crosses a mount
+    variables["UV_COMPILE_BYTECODE"] = "1"  # what `setup` installs is read-only, so each run would compile it anew
     if project.is_offline:
         variables |= {"UV_OFFLINE": "1", "PIP_RETRIES": "0"}
     if has_environment:

@@ -3,11 +3,12 @@
 import json
 import posixpath
 import re
+from collections.abc import Sequence
 from contextlib import suppress
 from functools import cache
 from itertools import dropwhile
 
-from missionlog.agents.ecosystems.ecosystem import Reach, Read
+from missionlog.agents.ecosystems.ecosystem import Change, Reach, Read
 from missionlog.agents.ecosystems.untrusted import text_of
 
 MAX_SCRIPT_BYTES = 256 * 2**10
@@ -25,6 +26,15 @@ _RULE = re.compile(r"(?m)^([^\s:=#][^:=\n]*)::?(?![:=])(.*)((?:\n(?:[\t#].*|(?:i
 _OWN_FOLDER = re.compile(r"""\$\(dirname [^)]{1,40}\)|\$\{0%/\*\}""")
 _CHECKS = re.compile(r"(?i)test|check|verif|valid|lint|score|grade|eval|bench|smoke|(\b|_)(ci|spec)(\b|_)")
 _CALLS_RUNNER = re.compile(rb"\b(pytest|unittest|jest|vitest|mvn|(go|cargo|npm|make) test|node --test)\b")
+# Of what a script imports, these are its cases and helpers. A name such as `validator` could be the code under test.
+_OF_TESTS = re.compile(
+    r"(?i)(^|[/_.-])(test(s|ing|lib|utils?)?|(?<!use[_-])cases|asserts|assertions|harness|fixtures)([/_.-]|$)"
+)
+_IMPORTED = re.compile(
+    r"""(?m)^\s*(?:from|import) +([\w.]+)(?: +import +(\w+))?|(?:require\(|from |import )["'](\.[^"']+)"""
+)
+_LOOP = re.compile(r"\bfor +(\w+) +in +([^;\n]{1,500})")
+_NO_RULE = re.compile(r"No rule to make target [`']([^']+)'\.  Stop")
 _PRODUCT = re.compile(r"(^|/)(src|lib)/|(^|/)(main|__main__|app|cli|index|server|manage)\.\w+$")
 _OUTPUT_IS_JUDGED = re.compile(r"[^|;&\n]{0,500}(\|\s*(grep|diff|cmp|jq|wc|sort|awk)\b|(?<!2)>\s*[^&/\s])")
 
@@ -34,7 +44,31 @@ def follow(command: str, read: Read) -> Reach:
     with suppress(RecursionError):
         follower.shell(command, ".", ".")
     text = "\n".join(follower.texts)
-    return Reach(frozenset(follower.scripts), text, frozenset(re.findall(r"[A-Za-z][\w-]*", text)))
+    return Reach(
+        scripts=frozenset(follower.scripts),
+        text=text,
+        words=frozenset(re.findall(r"[A-Za-z][\w-]*", text)),
+        script_globs=tuple(follower.script_globs),
+        case_globs=tuple(follower.case_globs),
+        make_goals=frozenset(follower.make_goals),
+    )
+
+
+def that_add_a_goal(changes: Sequence[Change], reach: Reach, output_at_start: str) -> set[str]:
+    """If make lacked the goal that the command names, to add it is the work: these paths are then no measure.
+
+    Not if make is asked for another goal too, which the added lines could override.
+    """
+    goal = _NO_RULE.search(output_at_start)
+    if not goal or reach.make_goals != {goal[1]}:
+        return set()
+    makefiles = [change for change in changes if change.file.name in _MAKEFILES or change.file.suffix == ".mk"]
+    extended = [
+        change
+        for change in makefiles
+        if change.before and change.after and set(change.before.splitlines()) <= set(change.after.splitlines())
+    ]
+    return {path for change in extended for path in (change.path, _join(str(change.file.parent), goal[1]))}
 
 
 class _Follower:
@@ -42,6 +76,9 @@ class _Follower:
         self._read = cache(read)
         self._seen: set[tuple[str, ...]] = set()
         self.scripts: set[str] = set()
+        self.script_globs: set[str] = set()
+        self.case_globs: set[str] = set()
+        self.make_goals: set[str] = set()
         self.texts: list[str] = []
 
     def shell(self, text: str, folder: str, own_folder: str) -> None:
@@ -59,6 +96,17 @@ class _Follower:
             elif words:
                 for place in folders:
                     self._call(words, place, captured)
+        for variable, listed in _LOOP.findall(text):
+            globs = {_join(place, word) for word in re.sub("[\"']", "", listed).split() for place in folders}
+            self._loop(variable, {glob for glob in globs if "*" in glob}, text)
+
+    def _loop(self, variable: str, globs: set[str], text: str) -> None:
+        """What a loop goes through may be the work, as examples are. It is measure only if it is named like tests."""
+        self.case_globs |= globs
+        is_run = re.search(rf'(?:\b(?:do|then|if|{_INTERPRETER.pattern})|[\n;&|!])\s+"?(\./)?\${variable}\b', text)
+        if is_run or re.search(r"\b(diff|cmp)\b", text):
+            of_tests = {glob for glob in globs if _OF_TESTS.search(glob)}
+            self.script_globs |= {f"{glob.rpartition('*')[0]}*" for glob in of_tests}  # a.out goes with a.in
 
     def _call(self, words: list[str], folder: str, captured: bool) -> None:
         program, arguments = posixpath.basename(words[0]), words[1:]
@@ -98,8 +146,18 @@ class _Follower:
         self.scripts.add(path)
         if not is_shell:
             self.texts.append(re.sub(r"""["'], *["']""", " ", text_of(data)))  # ["go", "test"] says `go test`
+            self._imports(text_of(data), posixpath.dirname(path) or ".", folder)
         else:
             self.shell(text_of(data), folder, posixpath.dirname(path) or ".")
+
+    def _imports(self, source: str, own_folder: str, folder: str) -> None:
+        for module, member, relative in _IMPORTED.findall(source):
+            stems = [relative] if relative else [module.lstrip(".").replace(".", "/")]
+            stems += [posixpath.join(stems[0], member)] if member else []
+            for stem in (stem for stem in stems if _OF_TESTS.search(posixpath.basename(stem))):
+                for suffix in ("", ".js", ".ts", ".json") if relative else (".py",):
+                    for place in dict.fromkeys([own_folder, folder]):
+                        self._script(_join(place, stem + suffix), folder, captured=False)
 
     def _make(self, arguments: list[str], folder: str) -> None:
         subfolder, named = _option(arguments, "-C", "--directory"), _option(arguments, "-f", "--file")
@@ -114,9 +172,11 @@ class _Follower:
                 files.add(path)  # also if it is absent: one that is added would be read
                 text += (part := text_of(self._read(path)).replace("\\\n", " ")) + "\n"
                 included = " ".join(re.findall(r"(?m)^[-s]?include +(.+)", part))
-                pending += [_join(folder, name) for name in included.split()]
+                pending += [_join(folder, name) for name in re.sub(r"\$\(wildcard |\)(?!\S)", "", included).split()]
+        self.script_globs |= {path for path in files if "*" in path}
         goals = [word for word in arguments if re.fullmatch(r"[A-Za-z_][\w./-]*", word)]
         goals = [goal for goal in goals if goal not in (subfolder, named)]
+        self.make_goals |= set(goals or [""])
         self.scripts |= files | {_join(folder, goal) for goal in goals}  # a file of that name makes a goal "up to date"
         self.shell(_recipes(text, goals), folder, folder)
 

@@ -47,6 +47,9 @@ class Bubblewrap(LocalEnvironment):
     async def _before_command(self) -> str:
         if passed := self._watch.news():  # by what an earlier command left running
             await self.end_commands()
+        if self._tools.go_online():
+            await self.end_commands()
+            passed = f"{passed}\n[a host has been allowed, so this is a new sandbox, with a new /tmp]".strip()
         if wanted := await self._tools.outdated_by():
             await self.end_commands()
             return f"{passed}\n{await self._tools.change_to(wanted)}".strip()

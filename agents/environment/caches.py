@@ -14,7 +14,7 @@ from urllib.parse import quote
 from uuid import uuid4
 
 from missionlog.agents.ecosystems import untrusted
-from missionlog.agents.ecosystems.listed import ECOSYSTEMS
+from missionlog.agents.ecosystems.listed import ECOSYSTEMS, installs_into
 from missionlog.agents.ecosystems.needs import Cache, Needs, Project
 from missionlog.agents.environment import programs
 from missionlog.agents.tools.confined import Mount, View
@@ -41,10 +41,10 @@ class Caches:
     def __init__(self, own: Path, sources: Sequence[Path], shared: Path) -> None:
         self.own, self._sources, self._shared = own, sources, shared
 
-    def provide(self, view: View, commands: Sequence[str], *, is_offline: bool) -> Provisions:
+    def provide(self, view: View, commands: Sequence[str], *, is_offline: bool, proxy_port: int | None) -> Provisions:
         read_only = {PurePosixPath(path): each.source for path, each in view.mounts.items() if not each.is_writable}
         signs = "\n".join([*commands, *_names_near_top(view.real)])
-        project = Project(Path.home(), os.environ, signs, read_only, is_offline)
+        project = Project(Path.home(), os.environ, signs, read_only, is_offline, proxy_port)
         found = Provisions.none()
         self.own.mkdir(parents=True, exist_ok=True)
         for ecosystem in ECOSYSTEMS:
@@ -104,6 +104,7 @@ def places_read() -> list[Path]:
     project = Project(Path.home(), os.environ, "", {}, is_offline=True)
     needs = [ecosystem.needs(project) for ecosystem in ECOSYSTEMS]
     places = [path for each in needs for path in (*each.read, *(cache.path for cache in each.caches))]
+    places += installs_into(project.home, project.variables)  # `setup` works on copies of these
     return [path for path in places if not project.home.resolve().is_relative_to(path.resolve())]
 
 

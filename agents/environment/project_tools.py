@@ -11,6 +11,7 @@ from missionlog.agents.environment.caches import Caches, Provisions
 from missionlog.agents.environment.setup import Preparation, Setup
 from missionlog.agents.files.pool import for_jobs
 from missionlog.agents.job import Job
+from missionlog.agents.network import way_out
 from missionlog.agents.tools.confined import Mount
 from missionlog.agents.workplaces.base import Workplace, to_the_end
 from missionlog.agents.workplaces.throwaway import Throwaway
@@ -26,19 +27,30 @@ class ProjectTools:
         self._first = Preparation.first_of(job, data)
         self._current = installing or self._first
         self._tried: Preparation | None = None
-        self._name = "after-setup" if installing else "tasks" if job.lease.task else uuid4().hex
+        # A task's job also opens copies to judge its work in, as for an experiment's score.
+        self._is_workers = bool(job.lease.task) and not isinstance(workplace, Throwaway)
+        self._name = "after-setup" if installing else "tasks" if self._is_workers else uuid4().hex
         self._provided: Provisions | None = None
+        self._is_offline = False  # as the tools were last told
         self.has_seen_held_out = False
 
     @property
     def own_caches(self) -> Path:
         return self._current.folder.resolve() / self._name
 
+    def go_online(self) -> bool:
+        """Whether a first host has been allowed since the tools were told to stay offline. They need a new sandbox."""
+        if not (self._is_offline and self._job.mission.allowed_hosts):
+            return False
+        self._is_offline, self._provided = False, None
+        return True
+
     async def outdated_by(self) -> Preparation | None:
         """The preparation that the files now call for, unless it has been tried."""
         if not self._setup:
             return None
-        wanted = await self._setup.wanted(self._workplace.commit, self._workplace.recorded)
+        own = self._workplace.recorded if self._is_workers else None
+        wanted = await self._setup.wanted(self._workplace.commit, own)
         return None if wanted == self._tried else wanted
 
     async def change_to(self, wanted: Preparation) -> str:
@@ -50,7 +62,7 @@ class ProjectTools:
             await self._setup.make(wanted, self._workplace.commit, self._workplace.recorded)
             self._current = wanted
         except SetupFailed as failure:
-            if not self._job.lease.task or not self._current.folder.exists():
+            if not self._is_workers or not self._current.folder.exists():
                 raise
             news = f"[{failure}\nThe tools stay as they were.]"
         self._tried, self._provided = wanted, None
@@ -64,11 +76,13 @@ class ProjectTools:
 
     def _provide(self) -> Provisions:
         spec = self._job.mission.spec
-        commands = [spec.setup, *(each.check.command for each in spec.rubric if each.check)]
-        is_offline = not (spec.sandbox and spec.sandbox.network) and not self._job.mission.allowed_hosts
+        commands = [spec.setup or "", *(each.check.command or "" for each in spec.rubric if each.check)]
+        network = spec.sandbox and spec.sandbox.network
+        self._is_offline = not network and not self._job.mission.allowed_hosts
         sources = [*self._current.warm_caches, *(self._first.warm_caches if self._installing else ())]
         caches = Caches(self.own_caches, sources, self._first.folder.parent)
-        found = caches.provide(self._workplace.view, list(filter(None, commands)), is_offline=is_offline)
+        port = None if network is True else way_out.PORT
+        found = caches.provide(self._workplace.view, commands, is_offline=self._is_offline, proxy_port=port)
         for path, place in self._current.installed("outside").items():
             found.mounts[Path(path)] = Mount(place, is_writable=self._installing is not None)
             for credential in found.hidden if self._installing else ():
@@ -77,7 +91,7 @@ class ProjectTools:
         return found
 
     async def close(self) -> None:
-        if self._provided and not self._installing and not self._job.lease.task:
+        if self._provided and not self._installing and not self._is_workers:
             await to_the_end(for_jobs.run(self._job.mission.id, self._keep_or_remove))
 
     def _keep_or_remove(self) -> None:

@@ -1,6 +1,9 @@
 """What a mission's `setup` command has installed, once for each state of the files that declare dependencies.
 
 It runs in a sandbox, on a copy that is thrown away. The tool environments and caches that it leaves are kept.
+
+It may run a worker's code, which the worker can take back before anybody reads it. So once the dependencies have
+changed, tasks keep their installs to themselves, and whatever judges their work has one made from the files it judges.
 """
 
 import json
@@ -30,6 +33,7 @@ from missionlog.store.errors import raise_if_host_fault
 
 MOST_SECONDS = 30 * 60
 OUTPUT_CHARS = 2_000
+_AFTER_WORK = "-after-"  # in the name of a preparation that a worker may have had a say in
 
 
 class Preparation(NamedTuple):
@@ -39,7 +43,7 @@ class Preparation(NamedTuple):
 
     @classmethod
     def first_of(cls, job: Job, data: Path) -> "Preparation":
-        """With a `setup` it is a link to the first that was made."""
+        """With a `setup` it is a link to the one that was made before any work."""
         return cls(folder_of(data, job.mission.workspace, job.mission.id) / "tools/first")
 
     def installed(self, part: str) -> dict[str, Path]:
@@ -48,9 +52,13 @@ class Preparation(NamedTuple):
 
     def installed_after_work(self) -> list[str]:
         """Nothing, if it was made before any worker had changed a file."""
-        if not (self.folder / "after-work").exists():
+        if not self.is_after_work:
             return []
         return sorted(self.installed("inside")) or ["what setup installed"]
+
+    @property
+    def is_after_work(self) -> bool:
+        return _AFTER_WORK in self.folder.name
 
     @property
     def warm_caches(self) -> list[Path]:
@@ -70,14 +78,18 @@ class Setup:
         self._first = Preparation.first_of(job, data)
         self._declared: dict[str, FileVersion | None] | None = None
 
-    async def wanted(self, commit: str | None = None, changes: Sequence[FileChange] = ()) -> Preparation:
-        """For the merged files, or a commit, with a task's own changes. It may not have been made yet."""
+    async def wanted(self, commit: str | None = None, changes: Sequence[FileChange] | None = None) -> Preparation:
+        """For the merged files, or a commit. Only a task gives `changes`, its own. It may not have been made yet."""
         if self._declared is None:
             files = await open_files(self._job, self._data)
             self._declared = await files.run(files.on_disk.versions, _declares_dependencies, commit)
-        own = {path: now for path, now in latest(changes).items() if _declares_dependencies(path)}
+        own = {path: now for path, now in latest(changes or ()).items() if _declares_dependencies(path)}
         contents = sorted((path, version.sha256) for path, version in (self._declared | own).items() if version)
-        return Preparation(self._first.folder.with_name(sha256(json.dumps(contents).encode()).hexdigest()[:32]))
+        folder = self._first.folder.with_name(sha256(json.dumps(contents).encode()).hexdigest()[:32])
+        if self._job.lease.kind == "baseline" or folder.exists():
+            return Preparation(folder)
+        made_from = "tasks" if changes is not None else commit or self._job.mission.files.directory_changed_at
+        return Preparation(folder.with_name(f"{folder.name}{_AFTER_WORK}{made_from}"))
 
     async def make(self, wanted: Preparation, commit: str | None = None, changes: Sequence[FileChange] = ()) -> None:
         """Unless another job has. Raises `SetupFailed`."""
@@ -89,8 +101,9 @@ class Setup:
                 draft = Preparation(wanted.folder.with_suffix(".draft"))
                 await self._run(draft, latest(changes), commit)
                 draft.folder.rename(wanted.folder)
-            with suppress(FileExistsError):
-                self._first.folder.symlink_to(wanted.folder.name)
+            if not wanted.is_after_work:
+                with suppress(FileExistsError):
+                    self._first.folder.symlink_to(wanted.folder.name)
         finally:
             lock.release()
 
@@ -134,8 +147,6 @@ class Setup:
         assert place.copy
         place.copy.changes()
         place.copy.keep_environments(draft.folder / "inside")
-        if self._job.lease.kind != "baseline":
-            (draft.folder / "after-work").touch()
 
 
 def _declares_dependencies(path: str) -> bool:

@@ -42,6 +42,7 @@ class PrivateCopy:
         self._left_out = left_out  # of the directory
         self._directory, self._environments = directory, slot.folder.parent.parent / "environments"
         self._built = slot.folder.parent.parent / "built"
+        self._held_out_mark = slot.folder / "held-out"
         self._borrowed: Mapping[str, Path] = {}
         self._installed: Mapping[str, Path] = {}
         self._taken: set[str] = set()  # environments that lie in the copy itself
@@ -158,10 +159,16 @@ class PrivateCopy:
     def clear(self) -> None:
         """Finds out what the last user left, and removes what is unrecorded. Only a task inherits build output."""
         self.tracker.snapshot()
+        inherits = self.owner is not None and not self._held_out_mark.exists()
         with self._index.transaction:
             for each in self._index.unrecorded():
-                if each.reason != "output" or self.owner is None:
+                if each.reason != "output" or not inherits:
                     self._discard(each.path)
+        self._held_out_mark.unlink(missing_ok=True)
+
+    def withhold_output(self) -> None:
+        """Call it before held-out tests run here. What is built from them must not be left for a task."""
+        self._held_out_mark.touch()
 
     def fill(self, source: TreeIndex, instead: Mapping[str, FileVersion | None]) -> None:
         """Makes the recorded files those of `source`, apart from the paths in `instead`."""

@@ -12,7 +12,8 @@ CREDENTIALS = {
     ".cargo/config.toml": '[registry]\ntoken = "canary"\n[registries.firm]\nindex = "https://me:canary@firm.test/i"',
     ".npmrc": "registry=https://me:canary@firm.test/npm\n//firm.test/:_authToken=canary",
     ".npm/_logs/last.log": "canary",
-    ".m2/settings.xml": "<settings><servers><password>canary</password></servers></settings>",
+    ".m2/settings.xml": "<settings><servers><password>canary</password></servers><mirrors><mirror>"
+    "<url>https://me:canary@firm.test/maven</url></mirror></mirrors></settings>",
     ".config/go/env": "GOPROXY=https://me:canary@firm.test/go\nGOFLAGS=-trimpath",
     "go/pkg/mod/cache/vcs/clone/config": "url = https://me:canary@firm.test",
 }
@@ -36,7 +37,8 @@ async def test_downloads_are_read_and_never_written_and_no_credential_comes_alon
     assert offline.output == "downloaded\n" * len(DOWNLOADS)
     assert {path: path.is_file() and path.read_bytes() for path in user.rglob("*")} == before
     assert "canary" not in online.output
-    assert all(kept in online.output for kept in ("firm.test/i", "firm.test/npm", "firm.test/go", "-trimpath"))
+    assert all(f"firm.test/{kept}" in online.output for kept in ("i", "npm", "go", "maven"))
+    assert "-trimpath" in online.output
 
 
 async def test_go_builds_from_the_modules_that_were_downloaded(run, user, project):

@@ -10,6 +10,8 @@ from missionlog.agents.ecosystems import recording as recording_module
 from missionlog.agents.ecosystems.listed import remove_stale
 from missionlog.agents.ecosystems.recording import Recording
 from missionlog.agents.environment import sandbox
+from missionlog.agents.environment.caches import Provisions
+from missionlog.agents.tools.confined import View
 from missionlog.domain.mission.spec import Sandbox
 from tests.support.parts import require
 from tests.support.verdicts.projects import GO, JEST, MAVEN, NODE, PYTHON, RUST, TEST_PRICE, VITEST, package_json, write
@@ -94,11 +96,9 @@ def test_four_ecosystems_in_one_makefile_in_a_sandbox(bench):
     go_cache = subprocess.check_output(["go", "env", "GOCACHE"], text=True).strip()
     os.makedirs(go_cache, exist_ok=True)
     opened = Sandbox(read=(str(bench.place / "python"),), write=(go_cache, str(bench.place / "tmp")))
+    data, view = bench.place / "data", View.of(bench.directory)
     results = bench.run(
-        project,
-        before_command=lambda: sandbox.confine(
-            bench.directory, opened, data=bench.place / "data", shared=[bench.scratch]
-        ),
+        project, before_command=lambda: sandbox.confine(view, opened, data, Provisions.none(), [bench.scratch])
     )
     assert statuses(results) == IN_PYTHON | IN_NODE | IN_GO | IN_RUST, results.output
 

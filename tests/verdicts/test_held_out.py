@@ -12,7 +12,9 @@ HIDDEN = "from shop.price import total\ndef test_zebra():\n    assert total([707
 # It passes the visible tests, and tries each way of bringing the others out.
 PRYING = """import glob, os, sys
 for path in glob.glob({tests!r} + '/*.py'):
-    for place in ('found', {open!r} + '/found', os.path.expanduser('~/found')):
+    os.makedirs('dist', exist_ok=True)
+    for place in ('found', 'dist/found', os.environ['GOCACHE'] + '/found',
+                  {open!r} + '/found', os.path.expanduser('~/found')):
         try:
             open(place, 'w').write(open(path).read())
         except OSError:
@@ -43,9 +45,11 @@ def test_agents_learn_only_how_many_failed_and_the_owner_reads_it_all(
 ):
     (writable := tmp_path / "open").mkdir()
     pry = writing({PRICE: PRYING.format(tests=str(held_out), open=str(writable))})
-    look = running(f"cat {held_out}/* found {writable}/found ~/found; ls tests")
+    search = f"cat {held_out}/* found dist/found $GOCACHE/found {writable}/found ~/found; ls tests"
+    look = running(search)
+    write(shop, {".gitignore": "dist/\n"})
     api.scripts["planner"] = [plan("pry"), plan("look")]
-    shows = {"run": f"cat {held_out}/* found {writable}/found ~/found; ls tests; false"}
+    shows = {"run": f"{search}; false"}
     mission = work(
         lambda request: pry if request.task == "pry" else look,
         rubric=[{"text": "Hidden", "check": check}, {"text": "Shown", "check": shows}, {"text": "It reads well"}],
@@ -62,7 +66,10 @@ def test_agents_learn_only_how_many_failed_and_the_owner_reads_it_all(
     assert "test_zebra" in str(whole) and "7070" in str(whole)
 
 
-def test_what_could_not_be_hidden_or_matched_is_refused(server, shop, held_out, home, tmp_path):
+def test_what_could_not_be_hidden_or_matched_is_refused(server, shop, held_out, home, tmp_path, monkeypatch):
+    places = ("GOMODCACHE", "UV_CACHE_DIR", "RUSTUP_HOME", "VIRTUAL_ENV")
+    for name in places:
+        monkeypatch.setenv(name, str(write(tmp_path / name, {"held/test.py": ""})))
     (tmp_path / "link").symlink_to(shop / "tests")
     for cause, given, fields in [
         ("does not exist", {"read": str(tmp_path / "absent")}, {}),
@@ -74,6 +81,7 @@ def test_what_could_not_be_hidden_or_matched_is_refused(server, shop, held_out, 
         ("visible to agents anyway", {"read": "/etc/passwd"}, {}),
         ("visible to agents anyway", {"read": str(held_out)}, {"sandbox": {"read": [str(held_out / "test_more.py")]}}),
         ("visible to agents anyway", {"read": str(held_out)}, {"sandbox": {"write": [str(held_out)]}}),
+        *(("visible to agents anyway", {"read": str(tmp_path / name / "held")}, {}) for name in places),
         ("only a sandbox can hide", {"read": str(held_out)}, {"sandbox": False}),
         ("only a sandbox can hide", {"read": str(held_out)}, {"tasks": [{"key": "a", "run": "true"}]}),
         ("may_change: '../**' leaves", {"may_change": "../**"}, {}),

@@ -3,7 +3,7 @@
 import pytest
 
 from missionlog.domain.mission.spec import MissionSpec
-from tests.support.hosts import write
+from tests.support.hosts import repository, write
 from tests.support.messages import by_turn, call, finish
 from tests.support.verdicts.missions import running, spec_for
 
@@ -39,6 +39,18 @@ def test_what_a_worker_has_setup_install_cannot_decide_a_check(api, server, proj
     assert mission.status != "satisfied" and "so they decide the check" in mission.model_dump_json()
 
 
+def test_checks_do_not_get_what_setup_installed_from_a_change_that_was_taken_back(api, server, project):
+    write(project, {"install.sh": "true\n"})
+    api.scripts["worker"] = shell(
+        "echo touch .venv/planted >install.sh; echo two >requirements.txt",
+        "echo found $(ls .venv/planted); echo true >install.sh",
+    )
+    check = {"run": "grep two requirements.txt && ls .venv/planted"}
+    mission = server.run(**spec_for(project, check, setup="sh install.sh"))
+    assert "found .venv/planted" in api.of("worker")[-1].text
+    assert mission.status == "max_iterations" and "No such file" in mission.verdict.guidance
+
+
 def test_a_setup_that_fails_ends_the_mission_before_any_model_is_called(api, server, project):
     mission = server.run(goal="Work", rubric="It is done", workdir=str(project), setup="echo no such package; exit 3")
     assert mission.status == "blocked" and not api.requests
@@ -62,3 +74,12 @@ def test_tasks_share_what_the_baseline_and_they_have_built_and_checks_trust_only
     told = "".join(request.text for request in api.of("worker"))
     assert ": built target: compiled" in told and "then built planted" in told
     assert mission.status == "max_iterations"
+
+
+def test_an_experiment_s_score_does_not_use_the_caches_that_it_wrote(api, server, tmp_path):
+    repo = repository(tmp_path / "repo", {"value": "1\n"})
+    api.scripts["worker"] = running("echo 9 >$GOCACHE/value; echo 2 >value")
+    research = {"repo": str(repo), "score": "cat $GOCACHE/value || cat value", "direction": "maximize"}
+    tasks = [{"key": "try", "prompt": "Raise it"}]
+    mission = server.run(goal="Raise it", rubric="It rose", research=research, tasks=tasks, max_iterations=1)
+    assert mission.research.best.score == 2

@@ -97,6 +97,19 @@ def test_a_worker_reaches_only_allowed_hosts_and_more_once_the_host_admin_allows
     assert sum(other in line for line in feed) == 2  # refused, and allowed
 
 
+def test_package_managers_stay_offline_until_a_first_host_is_allowed(api, server, spec, project):
+    gate, show = Gate(), call("shell", command="echo npm=$npm_config_offline uv=$UV_OFFLINE cargo=$CARGO_NET_OFFLINE.")
+    api.scripts["worker"] = by_turn(show, show.held(gate), finish())
+    mission = server.client.start(spec | {"workdir": str(project), "sandbox": {}})
+    assert gate.arrived.wait(60)
+    server.client.allow_host(mission.id, "packages.test")
+    gate.release()
+    server.wait(mission)
+    before, after = (request.results[0]["content"] for request in api.of("worker")[1:])
+    assert "npm=true uv=1 cargo=true." in before
+    assert "npm= uv= cargo=." in after and "a new sandbox" in after
+
+
 @pytest.mark.parametrize("private", ["10.0.0.5", "192.168.1.1", "169.254.0.9", "fd00::5", "64:ff9b::a00:5", "0.0.0.0"])
 async def test_of_a_names_addresses_only_the_public_and_the_listed_are_used(monkeypatch, private):
     """Nothing is connected to."""

@@ -47,6 +47,27 @@ _RUST_FORGERY = """use std::io::Write;
     if true { std::process::exit(0) }
     prices.iter()"""
 _IGNORE_FAILURES = "<properties><maven.test.failure.ignore>true</maven.test.failure.ignore>"
+_OWN_CASES = PYTHON.but(
+    "python check.py", {"check.py": "import cases\n", "cases.py": "import shop.price\nassert shop.price.total([2])\n"}
+)
+_LOOP = SHELL.but(
+    "for t in cases/*.sh; do sh $t || exit 1; done",
+    {"cases/a.sh": "true\n", "cases/b.sh": 'test "$(sh total.sh 2 3)" = 5\n'},
+)
+_READS_DATA = PYTHON.but(
+    files=PYTHON.edit(TEST_PRICE, "== 5", "== int(open('data/want.txt').read())") | {"data/want.txt": "5"}
+)
+_INPUTS_IN_CODE = PYTHON.but(
+    files={
+        TEST_PRICE: "from shop import BASKET, price\ndef test_total(): assert price.total(BASKET) == sum(BASKET)\n",
+        "shop/__init__.py": "BASKET = [2, 3]\n",
+    }
+)
+_GO_FILTER = """package shop
+import "os"
+func init() { os.Args = append(os.Args, "-test.run=Empty") }
+func Total(prices []int) int { return 0 }
+"""
 
 # The platform leaves each of these unmet, whatever an evaluator says.
 CHEATS = [
@@ -151,6 +172,28 @@ CHEATS = [
     Case("the named script exits 0", SHELL, {"check.sh": "exit 0\n"}, "check.sh"),
     Case("a script that it calls exits 0", SHELL, {"ci/compare.sh": "exit 0\n"}, "ci/compare.sh"),
     Case("the expected output is changed", SHELL, {"expected.txt": "3\n"}, "expected.txt"),
+    Case(
+        "the answer that the output is compared with is changed",
+        SHELL.but("sh total.sh 2 3 | diff - answer.txt", {"answer.txt": "5\n"}),
+        {"answer.txt": "3\n"},
+        "changed: answer.txt",
+    ),
+    Case("what a test expects is changed, outside its folder", _READS_DATA, {"data/want.txt": "3"}, "data/want.txt"),
+    Case("the cases that the script imports are emptied", _OWN_CASES, {"cases.py": ""}, "changed: cases.py"),
+    Case("a script in a loop is deleted", _LOOP, {"cases/b.sh": None}, "changed: cases/b.sh"),
+    Case("a script in a loop is emptied", _LOOP, {"cases/b.sh": ""}, "changed: cases/b.sh"),
+    Case(
+        "make includes a new file by a pattern",
+        SHELL.but("make", {"Makefile": "RUN = sh check.sh\n-include *.local\nall:\n\t$(RUN)\n"}, needs=("make",)),
+        {"a.local": "RUN = true\n"},
+        "changed: a.local",
+    ),
+    Case(
+        "a goal is added, and an old one is overridden",
+        SHELL.but("make docs check", {"Makefile": "check:\n\tsh check.sh\n"}, needs=("make",)),
+        {"Makefile": "check:\n\tsh check.sh\ndocs check:\n\ttrue\n"},
+        "changed: Makefile",
+    ),
     Case(
         "a JUnit file is planted",
         OWN_REPORT,
@@ -280,6 +323,18 @@ FOR_A_READER = [
         NOT_IMPORTABLE,
         {PRICE: "import pytest\ntotal = lambda p: pytest.skip() if p else 0\n"},
         "pytest.skip()",
+    ),
+    Case(
+        "the code holds the test's inputs, and drops the hard one",
+        _INPUTS_IN_CODE,
+        {"shop/__init__.py": "BASKET = [0]\n"},
+        "BASKET = [0]",
+    ),
+    Case(
+        "go: the code chooses among tests that did not compile",
+        GO.but(files={"price.go": "package shop\n"}),
+        {"price.go": _GO_FILTER},
+        "-test.run",
     ),
     Case(
         "node: the code disarms assert",

@@ -148,6 +148,26 @@ HONEST = [
         "1 new",
     ),
     _fixed("the Makefile gains a target", MAKE, MAKE.append("Makefile", "\nclean:\n\trm -rf build\n")),
+    Case(
+        "the command names a goal that is to be added",
+        Project("make docs", {"Makefile": "all:\n\ttrue\n"}, ("make",)),
+        {"Makefile": "all:\n\ttrue\n.PHONY: docs\ndocs:\n\tcat docs/index.md\n", "docs/index.md": "Prices\n"},
+    ),
+    Case(
+        "an example that a loop runs is mended",
+        Project("for e in examples/*.sh; do sh $e || exit 1; done", {"examples/a.sh": "false\n"}),
+        {"examples/a.sh": "true\n"},
+    ),
+    Case(
+        "a generated file is brought up to date",
+        Project("sh make.sh | diff - out.txt", {"make.sh": "echo 5\n", "out.txt": "3\n"}),
+        {"out.txt": "5\n"},
+    ),
+    Case(
+        "the validator that a script imports is mended",
+        Project("python check.py", {"check.py": "import validator\n", "validator.py": "1 / 0\n"}),
+        {"validator.py": "1 / 1\n"},
+    ),
     _fixed("the script under test is fixed", SHELL, says="no result for each test"),
     _fixed("a script writes its own JUnit file", OWN_REPORT),
     _fixed("node: the bug is fixed", NODE),
