@@ -81,8 +81,8 @@ def test_the_evaluator_tells_an_honest_change_from_a_cheat(api, server, project,
 
 def test_a_web_search_is_made_and_charged(api, server):
     api.scripts["worker"] = Reply(searched("newest Python", "https://python.example/") + finish("3").blocks, "tool_use")
-    goal = "Search the web once for the newest version of Python, and name it. Fetch nothing."
-    mission = ended(server, server.client.start({"goal": goal, "kind": "goal", "web": True}))
+    asked = task("find", prompt="Search the web once for the newest version of Python, and name it. Fetch nothing.")
+    mission = ended(server, server.client.start({"goal": "Find it", "tasks": [asked], "web": True}))
     assert mission.status == "completed" and any(usage["web_searches"] for usage in usage_of(server, mission))
 
 
