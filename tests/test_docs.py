@@ -39,6 +39,7 @@ NOT_RUN_HERE = {
     ("events", "python", ""): "the tests of the event stream run it",
     ("steering", "console", "steer ID"): "it needs the id of a running mission; tests/cli runs these commands",
     ("projects", "sh", "Fix the parser"): "they need a Go or Node project; tests/verdicts has such missions",
+    ("sandbox", "sh", "undo ID"): "the example on the page of files runs the same commands",
     ("sandbox", "sh", "--allow-host"): "its hosts do not exist; the tests of the network allow their own",
     ("sandbox", "console", "cat .env"): "it is an agent's view; the tests of secrets show it",
     ("architecture", "", "─"): "a drawing",
