@@ -82,6 +82,7 @@ class Classification(Claimed):
     def __init__(self, writer: Writer, jobs: Jobs, proof: LeaseProof, holder: str, state: Any) -> None:
         super().__init__(writer, jobs, proof, holder, state)
         self.request: ClassificationRequested = state.waiting[0].request
+        self.earlier_messages = state.said_before(self.request.text)
 
 
 class Job(Claimed):

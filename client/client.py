@@ -7,6 +7,7 @@ from missionlog.client.files import FileCalls
 from missionlog.client.jobs import JobCalls
 from missionlog.client.missions import MissionCalls
 from missionlog.client.outbound import OutboundCalls
+from missionlog.client.review import ReviewCalls
 from missionlog.client.schedules import ScheduleCalls
 from missionlog.client.tenancy import TenancyCalls
 from missionlog.client.transport import http_options
@@ -26,6 +27,7 @@ class Calls(
     AuditCalls,
     FileCalls,
     UploadCalls,
+    ReviewCalls,
 ):
     """A method for each route."""
 

@@ -7,12 +7,17 @@ from pydantic import Field, SkipValidation, model_validator
 
 from missionlog.domain.mission.hosts import HostName
 from missionlog.domain.mission.outcomes import Judgement, Plan, Result, Usage
+from missionlog.domain.mission.rubric import Rubric
 from missionlog.domain.mission.spec import Tasks
 from missionlog.domain.shared.access import Role
 from missionlog.domain.shared.counts import Count
 from missionlog.domain.shared.fields import Items, Iterations, Json, Line, Name, Prose, Text, Value
 
 ExternalKind = Literal["plan", "task", "evaluation"]
+BasedOn = Annotated[
+    int | None, Field(ge=1, description="The mission's version as you saw it; if this has changed since, it is a 409")
+]
+TaskNumber = Annotated[int | None, Field(ge=1, description="The task that you mean; if a newer has its key, a 409")]
 
 
 class Reason(Value):
@@ -26,12 +31,17 @@ class Cancel(Reason):
 class Limits(Value):
     budget: Count = None
     max_iterations: Iterations | None = None
+    based_on: BasedOn = None
 
     @model_validator(mode="after")
     def _names_one(self) -> Self:
-        if not self.model_fields_set:
+        if not self.model_fields_set - {"based_on"}:
             raise ValueError("give `budget` (a count, or null for no ceiling) or `max_iterations`")
         return self
+
+
+class RubricText(Value):
+    rubric: Rubric
 
 
 class Steer(Value):
@@ -56,14 +66,21 @@ class Reject(Accept, Reason):
 
 class Launch(Value):
     single_agent: bool = False
+    based_on: BasedOn = None
 
 
 class NewPlan(Value):
     tasks: Tasks
+    based_on: BasedOn = None
 
 
 class Redirect(Value):
     directive: Prose
+    number: TaskNumber = None
+
+
+class StopRequest(Reason):
+    number: TaskNumber = None
 
 
 class NewMessage(Value):

@@ -34,10 +34,17 @@ def objective(context: Context) -> str:
     ]
     return paragraphs(
         section("earlier_mission", as_data(context["continues"]) if "continues" in context else None),
+        earlier_messages(context.get("earlier_messages", ())),
         section("goal", context["goal"]),
         section("rubric", "\n".join(criteria)),
         section("metadata", as_data(context["metadata"]) if context["metadata"] else None),
     )
+
+
+def earlier_messages(messages: Sequence[object]) -> str:
+    if not messages:
+        return ""
+    return paragraphs(prompt("earlier_messages"), quoted("earlier_messages", "\n".join(map(as_data, messages))))
 
 
 def assignment(context: Context) -> str:

@@ -9,11 +9,14 @@ from missionlog.agents.providers.errors import Stop
 from missionlog.agents.providers.gate import charge_with_outcome
 from missionlog.agents.providers.gateway import Gateway
 from missionlog.agents.providers.provider import ModelRequest
+from missionlog.agents.roles import briefs
 from missionlog.agents.roles.ask import NoAnswer, final_text, read, schema_of, system_for
 from missionlog.agents.roles.chat import reply_entry
-from missionlog.agents.roles.text import clipped, section
+from missionlog.agents.roles.text import clipped, paragraphs, section
 from missionlog.domain.mission.outcomes import Classified, Failed, Size, Wait
+from missionlog.domain.shared.wording import brief
 
+EARLIER_MESSAGES = 4  # enough to size a follow-up such as "now do that for the other three"
 TIME_TO_FINISH_S = 3  # it ends itself this long before its deadline, so that its usage is billed with its outcome
 
 
@@ -23,7 +26,11 @@ class SizeAnswer(BaseModel):
 
 async def classify(job: Classification, gateway: Gateway) -> Classified | Failed:
     """It has no session: a classification that is lost is not asked for again."""
-    message = section("message", clipped(job.request.text, gateway.config.page_chars))
+    earlier = [{"author": each.author, "text": brief(each.text, 500)} for each in job.earlier_messages]
+    message = paragraphs(
+        briefs.earlier_messages(earlier[-EARLIER_MESSAGES:]),
+        section("message", clipped(job.request.text, gateway.config.page_chars)),
+    )
     request = ModelRequest(
         system_for("classifier", SizeAnswer),
         [{"role": "user", "content": gateway.storable(f"{message}\n\nGive its size.")}],

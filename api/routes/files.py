@@ -24,7 +24,7 @@ from missionlog.domain.mission.rules.undo import must_have_contents
 from missionlog.domain.mission.state.mission import Mission
 from missionlog.domain.shared.access import HOST_WORKSPACE
 from missionlog.domain.shared.errors import Conflict, Invalid, NotFound
-from missionlog.projections.queries import file_blame, file_changes, file_diff
+from missionlog.projections.queries import file_blame, file_changes, file_diff, file_patches
 from missionlog.projections.queries.file_contents import RecordedContents
 from missionlog.projections.queries.file_history import FileHistory, file_history
 from missionlog.projections.queries.history import as_it_was
@@ -36,6 +36,7 @@ class _FilePathConvertor(PathConvertor):
 
 register_url_convertor("file", _FilePathConvertor())
 router = token_router(prefix="/missions/{mission_id}", tags=["files"])
+TaskNumber = Annotated[int | None, Query(ge=1, description="One task, where several have had the same key")]
 
 
 class _Selection(NamedTuple):
@@ -45,9 +46,12 @@ class _Selection(NamedTuple):
     then: Mission
     history: FileHistory  # up to then
     task: str | None
+    number: int | None
 
     @property
     def work(self) -> FileHistory:
+        if self.number is not None:
+            return self.history.of_task(self.number)
         return self.history.standing() if self.task is None else self.history.of_key(self.task)
 
     def edits(self, path: str) -> file_blame.Edits:
@@ -55,12 +59,20 @@ class _Selection(NamedTuple):
         return (self.work.of_path(path) if self.task else []) or self.history.of_directory().of_path(path)
 
 
-async def _select(caller: Caller, mission_id: str, task: str | None, at: str | None) -> _Selection:
+async def _select(
+    caller: Caller, mission_id: str, task: str | None, at: str | None, number: int | None = None
+) -> _Selection:
     repository, now = caller.services.repository, await caller.mission(mission_id)
+    if number is not None:
+        if task is not None:
+            raise Invalid("give task or task_number, not both")
+        if number not in now.graph.tasks:
+            raise NotFound(f"the mission has no task number {number}")
+        task = now.graph.tasks[number].key
     if task is not None:
         now.graph.named(task)
     then = await as_it_was(repository, now, at)
-    return _Selection(now, then, await file_history(repository, then), task)
+    return _Selection(now, then, await file_history(repository, then), task, number)
 
 
 @router.get("/changes")
@@ -68,16 +80,18 @@ async def list_changes(
     caller: Reader,
     mission_id: str,
     task: Words = None,
+    task_number: TaskNumber = None,
     at: At = None,
     net: Annotated[bool, Query(description="One change for each file in the diff, by path")] = False,
     cursor: Cursor = None,
     limit: Limit = 200,
 ) -> m.ChangePage:
     """Every recorded change, oldest first, whether or not it was merged."""
-    chosen = await _select(caller, mission_id, task, at)
+    chosen = await _select(caller, mission_id, task, at, task_number)
 
     def page() -> m.ChangePage:
-        listed = file_changes.net_changes(chosen.work) if net else file_changes.every_change(chosen.history, task)
+        history = chosen.work if task_number else chosen.history
+        listed = file_changes.net_changes(chosen.work) if net else file_changes.every_change(history, task)
         return file_changes.page(chosen.then, chosen.history, listed, cursor, limit)
 
     return await asyncio.to_thread(page)
@@ -88,21 +102,40 @@ async def get_diff(
     caller: Reader,
     mission_id: str,
     task: Words = None,
+    task_number: TaskNumber = None,
     at: At = None,
     binary: Annotated[bool, Query(description="If false, large and binary files are only named")] = True,
 ) -> Response:
     """A patch for `git apply`: what the mission has changed in its directory, or all that one task did."""
-    chosen = await _select(caller, mission_id, task, at)
+    chosen = await _select(caller, mission_id, task, at, task_number)
     must_have_contents(chosen.now)
     contents = RecordedContents(caller.services.database, chosen.now, chosen.history.pieces)
     return await download(f"{chosen.now.id}.diff", file_diff.diff(contents, chosen.work.changes, binary))
 
 
+@router.get("/patches")
+async def list_patches(
+    caller: Reader,
+    mission_id: str,
+    paths: Annotated[list[str], Query(alias="path", max_length=50, description="Repeated")] = [],  # noqa: B006
+    task: Words = None,
+    task_number: TaskNumber = None,
+    at: At = None,
+) -> m.Page[m.FilePatch]:
+    """The diffs of some of the files that `/changes?net=true` lists, each with the calls that made it."""
+    chosen = await _select(caller, mission_id, task, at, task_number)
+    must_have_contents(chosen.now)
+    contents = RecordedContents(caller.services.database, chosen.now, chosen.history.pieces)
+    return m.Page(items=await file_patches.patches(contents, chosen.then, chosen.history, chosen.work, paths))
+
+
 @router.get("/files/{path:file}", **A_DOWNLOAD)
-async def get_file(caller: Reader, mission_id: str, path: str, task: Words = None, at: At = None) -> Response:
+async def get_file(
+    caller: Reader, mission_id: str, path: str, task: Words = None, task_number: TaskNumber = None, at: At = None
+) -> Response:
     """The file as the mission, or one task, left it. One that was never changed is read from the directory."""
     _must_be_valid(path)
-    chosen = await _select(caller, mission_id, task, at)
+    chosen = await _select(caller, mission_id, task, at, task_number)
     must_have_contents(chosen.now)
     history = chosen.history
     if edits := chosen.edits(path):

@@ -37,13 +37,14 @@ async def list_missions(
     owner: Words = None,
     status: Status | None = None,
     q: Words = None,
+    order: paging.Order = "newest",
     cursor: Cursor = None,
     limit: Limit = 50,
 ) -> m.Page[m.MissionRow]:
-    """Newest update first. `q` finds words in the id, the title and the start of the goal."""
+    """By the time of their last update. `q` finds words in the id, the title and the start of the goal."""
     await caller.services.projector.catch_up()
     wanted = mission_list.MissionFilter(view, agent, owner, status, q)
-    return await mission_list.page(caller.services.database, caller.workspace, wanted, cursor, limit)
+    return await mission_list.page(caller.services.database, caller.workspace, wanted, cursor, limit, order)
 
 
 @router.get("/missions/{mission_id}")
@@ -52,9 +53,11 @@ async def get_mission(caller: Reader, mission_id: str, at: At = None) -> m.Missi
 
 
 @router.get("/missions/{mission_id}/tasks")
-async def list_tasks(caller: Reader, mission_id: str, cursor: Cursor = None, limit: Limit = 200) -> m.Page[m.TaskView]:
+async def list_tasks(
+    caller: Reader, mission_id: str, at: At = None, cursor: Cursor = None, limit: Limit = 200
+) -> m.Page[m.TaskView]:
     """Every task of every iteration, in the order of planning."""
-    mission = await caller.mission(mission_id)
+    mission = await history.as_it_was(caller.services.repository, await caller.mission(mission_id), at)
     numbers, following = paging.sliced(range(1, len(mission.graph.tasks) + 1), cursor, limit)
     return m.Page(items=[detail.show_task(mission, mission.graph.tasks[n]) for n in numbers], next_cursor=following)
 

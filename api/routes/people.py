@@ -5,9 +5,10 @@ from missionlog.commands.messages.conversations import PostMessage
 from missionlog.commands.messages.steering import DecideApproval
 from missionlog.contracts import bodies as b
 from missionlog.contracts import models as m
+from missionlog.domain.mission.feed import NoticeKind
 from missionlog.domain.mission.state.people import ApprovalStatus
 from missionlog.projections.queries import history, paging
-from missionlog.projections.views import approvals, inbox
+from missionlog.projections.views import approvals, conversation_list, inbox
 from missionlog.store.log.streams import conversation_stream
 
 router = token_router(tags=["people"])
@@ -18,13 +19,14 @@ async def list_approvals(
     caller: Reader,
     mission_id: OptionalName = None,
     status: ApprovalStatus | None = None,
+    order: paging.Order = "newest",
     cursor: Cursor = None,
     limit: Limit = 100,
 ) -> m.Page[m.ApprovalView]:
     services = caller.services
     await services.projector.catch_up()
     return await approvals.page(
-        services.database, services.repository, caller.workspace, mission_id, status, cursor, limit
+        services.database, services.repository, caller.workspace, mission_id, status, cursor, limit, order
     )
 
 
@@ -42,6 +44,18 @@ async def _decide(caller: Caller, approval_id: str, approved: bool, body: b.Reas
     decision = DecideApproval(approval_id.partition(".")[0], approval_id, approved, body.reason or "")
     mission = await caller.services.missions.send(caller.request, decision)
     return approvals.show(mission, mission.people.approvals[approval_id])
+
+
+@router.get("/conversations")
+async def list_conversations(caller: Reader, cursor: Cursor = None, limit: Limit = 50) -> m.Page[m.ConversationView]:
+    """Newest update first."""
+    await caller.services.projector.catch_up()
+    return await conversation_list.page(caller.services.database, caller.workspace, cursor, limit)
+
+
+@router.get("/conversations/{name}")
+async def get_conversation(caller: Reader, name: PathName) -> m.ConversationView:
+    return conversation_list.show(await caller.services.repository.get(conversation_stream(caller.workspace, name)))
 
 
 @router.post("/conversations/{name}/messages")
@@ -62,7 +76,14 @@ async def list_messages(
 
 
 @router.get("/notifications")
-async def list_notifications(caller: Reader, cursor: Cursor = None, limit: Limit = 100) -> m.Page[m.Notification]:
-    """Stall warnings, and each time that a mission began to wait for a person. Newest first."""
+async def list_notifications(
+    caller: Reader,
+    kind: NoticeKind | None = None,
+    active: bool = False,
+    order: paging.Order = "newest",
+    cursor: Cursor = None,
+    limit: Limit = 100,
+) -> m.Page[m.Notification]:
+    """Stall warnings, and each time that a mission began to wait for a person. `active` omits ended missions."""
     await caller.services.projector.catch_up()
-    return await inbox.page(caller.services.database, caller.workspace, cursor, limit)
+    return await inbox.page(caller.services.database, caller.workspace, cursor, limit, order, kind, active)

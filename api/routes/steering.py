@@ -62,12 +62,12 @@ async def reject_rubric(caller: Operator, mission_id: str, body: b.Reject = b.Re
 
 @router.post("/launch")
 async def launch(caller: Operator, mission_id: str, body: b.Launch = b.Launch()) -> MissionView:
-    return await _send(caller, commands.LaunchMission(mission_id, body.single_agent))
+    return await _send(caller, commands.LaunchMission(mission_id, body.single_agent, body.based_on))
 
 
 @router.put("/plan")
 async def replace_plan(caller: Operator, mission_id: str, body: b.NewPlan) -> MissionView:
-    return await _send(caller, commands.ReplacePlan(mission_id, body.tasks))
+    return await _send(caller, commands.ReplacePlan(mission_id, body.tasks, body.based_on))
 
 
 @router.post("/tasks")
@@ -77,12 +77,12 @@ async def add_task(caller: Operator, mission_id: str, task: TaskSpec) -> Mission
 
 @router.post("/tasks/{key}/redirect")
 async def redirect_task(caller: Operator, mission_id: str, key: str, body: b.Redirect) -> MissionView:
-    return await _send(caller, commands.RedirectTask(mission_id, key, body.directive))
+    return await _send(caller, commands.RedirectTask(mission_id, key, body.directive, body.number))
 
 
 @router.post("/tasks/{key}/stop")
-async def stop_task(caller: Operator, mission_id: str, key: str, body: b.Reason = b.Reason()) -> MissionView:
-    return await _send(caller, commands.StopTask(mission_id, key, body.reason or ""))
+async def stop_task(caller: Operator, mission_id: str, key: str, body: b.StopRequest = b.StopRequest()) -> MissionView:
+    return await _send(caller, commands.StopTask(mission_id, key, body.reason or "", body.number))
 
 
 async def _send(caller: Caller, command: MissionCommand) -> MissionView:

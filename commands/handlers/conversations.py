@@ -56,10 +56,10 @@ class Conversations:
         self, tx: Tx, actor: Actor, command: PostMessage, meant: chat.Meaning, starting_point: StartingPoint
     ) -> list[str | None]:
         stream = conversation_stream(actor.workspace, command.conversation)
-        tx.emit(stream, [c.MessagePosted(author="user", text=command.text)])
+        tx.emit(stream, [c.MessagePosted(author="user", text=command.text, agent=command.agent)])
         match meant:
             case chat.Start():
-                reply = self._start(tx, stream, actor, meant.spec, starting_point)
+                reply = self._start(tx, stream, actor, command.text, meant.spec, starting_point)
             case chat.Control():
                 reply = _control(tx, stream, actor, meant, self._missions.models.prices)
             case chat.Unknown():
@@ -69,10 +69,13 @@ class Conversations:
         _say(tx, stream, reply)
         return list(reply)
 
-    def _start(self, tx: Tx, stream: str, actor: Actor, spec: MissionSpec, starting_point: StartingPoint) -> ChatAnswer:
+    def _start(
+        self, tx: Tx, stream: str, actor: Actor, text: str, spec: MissionSpec, starting_point: StartingPoint
+    ) -> ChatAnswer:
         if (active := _latest(tx, stream)) and not active.ending:
             raise Conflict(replies.one_at_a_time(active))
-        mission = self._missions.begin(tx, actor, StartMission(spec, subject_of(stream)), starting_point)
+        start = StartMission(spec, subject_of(stream), tx.stream(stream).state.said_before(text))
+        mission = self._missions.begin(tx, actor, start, starting_point)
         tx.emit(stream, [c.MissionLinked(mission_id=mission.id)], PLATFORM)
         return ChatAnswer(replies.started_reply(mission), mission.id)
 
@@ -124,7 +127,9 @@ class Conversations:
         sender, spec = Actor(request.sender, workspace_of(stream), request.role), c.spec_for(request, sized.size)
         try:
             with tx.savepoint():
-                reply = _steer(tx, stream, request.text) or self._start(tx, stream, sender, spec, StartingPoint())
+                reply = _steer(tx, stream, request.text) or self._start(
+                    tx, stream, sender, request.text, spec, StartingPoint()
+                )
         except Refusal as refusal:
             reply = ChatAnswer(f"That could not be started: {refusal}.", None)
         if usage and usage.total:

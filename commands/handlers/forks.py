@@ -73,7 +73,8 @@ class Forks:
 
         def start(tx: Tx) -> Mission:
             started = self._missions.admit(tx, actor, new.id, spec, starting_point)
-            started = started.model_copy(update={"continues": parent.start.continues})
+            told = {"continues": parent.start.continues, "earlier_messages": parent.start.earlier_messages}
+            started = started.model_copy(update=told)
             tx.cause = codec.event_id(then.id, then.version)
             fork = begin(
                 tx, new.stream, started, lambda _: [forked, *merges], lambda fork: forks.go_on(fork, parent, actor)

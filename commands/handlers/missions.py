@@ -85,6 +85,8 @@ class Missions:
         if command.spec.files:
             raise Invalid("files: start a mission that is given files with POST /v1/missions")
         started = self.admit(tx, actor, new_mission_id(tx.now), command.spec, starting_point, command.conversation)
+        if command.earlier_messages:
+            started = started.model_copy(update={"earlier_messages": command.earlier_messages})
         return self.open(tx, actor, started)
 
     def open(self, tx: Tx, actor: Actor, started: e.MissionStarted, given: Sequence[Event] = ()) -> Mission:

@@ -9,7 +9,17 @@ from missionlog.commands.messages import steering as m
 from missionlog.commands.messages.base import MissionCommand
 from missionlog.commands.runtime.batch import Tx
 from missionlog.domain.billing import ceiling, credits
-from missionlog.domain.mission.rules import amendments, budget, lifecycle, network, planning, steering, tasks, waits
+from missionlog.domain.mission.rules import (
+    amendments,
+    budget,
+    edits,
+    lifecycle,
+    network,
+    planning,
+    steering,
+    tasks,
+    waits,
+)
 from missionlog.domain.mission.state.mission import Mission
 from missionlog.domain.shared.access import Actor
 from missionlog.domain.shared.event import Event
@@ -65,6 +75,10 @@ def _cancel(command: m.CancelMission, target: Target) -> Mission:
 @_handle.register
 def _change_limits(command: m.ChangeLimits, target: Target) -> Mission:
     def change_limits(mission: Mission) -> list[Event]:
+        if command.budget is not ...:
+            edits.must_be_as_seen(mission, "budget", command.based_on)
+        if command.max_iterations:
+            edits.must_be_as_seen(mission, "max_iterations", command.based_on)
         if isinstance(command.budget, str) and mission.expects_model_work:
             must_be_priced(mission.profile, target.prices)
         return budget.change_limits(mission, command.budget, command.max_iterations)
@@ -104,11 +118,13 @@ def _add_task(command: m.AddTask, target: Target) -> Mission:
 
 @_handle.register
 def _redirect_task(command: m.RedirectTask, target: Target) -> Mission:
+    edits.must_mean_task(read_mission(target.tx, target.stream), command.key, command.number)
     return target.change(lambda mission: steering.redirect(mission, command.key, command.directive))
 
 
 @_handle.register
 def _stop_task(command: m.StopTask, target: Target) -> Mission:
+    edits.must_mean_task(read_mission(target.tx, target.stream), command.key, command.number)
     return target.change(lambda mission: tasks.stop(mission, command.key, command.reason))
 
 
@@ -120,6 +136,7 @@ def _decide_approval(command: m.DecideApproval, target: Target) -> Mission:
 
 @_handle.register
 def _replace_plan(command: m.ReplacePlan, target: Target) -> Mission:
+    edits.must_be_as_seen(read_mission(target.tx, target.stream), "plan", command.based_on)
     return target.change(
         planning.withdraw_plan, lambda mission: planning.edit_plan(mission, command.tasks, target.actor)
     )
@@ -129,6 +146,7 @@ def _replace_plan(command: m.ReplacePlan, target: Target) -> Mission:
 def _launch(command: m.LaunchMission, target: Target) -> Mission:
     target.actor.must_be_named()
     mission = read_mission(target.tx, target.stream)
+    edits.must_be_as_seen(mission, "plan", command.based_on)
     metered = is_metered(target.tx, mission.workspace, mission.spec, mission.profile, target.prices)
     if command.single_agent:
         return target.change(

@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from missionlog.commands.messages.base import Command, MissionCommand
+from missionlog.domain.mission.events import EarlierMessage
 from missionlog.domain.mission.spec import MissionSpec
 
 
@@ -12,6 +13,7 @@ from missionlog.domain.mission.spec import MissionSpec
 class StartMission(Command):
     spec: MissionSpec
     conversation: str | None = None
+    earlier_messages: tuple[EarlierMessage, ...] = ()
 
 
 @dataclass(frozen=True)

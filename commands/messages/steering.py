@@ -32,6 +32,7 @@ class ChangeLimits(MissionCommand):
 
     budget: Budget | EllipsisType | None = ...
     max_iterations: int | None = None
+    based_on: int | None = None  # the version that the sender saw
 
 
 @dataclass(frozen=True)
@@ -70,12 +71,14 @@ class AddTask(MissionCommand):
 class RedirectTask(MissionCommand):
     key: str
     directive: str
+    number: int | None = None  # of the task that the sender saw
 
 
 @dataclass(frozen=True)
 class StopTask(MissionCommand):
     key: str
     reason: str = ""
+    number: int | None = None
 
 
 @dataclass(frozen=True)
@@ -88,8 +91,10 @@ class DecideApproval(MissionCommand):
 @dataclass(frozen=True)
 class ReplacePlan(MissionCommand):
     tasks: Sequence[TaskSpec]
+    based_on: int | None = None
 
 
 @dataclass(frozen=True)
 class LaunchMission(MissionCommand):
     single_agent: bool = False
+    based_on: int | None = None

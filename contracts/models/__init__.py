@@ -9,11 +9,13 @@ from missionlog.contracts.models.changes import (
     ChangePage,
     ChangeView,
     CommitResult,
+    FilePatch,
     LineAuthor,
     UndoneView,
     UndoResult,
 )
-from missionlog.contracts.models.history import ArtifactView, CloudEvent, FeedItem, TranscriptEntry
+from missionlog.contracts.models.checks import CheckedTest, CheckedTestPage
+from missionlog.contracts.models.history import ArtifactView, CloudEvent, EntryPage, FeedItem, TranscriptEntry
 from missionlog.contracts.models.jobs import ClaimedJob, ClaimedJobs, HeartbeatAnswer, JobEnded
 from missionlog.contracts.models.missions import (
     AmendmentView,
@@ -28,7 +30,7 @@ from missionlog.contracts.models.missions import (
     TaskResultView,
     TaskView,
 )
-from missionlog.contracts.models.people import ApprovalView, ChatReply, Message, Notification
+from missionlog.contracts.models.people import ApprovalView, ChatReply, ConversationView, Message, Notification
 from missionlog.contracts.models.workspace import Balance, DaySpend, Identity, Parked, Stats, TokenMade, TokenView
 
 __all__ = [
@@ -44,13 +46,18 @@ __all__ = [
     "ChangePage",
     "ChangeView",
     "ChatReply",
+    "CheckedTest",
+    "CheckedTestPage",
     "ClaimedJob",
     "ClaimedJobs",
     "CloudEvent",
     "CommitResult",
+    "ConversationView",
     "Credits",
     "DaySpend",
+    "EntryPage",
     "FeedItem",
+    "FilePatch",
     "ForkView",
     "HeartbeatAnswer",
     "Identified",

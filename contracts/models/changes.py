@@ -18,6 +18,7 @@ class ChangeOrigin(Answer):
     actor: str
     cause: MergeCause  # `task` for the mission's own work
     task: str | None  # null where tasks ran side by side in the directory itself
+    task_number: int | None = None
     iteration: int | None  # the task's
     call: str | None  # the id of the tool call, as in the transcript
     tool: str | None
@@ -40,6 +41,15 @@ class UndoneView(Answer):
 
 class ChangePage(Page[ChangeView]):
     total: int  # on all pages
+
+
+class FilePatch(Answer):
+    """What became of one file, for a person to read."""
+
+    path: str
+    hunks: str | None  # of a unified diff; null for a large or binary file
+    is_cut: bool  # the diff has more of them
+    made_by: list[ChangeOrigin]  # the latest calls and commands that changed it, oldest first
 
 
 class LineAuthor(ChangeOrigin):

@@ -3,7 +3,7 @@
 from datetime import datetime
 from typing import Any, Literal
 
-from missionlog.contracts.models.base import Answer
+from missionlog.contracts.models.base import Answer, Page
 from missionlog.domain.mission.session import EntryKind
 
 
@@ -14,20 +14,28 @@ class FeedItem(Answer):
     type: str
     text: str
     task: str | None
+    task_number: int | None = None
     priority: Literal["normal", "high"]
 
 
 class TranscriptEntry(Answer):
     session: str
+    number: int = 0  # in its session, from 1
     job: str
     task: str | None
+    task_number: int | None = None
     time: datetime
     kind: EntryKind
     data: Any  # null once purged
 
 
+class EntryPage(Page[TranscriptEntry]):
+    position: int  # as `after`, it gives what is recorded later
+
+
 class ArtifactView(Answer):
     task: str
+    task_number: int = 0
     iteration: int
     type: str
     name: str

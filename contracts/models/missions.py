@@ -1,7 +1,10 @@
 """A mission in a list, and in full."""
 
 from datetime import datetime
+from decimal import Decimal
 from typing import Any
+
+from pydantic import Field
 
 from missionlog.contracts.models.base import Answer, Credits
 from missionlog.contracts.models.changes import UndoneView
@@ -27,6 +30,7 @@ class TaskView(Answer):
     waiting_for: str | None
     waiting_until: datetime | None
     depends_on: tuple[str, ...]
+    needs: tuple[int, ...] = ()  # the same by number, as a later task may take a key over
     layer: int
     attempts: int
     progress: float | None
@@ -35,6 +39,7 @@ class TaskView(Answer):
     degraded: bool
     tokens: int
     credits: Credits | None
+    known_credits: Credits = Decimal(0)
     result: Result | None
     unverified_citations: tuple[str, ...] = ()  # pages that no task was seen to fetch
     error: str | None
@@ -119,8 +124,11 @@ class MissionCard(Answer):
     conversation: str | None
     budget: int | None  # in tokens
     budget_credits: Credits | None = None  # a budget of money, in its place
+    budget_is_spent: bool = False
     tokens_used: int
-    credits: Credits | None
+    credits: Credits | None  # null if some usage has no price
+    known_credits: Credits = Decimal(0)  # without that usage
+    tasks_running: int = 0  # they may outlast a cancel
     created_at: datetime
     updated_at: datetime
 
@@ -147,11 +155,14 @@ class MissionView(MissionCard):
     estimate: Credits
     proposal: Proposal | None
     verdict: VerdictRecorded | None
+    verdict_version: int | None = None  # the mission's, when `verdict` was recorded
+    evidence_tasks: dict[str, int] = Field(default_factory=dict)  # each key that `verdict` cites -> that task's number
     verdicts: tuple[VerdictRecorded, ...]  # the final ones
     rubric_proposal: RubricProposed | None
     amendments: list[AmendmentView]
     steering: list[str]
     open_approvals: list[str]
+    refused_hosts: tuple[str, ...] = ()  # that its sandboxes asked for, and that are still not allowed
     jobs_running: list[str]
     tasks: list[TaskView]
     research: ResearchView | None
@@ -159,6 +170,8 @@ class MissionView(MissionCard):
     settled: bool  # its last job has ended, so `result` and `credits` are complete
     purged: bool
     undone: tuple[UndoneView, ...] = ()  # the undos that stand; the verdict describes the files before them
+    files_version: int = 0  # rises when its files change; 0 if none has
+    continues: str | None = None  # the mission that it goes on from
     forked_from: ForkView | None
     queue: str
     notify: str | None

@@ -40,6 +40,15 @@ class Message(Answer):
     actor: str
     text: str
     mission_id: str | None
+    agent: str | None = None  # the one that a person addressed
+
+
+class ConversationView(Answer):
+    name: str
+    title: str  # the start of its first message
+    agent: str | None  # the one that was addressed last
+    mission_id: str | None  # its latest run
+    updated_at: datetime
 
 
 class ChatReply(Answer):

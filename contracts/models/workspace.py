@@ -36,7 +36,7 @@ class Balance(Answer):
 
 class DaySpend(Answer):
     day: date
-    missions: int
+    missions: int  # that spent something on it
     tokens: int
     credits: Credits
 
@@ -45,7 +45,8 @@ class Stats(Answer):
     by_status: dict[str, int]
     active: int
     tokens_used: int
-    credits: Credits
+    credits: Credits  # as far as they are known, as are those of the days
+    unpriced_missions: int = 0  # those that used a model with no price
     days: list[DaySpend]
 
 

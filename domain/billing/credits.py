@@ -66,9 +66,12 @@ def overhead(mission: Mission) -> Decimal | None:
 
 def total(mission: Mission) -> Decimal | None:
     """The bills of all tasks, and the cost of planning and judging. None if some of that has no price."""
+    return None if mission.spending.unpriced else known_total(mission)
+
+
+def known_total(mission: Mission) -> Decimal:
+    """The total, without the usage that has no price."""
     graph = mission.graph
-    if mission.spending.unpriced:
-        return None
     if graph.open + graph.completed == len(graph.tasks):
         return mission.spending.cost
     return sum((bill(task, mission.terms) for task in graph.tasks.values()), mission.spending.overhead)

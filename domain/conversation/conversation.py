@@ -6,15 +6,18 @@ from typing import Literal, NamedTuple
 from immutables import Map
 from msgspec import Struct
 
-from missionlog.domain.mission.events import Claim
+from missionlog.domain.mission.events import Claim, EarlierMessage
 from missionlog.domain.mission.outcomes import Size
 from missionlog.domain.mission.spec import MissionSpec, Profile, TaskSpec
 from missionlog.domain.mission.state.work import Lease
 from missionlog.domain.shared.access import Role
 from missionlog.domain.shared.event import Event
 from missionlog.domain.shared.structs import replace
+from missionlog.domain.shared.wording import brief
 
 CLASSIFY_TIMEOUT_S = 60
+REMEMBERED_MESSAGES = 20
+REMEMBERED_CHARS = 8_000  # of each
 
 
 class ConversationEvent(Event, abstract=True):
@@ -27,6 +30,7 @@ class MessagePosted(ConversationEvent):
     author: Literal["user", "platform"]
     text: str
     mission_id: str | None = None
+    agent: str | None = None  # the one that a person addressed
 
 
 class MissionLinked(ConversationEvent):
@@ -67,6 +71,16 @@ class Conversation(Struct, frozen=True):
     waiting: tuple[Waiting, ...] = ()
     classified: int = 0
     leases: Map[str, Lease] = Map()
+    title: str = ""  # the start of its first message
+    agent: str | None = None  # the one that was addressed last
+    updated_at: datetime | None = None
+    recent: tuple[EarlierMessage, ...] = ()
+
+    def said_before(self, text: str) -> tuple[EarlierMessage, ...]:
+        """What a person's message may refer to. Those that were sent after it are left out."""
+        message = _remembered("user", text.strip())
+        places = [place for place, each in enumerate(self.recent) if each == message]
+        return self.recent[: places[-1]] if places else ()
 
     @property
     def job(self) -> str:
@@ -80,10 +94,26 @@ class Conversation(Struct, frozen=True):
         return self.waiting[0].since + timedelta(0, self.waiting[0].request.timeout_s)
 
 
+def _remembered(author: Literal["user", "platform"], text: str) -> EarlierMessage:
+    cut = text if len(text) <= REMEMBERED_CHARS else text[:REMEMBERED_CHARS] + "\n[cut here]"
+    return EarlierMessage(author=author, text=cut)
+
+
+def _posted(conversation: Conversation, event: MessagePosted) -> Conversation:
+    """A platform's message that concerns no run is a receipt or help, and not worth remembering."""
+    recent = conversation.recent
+    if event.author == "user" or event.mission_id:
+        recent = (*recent[1 - REMEMBERED_MESSAGES :], _remembered(event.author, event.text.strip()))
+    title, agent = conversation.title or brief(event.text, 80), event.agent or conversation.agent
+    return replace(conversation, recent=recent, title=title, agent=agent)
+
+
 def evolve(conversation: Conversation | None, event: Event, at: datetime) -> Conversation:
     old = conversation or Conversation()
-    new = replace(old, version=old.version + 1)
+    new = replace(old, version=old.version + 1, updated_at=at)
     match event:
+        case MessagePosted():
+            return _posted(new, event)
         case MissionLinked():
             return replace(new, mission_id=event.mission_id)
         case ClassificationRequested():

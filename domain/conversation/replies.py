@@ -12,6 +12,8 @@ from missionlog.domain.shared.counts import in_words
 from missionlog.domain.shared.event import Event
 from missionlog.domain.shared.wording import because, brief, counted
 
+MOST_FAILURES = 5  # that are named when a run ends
+
 
 def started_reply(mission: Mission) -> str:
     if mission.lifecycle.awaits_launch:
@@ -83,6 +85,7 @@ def announcement(mission: Mission, event: Event) -> str | None:
     """What the platform adds to the mission's conversation for this event. The result waits for its summary."""
     if isinstance(event, e.MissionSettled) and mission.ending:
         ended = f"“{mission.title}” ended as {mission.ending.status}{because(mission.ending.reason)}"
+        ended = "\n".join([ended, *_failures(mission)])
         summary = mission.lifecycle.synthesis or mission.ending.result.summary
         return f"{summary}\n\n{ended}" if summary else ended
     told = notice(event)
@@ -102,6 +105,13 @@ def announcement(mission: Mission, event: Event) -> str | None:
         first = "Raise the budget, then answer" if event.reason == "budget" else "To go on, answer"
         return f"{told.text}. {first} `/{family} resume`."
     return told.text
+
+
+def _failures(mission: Mission) -> list[str]:
+    failed = [task for task in mission.graph.current() if task.status == "failed" and mission.status != "satisfied"]
+    lines = [f"- Task {task.key} failed{because(task.error or '')}" for task in failed[:MOST_FAILURES]]
+    more = len(failed) - len(lines)
+    return [*lines, f"- and {more:,} more"] if more else lines
 
 
 def _proposed_rubric(mission: Mission, proposal: e.RubricProposed) -> str:

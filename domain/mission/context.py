@@ -53,6 +53,8 @@ def job_context(mission: Mission, lease: Lease, content_of: ContentOf) -> Contex
         context["baselines"] = baselines
     if earlier := mission.start.continues:
         context["continues"] = cast(ToldMission, earlier.model_dump(mode="json"))
+    if messages := mission.start.earlier_messages:
+        context["earlier_messages"] = [{"author": each.author, "text": each.text} for each in messages]
     if lease.task:
         return _for_task(context, mission, mission.graph.tasks[lease.task], content_of)
     context["tasks"] = [_task(task, content_of) for task in mission.graph.current()]

@@ -151,6 +151,13 @@ class ToldMission(Told):
     changes: list[str]
 
 
+class ToldMessage(Told):
+    """What was said in the conversation before the mission began."""
+
+    author: str  # user or platform
+    text: str
+
+
 class Context(Told):
     goal: str
     kind: Kind
@@ -165,6 +172,7 @@ class Context(Told):
     research: NotRequired[ToldResearch]
     baselines: NotRequired[list[ToldBaseline]]
     continues: NotRequired[ToldMission]
+    earlier_messages: NotRequired[list[ToldMessage]]
     project_instructions: NotRequired[str]  # AGENTS.md or CLAUDE.md as it was at the start; not for a command
 
     # For a task

@@ -5,7 +5,7 @@ from decimal import Decimal
 
 from missionlog.contracts import models as m
 from missionlog.domain.billing import credits
-from missionlog.domain.mission.rules import due, tasks
+from missionlog.domain.mission.rules import budget, due, tasks
 from missionlog.domain.mission.rules.assurance import assurance_of
 from missionlog.domain.mission.rules.lifecycle import result_of
 from missionlog.domain.mission.rules.research import branch_of
@@ -29,7 +29,7 @@ def show(mission: Mission) -> m.MissionView:
         rubric=mission.rubric,
         status=mission.status,
         pause_reason=mission.pause.reason if mission.pause else None,
-        pause_detail=mission.pause.detail if mission.pause else None,
+        pause_detail=_pause_detail(mission),
         waiting_for=due.waits_for(mission, mission.updated_at),
         iteration=mission.iteration,
         max_iterations=mission.lifecycle.max_iterations,
@@ -37,13 +37,18 @@ def show(mission: Mission) -> m.MissionView:
         budget=mission.spending.token_budget,
         budget_credits=mission.spending.credits_budget,
         strict_budget=spec.strict_budget,
+        budget_is_spent=mission.budget_is_spent,
         tokens_used=mission.tokens_used,
         credits=cost,
+        known_credits=credits.known_total(mission) if cost is None else cost,
+        tasks_running=mission.graph.running,
         planning_credits=credits.overhead(mission),
         reported=_reported(mission),
         estimate=mission.spending.estimate,
         proposal=_proposal(mission) if mission.lifecycle.proposed else None,
         verdict=mission.verdict,
+        verdict_version=mission.judging.verdict_version if mission.verdict else None,
+        evidence_tasks=_evidence_tasks(mission),
         verdicts=mission.judging.final_verdicts,
         rubric_proposal=mission.judging.proposal,
         amendments=[
@@ -59,6 +64,7 @@ def show(mission: Mission) -> m.MissionView:
         ],
         steering=[message.text for message in mission.people.steering],
         open_approvals=sorted(mission.people.open_approvals),
+        refused_hosts=tuple(host for host in mission.people.refused_hosts if host not in mission.allowed_hosts),
         jobs_running=sorted(mission.leases),
         tasks=shown_tasks,
         research=_research(mission),
@@ -68,6 +74,8 @@ def show(mission: Mission) -> m.MissionView:
         undone=tuple(
             m.UndoneView(task=each.key, version=each.version, time=each.at) for each in standing_undos(mission)
         ),
+        files_version=max(mission.files.job_changed_at, mission.files.directory_changed_at),
+        continues=start.continues.id if start.continues else None,
         forked_from=m.ForkView(id=mission.lifecycle.fork.parent, version=mission.lifecycle.fork.parent_version)
         if mission.lifecycle.fork
         else None,
@@ -86,7 +94,7 @@ def show(mission: Mission) -> m.MissionView:
 
 
 def show_task(mission: Mission, task: Task) -> m.TaskView:
-    spec = task.spec
+    spec, bill = task.spec, credits.bill(task, mission.terms)
     return m.TaskView(
         number=task.number,
         key=spec.key,
@@ -100,6 +108,7 @@ def show_task(mission: Mission, task: Task) -> m.TaskView:
         waiting_for=task.waits_for if task.status == "blocked" else None,
         waiting_until=task.until if task.status == "blocked" else None,
         depends_on=spec.depends_on,
+        needs=task.needs,
         layer=task.layer,
         attempts=task.attempts,
         progress=task.progress,
@@ -107,7 +116,8 @@ def show_task(mission: Mission, task: Task) -> m.TaskView:
         quality=task.quality,
         degraded=task.degraded,
         tokens=task.tokens,
-        credits=None if task.unpriced else credits.bill(task, mission.terms),
+        credits=None if task.unpriced else bill,
+        known_credits=bill,
         result=task.result,
         unverified_citations=task.unverified_citations,
         error=task.error,
@@ -120,6 +130,25 @@ def _reported(mission: Mission) -> m.ReportedSpend | None:
     if not any(guest.sign_in for guest in mission.profile.guests):
         return None
     return m.ReportedSpend(tokens=mission.spending.reported_tokens, credits=mission.spending.reported_cost)
+
+
+def _pause_detail(mission: Mission) -> str | None:
+    """The budget may have been changed since the pause."""
+    if mission.pause is None:
+        return None
+    return budget.describe(mission) if mission.pause.reason == "budget" else mission.pause.detail
+
+
+def _evidence_tasks(mission: Mission) -> dict[str, int]:
+    """A key meant the last task with it that had ended by the verdict, or failing that, the first with it."""
+    verdict, at = mission.verdict, mission.judging.verdict_at
+    cited = {key for grade in verdict.criteria for key in grade.evidence} if verdict else set()
+    meant: dict[str, int] = {}
+    for task in mission.graph if cited else ():
+        had_ended = task.ended_at is not None and (at is None or task.ended_at <= at)
+        if task.key in cited and (had_ended or task.key not in meant):
+            meant[task.key] = task.number
+    return meant
 
 
 def _proposal(mission: Mission) -> m.Proposal:

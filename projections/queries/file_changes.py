@@ -66,6 +66,7 @@ def origin_of(mission: Mission, step: FileStep) -> dict[str, Any]:
         "actor": step.actor,
         "cause": step.cause,
         "task": event.key,
+        "task_number": event.task,
         "iteration": task.iteration if task else None,
         "call": step.call,
         "tool": event.tool if isinstance(event, e.FilesChanged) else None,

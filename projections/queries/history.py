@@ -12,7 +12,7 @@ from missionlog.domain.mission.state.mission import Mission
 from missionlog.domain.shared.errors import NotFound
 from missionlog.domain.shared.moments import moment_of
 from missionlog.projections.queries.paging import offset_of, sliced
-from missionlog.projections.queries.shown_entries import shown
+from missionlog.projections.queries.shown_entries import show_entry
 from missionlog.store.log import codec
 from missionlog.store.log.database import Database
 from missionlog.store.log.repository import Repository
@@ -52,6 +52,7 @@ async def feed(repository: Repository, stream: str, after: int, limit: int) -> m
             type=type(record.event).__name__,
             text=line,
             task=record.event.key if isinstance(record.event, e.TaskEvent | e.StallWarned) else None,
+            task_number=record.event.task if isinstance(record.event, e.TaskEvent | e.StallWarned) else None,
             priority=told.priority if (told := notice(record.event)) else "normal",
         )
         for record in map(codec.decode, stored)
@@ -82,11 +83,7 @@ async def transcript(
         for recorded in await read_session(database, stream, names[index], after, limit + 1 - len(items)):
             if len(items) == limit:
                 return m.Page(items=items, next_cursor=f"{index}.{recorded.number - 1}")
-            task = mission.task_of(recorded.job)
-            place = {"session": names[index], "job": recorded.job, "task": task.key if task else None}
-            items.append(
-                m.TranscriptEntry(**place, time=recorded.time, kind=recorded.entry.kind, data=shown(recorded.entry))
-            )
+            items.append(show_entry(mission, names[index], recorded))
         after = 0
     return m.Page(items=items)
 
@@ -101,5 +98,12 @@ async def artifacts(
     items = []
     for task, artifact in chosen:
         content = artifact.written(blobs[artifact.sha256]) if artifact.sha256 in blobs else None
-        items.append(m.ArtifactView(task=task.key, iteration=task.iteration, **(vars(artifact) | {"content": content})))
+        items.append(
+            m.ArtifactView(
+                task=task.key,
+                task_number=task.number,
+                iteration=task.iteration,
+                **(vars(artifact) | {"content": content}),
+            )
+        )
     return m.Page(items=items, next_cursor=following)

@@ -2,13 +2,14 @@
 
 import base64
 from collections.abc import Sequence
-from typing import Any, TypeVar
+from typing import Any, Literal, TypeVar
 
 import sqlalchemy as sql
 
 from missionlog.domain.shared.errors import Invalid
 
 T = TypeVar("T")
+Order = Literal["newest", "oldest"]  # which comes first
 
 _BAD_CURSOR = "cursor: pass the `next_cursor` of the page before"
 
@@ -24,8 +25,13 @@ def sliced(items: Sequence[T], cursor: str | None, limit: int) -> tuple[Sequence
     return items[start : start + limit], str(start + limit) if start + limit < len(items) else None
 
 
-def newest_first(
-    query: sql.Select[Any], time: sql.Column[int], tiebreak: sql.Column[str], cursor: str | None, limit: int
+def in_order(
+    query: sql.Select[Any],
+    time: sql.Column[int],
+    tiebreak: sql.Column[str],
+    cursor: str | None,
+    limit: int,
+    order: Order = "newest",
 ) -> sql.Select[Any]:
     """A page by keyset, so that the thousandth costs what the first does. It asks for one row too many."""
     if cursor:
@@ -35,18 +41,14 @@ def newest_first(
                 raise ValueError(cursor)
         except ValueError:
             raise Invalid(_BAD_CURSOR) from None
-        query = query.where(
-            sql.tuple_(time, tiebreak) < sql.tuple_(sql.literal(int(before), time.type), sql.literal(name))
-        )
-    return (
-        query.add_columns(time.label("time"), tiebreak.label("tiebreak"))
-        .order_by(time.desc(), tiebreak.desc())
-        .limit(limit + 1)
-    )
+        place, last = sql.tuple_(time, tiebreak), sql.tuple_(sql.literal(int(before), time.type), sql.literal(name))
+        query = query.where(place < last if order == "newest" else place > last)
+    keys = (time.desc(), tiebreak.desc()) if order == "newest" else (time.asc(), tiebreak.asc())
+    return query.add_columns(time.label("time"), tiebreak.label("tiebreak")).order_by(*keys).limit(limit + 1)
 
 
 def next_cursor(rows: Sequence[Any], limit: int) -> str | None:
-    """For rows that `newest_first` gave."""
+    """For rows that `in_order` gave."""
     if len(rows) <= limit:
         return None
     return base64.urlsafe_b64encode(f"{rows[limit - 1].time} {rows[limit - 1].tiebreak}".encode()).decode()

@@ -2,7 +2,24 @@
 
 from typing import Any
 
+from missionlog.contracts.models import TranscriptEntry
 from missionlog.domain.mission.session import Entry
+from missionlog.domain.mission.state.mission import Mission
+from missionlog.store.log.sessions import RecordedEntry
+
+
+def show_entry(mission: Mission, session: str, recorded: RecordedEntry) -> TranscriptEntry:
+    task = mission.task_of(recorded.job)
+    return TranscriptEntry(
+        session=session,
+        number=recorded.number,
+        job=recorded.job,
+        task=task.key if task else None,
+        task_number=task.number if task else None,
+        time=recorded.time,
+        kind=recorded.entry.kind,
+        data=shown(recorded.entry),
+    )
 
 
 def shown(entry: Entry) -> Any:

@@ -5,7 +5,7 @@ import sqlalchemy as sql
 from missionlog.contracts.models import ApprovalView, Page
 from missionlog.domain.mission.state.mission import Mission
 from missionlog.domain.mission.state.people import Approval
-from missionlog.projections.queries.paging import newest_first, next_cursor
+from missionlog.projections.queries.paging import Order, in_order, next_cursor
 from missionlog.projections.views.view import Row, View, metadata, microseconds
 from missionlog.store.log.database import Database
 from missionlog.store.log.repository import Repository
@@ -71,13 +71,14 @@ async def page(
     status: str | None,
     cursor: str | None,
     limit: int,
+    order: Order = "newest",
 ) -> Page[ApprovalView]:
     query = sql.select(table.c.stream).where(table.c.workspace == workspace)
     if mission_id:
         query = query.where(table.c.stream == mission_stream(workspace, mission_id))
     if status:
         query = query.where(table.c.status == status)
-    found = await database.query(newest_first(query, table.c.requested_at, table.c.id, cursor, limit))
+    found = await database.query(in_order(query, table.c.requested_at, table.c.id, cursor, limit, order))
     streams, _ = await repository.refresh(list({row.stream for row in found[:limit]}))
     listed = [(streams[row.stream].state, row.tiebreak) for row in found[:limit] if row.stream in streams]
     shown = [show(mission, mission.people.approvals[name]) for mission, name in listed]

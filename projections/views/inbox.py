@@ -5,7 +5,8 @@ import sqlalchemy as sql
 from missionlog.contracts.models import Notification, Page
 from missionlog.domain.mission import feed
 from missionlog.domain.mission.state.mission import Mission
-from missionlog.projections.queries.paging import newest_first, next_cursor
+from missionlog.projections.queries.paging import Order, in_order, next_cursor
+from missionlog.projections.views import mission_list
 from missionlog.projections.views.view import Row, View, metadata, microseconds
 from missionlog.store.log.database import Database
 from missionlog.store.log.streams import Stream
@@ -17,6 +18,7 @@ table = sql.Table(
     sql.Column("stream", Id, primary_key=True),
     sql.Column("id", Id, primary_key=True),
     sql.Column("workspace", Id, nullable=False),
+    sql.Column("kind", Id, nullable=False),
     sql.Column("at", sql.BigInteger, nullable=False),
     sql.Column("row", sql.Text, nullable=False),
     sql.Index("missionlog_view_inbox_by_time", "workspace", "at"),
@@ -35,15 +37,29 @@ def rows(stream: Stream, since: int) -> list[Row]:
                 id=name, mission_id=mission.id, mission_title=mission.title, time=alert.at, **notice._asdict()
             )
             place = {"stream": stream.id, "id": name, "workspace": mission.workspace, "at": microseconds(alert.at)}
-            found.append({**place, "row": row.model_dump_json()})
+            found.append({**place, "kind": notice.kind, "row": row.model_dump_json()})
     return found
 
 
 VIEW = View(table, rows)
 
 
-async def page(database: Database, workspace: str, cursor: str | None, limit: int) -> Page[Notification]:
+async def page(
+    database: Database,
+    workspace: str,
+    cursor: str | None,
+    limit: int,
+    order: Order = "newest",
+    kind: feed.NoticeKind | None = None,
+    only_active: bool = False,
+) -> Page[Notification]:
     query = sql.select(table.c.row).where(table.c.workspace == workspace)
-    found = await database.query(newest_first(query, table.c.at, table.c.id, cursor, limit))
+    if kind:
+        query = query.where(table.c.kind == kind)
+    if only_active:
+        missions = mission_list.table.c
+        active = sql.select(missions.stream).where((missions.workspace == workspace) & (missions.active == sql.true()))
+        query = query.where(table.c.stream.in_(active))
+    found = await database.query(in_order(query, table.c.at, table.c.id, cursor, limit, order))
     items = [Notification.model_validate_json(row.row) for row in found[:limit]]
     return Page(items=items, next_cursor=next_cursor(found, limit))

@@ -8,18 +8,19 @@ from typing import Any, Literal
 import orjson
 import sqlalchemy as sql
 
-from missionlog.contracts.models import DaySpend, MissionRow, Page, Stats
+from missionlog.contracts.models import MissionRow, Page, Stats
+from missionlog.domain.billing import credits
 from missionlog.domain.mission.rules.lifecycle import result_of
 from missionlog.domain.mission.state.mission import ACTIVE_STATUSES, Mission
-from missionlog.projections.queries.paging import newest_first, next_cursor
-from missionlog.projections.views.view import Row, View, metadata, microseconds, moment
+from missionlog.projections.queries.paging import Order, in_order, next_cursor
+from missionlog.projections.views import daily_spend
+from missionlog.projections.views.view import Row, View, metadata, microseconds
 from missionlog.store.log import codec
 from missionlog.store.log.database import Database
 from missionlog.store.log.streams import Stream
 from missionlog.store.tables.schema import Id
 
 SEARCHED_CHARS = 1000
-DAY = 86_400 * 10**6
 
 table = sql.Table(
     "missionlog_view_missions",
@@ -33,7 +34,8 @@ table = sql.Table(
     sql.Column("owner", Id, nullable=False),
     sql.Column("words", Id, nullable=False),
     sql.Column("tokens", sql.BigInteger, nullable=False),
-    sql.Column("microcredits", sql.BigInteger),
+    sql.Column("microcredits", sql.BigInteger, nullable=False),  # as far as it is known
+    sql.Column("has_unpriced", sql.Boolean, nullable=False),
     sql.Column("row", sql.LargeBinary, nullable=False),
     sql.Index("missionlog_view_missions_by_time", "workspace", "active", "updated_at", "stream"),
 )
@@ -45,6 +47,7 @@ def rows(stream: Stream, since: int) -> list[Row]:
         return []
     result = result_of(mission, mission.lifecycle.ended_at or mission.updated_at)
     title, status, cost = mission.title, mission.status, result.credits
+    known_cost = credits.known_total(mission) if cost is None else cost
     row = {
         "id": mission.id,
         "version": mission.version,
@@ -66,8 +69,11 @@ def rows(stream: Stream, since: int) -> list[Row]:
         "artifacts": result.artifacts,
         "budget": mission.spending.token_budget,
         "budget_credits": mission.spending.credits_budget,
+        "budget_is_spent": mission.budget_is_spent,
         "tokens_used": mission.tokens_used,
         "credits": cost,
+        "known_credits": known_cost,
+        "tasks_running": mission.graph.running,
         "created_at": mission.created_at,
         "updated_at": mission.updated_at,
     }
@@ -82,7 +88,8 @@ def rows(stream: Stream, since: int) -> list[Row]:
             "owner": mission.start.owner,
             "words": _folded(f"{mission.id} {mission.spec.title or ''} {mission.spec.goal[:SEARCHED_CHARS]}"),
             "tokens": min(mission.tokens_used, 2**53),
-            "microcredits": None if cost is None else min(int(cost * 10**6), 2**53),
+            "microcredits": min(int(known_cost * 10**6), 2**53),
+            "has_unpriced": cost is None,
             "row": codec.dumps(row),
         }
     ]
@@ -106,7 +113,7 @@ class MissionFilter:
 
 
 async def page(
-    database: Database, workspace: str, wanted: MissionFilter, cursor: str | None, limit: int
+    database: Database, workspace: str, wanted: MissionFilter, cursor: str | None, limit: int, order: Order = "newest"
 ) -> Page[MissionRow]:
     query = sql.select(table.c.row).where(table.c.workspace == workspace)
     for column in ("agent", "owner", "status"):
@@ -120,10 +127,12 @@ async def page(
             continue
         if wanted.status is None or (wanted.status in ACTIVE_STATUSES) == active:
             of_list = query.where(table.c.active == active)
-            found += await database.query(newest_first(of_list, table.c.updated_at, table.c.stream, cursor, limit))
+            found += await database.query(in_order(of_list, table.c.updated_at, table.c.stream, cursor, limit, order))
     # One that ended between the two scans is in both, and the later row stands.
     found = sorted(
-        {row.tiebreak: row for row in found}.values(), key=lambda row: (row.time, row.tiebreak), reverse=True
+        {row.tiebreak: row for row in found}.values(),
+        key=lambda row: (row.time, row.tiebreak),
+        reverse=order == "newest",
     )
     items = [MissionRow.model_validate(orjson.loads(row.row)) for row in found[:limit]]
     return Page(items=items, next_cursor=next_cursor(found, limit))
@@ -135,24 +144,15 @@ async def active_streams(database: Database, workspace: str) -> list[str]:
 
 
 async def stats(database: Database, workspace: str, since: datetime) -> Stats:
-    """A mission's spend is counted on the day of its last update."""
-    day = (table.c.updated_at // sql.literal_column(str(DAY), sql.BigInteger)).label("day")
-    sums = (sql.func.count(), sql.func.sum(table.c.tokens), sql.func.sum(table.c.microcredits))
-    query = sql.select(day, table.c.status, *sums).where(table.c.workspace == workspace).group_by(day, table.c.status)
-    by_status: dict[str, int] = {}
-    by_day: dict[int, tuple[int, int, int]] = {}
-    for number, status, missions, tokens, micro in await database.query(query):
-        by_status[status] = by_status.get(status, 0) + missions
-        before = by_day.get(number, (0, 0, 0))
-        by_day[number] = (before[0] + missions, before[1] + int(tokens), before[2] + int(micro or 0))
-    days = [
-        DaySpend(day=moment(number * DAY).date(), missions=missions, tokens=tokens, credits=Decimal(micro) / 10**6)
-        for number, (missions, tokens, micro) in sorted(by_day.items())
-    ]
+    unpriced = sql.func.count().filter(table.c.has_unpriced)
+    sums = (sql.func.count(), sql.func.sum(table.c.tokens), sql.func.sum(table.c.microcredits), unpriced)
+    query = sql.select(table.c.status, *sums).where(table.c.workspace == workspace).group_by(table.c.status)
+    found = await database.query(query)
     return Stats(
-        by_status=by_status,
-        active=sum(count for status, count in by_status.items() if status in ACTIVE_STATUSES),
-        tokens_used=sum(each.tokens for each in days),
-        credits=sum((each.credits for each in days), Decimal(0)),
-        days=[each for each in days if each.day >= since.date()],
+        by_status={status: missions for status, missions, *_ in found},
+        active=sum(missions for status, missions, *_ in found if status in ACTIVE_STATUSES),
+        tokens_used=sum(int(row[2]) for row in found),
+        credits=Decimal(sum(int(row[3]) for row in found)) / 10**6,
+        unpriced_missions=sum(row[4] for row in found),
+        days=await daily_spend.days(database, workspace, since.date()),
     )

@@ -20,6 +20,7 @@ from missionlog.store.errors import Unavailable, Uncertain
 from missionlog.store.log.postgres_sessions import CONNECTION_DEFAULTS, connect, must_keep_sessions
 from missionlog.store.log.recorder import (
     CHANGES_AFTER,
+    CHANGES_BETWEEN,
     NO_LIMIT,
     STREAMS_BETWEEN,
     AppendOutcome,
@@ -190,6 +191,10 @@ class PostgresRecorder(PostgresApplicationRecorder, Recorder):
 
     def select_changes(self, after: int, limit: int) -> LogChanges:
         rows = self._select(CHANGES_AFTER.format(position="notification_id", value="%s"), after, limit)
+        return changes_from(rows, after, limit)
+
+    def select_changes_between(self, start: str, end: str, after: int, limit: int) -> LogChanges:
+        rows = self._select(CHANGES_BETWEEN.format(position="notification_id", value="%s"), start, end, after, limit)
         return changes_from(rows, after, limit)
 
     def select_streams(self, start: str, end: str) -> list[str]:

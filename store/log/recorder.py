@@ -21,6 +21,12 @@ CHANGES_AFTER = (
     f"originator_version, {{position}} AS place, length(state) AS size FROM {EVENTS} WHERE {{position}} > {{value}} "
     "ORDER BY {position} LIMIT {value}) AS stretch GROUP BY 1 ORDER BY 3"
 )
+# The sum keeps the database from walking the whole log by position, in place of these streams by their ids.
+CHANGES_BETWEEN = (
+    "SELECT originator_id, max(originator_version), max(place), count(*), 0 FROM (SELECT originator_id, "
+    f"originator_version, {{position}} + 0 AS place FROM {EVENTS} WHERE originator_id >= {{value}} AND originator_id < "
+    "{value} AND {position} + 0 > {value} ORDER BY place LIMIT {value}) AS stretch GROUP BY 1 ORDER BY min(place)"
+)
 STREAMS_BETWEEN = (
     f"SELECT originator_id FROM {EVENTS} WHERE originator_id >= {{value}} AND originator_id < {{value}} "
     "AND originator_version = 1 ORDER BY {position}"
@@ -69,6 +75,10 @@ class Recorder(ApplicationRecorder):
     @abstractmethod
     def select_changes(self, after: int, limit: int) -> LogChanges:
         """Which streams the next `limit` events belong to."""
+
+    @abstractmethod
+    def select_changes_between(self, start: str, end: str, after: int, limit: int) -> LogChanges:
+        """The same, of the streams from `start` up to but not including `end`. It gives no size."""
 
     @abstractmethod
     def select_streams(self, start: str, end: str) -> list[str]:

@@ -16,6 +16,7 @@ from sqlalchemy import URL, create_engine
 from missionlog.store.errors import Unavailable
 from missionlog.store.log.recorder import (
     CHANGES_AFTER,
+    CHANGES_BETWEEN,
     NO_LIMIT,
     STREAMS_BETWEEN,
     AppendOutcome,
@@ -96,6 +97,10 @@ class SQLiteRecorder(SQLiteApplicationRecorder, Recorder):
 
     def select_changes(self, after: int, limit: int) -> LogChanges:
         rows = self._select(CHANGES_AFTER.format(position="rowid", value="?"), after, limit)
+        return changes_from(rows, after, limit)
+
+    def select_changes_between(self, start: str, end: str, after: int, limit: int) -> LogChanges:
+        rows = self._select(CHANGES_BETWEEN.format(position="rowid", value="?"), start, end, after, limit)
         return changes_from(rows, after, limit)
 
     def select_streams(self, start: str, end: str) -> list[str]:

@@ -38,6 +38,7 @@ from missionlog.domain.mission.events.judging import (
     VerdictUnreadable,
 )
 from missionlog.domain.mission.events.lifecycle import (
+    EarlierMessage,
     EarlierMission,
     Ending,
     IterationStarted,
@@ -100,6 +101,7 @@ __all__ = [
     "DelayEnded",
     "Directory",
     "DirectoryReleased",
+    "EarlierMessage",
     "EarlierMission",
     "Ending",
     "ExperimentMeasured",

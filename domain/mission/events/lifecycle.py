@@ -2,7 +2,10 @@
 
 from collections.abc import Sequence
 from decimal import Decimal
+from operator import not_
 from typing import Literal
+
+from pydantic import Field
 
 from missionlog.domain.mission.events.base import Directory, MissionEvent
 from missionlog.domain.mission.spec import MissionSpec, Profile, Worker
@@ -45,6 +48,13 @@ class EarlierMission(Value):
     changes: tuple[str, ...]  # in words, as in "changed: src/app.py"
 
 
+class EarlierMessage(Value):
+    """What was said in a conversation before the message that started the mission."""
+
+    author: Literal["user", "platform"]
+    text: str
+
+
 class MissionStarted(MissionEvent):
     """A mission exists, with its settings and a copy of its agent."""
 
@@ -54,6 +64,7 @@ class MissionStarted(MissionEvent):
     spec: MissionSpec
     profile: Profile
     conversation: str | None = None
+    earlier_messages: tuple[EarlierMessage, ...] = Field(default=(), exclude_if=not_)
     directory: Directory | None = None
     baseline: str | None = None  # the blob that lists the files which `unchanged` checks guard
     project_instructions: str | None = None  # the blob that holds AGENTS.md, or CLAUDE.md, as it was

@@ -83,6 +83,7 @@ class StallWarned(MissionEvent):
 
     evidence: str
     key: str | None = None
+    task: int | None = None
 
 
 class BaselineMeasured(MissionEvent):

@@ -15,7 +15,8 @@ folds = Folds[FileVersions]()
 def _changed(files: FileVersions, event: e.FilesChanged, m: Mission, at: datetime) -> FileVersions:
     if event.task and event.task not in files.first_of_task:
         files = replace(files, first_of_task=files.first_of_task.set(event.task, m.version + 1))
-    return replace(files, directory_changed_at=m.version + 1) if event.in_place else files
+    directory_changed_at = m.version + 1 if event.in_place else files.directory_changed_at
+    return replace(files, job_changed_at=m.version + 1, directory_changed_at=directory_changed_at)
 
 
 @folds.on(e.FilesMerged)

@@ -94,6 +94,8 @@ def _judged(judging: Judging, event: e.VerdictRecorded, m: Mission, at: datetime
         evaluations=judging.evaluations + 1,
         unreadable=0,
         verdict=event,
+        verdict_at=at,
+        verdict_version=m.version + 1,
         held=None,
         judged_endings=judging.basis.endings if judging.basis else judging.endings,
     )

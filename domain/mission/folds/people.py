@@ -47,6 +47,26 @@ def _signalled(people: People, event: e.SignalSent, m: Mission, at: datetime) ->
     return replace(people, signals=people.signals.set(event.name, event.data))
 
 
+@folds.on(e.BudgetChanged)
+def _limits_changed(people: People, event: e.BudgetChanged, m: Mission, at: datetime) -> People:
+    edited = people.edited
+    if event.budget != m.spending.budget:
+        edited = edited.set("budget", m.version + 1)
+    if event.max_iterations != m.lifecycle.max_iterations:
+        edited = edited.set("max_iterations", m.version + 1)
+    return replace(people, edited=edited)
+
+
+@folds.on(e.TasksPlanned)
+def _planned(people: People, event: e.TasksPlanned, m: Mission, at: datetime) -> People:
+    return _plan_changed(people, m)
+
+
+def _plan_changed(people: People, m: Mission) -> People:
+    """Only a proposal's plan can be edited."""
+    return replace(people, edited=people.edited.set("plan", m.version + 1)) if m.lifecycle.awaits_launch else people
+
+
 @folds.on(e.HostRefused)
 def _host_refused(people: People, event: e.HostRefused, m: Mission, at: datetime) -> People:
     return replace(people, refused_hosts=(*people.refused_hosts, event.host))
@@ -83,6 +103,7 @@ def _approval_decided(people: People, event: e.ApprovalDecided, m: Mission, at: 
 
 @folds.on_each(e.TaskCompleted, e.TaskFailed, e.TaskCancelled, e.TaskSkipped)
 def _task_ended(people: People, event: e.TaskEvent, m: Mission, at: datetime) -> People:
+    people = _plan_changed(people, m)
     if not people.open_approvals or (isinstance(event, e.TaskFailed) and event.retry):
         return people
     return _voided(people, people.open_approvals_of(m.graph.tasks[event.task].job), m)

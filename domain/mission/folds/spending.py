@@ -6,7 +6,7 @@ from decimal import Decimal
 from missionlog.domain.mission import events as e
 from missionlog.domain.mission.folds.registry import Folds
 from missionlog.domain.mission.state.mission import Mission
-from missionlog.domain.mission.state.spending import Spending
+from missionlog.domain.mission.state.spending import DayStart, Spending
 from missionlog.domain.shared.structs import replace
 
 folds = Folds[Spending]()
@@ -22,6 +22,11 @@ def _launched(spending: Spending, event: e.MissionLaunched, m: Mission, at: date
     return replace(spending, metered=event.metered or spending.metered)
 
 
+def _days_until(at: datetime, spending: Spending) -> tuple[DayStart, ...]:
+    day, days = at.toordinal(), spending.days
+    return days if days and days[-1].day >= day else (*days, DayStart(day, spending.tokens_used, spending.cost))
+
+
 @folds.on(e.UsageCharged)
 def _charged(spending: Spending, event: e.UsageCharged, m: Mission, at: datetime) -> Spending:
     cost, unpriced = event.credits or Decimal(0), spending.unpriced
@@ -33,6 +38,7 @@ def _charged(spending: Spending, event: e.UsageCharged, m: Mission, at: datetime
         cost=spending.cost + cost,
         overhead=spending.overhead if m.unbilled_task_of(event.job) else spending.overhead + cost,
         unpriced=unpriced,
+        days=_days_until(at, spending),
     )
 
 
@@ -44,6 +50,7 @@ def _priced(spending: Spending, event: e.UsagePriced, m: Mission, at: datetime) 
         cost=spending.cost + event.credits,
         overhead=spending.overhead if task and task.unpriced else spending.overhead + event.credits,
         unpriced=spending.unpriced.delete(event.job),
+        days=_days_until(at, spending),
     )
 
 

@@ -39,7 +39,7 @@ def record_cycle(mission: Mission, task: Task, cycle: Cycle) -> list[Event]:
     shown = f"task {task.key} had the same {same} for {alike} cycles in a row"
     before = max(task.streak.same_progress, task.streak.same_calls) if task.streak else 0
     if alike == WARN_AT and before < WARN_AT:
-        events.append(e.StallWarned(evidence=shown, key=task.key))
+        events.append(e.StallWarned(evidence=shown, key=task.key, task=task.number))
     elif alike >= PAUSE_AT and streak.same_results > PAUSE_AT - WARN_AT and not mission.pause:
         events.append(e.MissionPaused(reason="stalled", detail=shown))
     return events

@@ -50,6 +50,8 @@ class Judging(Struct, frozen=True, kw_only=True, gc=False):
     unreadable: int = 0  # answers in a row that were not verdicts
     held: e.VerdictHeld | None = None
     verdict: e.VerdictRecorded | None = None
+    verdict_at: datetime | None = None
+    verdict_version: int = 0
     final_verdicts: tuple[e.VerdictRecorded, ...] = ()
     guidance: str = ""  # the last final verdict's, and that of the latest interim one since
 

@@ -10,6 +10,7 @@ from missionlog.domain.mission import events as e
 from missionlog.domain.mission.state.graph import Directive
 
 ApprovalStatus = Literal["pending", "approved", "denied", "void"]
+Editable = Literal["budget", "max_iterations", "plan"]
 
 
 class Approval(Struct, frozen=True):
@@ -28,6 +29,7 @@ class People(Struct, frozen=True, kw_only=True, gc=False):
     signals: Map[str, Any] = Map()
     allowed_hosts: tuple[str, ...] = ()  # since the start
     refused_hosts: tuple[str, ...] = ()
+    edited: Map[Editable, int] = Map()  # the version that last changed each
 
     approvals: Map[str, Approval] = Map()
     open_approvals: Map[str, None] = Map()

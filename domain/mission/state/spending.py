@@ -1,12 +1,21 @@
 """What a mission may spend, has spent, and was expected to."""
 
 from decimal import Decimal
+from typing import NamedTuple
 
 from immutables import Map
 from msgspec import Struct
 
 from missionlog.domain.mission.outcomes import Usage
 from missionlog.domain.shared.counts import Budget
+
+
+class DayStart(NamedTuple):
+    """What had been spent before a day (UTC) on which more was."""
+
+    day: int  # as an ordinal
+    tokens: int
+    cost: Decimal
 
 
 class Spending(Struct, frozen=True, kw_only=True, gc=False):
@@ -18,6 +27,7 @@ class Spending(Struct, frozen=True, kw_only=True, gc=False):
     unpriced: Map[str, tuple[Usage, ...]] = Map()  # by job; the usage itself is kept only where it must be billed
     reported_tokens: int = 0  # by guests that sign in by themselves, and so no part of the figures above
     reported_cost: Decimal = Decimal(0)
+    days: tuple[DayStart, ...] = ()
     estimate: Decimal = Decimal(0)
     estimate_dropped: Decimal = Decimal(0)  # the part for tasks that were stopped or skipped before they began
 
