@@ -1,8 +1,9 @@
 """A claimed job, as the code that does it sees it."""
 
 import asyncio
-from collections.abc import Awaitable, Callable, Sequence
+from collections.abc import Awaitable, Callable, Collection, Sequence
 from datetime import datetime, timedelta
+from functools import partial
 from hashlib import sha256
 from pathlib import Path
 from typing import Any, TypeVar
@@ -25,10 +26,14 @@ from missionlog.domain.mission.session import Entry, session_of
 from missionlog.domain.mission.state.graph import Task
 from missionlog.domain.mission.state.mission import Mission
 from missionlog.domain.mission.state.work import Lease
+from missionlog.domain.shared.errors import Conflict
+from missionlog.domain.workspace.workspace import Workspace
 from missionlog.projections.queries.briefing import briefing
 from missionlog.store.blobs import contents
 from missionlog.store.errors import Unavailable
 from missionlog.store.log.sessions import read_session
+from missionlog.store.log.streams import workspace_of, workspace_stream
+from missionlog.store.tables import secret_values
 
 T = TypeVar("T")
 CREDIT_PAUSE_S = 0.2
@@ -48,6 +53,25 @@ class Claimed:
 
     def now(self) -> datetime:
         return self._writer.clock()
+
+    async def workspace(self) -> Workspace:
+        """No older than the claim, which has checked it, so this seldom costs a query."""
+        repository, stream = self._writer.repository, workspace_stream(workspace_of(self.stream))
+        return (repository.cached(stream) or await _patiently(lambda: repository.get(stream))).state or Workspace()
+
+    async def secrets(self, names: Collection[str]) -> dict[str, str]:
+        """The values of those that the job's workspace has. It is a `Conflict` if one cannot be read."""
+        workspace = workspace_of(self.stream)
+        for _ in range(3):
+            known = (await self.workspace()).secrets
+            ids = {name: known[name] for name in names if name in known}
+            read = partial(secret_values.read, self._writer.database, workspace, ids)
+            values = await _patiently(read) if ids else {}
+            if not (missing := ids.keys() - values):
+                return values
+            # It may have been replaced this moment.
+            await _patiently(lambda: self._writer.repository.get(workspace_stream(workspace)))
+        raise Conflict(f"the value of the secret {min(missing)} is not in the store; save it again")
 
     async def allow_call(self, call: PlannedCall) -> int | Outcome:
         """Ask before each model call. It gives the `max_tokens` to send, or the outcome to end with instead."""

@@ -23,6 +23,7 @@ from missionlog.api.routes import (
     tenancy,
     uploads,
     workspace,
+    workspace_secrets,
 )
 from missionlog.api.unknown_input import ONLY_KNOWN_QUERY
 from missionlog.domain.shared.fields import MAX_BODY_BYTES
@@ -36,6 +37,7 @@ ROUTERS = (
     events.router,
     workspace.router,
     tenancy.router,
+    workspace_secrets.router,
     files.router,
     review.router,
     uploads.router,

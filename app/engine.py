@@ -16,6 +16,7 @@ from missionlog.agents.files.recorded_files import recover_merges
 from missionlog.agents.job import Executor
 from missionlog.agents.preflight import Preflight
 from missionlog.agents.workplaces.leftovers import Leftovers
+from missionlog.app import tenancy
 from missionlog.app.executors import executors as usual_executors
 from missionlog.app.executors import model_config
 from missionlog.app.prices import load_prices
@@ -51,7 +52,7 @@ from missionlog.store.log.follower import Follower
 from missionlog.store.log.repository import Repository
 from missionlog.store.log.snapshots import Snapshots
 from missionlog.store.restores.watch import RestoreWatch
-from missionlog.store.tables import endpoints, heartbeats
+from missionlog.store.tables import endpoints, heartbeats, secret_values
 
 if TYPE_CHECKING:
     from missionlog.app.cluster import KafkaParts
@@ -97,6 +98,7 @@ class Engine:
         self.token = settings.host_token()
         settings.make_home()
         self.database = Database(settings.database)
+        self.database.keyring = tenancy.keyring_of(settings)
         projector.set_up(self.database)
         self.database.create_tables(endpoints.metadata)
         self.restores = RestoreWatch(self.database, settings.home, clock)
@@ -114,7 +116,7 @@ class Engine:
         self.starts = Starts(self.missions, self.directories)
         self.forks = Forks(self.missions, self.directories)
         self.conversations = Conversations(self.missions)
-        self.workspaces = Workspaces(self.writer, self.token)
+        self.workspaces = Workspaces(self.writer, self.token, tenancy.issuer_of(settings))
         self.jobs = Jobs(models.prices, self.conversations)
 
         self._scope: set[str] | None = set() if own_missions_only else None
@@ -192,6 +194,8 @@ class Engine:
             loops.append(partial(self.sweeper.run, self.settings.sweep_s))
         if serves and self._scope is None:
             loops.append(partial(Scheduler(self.writer, ScheduleCommands(self.missions)).run, self.follower))
+        if serves and self._scope is None:  # a passing command may not have the servers' key
+            loops.append(partial(secret_values.encrypt_again, self.database, only_clear=True))
         if "projections" in self.roles:
             loops.append(partial(self.projector.run, self.follower))
         if "notifier" in self.roles:

@@ -53,6 +53,15 @@ class Settings(BaseSettings):
     drain_s: Annotated[float, Field(ge=0)] = 25  # how long running calls and commands may go on after SIGTERM
     sweep_s: Annotated[float, Field(ge=0)] = 5  # 0 turns the sweep off
 
+    secret_keys: SecretStr | None = None  # with commas between; the first encrypts
+
+    oidc_issuer: str | None = None
+    oidc_audience: str | None = None
+    oidc_workspace_claim: str = "workspace"
+    oidc_role_claim: str = "role"
+    oidc_person_claim: str = "sub"
+    oidc_allow_default_workspace: bool = False
+
     workspace_slots: Limit | None = None
     workspace_active_missions: Limit | None = None
     workspace_requests_per_second: Limit | None = None
@@ -86,6 +95,29 @@ class Settings(BaseSettings):
         if token and not re.fullmatch(r"[!-~]([ -~]*[!-~])?", token.get_secret_value()):
             raise ValueError("write it in ASCII, with no space or line break around it")
         return token
+
+    @field_validator("secret_keys")
+    @classmethod
+    def _are_long_keys(cls, keys: SecretStr | None) -> SecretStr | None:
+        if keys and any(len(key.strip()) < 32 for key in keys.get_secret_value().split(",")):
+            raise ValueError("each key needs 32 random characters or more, as from `openssl rand -hex 32`")
+        return keys
+
+    @field_validator("oidc_issuer")
+    @classmethod
+    def _is_safe_to_fetch(cls, issuer: str | None) -> str | None:
+        if issuer and not re.fullmatch(
+            r"(https://[^/\s]+|http://(127\.0\.0\.1|localhost|\[::1\])(:\d+)?)(/\S*)?", issuer
+        ):
+            raise ValueError("write the issuer as its tokens do, with https:// unless it is on loopback")
+        return issuer
+
+    @model_validator(mode="after")
+    def _oidc_has_an_audience(self) -> Self:
+        """Without one, a token that the issuer made for any other service would be accepted."""
+        if bool(self.oidc_issuer) != bool(self.oidc_audience):
+            raise ValueError("MISSIONLOG_OIDC_ISSUER and MISSIONLOG_OIDC_AUDIENCE go together")
+        return self
 
     @field_validator("database_url")
     @classmethod

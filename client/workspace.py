@@ -1,6 +1,7 @@
 """The workspace: tokens, agents, credits, and the operator's overview."""
 
 from collections.abc import AsyncIterator, Mapping
+from datetime import datetime
 from decimal import Decimal
 from typing import Any
 
@@ -17,8 +18,15 @@ class WorkspaceCalls(Transport):
         return await self.get(m.Identity, "/me")
 
     @call
-    async def make_token(self, role: Role, name: str | None = None, workspace: str | None = None) -> m.TokenMade:
-        return await self.post(m.TokenMade, "/tokens", {"role": role, "name": name, "workspace": workspace})
+    async def make_token(
+        self,
+        role: Role,
+        name: str | None = None,
+        workspace: str | None = None,
+        expires_at: datetime | str | None = None,
+    ) -> m.TokenMade:
+        body = {"role": role, "name": name, "workspace": workspace, "expires_at": expires_at}
+        return await self.post(m.TokenMade, "/tokens", body)
 
     @call
     def tokens(self, workspace: str | None = None) -> AsyncIterator[m.TokenView]:

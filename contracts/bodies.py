@@ -11,7 +11,7 @@ from missionlog.domain.mission.rubric import Rubric
 from missionlog.domain.mission.spec import Tasks
 from missionlog.domain.shared.access import Role
 from missionlog.domain.shared.counts import Count
-from missionlog.domain.shared.fields import Items, Iterations, Json, Line, Name, Prose, Text, Value
+from missionlog.domain.shared.fields import Items, Iterations, Json, Line, Moment, Name, Prose, Text, Value
 
 ExternalKind = Literal["plan", "task", "evaluation"]
 BasedOn = Annotated[
@@ -92,6 +92,7 @@ class NewToken(Value):
     role: Role
     workspace: Name | None = None
     name: Line | None = None
+    expires_at: Moment | None = None
 
 
 class NewCredits(Value):

@@ -1,6 +1,11 @@
-"""A workspace's settings, as the API shows them."""
+"""A workspace's settings and secrets, as the API shows them."""
+
+from typing import Annotated
+
+from pydantic import Field
 
 from missionlog.contracts.models.base import Answer
+from missionlog.domain.shared.fields import Value
 from missionlog.domain.workspace.settings import WorkspaceLimits
 
 
@@ -10,3 +15,16 @@ class WorkspaceView(Answer):
     effective_limits: WorkspaceLimits  # with the host's defaults
     retention_days: int | None
     allow_run: bool
+
+
+class SecretValue(Value):
+    value: Annotated[str, Field(min_length=1, max_length=16_384, repr=False)]
+
+
+class SecretView(Answer):
+    name: str
+
+
+class SecretsRotated(Answer):
+    values: int  # that were encrypted anew
+    unreadable: int  # that no key fits, and that stay as they were

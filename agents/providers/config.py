@@ -1,6 +1,6 @@
 """The settings of model calls, and what a provider says of a model."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 from missionlog.agents.providers.storable import storable
@@ -33,6 +33,7 @@ class ModelConfig:
     api_key: str | None = field(default=None, repr=False)
     key_is_token: bool = False  # it is sent as a bearer token
     signs_in: bool = False  # with no key, the SDK finds a saved profile or a federated identity
+    is_workspaces_key: bool = False
     base_url: str | None = None
     max_tokens: int | None = None  # of one reply, if that should be less than the model's own limit
     context_tokens: int | None = None  # likewise
@@ -50,6 +51,12 @@ class ModelConfig:
     def key(self) -> str:
         """One that was read from a file often ends in a newline, which no header can hold."""
         return (self.api_key or "").strip()
+
+    def with_own_key(self, key: str) -> "ModelConfig":
+        """A workspace's key is one for Anthropic's own API, also where the host uses a cloud."""
+        return replace(
+            self, provider="anthropic", api_key=key, key_is_token=False, signs_in=False, is_workspaces_key=True
+        )
 
     def storable(self, value: Any) -> Any:
         """The value as the log and the provider will take it, without the key."""

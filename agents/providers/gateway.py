@@ -7,6 +7,8 @@ from dataclasses import replace
 from functools import partial
 from typing import Any
 
+from cachetools import LRUCache
+
 from missionlog.agents.job import Job
 from missionlog.agents.providers import web
 from missionlog.agents.providers.config import ModelConfig, ModelFacts
@@ -16,7 +18,10 @@ from missionlog.agents.providers.provider import ModelReply, ModelRequest, Provi
 from missionlog.domain.billing.ceiling import PlannedCall
 from missionlog.domain.mission.outcomes import ProviderRefused
 from missionlog.domain.mission.spec import ModelRole, Profile
+from missionlog.domain.shared.errors import Conflict
+from missionlog.domain.workspace.secret_rules import MODEL_KEY
 
+OWN_KEYS_KEPT = 1_000
 FRAMING_TOKENS = 1_000  # a provider adds instructions of its own for tools and for an output format
 
 
@@ -54,7 +59,7 @@ class ModelCatalogue:
 
 
 class Gateway:
-    """A process makes one. Each job calls through the one that `for_role` gives it."""
+    """A process makes one. Each job calls through the one that `for_job` and then `for_role` give it."""
 
     def __init__(self, config: ModelConfig) -> None:
         self.config = config
@@ -63,10 +68,26 @@ class Gateway:
         self._catalogue = ModelCatalogue(config)
         self.provider = self._catalogue.provider
         self._fallback: str | None = None
+        self._own: LRUCache[str, Gateway] = LRUCache(OWN_KEYS_KEPT)  # by the id of the key's value
 
     @property
     def model(self) -> str:
         return self.config.model
+
+    async def for_job(self, job: Caller) -> "Gateway":
+        """The one place that chooses whose key pays. A workspace's own has its own gate, and never falls back."""
+        value_id = (await job.workspace()).secrets.get(MODEL_KEY)
+        if value_id is None:
+            return self
+        if value_id not in self._own:
+            try:
+                key = (await job.secrets([MODEL_KEY])).get(MODEL_KEY)
+            except Conflict as unreadable:
+                raise Stop(ProviderRefused(error=str(unreadable))) from None
+            if key is None:  # it has just been removed
+                return self
+            self._own.setdefault(value_id, Gateway(self.config.with_own_key(key)))
+        return self._own[value_id]
 
     async def for_role(self, profile: Profile, role: ModelRole) -> "Gateway":
         """Raises `Stop` if any of the agent's models cannot be used, so that the first job finds out, for nothing."""

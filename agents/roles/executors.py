@@ -48,6 +48,7 @@ def model_executors(gateway: Gateway, host: Host) -> dict[Lane, Executor]:
 async def _execute(name: ModelRole, role: Role, gateway: Gateway, job: Any) -> Outcome:
     profile = job.request.profile if isinstance(job, Classification) else job.mission.profile
     try:
+        gateway = await gateway.for_job(job)
         gateway = await gateway.for_role(profile, name)
         return await role(job, gateway)
     except Stop as stop:

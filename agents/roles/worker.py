@@ -24,7 +24,7 @@ MAX_IDLE_REPLIES = 3
 
 async def work(job: Job, gateway: Gateway, environment: Environment) -> Outcome:
     chat = await Chat.of(job, gateway)
-    async with Servers(await servers_of(job)) as servers:
+    async with await servers_of(job) as servers:
         return await WorkerLoop(chat, await job.context(), environment, servers).run()
 
 

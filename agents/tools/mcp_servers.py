@@ -19,6 +19,7 @@ from missionlog.domain.mission.spec import McpServer
 from missionlog.domain.shared.errors import Conflict
 from missionlog.domain.shared.wording import brief
 from missionlog.domain.workspace import server_arguments
+from missionlog.domain.workspace.secret_rules import MODEL_KEY
 from missionlog.store.errors import raise_if_host_fault
 from missionlog.store.log.streams import workspace_stream
 
@@ -29,20 +30,41 @@ if TYPE_CHECKING:
 T = TypeVar("T")
 
 
-async def servers_of(job: Job) -> Mapping[str, McpServer]:
-    """With their arguments, which the mission's copy of the profile names by hash."""
+async def servers_of(job: Job) -> "Servers":
+    """With their arguments, which the mission's copy of the profile names by hash, and their secrets."""
     profile, owner = job.mission.profile, workspace_stream(job.mission.workspace)
     blobs = {sha256: await job.blob(sha256, owner) or b"" for sha256 in server_arguments.hashes(profile)}
     try:
-        return server_arguments.restored(profile, blobs).mcp_servers
+        servers = server_arguments.restored(profile, blobs).mcp_servers
+        names = {name for spec in servers.values() for name in _served_by_secrets(spec)}
+        return Servers(servers, await job.secrets(names) if names else {})
     except Conflict as damage:
         raise Stop(ProviderRefused(error=str(damage))) from None
 
 
+def _served_by_secrets(spec: McpServer) -> list[str]:
+    """A tenant must not choose the address of a server that is not confined, nor the variables of a program."""
+    named = spec.variables if spec.url else []
+    return [name for name in named if name != MODEL_KEY and (spec.confined or spec.url != f"${name}")]
+
+
 class Servers:
-    def __init__(self, servers: Mapping[str, McpServer]) -> None:
-        self._servers = servers
+    def __init__(self, servers: Mapping[str, McpServer], secrets: Mapping[str, str] = {}) -> None:
+        self._servers, self._secrets = servers, secrets
         self._connections: dict[str, McpConnection] = {}
+
+    def _values(self, spec: McpServer) -> dict[str, str]:
+        """A confined server gets nothing of the host's. For another, the host's variable goes before a secret."""
+        secrets = {name: self._secrets[name] for name in _served_by_secrets(spec) if name in self._secrets}
+        return secrets if spec.confined else secrets | variables_named(spec.variables)
+
+    def _masked_error(self, spec: McpServer, text: str) -> str:
+        """A program that fails often repeats its arguments, and the whole workspace reads the transcript."""
+        secrets = self._values(spec)
+        for number, argument in enumerate(spec.args, 1):
+            secrets[f"ARG{number}"] = argument
+            secrets[f"ARG{number}_VALUE"] = argument.partition("=")[2]
+        return Mask(secrets).text(text)
 
     async def __aenter__(self) -> Self:
         try:
@@ -80,14 +102,14 @@ class Servers:
         )
         spec = self._servers[server]
         if result.is_error:
-            raise ToolError(_masked_error(spec, text))
+            raise ToolError(self._masked_error(spec, text))
         # An argument is often a directory or a host, without which a result would be of no use.
-        return Mask(variables_named(spec.variables)).text(text), [part for part in parts if isinstance(part, bytes)]
+        return Mask(self._values(spec)).text(text), [part for part in parts if isinstance(part, bytes)]
 
     async def _use(self, server: str, action: Callable[["Client"], Awaitable[T]]) -> T:
         spec = self._servers[server]
         if server not in self._connections:
-            self._connections[server] = McpConnection(spec)
+            self._connections[server] = McpConnection(spec, self._values(spec))
         connection = self._connections[server]
         try:
             async with asyncio.timeout(spec.timeout_s):
@@ -96,22 +118,13 @@ class Servers:
             raise_if_host_fault(error)
             if _is_an_answer(error) and connection.client.exception() is None:
                 said = f"{error} ({connection.last_words})" if connection.last_words else str(error)
-                raise ToolError(f"The MCP server {server} answered: {_masked_error(spec, said)}") from None
+                raise ToolError(f"The MCP server {server} answered: {self._masked_error(spec, said)}") from None
             await connection.close()
             del self._connections[server]
             cause = f"no answer came in {spec.timeout_s:g} s" if isinstance(error, TimeoutError) else _cause(error)
-            said = connection.last_words and f" It last wrote: {_masked_error(spec, connection.last_words)[-500:]}"
-            cause = brief(_masked_error(spec, cause), 500)
+            said = connection.last_words and f" It last wrote: {self._masked_error(spec, connection.last_words)[-500:]}"
+            cause = brief(self._masked_error(spec, cause), 500)
             raise ToolError(f"The MCP server {server} failed, perhaps after taking effect: {cause}.{said}") from None
-
-
-def _masked_error(spec: McpServer, text: str) -> str:
-    """A program that fails often repeats its arguments, and the whole workspace reads the transcript."""
-    secrets = dict(variables_named(spec.variables))
-    for number, argument in enumerate(spec.args, 1):
-        secrets[f"ARG{number}"] = argument
-        secrets[f"ARG{number}_VALUE"] = argument.partition("=")[2]
-    return Mask(secrets).text(text)
 
 
 async def _list_tools(client: "Client") -> list["Tool"]:

@@ -61,7 +61,7 @@ async def whoami(caller: Anyone) -> m.Identity:
 @router.post("/tokens", status_code=201)
 async def make_token(caller: Admin, body: b.NewToken) -> m.TokenMade:
     """The token is shown this once."""
-    command = MakeToken(body.role, body.name, workspace=body.workspace)
+    command = MakeToken(body.role, body.name, body.expires_at, workspace=body.workspace)
     return await caller.services.workspaces.make_token(caller.request, command)
 
 
@@ -71,7 +71,10 @@ async def list_tokens(
 ) -> m.Page[m.TokenView]:
     grants = sorted((await _workspace(caller, workspace)).tokens.values(), key=lambda grant: (grant.name, grant.id))
     chosen, following = sliced(grants, cursor, limit)
-    return m.Page(items=[m.TokenView(id=g.id, name=g.name, role=g.role) for g in chosen], next_cursor=following)
+    return m.Page(
+        items=[m.TokenView(id=g.id, name=g.name, role=g.role, expires_at=g.expires_at) for g in chosen],
+        next_cursor=following,
+    )
 
 
 @router.delete("/tokens/{token_id}")
@@ -102,8 +105,7 @@ async def _show_agent(caller: Caller, workspace: str | None, profile: Profile) -
 @router.post("/agents")
 async def save_agent(caller: Admin, profile: Profile, workspace: OptionalName = None) -> Profile:
     """Makes the agent, or replaces the one of that name."""
-    await caller.services.workspaces.save_agent(caller.request, SaveAgent(profile, workspace=workspace))
-    return profile
+    return await caller.services.workspaces.save_agent(caller.request, SaveAgent(profile, workspace=workspace))
 
 
 @router.put("/agents/{name}")

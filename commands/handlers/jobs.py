@@ -21,7 +21,7 @@ from missionlog.domain.mission.state.mission import Mission
 from missionlog.domain.mission.state.work import Lease
 from missionlog.domain.shared.event import Event
 from missionlog.store.log import codec
-from missionlog.store.log.streams import account_stream, session_stream
+from missionlog.store.log.streams import account_stream, session_stream, workspace_of, workspace_stream
 
 
 def hash_lease(lease: str) -> str:
@@ -46,6 +46,7 @@ def claim(
 ) -> LeaseProof:
     """Claim the next job of a lane that is due, with the actor as its holder."""
     current = tx.stream(stream)
+    tx.stream(workspace_stream(workspace_of(stream)))  # so that the job knows its workspace's newest secrets
     tx.cause = codec.event_id(stream, current.version)
     claimed: e.Claim
     if lane == due.CLASSIFY:

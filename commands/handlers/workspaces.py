@@ -2,11 +2,13 @@
 
 import hmac
 from collections.abc import Callable
+from functools import partial
 from hashlib import sha256
 
 from cachetools import TTLCache
 
 from missionlog.commands.handlers.agents import argument_blobs, fit_for_the_log
+from missionlog.commands.handlers.oidc import Issuer, SignIn
 from missionlog.commands.messages.workspaces import (
     ConfigureWorkspace,
     DeleteWorkspace,
@@ -22,18 +24,21 @@ from missionlog.commands.runtime.requests import Request
 from missionlog.commands.runtime.writer import Writer
 from missionlog.contracts.models import TokenMade
 from missionlog.domain.billing.account import CreditsGranted
+from missionlog.domain.mission.spec import Profile
 from missionlog.domain.shared.access import HOST_WORKSPACE, Actor
 from missionlog.domain.shared.errors import Conflict, Unauthenticated
 from missionlog.domain.shared.event import Event
 from missionlog.domain.shared.fields import is_name
 from missionlog.domain.workspace import server_arguments
 from missionlog.domain.workspace import workspace as w
-from missionlog.store.log.streams import Stream, account_stream, workspace_of, workspace_stream
+from missionlog.domain.workspace.settings import WorkspaceSettings
+from missionlog.store.log.streams import Stream, account_stream, workspace_stream
 from missionlog.store.tables import endpoints
 
 # This id is no hash of the token, as the others are: a person may have chosen it, and a hash would let it be guessed.
 HOST_ADMIN = Actor("admin", HOST_WORKSPACE, "admin", token_id="host", token_name="admin")
 REVOCATION_LAG_S = 0.1  # in other processes; the one that revokes a token refuses it at once
+SIGNATURE_TRUSTED_S = 60  # a JWT's is not checked again for this long
 
 
 def _hash(token: str) -> str:
@@ -44,10 +49,8 @@ def _id_of(workspace: str, token_hash: str) -> str:
     return f"{workspace}~{token_hash[:16]}"
 
 
-def _grant(stream: Stream | None, token_hash: str) -> w.TokenGranted | None:
-    if stream is None or stream.state is None:
-        return None
-    grant: w.TokenGranted | None = stream.state.tokens.get(_id_of(workspace_of(stream.id), token_hash))
+def _grant(workspace: w.Workspace, name: str, token_hash: str) -> w.TokenGranted | None:
+    grant = workspace.tokens.get(_id_of(name, token_hash))
     return grant if grant and hmac.compare_digest(token_hash, grant.token_hash) else None
 
 
@@ -58,25 +61,55 @@ def read_workspace(tx: Tx, name: str) -> w.Workspace:
     return workspace
 
 
+def _make(name: str, tx: Tx) -> w.Workspace:
+    """For a workspace that is first heard of in a JWT, so that it can be listed, limited and deleted."""
+    stream = workspace_stream(name)
+    first = [] if tx.stream(stream).state else [w.WorkspaceConfigured(settings=WorkspaceSettings())]
+    workspace: w.Workspace = tx.emit(stream, first)
+    return workspace
+
+
 class Workspaces:
-    def __init__(self, writer: Writer, host_token: str) -> None:
-        self._writer, self._host_hash = writer, _hash(host_token)
+    def __init__(self, writer: Writer, host_token: str, issuer: Issuer | None = None) -> None:
+        self._writer, self._host_hash, self._issuer = writer, _hash(host_token), issuer
         self._confirmed: TTLCache[str, bool] = TTLCache(10_000, ttl=REVOCATION_LAG_S)
+        self._sign_ins: TTLCache[str, SignIn] = TTLCache(10_000, ttl=SIGNATURE_TRUSTED_S)
 
     async def authenticate(self, token: str) -> Actor:
-        """A token is `ml~WORKSPACE~SECRET`, or the host admin's own."""
+        """A token is `ml~WORKSPACE~SECRET`, a JWT, or the host admin's own."""
         token_hash = _hash(token)
         if hmac.compare_digest(token_hash, self._host_hash):
             return HOST_ADMIN
         name = token.removeprefix("ml~").rpartition("~")[0]
         if is_name(name):
-            repository, stream_id = self._writer.repository, workspace_stream(name)
-            grant = _grant(repository.cached(stream_id), token_hash) if token_hash in self._confirmed else None
-            if grant is None and (grant := _grant(await repository.get(stream_id), token_hash)):
-                self._confirmed[token_hash] = True
-            if grant:
-                return Actor(grant.name, name, grant.role, token_id=grant.id, token_name=grant.name)
+            workspace = await self._recent(name, token_hash) or w.Workspace()
+            if grant := _grant(workspace, name, token_hash):
+                if grant.expires_at and grant.expires_at <= self._writer.clock():
+                    raise Unauthenticated(f"the token expired at {grant.expires_at.isoformat(timespec='seconds')}")
+                self._confirmed.setdefault(token_hash, True)
+                return Actor(grant.name, name, grant.role, grant.id, grant.name, may_run=workspace.settings.allow_run)
+        elif self._issuer and token.count(".") == 2:
+            return await self._signed_in(self._issuer, token, token_hash)
         raise Unauthenticated("the token is unknown or has been revoked")
+
+    async def _signed_in(self, issuer: Issuer, token: str, token_hash: str) -> Actor:
+        if (sign_in := self._sign_ins.get(token_hash)) is None:
+            sign_in = self._sign_ins[token_hash] = await issuer.verify(token)
+        if sign_in.expires_at <= self._writer.clock().timestamp():
+            raise Unauthenticated("the JWT has expired")
+        name = sign_in.actor.workspace
+        workspace = await self._recent(name, token_hash) or await self._writer.submit(partial(_make, name))
+        if workspace.deleted_at:
+            raise Unauthenticated(f"the workspace {name!r} was deleted")
+        self._confirmed.setdefault(token_hash, True)
+        return sign_in.actor._replace(may_run=workspace.settings.allow_run)
+
+    async def _recent(self, name: str, token_hash: str) -> w.Workspace | None:
+        """From memory, if it was read for this token a moment ago."""
+        repository, stream_id = self._writer.repository, workspace_stream(name)
+        cached = repository.cached(stream_id) if token_hash in self._confirmed else None
+        workspace: w.Workspace | None = (cached or await repository.get(stream_id)).state
+        return workspace
 
     async def configure(self, request: Request, command: ConfigureWorkspace) -> None:
         actor, name = request.actor, command.name
@@ -103,10 +136,10 @@ class Workspaces:
         workspace = request.actor.workspace_to_administer(command.workspace, "make tokens for another workspace")
         token = f"ml~{workspace}~{request.secret('token')}"
         token_id = _id_of(workspace, _hash(token))
-        events = w.grant_token(token_id, _hash(token), command.role, command.name)
 
         def grant(tx: Tx) -> str:
             read_workspace(tx, workspace)
+            events = w.grant_token(token_id, _hash(token), command.role, command.name, command.expires_at, tx.now)
             tx.emit(workspace_stream(workspace), events)
             return token_id
 
@@ -123,9 +156,9 @@ class Workspaces:
         workspace = named if request.actor.is_host_admin and is_name(named) else request.actor.workspace
         await self._change(request, workspace, lambda tx, state: w.revoke_token(state, command.token_id))
 
-    async def save_agent(self, request: Request, command: SaveAgent) -> None:
+    async def save_agent(self, request: Request, command: SaveAgent) -> Profile:
         workspace = request.actor.workspace_to_administer(command.workspace, "change another workspace's agents")
-        profile = command.profile
+        profile = w.as_saved_by(request.actor, command.profile)
         server_arguments.must_name_no_blob(profile)
         if profile.defaults.notify:
             await endpoints.must_exist(self._writer.database, workspace, profile.defaults.notify)
@@ -135,6 +168,7 @@ class Workspaces:
             return w.save_agent(state, fit_for_the_log(tx, workspace, profile, earlier), request.actor)
 
         await self._change(request, workspace, rule)
+        return profile
 
     async def remove_agent(self, request: Request, command: RemoveAgent) -> None:
         workspace = request.actor.workspace_to_administer(command.workspace, "change another workspace's agents")

@@ -1,6 +1,7 @@
 """Changing a workspace's settings, tokens, agents and credits."""
 
 from dataclasses import dataclass, field
+from datetime import datetime
 from decimal import Decimal
 
 from missionlog.commands.messages.base import Command
@@ -29,6 +30,7 @@ class DeleteWorkspace(Command):
 class MakeToken(WorkspaceCommand):
     role: Role
     name: str | None = None
+    expires_at: datetime | None = None
 
 
 @dataclass(frozen=True)
@@ -49,3 +51,14 @@ class RemoveAgent(WorkspaceCommand):
 @dataclass(frozen=True)
 class GrantCredits(WorkspaceCommand):
     amount: Decimal
+
+
+@dataclass(frozen=True)
+class SaveSecret(WorkspaceCommand):
+    name: str
+    value: str = field(repr=False)
+
+
+@dataclass(frozen=True)
+class RemoveSecret(WorkspaceCommand):
+    name: str

@@ -102,8 +102,8 @@ class Dispatcher:
                 stream_id = pool.queue.pop()
                 try:
                     claimed = batch.decide(partial(self._claim_one, pool, stream_id), self._config.holder)
-                except NotLoaded:
-                    unloaded.append(stream_id)
+                except NotLoaded as missing:
+                    unloaded += {stream_id, missing.stream}
                     pool.queue.keep_place(stream_id)
                     free -= 1  # or a long queue would all be loaded at once, and lose its order
                 except Exception as error:

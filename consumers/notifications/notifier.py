@@ -16,6 +16,7 @@ from missionlog.consumers.notifications import channels, webhooks
 from missionlog.consumers.notifications.sending import Send
 from missionlog.domain.mission import feed
 from missionlog.store.errors import Unavailable, Undecodable
+from missionlog.store.keyring import KEY_IS_MISSING
 from missionlog.store.log import codec
 from missionlog.store.log.cloudevent import PUBLIC_KINDS
 from missionlog.store.log.database import Database
@@ -142,7 +143,7 @@ class Notifier:
         while due := await deliveries.due(database, endpoint, self._clock().timestamp(), DELIVERIES_A_READ):
             for delivery in due:
                 [stored], _ = await database.read(delivery.position - 1, 1)
-                if error := await _attempt(send, stored):
+                if error := await _attempt(endpoint, send, stored):
                     log.warning("%s %s of %s: %s", endpoint.kind, endpoint.name, endpoint.workspace, error)
                     await deliveries.record_failure(database, endpoint, delivery, error, self._clock().timestamp())
                     return
@@ -159,8 +160,10 @@ def _passes(webhook: Endpoint, stored: LoggedEvent) -> bool:
     return not webhook.types or stored.topic in webhook.types
 
 
-async def _attempt(send: Send, stored: LoggedEvent) -> Undelivered | None:
+async def _attempt(endpoint: Endpoint, send: Send, stored: LoggedEvent) -> Undelivered | None:
     """Why it failed, if it did."""
+    if not endpoint.is_readable:
+        return Undelivered(f"its URL cannot be read, as {KEY_IS_MISSING}")
     try:
         await send(stored)
     except Undelivered as error:

@@ -13,7 +13,7 @@ from http import HTTPStatus
 import httpx2
 from standardwebhooks import Webhook
 
-from missionlog.agents.network import addresses
+from missionlog.agents.network import addresses, pinned
 from missionlog.consumers.notifications.sending import ATTEMPT_S, Send
 from missionlog.domain.shared.errors import Invalid
 from missionlog.store.log import codec
@@ -26,7 +26,7 @@ CONNECT_S = 5
 MAX_RETRY_AFTER_S = 24 * 3600
 MAX_ANSWER_BYTES = 64 * 1024
 _HOST = re.compile(rb"[\w:-]{1,63}(\.[\w-]{1,63})*\.?")  # a name, or an address of either version
-NOT_PUBLIC = "the address is private, loopback or otherwise not public; the host admin can set allow_private"
+NOT_PUBLIC = f"{pinned.NOT_PUBLIC}; the host admin can set allow_private"
 
 
 def check(text: str, trusted: bool) -> None:
@@ -50,12 +50,12 @@ def _tls() -> ssl.SSLContext:
 
 @asynccontextmanager
 async def sender(webhook: Endpoint) -> AsyncIterator[Send]:
-    # A bare transport follows no redirect, takes no proxy from the environment and logs no URL.
-    async with httpx2.AsyncHTTPTransport(verify=_tls()) as transport:
+    # A bare transport follows no redirect and logs no URL.
+    async with pinned.PinnedTransport(_tls(), allows_private=webhook.trusted) as transport:
         yield partial(_send, transport, webhook)
 
 
-async def _send(transport: httpx2.AsyncHTTPTransport, webhook: Endpoint, stored: LoggedEvent) -> None:
+async def _send(transport: pinned.PinnedTransport, webhook: Endpoint, stored: LoggedEvent) -> None:
     # With the hash, no new event has a lost one's id, even after a restore that nothing has noticed.
     message_id = f"{webhook.name}_{stored.id}_{codec.hash_of(stored.state)[:16]}"
     body, now = to_message(stored), datetime.now(UTC)
@@ -71,6 +71,8 @@ async def _send(transport: httpx2.AsyncHTTPTransport, webhook: Endpoint, stored:
             response = await _post(transport, webhook, headers, body)
     except TimeoutError:
         raise Undelivered(f"no answer within {ATTEMPT_S} s") from None
+    except pinned.NotPublic:
+        raise Undelivered(NOT_PUBLIC) from None
     except httpx2.ProtocolError:
         raise Undelivered("the answer was missing, or was not HTTP") from None
     except (httpx2.TransportError, OSError) as error:
@@ -97,29 +99,12 @@ def retry_after_s(header: str, now: datetime) -> float:
 
 
 async def _post(
-    transport: httpx2.AsyncHTTPTransport, webhook: Endpoint, headers: dict[str, str], body: bytes
+    transport: pinned.PinnedTransport, webhook: Endpoint, headers: dict[str, str], body: bytes
 ) -> httpx2.Response:
-    """The name is looked up once, and the connection goes to the very address that was checked."""
-    url = httpx2.URL(webhook.url)
-    host = url.raw_host.decode()
-    allowed = [address for address in await addresses.resolve(host) if webhook.trusted or addresses.is_public(address)]
-    failure: Exception = Undelivered(NOT_PUBLIC)
-    for address in allowed:
-        request = httpx2.Request(
-            "POST",
-            url.copy_with(host=address),
-            headers={"Host": url.netloc.decode(), **headers},
-            content=body,
-            extensions={"sni_hostname": host, "timeout": {"connect": CONNECT_S}},
-        )
-        try:
-            response = await transport.handle_async_request(request)
-        except (httpx2.ConnectError, httpx2.ConnectTimeout) as error:
-            failure = error
-            continue
-        async with aclosing(response):
-            async for _ in response.aiter_raw():  # an answer that is read to its end leaves the connection usable
-                if response.num_bytes_downloaded > MAX_ANSWER_BYTES:
-                    break
-        return response
-    raise failure
+    extensions = {"timeout": {"connect": CONNECT_S}}
+    request = httpx2.Request("POST", webhook.url, headers=headers, content=body, extensions=extensions)
+    async with aclosing(await transport.handle_async_request(request)) as response:
+        async for _ in response.aiter_raw():  # an answer that is read to its end leaves the connection usable
+            if response.num_bytes_downloaded > MAX_ANSWER_BYTES:
+                break
+    return response

@@ -11,10 +11,12 @@ from missionlog.domain.mission.state.mission import Mission
 from missionlog.domain.shared.event import Event
 from missionlog.projections.maintenance.projector import Projector
 from missionlog.projections.views import mission_list
+from missionlog.store.tables import secret_values
 
 
 async def cancel_missions(writer: Writer, projector: Projector, workspace: str) -> None:
-    """It can be called again, as after a crash. No mission can start once the deletion is in the log."""
+    """Its secrets go too. It can be called again, as after a crash. Nothing can start once the deletion is logged."""
+    await secret_values.remove_all(writer.database, workspace)
     await projector.catch_up()
     active = await mission_list.active_streams(writer.database, workspace)
     await asyncio.gather(*(writer.submit(partial(_cancel, stream)) for stream in active))

@@ -18,6 +18,7 @@ class TokenView(Answer):
     id: str
     name: str
     role: Role
+    expires_at: datetime | None = None
 
 
 class TokenMade(Answer):

@@ -19,13 +19,15 @@ def _holds_no_secret(url: str) -> str:
     if parts.scheme not in ("http", "https") or not parts.hostname or parts.port == 0 or "$" in url:
         raise ValueError("give an address such as https://example.com/mcp, or $NAME for a variable that holds one")
     if "@" in parts.netloc or parts.query:
-        raise ValueError("a password or a query would be recorded; put the address in a variable, and give $NAME")
+        raise ValueError(
+            "a password or a query would be recorded; put the address in a secret or a variable, and give $NAME"
+        )
     return url
 
 
 def _names_a_variable(value: str) -> str:
     if not re.fullmatch(f"([A-Za-z]+ )?{_NAMED}", value):
-        raise ValueError("a value would be recorded; put it in a variable, and give $NAME or Bearer $NAME")
+        raise ValueError("a value would be recorded; put it in a secret or a variable, and give $NAME or Bearer $NAME")
     return value
 
 
@@ -48,6 +50,11 @@ class McpServer(Value):
         default_factory=dict, description="Each is $NAME, or such as Bearer $NAME", exclude_if=_is_absent
     )
     timeout_s: Seconds = 120
+    confined: bool = Field(
+        default=False,
+        description="It reaches only public addresses, and $NAME is only the workspace's secret. A tenant's always is",
+        exclude_if=_is_absent,
+    )
     args_sha256: str | None = Field(
         default=None, description="Only in events, where it names the blob that holds `args`", exclude_if=_is_absent
     )
@@ -56,8 +63,8 @@ class McpServer(Value):
     def _is_of_one_kind(self) -> Self:
         if (self.command is None) == (self.url is None):
             raise ValueError("give either `command` or `url`")
-        if (self.url and (self.args or self.env)) or (self.command and self.headers):
-            raise ValueError("`args` and `env` go with `command`, and `headers` with `url`")
+        if (self.url and (self.args or self.env)) or (self.command and (self.headers or self.confined)):
+            raise ValueError("`args` and `env` go with `command`, and `headers` and `confined` with `url`")
         return self
 
     @property

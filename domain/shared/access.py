@@ -21,6 +21,10 @@ POWERS: dict[Role, frozenset[Power]] = {
 }
 
 
+def is_person(name: str) -> bool:
+    return 0 < len(name) <= MAX_NAME_CHARS and name.isprintable() and name != PLATFORM
+
+
 class Actor(NamedTuple):
     """The token's workspace and role, and the person that it acts for."""
 
@@ -29,13 +33,17 @@ class Actor(NamedTuple):
     role: Role
     token_id: str = ""
     token_name: str = ""  # `name` too, unless the token acts on somebody's behalf
+    is_signed_in: bool = False  # an identity provider has vouched for `name`
+    may_run: bool = False  # its workspace has `allow_run`
 
     @property
     def is_host_admin(self) -> bool:
         return self.role == "admin" and self.workspace == HOST_WORKSPACE
 
     def on_behalf_of(self, name: str) -> "Actor":
-        if not name or len(name) > MAX_NAME_CHARS or not name.isprintable() or name == PLATFORM:
+        if self.is_signed_in and name != self.name:
+            raise Forbidden("On-Behalf-Of: a JWT names its own person, and cannot act for another")
+        if not is_person(name):
             raise Invalid(f"On-Behalf-Of: give a person's name of up to {MAX_NAME_CHARS} characters, or `anonymous`")
         return self._replace(name=name)
 

@@ -1,4 +1,4 @@
-"""A workspace: the tenant's settings, agents and token grants."""
+"""A workspace: the tenant's settings, agents, token grants and the names of its secrets."""
 
 from datetime import datetime
 
@@ -35,6 +35,7 @@ class TokenGranted(WorkspaceEvent):
     name: str
     role: Role
     token_hash: str
+    expires_at: datetime | None = None
 
 
 class TokenRevoked(WorkspaceEvent):
@@ -55,10 +56,31 @@ class AgentRemoved(WorkspaceEvent):
     name: str
 
 
+class SecretSaved(WorkspaceEvent):
+    """A secret was made or replaced. Its value is kept beside the log, encrypted, under a random id."""
+
+    name: str
+    value_id: str
+
+
+class SecretRemoved(WorkspaceEvent):
+    """Jobs that start from here on no longer get it."""
+
+    name: str
+
+
+class SecretsReencrypted(WorkspaceEvent):
+    """The secrets of every workspace were encrypted with the newest key, but for those that no key fitted."""
+
+    values: int
+    unreadable: int
+
+
 class Workspace(Struct, frozen=True):
     tokens: Map[str, TokenGranted] = Map()
     agents: Map[str, Profile] = Map(default=Profile())
     settings: WorkspaceSettings = WorkspaceSettings()
+    secrets: Map[str, str] = Map()  # name -> the id of its value
     deleted_at: datetime | None = None
 
     def limits(self, name: str, defaults: WorkspaceLimits) -> WorkspaceLimits:
@@ -99,6 +121,12 @@ def evolve(workspace: Workspace | None, event: Event, at: datetime) -> Workspace
             return replace(workspace, agents=workspace.agents.set(event.profile.name, event.profile))
         case AgentRemoved():
             return replace(workspace, agents=workspace.agents.delete(event.name))
+        case SecretSaved():
+            return replace(workspace, secrets=workspace.secrets.set(event.name, event.value_id))
+        case SecretRemoved():
+            return replace(workspace, secrets=workspace.secrets.delete(event.name))
+        case SecretsReencrypted():
+            return workspace
     raise AssertionError(event)
 
 
@@ -122,10 +150,15 @@ def delete(workspace: Workspace | None, name: str, actor: Actor) -> list[Event]:
     return [] if workspace.deleted_at else [WorkspaceDeleted()]
 
 
-def grant_token(token_id: str, token_hash: str, role: Role, name: str | None) -> list[Event]:
+def grant_token(
+    token_id: str, token_hash: str, role: Role, name: str | None, expires_at: datetime | None, now: datetime
+) -> list[Event]:
     if name == PLATFORM:
         raise Invalid(f"name: `{PLATFORM}` is the actor of what missionlog does by itself; choose another")
-    return [TokenGranted(id=token_id, name=name or f"{role}-{token_id[-8:]}", role=role, token_hash=token_hash)]
+    if expires_at and expires_at <= now:
+        raise Invalid("expires_at: that time has passed")
+    name = name or f"{role}-{token_id[-8:]}"
+    return [TokenGranted(id=token_id, name=name, role=role, token_hash=token_hash, expires_at=expires_at)]
 
 
 def revoke_token(workspace: Workspace, token_id: str) -> list[Event]:
@@ -139,8 +172,8 @@ def save_agent(workspace: Workspace, profile: Profile, actor: Actor) -> list[Eve
     present = workspace.agents.get(profile.name)
     if present:
         _must_be_allowed_to_change(present, actor)
-    if profile.mcp_servers:
-        actor.must_be_host_admin("name an MCP server")
+    if _has_lent_servers(profile):
+        actor.must_be_host_admin("name an MCP server that is a program; give the `url` of a remote one")
     if profile.guests:
         actor.must_be_host_admin("name a guest (`acp`)")
     return [] if profile == present else [AgentSaved(profile=profile)]
@@ -164,7 +197,19 @@ def must_be_allowed_to_use(workspace: Workspace, name: str, actor: Actor) -> Non
 
 def _must_be_allowed_to_change(agent: Profile, actor: Actor) -> None:
     """Its servers run on the host, and its instructions, tools and approvals are the terms on which they were lent."""
-    if agent.mcp_servers:
-        actor.must_be_host_admin(f"change or remove the agent {agent.name!r}, as it has MCP servers")
+    if _has_lent_servers(agent):
+        actor.must_be_host_admin(f"change or remove the agent {agent.name!r}, as it has MCP servers of the host's")
     if agent.guests:
         actor.must_be_host_admin(f"change or remove the agent {agent.name!r}, as it has a guest")
+
+
+def _has_lent_servers(agent: Profile) -> bool:
+    return not all(server.confined for server in agent.mcp_servers.values())
+
+
+def as_saved_by(actor: Actor, profile: Profile) -> Profile:
+    """A tenant's remote servers are confined, whatever it says."""
+    if actor.is_host_admin:
+        return profile
+    servers = {name: it.model_copy(update={"confined": bool(it.url)}) for name, it in profile.mcp_servers.items()}
+    return profile.model_copy(update={"mcp_servers": servers})

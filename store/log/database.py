@@ -12,6 +12,7 @@ import sqlalchemy as sql
 from eventsourcing.persistence import PersistenceError
 
 from missionlog.store.errors import Unavailable, Undecodable
+from missionlog.store.keyring import Keyring
 from missionlog.store.log.recorder import AppendOutcome, Blobs, EventRow, LogChanges, LogPage, Recorder, lower_limit
 from missionlog.store.tables import schema
 
@@ -30,6 +31,8 @@ def as_unavailable() -> Iterator[None]:
 
 
 class Database:
+    keyring: Keyring  # an engine gives it, as only an engine reads or writes secrets
+
     def __init__(self, location: str | Path) -> None:
         """Open a PostgreSQL URL or an SQLite file, and create what is missing."""
         with as_unavailable():

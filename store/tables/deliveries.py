@@ -74,7 +74,7 @@ async def hold(database: Database, endpoint: Endpoint, holder: str, *, renew: bo
     """Become the one sender to an endpoint, or stay it. False too once it has been removed or has another URL."""
     now = time.time()
     may = _endpoint.holder == holder if renew else _endpoint.held_until < now
-    update = sql.update(endpoints.table).where(_endpoint.id == endpoint.id, _endpoint.url == endpoint.url, may)
+    update = sql.update(endpoints.table).where(_endpoint.id == endpoint.id, _endpoint.url == endpoint.stored_url, may)
     return await database.execute_alone(update.values(holder=holder, held_until=now + HOLD_S)) > 0
 
 

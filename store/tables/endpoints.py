@@ -1,4 +1,7 @@
-"""Webhooks and channels. They hold secrets and must be removable, so they are rows and not events."""
+"""Webhooks and channels. They hold secrets and must be removable, so they are rows and not events.
+
+A URL can hold a password as well, so both it and the signing secret are stored encrypted.
+"""
 
 import secrets
 from collections.abc import Sequence
@@ -7,6 +10,7 @@ from typing import Literal, NamedTuple
 import sqlalchemy as sql
 
 from missionlog.domain.shared.errors import Conflict, Invalid, NotFound
+from missionlog.store.keyring import Keyring
 from missionlog.store.log.database import Database
 from missionlog.store.tables.schema import Id
 
@@ -80,12 +84,24 @@ class Endpoint(NamedTuple):
     mission_id: str | None = None
     id: str = ""
     disabled: bool = False  # it answered 410, and gets nothing until an admin retries it
+    stored_url: str = ""  # as its row has it
+    is_readable: bool = True  # false if no key fits; `url` and `secret` are then empty
 
 
 async def where(database: Database, *conditions: sql.ColumnElement[bool]) -> list[Endpoint]:
-    columns = (is_disabled if field == "disabled" else table.c[field] for field in Endpoint._fields)
-    query = sql.select(*columns).where(*conditions).order_by(table.c.name)
-    return [Endpoint(*row) for row in await database.query(query)]
+    columns = [column for column in table.c if column.name in Endpoint._fields]
+    query = sql.select(*columns, is_disabled.label("disabled")).where(*conditions).order_by(table.c.name)
+
+    def read(connection: sql.Connection) -> list[Endpoint]:
+        return [_decrypted(database.keyring, Endpoint(**row._asdict())) for row in connection.execute(query).all()]
+
+    return await database.transaction(read)
+
+
+def _decrypted(keyring: Keyring, stored: Endpoint) -> Endpoint:
+    url, secret = keyring.decrypt(stored.url, stored.workspace), keyring.decrypt(stored.secret, stored.workspace)
+    is_readable = url is not None and secret is not None
+    return stored._replace(url=url or "", secret=secret or "", stored_url=stored.url, is_readable=is_readable)
 
 
 async def any_exist(database: Database) -> bool:
@@ -116,10 +132,11 @@ async def must_exist(database: Database, workspace: str, name: str) -> None:
 
 def save(database: Database, connection: sql.Connection, endpoint: Endpoint) -> None:
     """One of the same name is pointed at the new URL, and keeps what it is owed."""
-    row = endpoint._replace(id=secrets.token_hex(12))._asdict()
-    del row["disabled"]
-    insert = database.insert(table).values(row)
-    changes = {"url": endpoint.url, "trusted": endpoint.trusted}
+    url = database.keyring.encrypt(endpoint.url, endpoint.workspace)
+    secret = endpoint.secret and database.keyring.encrypt(endpoint.secret, endpoint.workspace)
+    stored = endpoint._replace(id=secrets.token_hex(12), url=url, secret=secret)
+    insert = database.insert(table).values({name: value for name, value in stored._asdict().items() if name in table.c})
+    changes = {"url": url, "trusted": endpoint.trusted}
     connection.execute(insert.on_conflict_do_update(index_elements=["workspace", "kind", "name"], set_=changes))
     count = connection.execute(sql.select(sql.func.count()).where(_of(endpoint.workspace, endpoint.kind))).scalar_one()
     if count > MAX_ENDPOINTS:

@@ -55,3 +55,12 @@ parked = Table(
     Column("error", Text, nullable=False),
     Column("parked_at", Double, nullable=False),
 )
+
+# The values of workspaces' secrets. A workspace's events say which row is each name's.
+secret_values = Table(
+    "missionlog_secrets",
+    metadata,
+    Column("id", Id, primary_key=True),
+    Column("workspace", Id, nullable=False, index=True),
+    Column("value", Text, nullable=False),  # encrypted
+)

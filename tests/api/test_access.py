@@ -50,14 +50,20 @@ def test_a_role_is_forbidden_exactly_the_routes_that_are_not_its_own(server, rol
 def test_another_workspaces_things_look_absent_and_stay_as_they_were(server):
     tenant, stranger = Tenant(server), server.client_with("admin", "stranger")
     before = list(tenant.admin.each(CloudEvent, "/events"))
-    makes_its_own = ("PUT /agents", "PUT /channels", "POST /conversations", "GET /conversations/{name}/messages")
+    makes_its_own = (
+        "PUT /agents",
+        "PUT /secrets",
+        "PUT /channels",
+        "POST /conversations",
+        "GET /conversations/{name}/messages",
+    )
     for route in sorted(ROUTES, key=lambda route: route.startswith(makes_its_own)):
         status, answer = tenant.request(stranger, route)
         assert SECRET.encode() not in answer, route
         assert status == 404 or "{" not in route or route.startswith(makes_its_own), route
     assert list(tenant.admin.each(CloudEvent, "/events")) == before
     assert refusal(stranger.complete, tenant.job).status == 404
-    for route in ("/tokens", "/agents", "/agents/tenant", "/credits", "/webhooks", "/channels"):
+    for route in ("/tokens", "/agents", "/agents/tenant", "/credits", "/secrets", "/webhooks", "/channels"):
         assert stranger.http.get(route, params={"workspace": "tenant"}).status_code == 403
 
 

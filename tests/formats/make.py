@@ -17,7 +17,7 @@ from pathlib import Path
 
 from missionlog.app.engine import Engine
 from missionlog.app.settings import Settings
-from missionlog.commands.handlers import files, jobs, keys, purges
+from missionlog.commands.handlers import files, jobs, keys, purges, workspace_secrets
 from missionlog.commands.handlers.consequences import change
 from missionlog.commands.handlers.schedules import ScheduleCommands
 from missionlog.commands.handlers.workspaces import HOST_ADMIN
@@ -33,8 +33,10 @@ from missionlog.commands.messages.workspaces import (
     GrantCredits,
     MakeToken,
     RemoveAgent,
+    RemoveSecret,
     RevokeToken,
     SaveAgent,
+    SaveSecret,
 )
 from missionlog.commands.runtime.batch import Batch
 from missionlog.commands.runtime.requests import Key, Request
@@ -184,6 +186,9 @@ async def administer(engine):
     await engine.workspaces.grant_credits(Request(HOST_ADMIN, Key(b"secret", "body")), GrantCredits(Decimal(5)))
     settings = WorkspaceSettings(limits={"slots": 2, "credits_per_day": "12.5"}, retention_days=30, allow_run=True)
     await engine.workspaces.configure(request, ConfigureWorkspace("leaver", settings))
+    await workspace_secrets.save(engine.writer, request, SaveSecret("TOKEN", "a value", workspace="leaver"))
+    await workspace_secrets.rotate(engine.writer, request)
+    await workspace_secrets.remove(engine.writer, request, RemoveSecret("TOKEN", workspace="leaver"))
     await engine.workspaces.delete(request, DeleteWorkspace("leaver"))
     await keys.signing_key(engine.writer, engine.settings.home)
     await keys.retire_keys(engine.writer, request)

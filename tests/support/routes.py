@@ -93,6 +93,10 @@ ROUTES = {
     **{f"GET /{kind}/{{name}}/failures": (ADMINS, None) for kind in ("webhooks", "channels")},
     **{f"POST /{kind}/{{name}}/retry": (ADMINS, {}) for kind in ("webhooks", "channels")},
     **{f"DELETE /{kind}/{{name}}": (ADMINS, None) for kind in ("webhooks", "channels")},
+    "GET /secrets": (READERS, None),
+    "PUT /secrets/{name}": (ADMINS, {"value": "new"}),
+    "DELETE /secrets/{name}": (ADMINS, None),
+    "POST /secrets/rotate": (HOST, {}),
     "GET /workspaces": (HOST, None),
     "GET /workspaces/{name}": (READERS, None),
     "PUT /workspaces/{name}": (ADMINS, {}),
@@ -108,6 +112,7 @@ class Tenant:
         self.mission = admin.start(MISSION)
         first, self.job = admin.claim("task", limit=2)
         admin.save_agent({"name": "tenant", "instructions": SECRET})
+        admin.save_secret("tenant", SECRET)
         admin.say("tenant", f"/goal {SECRET}")
         as_host = partial(server.client.send, query={"workspace": "tenant"})
         as_host("PUT", "/channels/tenant", {"url": f"json://{HOOK}"})

@@ -1,6 +1,7 @@
 """The `Provider` for the Messages API."""
 
 import asyncio
+import weakref
 from collections.abc import AsyncIterator, Iterator, Sequence
 from contextlib import asynccontextmanager, contextmanager
 from typing import Any
@@ -40,6 +41,7 @@ class AnthropicProvider:
                 self._made = platforms.client_for(self._config)
             _closers.add(closer := asyncio.create_task(_close_with_the_loop(self._made)))
             closer.add_done_callback(_closers.discard)
+            weakref.finalize(self, _close_soon, closer)  # as when a workspace has replaced its key
         return self._made
 
     @contextmanager
@@ -187,3 +189,9 @@ async def _close_with_the_loop(client: anthropic.AsyncAnthropic) -> None:
     """A loop that ends cancels its tasks. Unlike httpx, aiohttp complains of connections that are left open."""
     async with client:
         await asyncio.Future()
+
+
+def _close_soon(closer: asyncio.Task[None]) -> None:
+    """The garbage collector may call this on any thread."""
+    if not closer.get_loop().is_closed():
+        closer.get_loop().call_soon_threadsafe(closer.cancel)

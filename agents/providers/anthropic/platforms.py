@@ -37,6 +37,8 @@ def _anthropic_options(config: ModelConfig) -> dict[str, str]:
 
 
 def credentials_name(config: ModelConfig) -> str:
+    if config.is_workspaces_key:
+        return "the workspace's secret ANTHROPIC_API_KEY"
     if config.provider in CLOUDS:
         return f"the credentials for {config.provider}"
     if config.signs_in and not config.key:
