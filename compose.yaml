@@ -8,6 +8,7 @@ x-settings: &settings
   MISSIONLOG_VOLUME: compose  # every role mounts /data, so any worker can take up any mission's directory
   MISSIONLOG_DRAIN_S: ${MISSIONLOG_DRAIN_S:-25}  # raise stop_grace_period with it
   # With no value here, these are passed on if they are set. A file that one names must be mounted, or in /data.
+  MISSIONLOG_CORS_ORIGINS:
   MISSIONLOG_PROVIDER:
   MISSIONLOG_MODEL:
   MISSIONLOG_SMALL_MODEL:

@@ -1,10 +1,13 @@
 """The HTTP application."""
 
+from functools import cached_property
+from typing import Any
+
 from fastapi import FastAPI
 from fastapi.responses import RedirectResponse
 from starlette.types import Receive, Scope, Send
 
-from missionlog.api import pages
+from missionlog.api import openapi, pages
 from missionlog.api.calls import Services
 from missionlog.api.problems import body_limit, handle_errors, too_large
 from missionlog.api.routes import (
@@ -48,6 +51,13 @@ ROUTERS = (
 
 
 class _Api(FastAPI):
+    @cached_property
+    def _document(self) -> dict[str, Any]:
+        return openapi.completed(super().openapi())
+
+    def openapi(self) -> dict[str, Any]:
+        return self._document
+
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         declared = next((int(value) for name, value in scope.get("headers", ()) if name == b"content-length"), 0)
         if declared > body_limit(scope):  # Starlette would answer this by itself, and in plain text
@@ -69,6 +79,7 @@ def create_app(services: Services, *, with_api: bool = True) -> FastAPI:
     app = _Api(
         title="missionlog",
         version="1",
+        generate_unique_id_function=openapi.operation_id,
         docs_url=None,  # those pages load their scripts from other hosts
         redoc_url=None,
         openapi_url=None,  # served below, as strictly as any other route

@@ -11,6 +11,7 @@ from typing import Any, Self, TypeVar
 
 import uvloop
 
+from missionlog.api import cors
 from missionlog.api.app import create_app
 from missionlog.api.calls import Services
 from missionlog.api.routes import metrics
@@ -63,7 +64,7 @@ async def serve(engine: Engine, listener: socket.socket, stop: asyncio.Event, on
     app = create_app(services_of(engine), with_api="api" in engine.roles)
     app.include_router(metrics.router(Metrics(engine).scrape))
     app.state.why_not_ready = engine.why_not_ready
-    async with engine, serving(app, listener):
+    async with engine, serving(cors.allowing(engine.settings.allowed_origins, app), listener):
         on_ready()
         await stop.wait()
         engine.begin_closing()

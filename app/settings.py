@@ -34,6 +34,7 @@ class Settings(BaseSettings):
     kafka: str | None = None
     url: str | None = None
     token: SecretStr | None = None
+    cors_origins: str = ""
 
     provider: Literal["anthropic", "bedrock", "bedrock-mantle", "vertex", "foundry"] = "anthropic"
     model: str = "claude-opus-5-5"
@@ -126,6 +127,15 @@ class Settings(BaseSettings):
             raise ValueError("write postgresql://…, or unset it for SQLite in the data directory")
         return url
 
+    @field_validator("cors_origins")
+    @classmethod
+    def _are_origins(cls, origins: str) -> str:
+        """Anything else would never match what a browser sends."""
+        for origin in origins.replace(",", " ").split():
+            if not re.fullmatch(r"\*|[a-z][a-z0-9+.-]*://([a-z0-9._-]+|\[[0-9a-f:]+\])(:[0-9]{1,5})?", origin):
+                raise ValueError("write origins such as https://app.example.com, in lower case and with no path, or *")
+        return origins
+
     @field_validator("kafka")
     @classmethod
     def _are_servers(cls, servers: str | None) -> str | None:
@@ -151,6 +161,10 @@ class Settings(BaseSettings):
     @property
     def default_limits(self) -> WorkspaceLimits:
         return WorkspaceLimits(**{name: getattr(self, f"workspace_{name}") for name in WorkspaceLimits.model_fields})
+
+    @property
+    def allowed_origins(self) -> list[str]:
+        return self.cors_origins.replace(",", " ").split()
 
     @property
     def has_model(self) -> bool:

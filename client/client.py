@@ -1,5 +1,7 @@
 from typing import Self
 
+import httpx2
+
 from missionlog.client.audit import AuditCalls
 from missionlog.client.blocking import Blocking
 from missionlog.client.events import EventCalls
@@ -16,7 +18,7 @@ from missionlog.client.wires import AsyncWire, BlockingWire
 from missionlog.client.workspace import WorkspaceCalls
 
 
-class Calls(
+class AllCalls(
     MissionCalls,
     JobCalls,
     WorkspaceCalls,
@@ -32,13 +34,13 @@ class Calls(
     """A method for each route."""
 
 
-class Client(Calls, Blocking):
+class Client(AllCalls, Blocking):
     """`Client(url, token)` has a method for each route. A refusal raises `ApiError`, with the server's reason."""
 
     def __init__(self, url: str, token: str, *, on_behalf_of: str | None = None, timeout_s: float = 60) -> None:
         wire = BlockingWire(**http_options(url, token, on_behalf_of, timeout_s))
         super().__init__(url, wire, timeout_s)
-        self._calls = Calls(url, wire, timeout_s)
+        self._calls = AllCalls(url, wire, timeout_s)
         self.http = wire.http
 
     def close(self) -> None:
@@ -51,11 +53,13 @@ class Client(Calls, Blocking):
         self.close()
 
 
-class AsyncClient(Calls):
+class AsyncClient(AllCalls):
     """The methods of `Client` for asyncio: `await` a result, and read a list or a download with `async for`."""
 
     def __init__(self, url: str, token: str, *, on_behalf_of: str | None = None, timeout_s: float = 60) -> None:
-        wire = AsyncWire(**http_options(url, token, on_behalf_of, timeout_s))
+        # Claims and subscriptions hold their connections for long, and must not keep heartbeats waiting for one.
+        no_limit = httpx2.Limits(max_connections=None, max_keepalive_connections=20)
+        wire = AsyncWire(**http_options(url, token, on_behalf_of, timeout_s), limits=no_limit)
         super().__init__(url, wire, timeout_s)
         self.http = wire.http
 

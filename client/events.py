@@ -79,7 +79,7 @@ class EventCalls(Transport):
                                 heard_at = time.monotonic()
                             after = max(position, after or 0)
                 except ApiError as error:
-                    if error.status < 500 or heard_at is None:
+                    if not error.may_pass or heard_at is None:
                         raise
             if heard_at is None or (give_up_s is not None and time.monotonic() - heard_at > give_up_s and failures):
                 raise Unreachable(f"cannot reach missionlog at {self.url}")

@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from typing import Any
 
 from missionlog.client.blocking import call
-from missionlog.client.transport import Transport, path
+from missionlog.client.transport import Transport, path, read
 from missionlog.contracts import models as m
 from missionlog.contracts.bodies import ExternalKind
 from missionlog.domain.mission.outcomes import Judgement, Plan, Result, Usage
@@ -22,6 +22,7 @@ class JobCalls(Transport):
         limit: int = 1,
         wait_s: float = 0,
         lease_s: float = 60,
+        key: str | None = None,
     ) -> list[m.ClaimedJob]:
         body = {
             "kinds": kinds,
@@ -31,15 +32,21 @@ class JobCalls(Transport):
             "wait_s": wait_s,
             "lease_s": lease_s,
         }
-        answer = await self.send("POST", "/jobs/claim", body, wait_s=wait_s)
-        return m.ClaimedJobs.model_validate_json(answer.content).jobs
+        answer = await self.send("POST", "/jobs/claim", body, key=key, wait_s=wait_s)
+        return read(m.ClaimedJobs, answer).jobs
 
     @call
     async def heartbeat(
-        self, job: m.ClaimedJob, *, progress: float | None = None, usage: UsageLike = None, checkpoint: Any = None
+        self,
+        job: m.ClaimedJob,
+        *,
+        progress: float | None = None,
+        usage: UsageLike = None,
+        checkpoint: Any = None,
+        key: str | None = None,
     ) -> m.HeartbeatAnswer:
         body = {"lease": job.lease, "progress": progress, "usage": usage, "checkpoint": checkpoint}
-        return await self.post(m.HeartbeatAnswer, path("jobs", job.id, "heartbeat"), body)
+        return await self.post(m.HeartbeatAnswer, path("jobs", job.id, "heartbeat"), body, key)
 
     @call
     async def ask_approval(self, job: m.ClaimedJob, tool: str, payload: Any, checkpoint: Any = None) -> str:
@@ -63,3 +70,9 @@ class JobCalls(Transport):
         await self.send(
             "POST", path("jobs", job.id, "fail"), {"lease": job.lease, "error": error, "retry": retry, "usage": usage}
         )
+
+    @call
+    async def release(self, job: m.ClaimedJob, *, checkpoint: Any = None, usage: UsageLike = None) -> None:
+        """Hands the job back. That uses no attempt, and whoever claims it next goes on from its checkpoint."""
+        body = {"lease": job.lease, "checkpoint": checkpoint, "usage": usage}
+        await self.send("POST", path("jobs", job.id, "release"), body)

@@ -8,6 +8,7 @@ from typing import Any, Literal
 from missionlog.client.blocking import call
 from missionlog.client.transport import Transport, path, read, written
 from missionlog.contracts import models as m
+from missionlog.domain.mission.metadata import written_pairs
 from missionlog.domain.mission.spec import MissionSpec, TaskSpec
 
 TaskLike = TaskSpec | Mapping[str, Any]
@@ -49,8 +50,11 @@ class MissionCalls(Transport):
         owner: str | None = None,
         status: str | None = None,
         q: str | None = None,
+        metadata: Mapping[str, str | float | bool] | None = None,
     ) -> AsyncIterator[m.MissionRow]:
-        return self.each(m.MissionRow, "/missions", view=view, agent=agent, owner=owner, status=status, q=q)
+        """A mission must have every pair of `metadata`."""
+        filters = {"view": view, "agent": agent, "owner": owner, "status": status, "q": q}
+        return self.each(m.MissionRow, "/missions", **filters, metadata=written_pairs(metadata or {}))
 
     @call
     async def wait(
@@ -80,6 +84,19 @@ class MissionCalls(Transport):
     @call
     async def cancel(self, mission_id: str, reason: str = "", *, cascade: bool = False) -> m.MissionView:
         return await self._command(mission_id, "cancel", reason=reason, cascade=cascade)
+
+    @call
+    async def cancel_missions(
+        self,
+        metadata: Mapping[str, str | float | bool],
+        reason: str = "",
+        *,
+        cascade: bool = False,
+        key: str | None = None,
+    ) -> list[str]:
+        """Cancels every active mission that has all of `metadata`, and gives their ids."""
+        body = {"metadata": dict(metadata), "reason": reason, "cascade": cascade}
+        return (await self.post(m.Cancelled, "/missions/cancel", body, key)).cancelled
 
     @call
     async def set_budget(self, mission_id: str, budget: int | str | None) -> m.MissionView:

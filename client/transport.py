@@ -4,7 +4,6 @@ import json
 import secrets
 import ssl
 from collections.abc import AsyncIterator, Iterable, Mapping
-from contextlib import suppress
 from datetime import datetime
 from typing import Any, TypeVar
 from urllib.parse import quote
@@ -25,9 +24,14 @@ RETRY_PAUSES_S = (0.2, 0.5, 1.0)
 class ApiError(Exception):
     """The server refused. `problem` is its RFC 9457 document."""
 
-    def __init__(self, status: int, problem: Mapping[str, Any]) -> None:
+    def __init__(self, status: int, problem: Mapping[str, Any], retry_after_s: int | None = None) -> None:
         super().__init__(problem.get("detail") or f"the server answered {status}")
-        self.status, self.problem = status, problem
+        self.status, self.problem, self.retry_after_s = status, problem, retry_after_s
+
+    @property
+    def may_pass(self) -> bool:
+        """The same request may succeed later."""
+        return self.status >= 500 or self.status == 429
 
 
 class Unreachable(Exception):
@@ -109,10 +113,15 @@ class Transport:
             timeout=self._timeout_s + wait_s,
         )
         for pause_s in RETRY_PAUSES_S:
-            with suppress(httpx2.TransportError):
-                if (response := await self._wire.send(request)).status_code != 503:
-                    return checked(response)
-            await self._wire.sleep(pause_s)
+            try:
+                return checked(await self._wire.send(request))
+            except httpx2.TransportError:
+                await self._wire.sleep(pause_s)
+            except ApiError as refusal:
+                is_too_fast = refusal.problem.get("limit") == "requests_per_second"
+                if refusal.status != 503 and not is_too_fast:  # the other limits do not pass within seconds
+                    raise
+                await self._wire.sleep((refusal.retry_after_s or pause_s) if is_too_fast else pause_s)
         try:
             return checked(await self._wire.send(request))
         except httpx2.TransportError as error:
@@ -157,6 +166,7 @@ def checked(response: httpx2.Response) -> httpx2.Response:
     if response.is_success:
         return response
     if response.headers.get("Content-Type", "").startswith("application/problem+json"):
-        raise ApiError(response.status_code, response.json())
+        retry_after = response.headers.get("Retry-After", "")
+        raise ApiError(response.status_code, response.json(), int(retry_after) if retry_after.isdecimal() else None)
     answer = f"{response.url.netloc.decode()} answered {response.status_code}"
     raise ApiError(response.status_code, {"detail": f"{answer}, so it is not missionlog, or its proxy refused"})

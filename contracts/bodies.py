@@ -6,12 +6,25 @@ from typing import Annotated, Literal, Self
 from pydantic import Field, SkipValidation, model_validator
 
 from missionlog.domain.mission.hosts import HostName
+from missionlog.domain.mission.metadata import MAX_PAIRS
 from missionlog.domain.mission.outcomes import Judgement, Plan, Result, Usage
 from missionlog.domain.mission.rubric import Rubric
 from missionlog.domain.mission.spec import Tasks
 from missionlog.domain.shared.access import Role
 from missionlog.domain.shared.counts import Count
-from missionlog.domain.shared.fields import Items, Iterations, Json, Line, Moment, Name, Prose, Text, Value
+from missionlog.domain.shared.fields import (
+    Items,
+    Iterations,
+    Json,
+    Line,
+    Metric,
+    Moment,
+    Name,
+    Prose,
+    Text,
+    Unicode,
+    Value,
+)
 
 ExternalKind = Literal["plan", "task", "evaluation"]
 BasedOn = Annotated[
@@ -26,6 +39,10 @@ class Reason(Value):
 
 class Cancel(Reason):
     cascade: bool = False
+
+
+class CancelMatching(Cancel):
+    metadata: Annotated[dict[Unicode, Metric], Field(min_length=1, max_length=MAX_PAIRS)]
 
 
 class Limits(Value):
@@ -133,3 +150,8 @@ class Complete(Leased):
 class Fail(Leased):
     error: Text
     retry: bool = True
+
+
+class Release(Leased):
+    reason: Text = "its worker handed it back"
+    checkpoint: Json = None

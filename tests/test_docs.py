@@ -246,7 +246,7 @@ def test_an_external_worker_serves_a_mission(shell, tmp_path, text):
     assert re.search("4 words.*5 words.*Ended as completed", printed, re.DOTALL)
 
 
-@each("python", page="api|files|schedules")
+@each("python", page="api|workers|files|schedules")
 def test_each_program_runs(shell, server, tmp_path, text):
     (tmp_path / "program.py").write_text(text)
     shell(f"'{sys.executable}' program.py", server)

@@ -22,6 +22,10 @@ class _OpenSchemas(GenerateJsonSchema):
         generated.pop("additionalProperties", None)
         return generated
 
+    def field_is_required(self, field: Any, total: bool) -> bool:
+        """An event that an earlier version wrote lacks the fields that were added since, which have defaults."""
+        return bool(field["schema"]["type"] != "default") and super().field_is_required(field, total)
+
 
 @router.get("/asyncapi.json")
 async def get_asyncapi() -> dict[str, Any]:

@@ -13,7 +13,7 @@ from missionlog.consumers.jobs.external_queues import Offer
 from missionlog.contracts import bodies as b
 from missionlog.contracts import models as m
 from missionlog.domain.mission import context
-from missionlog.domain.mission.outcomes import Cycle, Failed, NeedsApproval, ToolCall
+from missionlog.domain.mission.outcomes import Cycle, Failed, NeedsApproval, Released, ToolCall
 from missionlog.domain.mission.rules import jobs
 from missionlog.projections.queries.briefing import briefing
 from missionlog.store.log.streams import subject_of
@@ -84,6 +84,14 @@ async def complete(caller: Anyone, http: Request, job_id: str, body: b.Complete)
 async def fail(caller: Anyone, http: Request, job_id: str, body: b.Fail) -> m.JobEnded:
     proof, _ = proof_for(caller.actor, job_id, body.lease)
     await _finish(caller, http, FinishJob(proof, Failed(error=body.error, retry=body.retry), body.usage))
+    return m.JobEnded(id=job_id, mission_id=subject_of(proof.stream))
+
+
+@router.post("/{job_id}/release")
+async def release(caller: Anyone, http: Request, job_id: str, body: b.Release) -> m.JobEnded:
+    """Hands the job back. That uses no attempt, and whoever claims it next goes on from its checkpoint."""
+    proof, _ = proof_for(caller.actor, job_id, body.lease)
+    await _finish(caller, http, FinishJob(proof, Released(reason=body.reason), body.usage, body.checkpoint))
     return m.JobEnded(id=job_id, mission_id=subject_of(proof.stream))
 
 

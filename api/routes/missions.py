@@ -5,16 +5,21 @@ from typing import Annotated, Literal
 from fastapi import Query
 
 from missionlog.api.calls import After, Cursor, Limit, Operator, OptionalName, Reader, Words, token_router
-from missionlog.commands.messages.missions import ContinueMission, StartMission
+from missionlog.commands.handlers import cancelling
+from missionlog.commands.messages.missions import CancelMissions, ContinueMission, StartMission
 from missionlog.contracts import models as m
 from missionlog.contracts.audit import Continuation
+from missionlog.contracts.bodies import CancelMatching
+from missionlog.domain.mission.metadata import MAX_PAIRS, pairs_of, parse_pair
 from missionlog.domain.mission.spec import MissionSpec
 from missionlog.domain.mission.state.mission import Status
 from missionlog.projections.queries import detail, history, paging
 from missionlog.projections.views import mission_list
+from missionlog.store.log.streams import subject_of
 
 router = token_router(tags=["missions"])
 At = Annotated[str | None, Query(description="A version, or a time")]
+Pairs = Annotated[list[str], Query(max_length=MAX_PAIRS, description="KEY=VALUE; a mission must have every pair")]
 
 
 @router.post("/missions", status_code=201)
@@ -37,14 +42,25 @@ async def list_missions(
     owner: Words = None,
     status: Status | None = None,
     q: Words = None,
+    metadata: Pairs = [],  # noqa: B006
     order: paging.Order = "newest",
     cursor: Cursor = None,
     limit: Limit = 50,
 ) -> m.Page[m.MissionRow]:
     """By the time of their last update. `q` finds words in the id, the title and the start of the goal."""
     await caller.services.projector.catch_up()
-    wanted = mission_list.MissionFilter(view, agent, owner, status, q)
+    wanted = mission_list.MissionFilter(view, agent, owner, status, q, [parse_pair(pair) for pair in metadata])
     return await mission_list.page(caller.services.database, caller.workspace, wanted, cursor, limit, order)
+
+
+@router.post("/missions/cancel")
+async def cancel_missions(caller: Operator, body: CancelMatching) -> m.Cancelled:
+    """Cancels every active mission that has all of this metadata."""
+    services = caller.services
+    await services.projector.catch_up()
+    streams = await mission_list.active_streams(services.database, caller.workspace, pairs_of(body.metadata))
+    command = CancelMissions([subject_of(stream) for stream in streams], body.reason or "", body.cascade)
+    return m.Cancelled(cancelled=await cancelling.cancel_all(services.missions, caller.request, command))
 
 
 @router.get("/missions/{mission_id}")

@@ -1,4 +1,4 @@
-"""Commands on a mission. Each answers with the mission."""
+"""Commands on a mission. Each answers with the mission, but does not repeat what was said to it before."""
 
 from missionlog.api.calls import Caller, Operator, PathName, token_router
 from missionlog.commands.messages import steering as commands
@@ -7,7 +7,7 @@ from missionlog.contracts import bodies as b
 from missionlog.contracts.models import MissionView
 from missionlog.domain.mission.rules import network
 from missionlog.domain.mission.spec import TaskSpec
-from missionlog.projections.queries.detail import show
+from missionlog.projections.queries.detail import NEWEST, show
 
 router = token_router(prefix="/missions/{mission_id}", tags=["steering"])
 
@@ -46,6 +46,7 @@ async def send_signal(caller: Operator, mission_id: str, name: PathName, body: b
 @router.post("/hosts")
 async def allow_host(caller: Operator, mission_id: str, body: b.AllowedHost) -> MissionView:
     """Lets the mission's sandboxes reach one more host. It is for the host admin."""
+    await caller.mission(mission_id)
     caller.actor.must_be_host_admin(network.ALLOWING)  # also for a retry, which asks no rule
     return await _send(caller, commands.AllowHost(mission_id, body.host))
 
@@ -86,4 +87,4 @@ async def stop_task(caller: Operator, mission_id: str, key: str, body: b.StopReq
 
 
 async def _send(caller: Caller, command: MissionCommand) -> MissionView:
-    return show(await caller.services.missions.send(caller.request, command))
+    return show(await caller.services.missions.send(caller.request, command), NEWEST)

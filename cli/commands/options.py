@@ -4,6 +4,9 @@ from typing import Annotated
 
 import typer
 
+from missionlog.domain.mission.metadata import parse_pair
+from missionlog.domain.shared.errors import Invalid
+
 AsJson = Annotated[bool, typer.Option("--json", help="Print JSON.")]
 AsJsonLines = Annotated[bool, typer.Option("--json", help="Print a CloudEvent on each line.")]
 After = Annotated[int, typer.Option(metavar="VERSION", help="Only what came after it.")]
@@ -16,3 +19,13 @@ Types = Annotated[
 ]
 OneMission = Annotated[str | None, typer.Option(metavar="ID", help="Only this mission's events.")]
 Workspace = Annotated[str | None, typer.Option(metavar="NAME", help="Another workspace, for the host admin.")]
+Metadata = Annotated[
+    list[str] | None, typer.Option(metavar="KEY=VALUE", help="Only missions with this metadata. Repeatable.")
+]
+
+
+def metadata_filter(written: list[str] | None) -> dict[str, str]:
+    pairs = set(map(parse_pair, written or ()))
+    if len(dict(pairs)) < len(pairs):
+        raise Invalid("--metadata: a mission must have every pair, so give each key one value")
+    return dict(pairs)

@@ -7,7 +7,7 @@ from typing import Annotated, get_args
 import typer
 
 from missionlog.cli.commands import ids
-from missionlog.cli.commands.options import After, AsJson, At
+from missionlog.cli.commands.options import After, AsJson, At, Metadata, metadata_filter
 from missionlog.cli.local.connection import connect, open_connection
 from missionlog.cli.local.driving import next_steps
 from missionlog.cli.render import changes, views
@@ -37,6 +37,7 @@ def ls(
     status: Annotated[str | None, typer.Option(help="Such as paused or satisfied.")] = None,
     agent: Annotated[str | None, typer.Option(metavar="NAME")] = None,
     owner: Annotated[str | None, typer.Option(metavar="NAME")] = None,
+    metadata: Metadata = None,
     limit: Limit = 50,
     as_json: AsJson = False,
 ) -> None:
@@ -50,6 +51,7 @@ def ls(
             owner=owner,
             status=status,
             q=words,
+            metadata=metadata_filter(metadata),
         )
         missions, has_more = list(islice(found, limit)), next(found, None)
     if as_json:
@@ -65,7 +67,7 @@ def ls(
             )
             for row in missions
         ]
-        is_narrowed = any(each is not None for each in (words, active, status, agent, owner))
+        is_narrowed = any(each is not None for each in (words, active, status, agent, owner, metadata))
         if_empty = "No mission fits." if is_narrowed else "No missions. Start one with `missionlog run`."
         print_table(("Id", "Status", "Iter.", "Tokens", "Title"), rows, if_empty)
     if has_more:

@@ -9,14 +9,14 @@ from typing import Annotated
 import typer
 
 from missionlog.cli.commands import ids
-from missionlog.cli.commands.options import AsJson, Reason
+from missionlog.cli.commands.options import AsJson, Metadata, Reason, metadata_filter
 from missionlog.cli.local.connection import Connection, connect, open_connection
 from missionlog.cli.local.driving import is_driven, next_steps
 from missionlog.cli.render.terminal import plain, print_json, say
 from missionlog.cli.render.views import spend
 from missionlog.cli.run import plans
 from missionlog.client import Client
-from missionlog.contracts.models import ApprovalView, MissionView
+from missionlog.contracts.models import ApprovalView, Cancelled, MissionView
 from missionlog.domain.mission.spec import TaskSpec
 from missionlog.domain.shared.errors import Invalid
 
@@ -51,13 +51,22 @@ def pause(mission: ids.ActiveMission = None, reason: Reason = "", as_json: AsJso
 
 @app.command()
 def cancel(
-    mission: ids.MissionId,
+    mission: Annotated[str | None, typer.Argument(metavar="ID", help="The mission.")] = None,
+    metadata: Metadata = None,
     cascade: Annotated[bool, typer.Option("--cascade", help="Interrupt running tasks, too.")] = False,
     reason: Reason = "",
     as_json: AsJson = False,
 ) -> None:
-    """End a mission. Running tasks finish, unless --cascade is given."""
-    _apply(mission, lambda client, id: client.cancel(id, reason, cascade=cascade), "Done.", as_json)
+    """End a mission, or all that have some metadata. Running tasks finish, unless --cascade is given."""
+    if (mission is None) == (metadata is None):
+        raise Invalid("give either a mission's id, or --metadata KEY=VALUE")
+    if mission is not None:
+        return _apply(mission, lambda client, id: client.cancel(id, reason, cascade=cascade), "Done.", as_json)
+    with connect() as client:
+        cancelled = client.cancel_missions(metadata_filter(metadata), reason, cascade=cascade)
+    if as_json:
+        return print_json(Cancelled(cancelled=cancelled))
+    return say("\n".join(f"Cancelled {each}." for each in cancelled) or "No active mission fits.")
 
 
 @app.command()

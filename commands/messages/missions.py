@@ -1,6 +1,6 @@
 """Making missions, and removing what they left."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -25,6 +25,13 @@ class ForkMission(MissionCommand):
 @dataclass(frozen=True)
 class ContinueMission(MissionCommand):
     changes: Mapping[str, Any]  # to its settings: the new goal, at least
+
+
+@dataclass(frozen=True)
+class CancelMissions(Command):
+    missions: Sequence[str]
+    reason: str = ""
+    cascade: bool = False
 
 
 @dataclass(frozen=True)

@@ -1,6 +1,6 @@
 """What the API answers with."""
 
-from missionlog.contracts.models.base import Answer, Credits, Identified, Page
+from missionlog.contracts.models.base import Answer, Credits, Identified, Page, Problem
 from missionlog.contracts.models.changes import (
     Blame,
     BlamedLine,
@@ -19,6 +19,7 @@ from missionlog.contracts.models.history import ArtifactView, CloudEvent, EntryP
 from missionlog.contracts.models.jobs import ClaimedJob, ClaimedJobs, HeartbeatAnswer, JobEnded
 from missionlog.contracts.models.missions import (
     AmendmentView,
+    Cancelled,
     ForkView,
     MissionCard,
     MissionRow,
@@ -41,6 +42,7 @@ __all__ = [
     "Balance",
     "Blame",
     "BlamedLine",
+    "Cancelled",
     "ChangeKind",
     "ChangeOrigin",
     "ChangePage",
@@ -71,6 +73,7 @@ __all__ = [
     "Notification",
     "Page",
     "Parked",
+    "Problem",
     "Proposal",
     "ReportedSpend",
     "ResearchView",

@@ -3,7 +3,7 @@
 from decimal import Decimal
 from typing import Annotated, Generic, TypeVar
 
-from pydantic import BaseModel, ConfigDict, PlainSerializer
+from pydantic import BaseModel, ConfigDict, Field, PlainSerializer
 
 from missionlog.domain.billing.credits import written
 
@@ -12,7 +12,7 @@ Credits = Annotated[Decimal, PlainSerializer(written, when_used="json")]
 
 
 class Answer(BaseModel):
-    model_config = ConfigDict(frozen=True)
+    model_config = ConfigDict(frozen=True, json_schema_serialization_defaults_required=True)
 
 
 class Page(Answer, Generic[T]):
@@ -22,3 +22,15 @@ class Page(Answer, Generic[T]):
 
 class Identified(Answer):
     id: str
+
+
+class Problem(Answer):
+    """An RFC 9457 problem document."""
+
+    type: str
+    title: str
+    status: int
+    detail: str = Field(description="The cause, and what would work")
+    estimate: str | None = Field(None, description="With 402: the credits that the work may cost")
+    balance: str | None = Field(None, description="With 402: the credits that are left")
+    limit: str | None = Field(None, description="With 429: the name of the limit")

@@ -3,6 +3,8 @@
 from datetime import datetime
 from typing import Any, Literal
 
+from pydantic import ConfigDict
+
 from missionlog.contracts.models.base import Answer, Page
 from missionlog.domain.mission.session import EntryKind
 
@@ -46,6 +48,8 @@ class ArtifactView(Answer):
 
 
 class CloudEvent(Answer):
+    model_config = ConfigDict(json_schema_serialization_defaults_required=False)  # what is unset is left out
+
     specversion: str
     id: str
     source: str

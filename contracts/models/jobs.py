@@ -2,6 +2,7 @@
 
 from typing import Any
 
+from missionlog.contracts.bodies import ExternalKind
 from missionlog.contracts.models.base import Answer
 from missionlog.domain.mission.context_types import Context
 from missionlog.domain.mission.spec import TaskSpec
@@ -10,7 +11,7 @@ from missionlog.domain.mission.spec import TaskSpec
 class ClaimedJob(Answer):
     id: str  # the same on every attempt, so it can serve as an idempotency key
     lease: str
-    kind: str
+    kind: ExternalKind
     mission_id: str
     iteration: int
     task: TaskSpec | None

@@ -34,7 +34,7 @@ class TaskView(Answer):
     layer: int
     attempts: int
     progress: float | None
-    directives: list[str]
+    directives: list[str] = Field(description="Oldest first. A command's answer has only the newest")
     quality: float | None
     degraded: bool
     tokens: int
@@ -160,7 +160,8 @@ class MissionView(MissionCard):
     verdicts: tuple[VerdictRecorded, ...]  # the final ones
     rubric_proposal: RubricProposed | None
     amendments: list[AmendmentView]
-    steering: list[str]
+    steering: list[str] = Field(description="Oldest first. A command's answer has only the newest")
+    steering_count: int = 0
     open_approvals: list[str]
     refused_hosts: tuple[str, ...] = ()  # that its sandboxes asked for, and that are still not allowed
     jobs_running: list[str]
@@ -178,3 +179,7 @@ class MissionView(MissionCard):
     workdir: str | None
     metadata: dict[str, Any]
     ended_at: datetime | None
+
+
+class Cancelled(Answer):
+    cancelled: list[str]  # the missions' ids

@@ -41,7 +41,9 @@ VARIABLE = r"^[A-Za-z_][A-Za-z0-9_]*$"
 
 
 class Value(BaseModel):
-    model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False)
+    model_config = ConfigDict(
+        frozen=True, extra="forbid", allow_inf_nan=False, json_schema_serialization_defaults_required=True
+    )
 
 
 def encodable(text: str) -> str:

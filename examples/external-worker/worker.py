@@ -1,18 +1,22 @@
-"""Claims tasks from the queue `words`. It needs MISSIONLOG_URL, and a worker's token in MISSIONLOG_TOKEN."""
+"""Does the tasks of the queue `words`. It needs MISSIONLOG_URL, and a worker's token in MISSIONLOG_TOKEN."""
 
 import os
 
-from missionlog.client import ApiError, Client
+from missionlog.client.worker import FinalFailure, Worker
 
-with Client(os.environ["MISSIONLOG_URL"], os.environ["MISSIONLOG_TOKEN"]) as client:
-    while True:
-        for job in client.claim("task", queue="words", wait_s=30):
-            # Work that may outlast its lease of 60 s calls `client.heartbeat(job)` as it goes.
-            words = len(job.task.prompt.split())
-            try:
-                if words:
-                    client.complete(job, {"summary": f"{words} words", "metrics": {"words": words}})
-                else:
-                    client.fail(job, "there is no text to count", retry=False)
-            except ApiError as refusal:  # the task was stopped, or another worker has it by now
-                print(f"{job.id}: {refusal}")
+worker = Worker(os.environ["MISSIONLOG_URL"], os.environ["MISSIONLOG_TOKEN"], queue="words")
+
+
+@worker.task
+def count_words(job):
+    lines = job.task.prompt.splitlines()
+    if not lines:
+        raise FinalFailure("there is no text to count")
+    done, words = job.checkpoint or (0, 0)  # after a crash or a deployment, it goes on from here
+    for line in lines[done:]:
+        done, words = done + 1, words + len(line.split())
+        job.report(checkpoint=(done, words), progress=100 * done / len(lines))
+    return {"summary": f"{words} words", "metrics": {"words": words}}
+
+
+worker.run()

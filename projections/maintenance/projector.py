@@ -6,7 +6,15 @@ from collections.abc import Iterable, Mapping
 
 import sqlalchemy as sql
 
-from missionlog.projections.views import approvals, conversation_list, daily_spend, due_jobs, inbox, mission_list
+from missionlog.projections.views import (
+    approvals,
+    conversation_list,
+    daily_spend,
+    due_jobs,
+    inbox,
+    metadata_index,
+    mission_list,
+)
 from missionlog.projections.views.view import VIEWS_VERSION, Row, View, metadata
 from missionlog.store.log.database import Database
 from missionlog.store.log.follower import Follower
@@ -14,7 +22,15 @@ from missionlog.store.log.repository import Repository
 from missionlog.store.log.streams import Stream, has_jobs
 from missionlog.store.tables.schema import cursors
 
-VIEWS = (mission_list.VIEW, due_jobs.VIEW, approvals.VIEW, inbox.VIEW, daily_spend.VIEW, conversation_list.VIEW)
+VIEWS = (
+    mission_list.VIEW,
+    due_jobs.VIEW,
+    approvals.VIEW,
+    inbox.VIEW,
+    metadata_index.VIEW,
+    daily_spend.VIEW,
+    conversation_list.VIEW,
+)
 CURSOR = f"views-{VIEWS_VERSION}"
 EVENTS_A_BATCH = 10_000
 # A reader brings the views up to date itself, so between reads each changed row is written only this often.

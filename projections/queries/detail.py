@@ -14,11 +14,14 @@ from missionlog.domain.mission.state.graph import Task
 from missionlog.domain.mission.state.mission import Mission
 from missionlog.domain.shared.wording import brief
 
+EVERY, NEWEST = slice(None), slice(-1, None)
 
-def show(mission: Mission) -> m.MissionView:
+
+def show(mission: Mission, messages: slice = EVERY) -> m.MissionView:
+    """`messages` chooses among the steering messages, and among each task's directives."""
     spec, start = mission.spec, mission.start
     cost = credits.total(mission)
-    shown_tasks = [show_task(mission, task) for task in mission.graph.current()]
+    shown_tasks = [show_task(mission, task, messages) for task in mission.graph.current()]
     return m.MissionView(
         id=mission.id,
         version=mission.version,
@@ -62,7 +65,8 @@ def show(mission: Mission) -> m.MissionView:
             )
             for done in mission.judging.amendments
         ],
-        steering=[message.text for message in mission.people.steering],
+        steering=[message.text for message in mission.people.steering[messages]],
+        steering_count=len(mission.people.steering),
         open_approvals=sorted(mission.people.open_approvals),
         refused_hosts=tuple(host for host in mission.people.refused_hosts if host not in mission.allowed_hosts),
         jobs_running=sorted(mission.leases),
@@ -93,7 +97,7 @@ def show(mission: Mission) -> m.MissionView:
     )
 
 
-def show_task(mission: Mission, task: Task) -> m.TaskView:
+def show_task(mission: Mission, task: Task, messages: slice = EVERY) -> m.TaskView:
     spec, bill = task.spec, credits.bill(task, mission.terms)
     return m.TaskView(
         number=task.number,
@@ -112,7 +116,7 @@ def show_task(mission: Mission, task: Task) -> m.TaskView:
         layer=task.layer,
         attempts=task.attempts,
         progress=task.progress,
-        directives=[directive.text for directive in task.directives],
+        directives=[directive.text for directive in task.directives[messages]],
         quality=task.quality,
         degraded=task.degraded,
         tokens=task.tokens,

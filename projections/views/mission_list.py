@@ -1,5 +1,6 @@
 """The ACTIVE and HISTORY lists, and the fleet's figures."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import datetime
 from decimal import Decimal
@@ -10,10 +11,11 @@ import sqlalchemy as sql
 
 from missionlog.contracts.models import MissionRow, Page, Stats
 from missionlog.domain.billing import credits
+from missionlog.domain.mission.metadata import Pair
 from missionlog.domain.mission.rules.lifecycle import result_of
 from missionlog.domain.mission.state.mission import ACTIVE_STATUSES, Mission
 from missionlog.projections.queries.paging import Order, in_order, next_cursor
-from missionlog.projections.views import daily_spend
+from missionlog.projections.views import daily_spend, metadata_index
 from missionlog.projections.views.view import Row, View, metadata, microseconds
 from missionlog.store.log import codec
 from missionlog.store.log.database import Database
@@ -110,12 +112,14 @@ class MissionFilter:
     owner: str | None = None
     status: str | None = None
     q: str | None = None
+    metadata: Sequence[Pair] = ()
 
 
 async def page(
     database: Database, workspace: str, wanted: MissionFilter, cursor: str | None, limit: int, order: Order = "newest"
 ) -> Page[MissionRow]:
     query = sql.select(table.c.row).where(table.c.workspace == workspace)
+    query = query.where(*metadata_index.has_all(table.c.stream, workspace, wanted.metadata))
     for column in ("agent", "owner", "status"):
         if (value := getattr(wanted, column)) is not None:
             query = query.where(table.c[column] == value)
@@ -138,8 +142,9 @@ async def page(
     return Page(items=items, next_cursor=next_cursor(found, limit))
 
 
-async def active_streams(database: Database, workspace: str) -> list[str]:
+async def active_streams(database: Database, workspace: str, having: Sequence[Pair] = ()) -> list[str]:
     query = sql.select(table.c.stream).where(table.c.workspace == workspace, table.c.active)
+    query = query.where(*metadata_index.has_all(table.c.stream, workspace, having))
     return [stream for (stream,) in await database.query(query)]
 
 

@@ -1,18 +1,25 @@
-"""Requests made up from the OpenAPI document never meet a fault of the server's."""
+"""Requests made up from the OpenAPI document never meet a fault, and get the answers that it describes."""
 
 import pytest
 import schemathesis
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from schemathesis import GenerationMode
+from schemathesis.specs.openapi import checks
 
 from tests.support.servers import EXTERNAL
 
+AS_DOCUMENTED = [
+    checks.status_code_conformance,
+    checks.content_type_conformance,
+    checks.response_headers_conformance,
+    checks.response_schema_conformance,
+]
 ENDLESS = ("/v1/events/stream",)
 
 
 @pytest.mark.parametrize("mode", list(GenerationMode))
-def test_no_request_gets_a_5xx(start_server, postgres, mode):
+def test_every_answer_is_as_documented_and_no_5xx(start_server, postgres, mode):
     """On PostgreSQL, which is the stricter about text and numbers.
 
     The server has no role but `api`, and the token is a tenant's, so nothing made up is ever run or called.
@@ -41,5 +48,6 @@ def test_no_request_gets_a_5xx(start_server, postgres, mode):
                     case.body["lease"] = job.lease  # noqa: B023
             response = case.call(base_url=server.url, headers={"Authorization": f"Bearer {token}"})
             assert response.status_code < 500, (case.method, case.formatted_path, case.query, case.body)
+            case.validate_response(response, checks=AS_DOCUMENTED)
 
         probe()

@@ -21,6 +21,7 @@ M = "/missions/{mission_id}"
 # Who may call each route, and a body of the right shape.
 ROUTES = {
     "POST /missions": (OPERATORS, {**MISSION, "goal": "Another"}),
+    "POST /missions/cancel": (OPERATORS, {"metadata": {"customer": "nobody"}}),
     "GET /missions": (READERS, None),
     **{f"GET {M}{part}": (READERS, None) for part in ("", "/tasks", "/feed", "/transcript", "/artifacts", "/export")},
     **{f"GET {M}/events{part}": (READERS, None) for part in ("", "/{version}", "/{version}/causes")},
@@ -54,6 +55,7 @@ ROUTES = {
     "POST /jobs/{job_id}/approval": (WORKERS, {**LEASE, "tool": "mail"}),
     "POST /jobs/{job_id}/complete": (WORKERS, LEASE),
     "POST /jobs/{job_id}/fail": (WORKERS, {**LEASE, "error": "no"}),
+    "POST /jobs/{job_id}/release": (WORKERS, LEASE),
     "GET /approvals": (READERS, None),
     "POST /approvals/{approval_id}/approve": (OPERATORS, {}),
     "POST /approvals/{approval_id}/deny": (OPERATORS, {}),

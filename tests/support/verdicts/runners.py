@@ -65,12 +65,12 @@ def path_with_pytest(place):
     return f"{place}/bin{os.pathsep}{os.environ['PATH']}"
 
 
-def node_modules():
+def node_modules(packages=NODE_PACKAGES):
     def fetch(place):
-        (place / "package.json").write_text(NODE_PACKAGES)
+        (place / "package.json").write_text(packages)
         run(["npm", "install", "--no-audit", "--no-fund", "--ignore-scripts"], cwd=place)
 
-    return _cached("node-runners", NODE_PACKAGES, fetch) / "node_modules"
+    return _cached("node-runners", packages, fetch) / "node_modules"
 
 
 def maven_repository():

@@ -1,0 +1,59 @@
+"""What the blocking client and the async one share."""
+
+import asyncio
+import subprocess
+import sys
+from contextlib import aclosing
+
+import pytest
+
+from missionlog.client import ApiError, AsyncClient
+from missionlog.client.blocking import ClientMethod
+from missionlog.client.client import AllCalls
+from tests.support.servers import EXTERNAL
+
+SERVERS_PACKAGES = {
+    *("anthropic", "cryptography", "eventsourcing", "fastapi", "kafka", "psycopg", "pydantic_settings"),
+    *("sqlalchemy", "starlette", "uvicorn", "uvloop", "typer"),
+}
+
+
+def test_every_method_serves_both_clients():
+    members = {name: member for base in AllCalls.__mro__ for name, member in vars(base).items() if name[0] != "_"}
+    assert [name for name, member in members.items() if not isinstance(member, ClientMethod)] == []
+
+
+async def test_the_async_client_sends_lists_downloads_and_subscribes(server):
+    async with AsyncClient(server.url, server.token) as client:
+        file = await client.upload(b"data" * 100_000)
+        spec = {"goal": "Work", "tasks": [{"key": "a"}], "files": {"in": file.id}, **EXTERNAL}
+        claim = asyncio.create_task(client.claim("task", wait_s=60))  # it must not hold up what follows
+        mission = await client.start(spec)
+        await client.complete((await claim)[0])
+        assert [row.id async for row in client.missions()] == [mission.id]
+        assert b"".join([piece async for piece in client.file(mission.id, "in")]) == b"data" * 100_000
+        async with aclosing(client.subscribe(types=["MissionEnded"], after=0)) as endings:
+            assert (await anext(endings)).event.status == "completed"
+        with pytest.raises(ApiError, match="no mission"):
+            await anext(client.export("absent"))
+
+
+def test_a_list_that_was_begun_in_an_event_loop_outlives_the_loop(server):
+    mission = server.client.start({"goal": "Work", "tasks": [{"key": "a"}, {"key": "b"}], **EXTERNAL})
+    listed = server.client.tasks(mission.id)
+
+    async def first():
+        return next(listed)
+
+    assert [task.key for task in (asyncio.run(first()), *listed)] == ["a", "b"]
+
+
+def test_importing_the_client_loads_none_of_the_servers_packages():
+    script = "import sys, missionlog.client, missionlog.client.worker; print(*sys.modules)"
+    modules = subprocess.check_output([sys.executable, "-c", script], text=True).split()
+    assert not SERVERS_PACKAGES & {name.partition(".")[0] for name in modules}
+    assert {name.split(".")[1] for name in modules if name.startswith("missionlog.")} <= {
+        "client",
+        "contracts",
+        "domain",
+    }
