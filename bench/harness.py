@@ -76,21 +76,21 @@ async def _measure(open_engine: OpenEngine, options: argparse.Namespace) -> dict
 async def _throughput(engine: Engine, count: int, in_flight: int) -> dict[str, float]:
     # Warm up at full width, so that pools and threads have grown before the clock starts.
     await _time_missions(engine, max(WARM_UP_MISSIONS, in_flight), in_flight)
-    _quiet_garbage_collector()
+    quiet_garbage_collector()
     seconds = await _time_missions(engine, count, in_flight)
     return {"missions_per_s": count / seconds, "rss_mb": _resident_megabytes()}
 
 
 async def _latency(engine: Engine, count: int) -> dict[str, float]:
     await _time_missions(engine, WARM_UP_MISSIONS, in_flight=1)
-    _quiet_garbage_collector()
+    quiet_garbage_collector()
     seconds = [await _time(engine, engine.run_mission, STEPS_PER_MISSION) for _ in range(count)]
     return {"median_ms": statistics.median(seconds) * 1000}
 
 
 async def _fan(engine: Engine, width: int) -> dict[str, float]:
     await _time(engine, lambda: engine.run_fan(WARM_UP_FAN), WARM_UP_FAN)
-    _quiet_garbage_collector()
+    quiet_garbage_collector()
     return {"ms": await _time(engine, lambda: engine.run_fan(width), width) * 1000}
 
 
@@ -121,7 +121,7 @@ async def _time(engine: Engine, work: Callable[[], Awaitable[None]], expected_st
     return seconds
 
 
-def _quiet_garbage_collector() -> None:
+def quiet_garbage_collector() -> None:
     # What start-up allocated lives for good, and rescanning it would tax the engine with most imports.
     gc.collect()
     gc.freeze()
