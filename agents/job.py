@@ -117,6 +117,7 @@ class Job(Claimed):
         self.claimed: Mission = state  # as it was at the claim
         self.mission: Mission = state  # as it was at the last `record`
         self.directory_here: Path | None = None  # for a job that may run on another volume than the directory's
+        self.files: RecordedFiles | None = None  # once they have been opened
         self.spent_approvals: set[str] | None = None  # where commands need them: those whose command has been run
         self.afterwards: Callable[[], Awaitable[None]] | None = None  # what follows from its outcome, once recorded
 

@@ -1,15 +1,17 @@
 """A few lines of fact on where a mission's commands run, for the prompt of any role."""
 
 import asyncio
+import os
 import shutil
 from collections.abc import Sequence
 from contextlib import suppress
 from pathlib import Path
 
+from cachetools.func import ttl_cache
+
 from missionlog.agents.environment.limits import size_in_words
 from missionlog.agents.files.contents import FilesError
 from missionlog.agents.files.git import GitError
-from missionlog.agents.files.layout import READ_ONLY
 from missionlog.agents.job import Job
 from missionlog.agents.workplaces.base import open_files
 from missionlog.domain.mission.files.changes import Unrecorded
@@ -24,12 +26,11 @@ _PATHS_NAMED = 12
 
 
 async def of(job: Job, data: Path, *, is_confined: bool) -> list[str]:
-    left_out: list[Unrecorded] = []
+    read_only: list[Unrecorded] = []
     if job.mission.directory:
         with suppress(FilesError, GitError):  # the job's first use of the files says what is wrong
             files = await open_files(job, data)
-            left_out = await files.run(files.on_disk.left_out)
-    read_only = [each for each in left_out if each.reason in READ_ONLY]
+            read_only = await files.run(files.on_disk.read_only)
     return await asyncio.to_thread(
         describe, job.mission.spec, read_only, is_confined=is_confined, hosts=job.mission.allowed_hosts
     )
@@ -39,7 +40,7 @@ def describe(
     spec: MissionSpec, read_only: Sequence[Unrecorded], *, is_confined: bool, hosts: Sequence[str] = ()
 ) -> list[str]:
     """This blocks. No program is run, as a worker may have replaced one."""
-    found = [program for program in _TOOLCHAINS if shutil.which(program)]
+    found = _toolchains_on(os.environ.get("PATH", os.defpath))
     lines = [f"Toolchains on PATH: {', '.join(found) or 'none'}."]
     if environments := [each.path for each in read_only if each.reason == "environment"]:
         lines.append(f"The project's tool environments: {_listed(environments)}.")
@@ -67,6 +68,11 @@ def describe(
     if any(limits):
         lines.append(f"A task's limits: {', '.join(limit for limit in limits if limit)}.")
     return lines
+
+
+@ttl_cache(ttl=60)
+def _toolchains_on(path: str) -> list[str]:
+    return [program for program in _TOOLCHAINS if shutil.which(program, path=path)]
 
 
 def _network(sandbox: Sandbox, hosts: Sequence[str]) -> str:

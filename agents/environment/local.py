@@ -28,6 +28,7 @@ class LocalEnvironment(ABC):
 
     def __init__(self, job: Job, data: Path, workplace: Workplace) -> None:
         self._job, self._data, self.workplace = job, data, workplace
+        self._files: tuple[object, Files] | None = None
         self._lasting: LastingProcesses | None = None
         self.way_out = WayOut(job, data, has_own_network=False)
 
@@ -41,14 +42,12 @@ class LocalEnvironment(ABC):
 
     @property
     def files(self) -> Files:
-        workplace = self.workplace
-        return Files(
-            workplace.view,
-            self._data,
-            is_writable=workplace.is_writable,
-            seen=workplace.seen,
-            secrets=workplace.secrets,
-        )
+        place = self.workplace
+        made_for = (place.view, place.is_writable, place.seen, place.secrets)
+        if self._files is None or self._files[0] != made_for:
+            files = Files(place.view, self._data, is_writable=place.is_writable, seen=place.seen, secrets=place.secrets)
+            self._files = made_for, files
+        return self._files[1]
 
     @property
     def mask(self) -> Mask:

@@ -1,10 +1,11 @@
 """The programs and code that the platform runs outside the sandbox, which no worker may be able to replace."""
 
 import errno
+import os
 import shutil
 import subprocess
 import sys
-from collections.abc import Iterable
+from functools import cache
 from pathlib import Path
 
 # Not the engine's own PATH, which often begins with a virtual environment inside the working directory.
@@ -41,22 +42,33 @@ def copy_tree(source: Path, target: Path, *, may_link: bool = False) -> None:
 
 def installed_in(directory: Path) -> list[Path]:
     """The parts of `directory` that hold missionlog's own Python or code, or that this Python imports from."""
-    packages = [module for name, module in list(sys.modules.items()) if name.rpartition(".")[0] == "missionlog"]
-    files = [Path(package.__file__).resolve() for package in packages if package.__file__]
-    return _within(directory, [sys.prefix, sys.base_prefix, *_import_path(), *(file.parent for file in files)])
+    return _within(directory, (sys.prefix, sys.base_prefix, *_import_path(), *_own_folders()))
+
+
+@cache
+def _own_folders() -> tuple[str, ...]:
+    """In an editable install, the files are links to the source."""
+    files = (file for top in sys.modules["missionlog"].__path__ for file in Path(top).glob("*/__init__.py"))
+    return tuple(str(file.resolve().parent) for file in files)
 
 
 def imported_from(directory: Path) -> list[Path]:
     """The parts that this Python imports from, though they are the user's own, such as an editable project."""
-    own = _within(directory, [sys.prefix, sys.base_prefix])
+    own = _within(directory, (sys.prefix, sys.base_prefix))
     others = [place for place in _within(directory, _import_path()) if not any(map(place.is_relative_to, own))]
     return [place for place in others if not (place / "missionlog").is_dir()]
 
 
-def _import_path() -> list[str]:
+def _import_path() -> tuple[str, ...]:
     """An empty entry is the current directory. Any other relative one only names an import hook."""
-    return [entry for entry in sys.path if not entry or Path(entry).is_absolute()]
+    return tuple(entry or os.getcwd() for entry in sys.path if not entry or os.path.isabs(entry))
 
 
-def _within(directory: Path, places: Iterable[str | Path]) -> list[Path]:
-    return sorted({real for place in places if (real := Path(place).resolve()).is_relative_to(directory)})
+def _within(directory: Path, places: tuple[str, ...]) -> list[Path]:
+    prefix = os.path.join(directory, "")
+    return [Path(real) for real in _real(places) if f"{real}/".startswith(prefix)]
+
+
+@cache
+def _real(places: tuple[str, ...]) -> list[str]:
+    return sorted({os.path.realpath(place) for place in places})

@@ -1,6 +1,5 @@
 """Finding a project's instructions for agents in its directory."""
 
-import os
 from contextlib import suppress
 from pathlib import Path
 
@@ -14,8 +13,7 @@ def instructions_in(directory: Path, data: Path) -> Instructions | None:
     root = Root(View.of(directory), data)
     for name in NAMES:
         with suppress(FileError), explained(name):
-            if (place := root.locate(name)).suffix.lower() == ".md":
-                with root.open(place) as file:
-                    if text := kept_of(name, file.read(MAX_BYTES)):
-                        return Instructions(text, os.fstat(file.fileno()).st_mtime)
+            place = root.locate(name)
+            if place.suffix.lower() == ".md" and (text := kept_of(name, root.read(place, MAX_BYTES).content)):
+                return Instructions(text, root.real(place).lstat().st_mtime)
     return None

@@ -33,6 +33,7 @@ class Layout(BaseModel):
     fixed: dict[str, Reason] = {}  # what the survey left out
     tracked: set[str] = set()  # what git tracks in folders that are otherwise left out, and the way down to it
     rules: str = ""  # git's ignore rules, as JSON
+    read_only: dict[str, Reason] = {}  # what the survey came across, to tell agents of
 
     def reason(self, disk: Disk, path: str, *, is_folder: bool, is_new: bool) -> Reason | None:
         """Why the path is left out, given that its folder is not. A folder that is recorded stays so."""
@@ -95,16 +96,20 @@ def survey(disk: Disk, protected: Iterable[Path]) -> Layout:
             _ask_git(disk, folder, layout)
         for name, entry in found.items():
             path = paths.join(folder, name)
-            if layout.reason(disk, path, is_folder=_is_folder(entry), is_new=True):
+            is_folder, file_size = _is_folder(entry), _size(entry)
+            reason = layout.reason(disk, path, is_folder=is_folder, is_new=True)
+            if reason or file_size > MAX_FILE_BYTES:
+                layout.read_only[path] = reason or "large"
+            if reason:
                 continue
-            if _is_folder(entry):
+            if is_folder:
                 folders.append(path)
             elif name == ".gitignore":
                 rule_files.append(os.fsdecode(paths.to_bytes(path)))
-            elif disk.secrets:
-                disk.secrets.learn(to_os(path))
+            elif disk.secrets and disk.secrets.learn(to_os(path)):
+                layout.read_only[path] = "secret"
             entries += 1
-            size += _size(entry) if _size(entry) <= MAX_FILE_BYTES else 0
+            size += file_size if file_size <= MAX_FILE_BYTES else 0
         if entries > MAX_RECORDED[0] or size > MAX_RECORDED[1]:
             raise FilesError(
                 f"{disk.root} holds too much to record (over {MAX_RECORDED[0]:,} files or {MAX_RECORDED[1] >> 30} GiB)"
@@ -113,7 +118,9 @@ def survey(disk: Disk, protected: Iterable[Path]) -> Layout:
     rules = None
     with suppress(git.GitError):
         rules = ignores.copy_rules(disk.root, rule_files) if in_git else None
-    return Layout(fixed=layout.fixed, tracked=layout.tracked, rules=json.dumps(rules) if rules else "")
+    read_only = {path: reason for path, reason in sorted(layout.read_only.items()) if reason in READ_ONLY}
+    rules_json = json.dumps(rules) if rules else ""
+    return Layout(fixed=layout.fixed, tracked=layout.tracked, rules=rules_json, read_only=read_only)
 
 
 def _ask_git(disk: Disk, folder: str, layout: Layout) -> None:
@@ -182,6 +189,7 @@ def _is_folder(entry: os.DirEntry[str]) -> bool:
 
 
 def _size(entry: os.DirEntry[str]) -> int:
-    with suppress(OSError):
+    try:
         return entry.stat(follow_symlinks=False).st_size
-    return 0
+    except OSError:
+        return 0

@@ -131,12 +131,11 @@ class MissionFiles:
             data = self._in_directory(self._data)
             return [each for each in tracker.unrecorded() if each.path != data]
 
-    def left_out(self) -> list[Unrecorded]:
-        """As of the last snapshot, if there has been one."""
-        if not (self._folder / "snapshot").exists():
-            return self.snapshot()
-        with self._journal.lock(), closing(TreeIndex(self._folder / "snapshot")) as index:
-            return [each for each in index.unrecorded() if each.path != self._in_directory(self._data)]
+    def read_only(self) -> list[Unrecorded]:
+        """As the mission first found the directory."""
+        with self._journal.lock():
+            found, data = self._layout().read_only, self._in_directory(self._data)
+        return [Unrecorded(path=path, reason=reason) for path, reason in found.items() if path != data]
 
     def versions(self, is_wanted: Callable[[str], bool], commit: str | None = None) -> dict[str, FileVersion | None]:
         """Of some of the files in the directory as it is now, or in a git commit."""

@@ -8,6 +8,7 @@ from functools import partial
 from typing import Any
 
 from cachetools import LRUCache
+import orjson
 
 from missionlog.agents.job import Job
 from missionlog.agents.providers import web
@@ -27,7 +28,10 @@ FRAMING_TOKENS = 1_000  # a provider adds instructions of its own for tools and 
 
 def size_of(value: Any) -> int:
     """In bytes, which bounds the tokens from above: no token is shorter than a byte."""
-    return len(json.dumps(value, ensure_ascii=False).encode(errors="replace"))
+    try:
+        return len(orjson.dumps(value))
+    except orjson.JSONEncodeError:  # as for half an emoji
+        return len(json.dumps(value))
 
 
 class ModelCatalogue:
@@ -132,7 +136,7 @@ class Gateway:
         return await self.gate.call_if_possible(job, self._planned(request, prompt_tokens, 0), send)
 
     def _planned(self, request: ModelRequest, most_input: int | None, max_tokens: int) -> PlannedCall:
-        most_input = most_input or size_of(request._replace(encoded=())) + sum(map(len, request.encoded))
+        most_input = most_input or size_of(list(request._replace(encoded=()))) + sum(map(len, request.encoded))
         tools = request.tools if max_tokens else ()  # a refresh of the cache runs none
         return PlannedCall(
             self.model,

@@ -5,11 +5,12 @@ import orjson
 from missionlog.agents.providers.provider import Block
 
 KEPT_OPEN = 4  # the last message can still grow, and a provider marks the last two of the user's for its cache
+PIECE_BYTES = 2**17  # each turn copies the last piece, and sends each with a write of its own
 
 
 class MessageList:
     def __init__(self) -> None:
-        self.encoded: list[bytes] = []
+        self.encoded: list[bytes] = []  # pieces of JSON, in which a comma follows each message
         self.recent: list[Block] = []  # those that follow the encoded ones
 
     def add(self, role: str, blocks: list[Block]) -> None:
@@ -18,4 +19,5 @@ class MessageList:
             blocks = self.recent.pop()["content"] + blocks
         self.recent.append({"role": role, "content": blocks})
         if len(self.recent) > KEPT_OPEN:
-            self.encoded.append(orjson.dumps(self.recent.pop(0)))
+            begun = self.encoded.pop() if self.encoded and len(self.encoded[-1]) < PIECE_BYTES else b""
+            self.encoded.append(b"".join((begun, orjson.dumps(self.recent.pop(0)), b",")))

@@ -25,7 +25,7 @@ class ModelRequest(NamedTuple):
     messages: list[Block]
     tools: Sequence[Block] = ()
     schema: Block | None = None  # the JSON Schema that the answer must fit
-    encoded: Sequence[bytes] = ()  # the messages that come before `messages`, each as JSON
+    encoded: Sequence[bytes] = ()  # the messages that come before `messages`, as JSON with a comma after each
     caches_for_an_hour: bool = False
     clears_old_results: bool = False  # the provider may, once the prompt is large
 

@@ -11,8 +11,9 @@ _UNSTORABLE = re.compile("[\0\ud800-\udfff]")
 def storable(value: Any, secret: str | None = None, depth: int = 0) -> Any:
     """JSON that both the log and the API will take, and that does not hold the secret."""
     if isinstance(value, str):
-        return _UNSTORABLE.sub("\ufffd", value.replace(secret, "[redacted]") if secret else value)
-    if isinstance(value, dict | list) and depth > MAX_DEPTH:
+        text = value.replace(secret, "[redacted]") if secret else value
+        return text if text.isascii() and "\0" not in text else _UNSTORABLE.sub("\ufffd", text)
+    if isinstance(value, (dict, list)) and depth > MAX_DEPTH:
         return "[nested too deeply]"
     if isinstance(value, dict):
         return {storable(name, secret): storable(child, secret, depth + 1) for name, child in value.items()}

@@ -2,6 +2,7 @@
 
 import json
 import re
+from functools import cache
 from typing import TypeVar
 
 from pydantic import BaseModel, ValidationError
@@ -29,6 +30,7 @@ class NoAnswer(Exception):
     """The model replied, but not with what it was asked for."""
 
 
+@cache
 def schema_of(shape: type[BaseModel]) -> Block:
     """Every property is required: a model that skips an optional one cannot go back to it. Reading stays lenient."""
     schema = shape.model_json_schema()
@@ -37,6 +39,7 @@ def schema_of(shape: type[BaseModel]) -> Block:
     return schema
 
 
+@cache
 def system_for(role: str, shape: type[BaseModel]) -> str:
     """The schema is in the prompt too, as some servers ignore the output format."""
     return paragraphs(prompt(role), prompt("answer_format"), section("schema", json.dumps(schema_of(shape))))

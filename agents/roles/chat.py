@@ -45,6 +45,8 @@ class Chat:
     def _begin_context(self) -> None:
         self.context: list[Entry] = []  # the entries since the last opening prompt, which are what the model sees
         self.replies: list[Block] = []  # among those
+        self.prompts: list[Block] = []
+        self._media: list[Block] = []
         self._after_reply = 0  # the place in `context`
         self._messages = MessageList()
         self._fallback: str | None = None  # a model that has declined would go on declining this conversation
@@ -64,12 +66,15 @@ class Chat:
             return
         self.context.append(entry)
         self._add_to_messages(entry)
+        if entry.kind == "prompt":
+            self.prompts.append(entry.data)
         if entry.kind == "reply":
             self.replies.append(entry.data)
             self._after_reply = len(self.context)
             self._fallback = entry.data.get("fallback", self._fallback)
 
     def _add_to_messages(self, entry: Entry) -> None:
+        self._media += entry.data.get("media", ())
         if blocks := replay.blocks_of(entry):
             self._messages.add("assistant" if entry.kind == "reply" else "user", blocks)
 
@@ -77,7 +82,7 @@ class Chat:
         turn = self.context[max(self._after_reply - 1, 0) :]
         if (revised := replay.revised_by(entry, turn)) != turn:
             self.context[-len(turn) :] = revised
-            self._messages = MessageList()
+            self._messages, self._media = MessageList(), []
             for each in self.context:
                 self._add_to_messages(each)
 
@@ -160,7 +165,7 @@ class Chat:
     def is_full(self) -> bool:
         counted, uncounted = self._size()
         too_large = counted + uncounted // CHARS_A_TOKEN > self.gateway.config.prompt_tokens
-        too_large = too_large or replay.has_most_media(self.context)
+        too_large = too_large or replay.is_most_media(self._media)
         return too_large or any(reply["stop_reason"] == "model_context_window_exceeded" for reply in self.replies[-1:])
 
     def since_reply(self) -> list[Entry]:

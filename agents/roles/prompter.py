@@ -34,12 +34,11 @@ class Prompter:
         is_chat = self._context["kind"] == "goal" or self._context["task"]["workflow"] == "chat"
         return is_chat or not self._job.mission.profile.has_tool("finish")
 
-    def _prompts(self) -> list[Block]:
-        return [entry.data for entry in self._chat.context if entry.kind == "prompt"]
-
     def unheard(self) -> list[str]:
-        heard = Counter(text for told in self._prompts() for text in told["directives"])
-        return list((Counter(self._job.directives()) - heard).elements())
+        if not (directives := self._job.directives()):
+            return []
+        heard = Counter(text for told in self._chat.prompts for text in told["directives"])
+        return list((Counter(directives) - heard).elements())
 
     def conflicts(self) -> str | None:
         """Those that kept the last result from being merged, unless the worker has been told of them."""
@@ -54,7 +53,7 @@ class Prompter:
         return {"directives": directives, "guidance": stalls.digest(self._job.mission.judging.guidance), **self.stamp}
 
     def _news(self) -> str:
-        told, chat = self._prompts()[-1], self._chat
+        told, chat = self._chat.prompts[-1], self._chat
         situation = None
         if told["job"] != self._job.id:
             situation = paragraphs(briefs.progress(self._context), prompt("worker_next_reply"))

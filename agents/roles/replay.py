@@ -50,8 +50,7 @@ def counted_tokens(entry: Entry) -> int:
     return entry.data["tokens"] if entry.kind == "reply" and not web.used_in(entry.data["content"]) else 0
 
 
-def has_most_media(context: Sequence[Entry]) -> bool:
-    shown = [media for entry in context for media in entry.data.get("media", ())]
+def is_most_media(shown: Sequence[Block]) -> bool:
     pages, size = sum(media["pages"] for media in shown), sum(len(media["data"]) for media in shown)
     return pages > MAX_MEDIA_PAGES or size > MAX_MEDIA_BYTES
 

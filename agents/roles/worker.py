@@ -8,7 +8,7 @@ from missionlog.agents.job import Job
 from missionlog.agents.providers import web
 from missionlog.agents.providers.errors import Overflow, Rejected, Stop, refusal_in
 from missionlog.agents.providers.gateway import Gateway
-from missionlog.agents.providers.provider import Block, ModelReply
+from missionlog.agents.providers.provider import ModelReply
 from missionlog.agents.roles.chat import Chat, reply_entry
 from missionlog.agents.roles.prompter import Prompter
 from missionlog.agents.roles.replies import calls_in, is_idle, is_plain, is_unfinished, refusal_of, text_of
@@ -42,6 +42,8 @@ class WorkerLoop:
         self._prompter = Prompter(chat, context, environment, servers)
         self._calls = Calls(chat, environment, servers, self._prompter.records)
         self._may_wait = _may_wait(chat)
+        recorded = (entry.data for entry in chat.entries if entry.kind == "reply")
+        self._replies = list(filter(self._prompter.is_of_this_attempt, recorded))
 
     async def run(self) -> Outcome:
         chat = self._chat
@@ -73,6 +75,7 @@ class WorkerLoop:
         entry = reply_entry(reply, **self._prompter.stamp)
         cycle = None if calls_in(entry.data) else cycle_of(entry.data, [])  # otherwise it comes with the last result
         await self._chat.add(entry, usage=reply.usage, cycle=cycle)
+        self._replies.append(entry.data)
 
     async def _call(self) -> ModelReply:
         """An organisation can turn the web tools off, which must not stop a mission that never asked for them."""
@@ -90,11 +93,6 @@ class WorkerLoop:
             if refusal_in(stop):  # so they were not the cause
                 await self._prompter.open(first["notes"])
             raise
-
-    def _replies(self) -> list[Block]:
-        """Of this attempt, newest first."""
-        replies = (entry.data for entry in reversed(self._chat.entries) if entry.kind == "reply")
-        return list(takewhile(self._prompter.is_of_this_attempt, replies))
 
     def _ending(self) -> Result | Failed | None:
         """What the last reply handed in. That outlives a crash, but not a rejection or a later prompt."""
@@ -126,10 +124,9 @@ class WorkerLoop:
         return tuple({artifact["name"]: Artifact(**artifact) for artifact in saved}.values())
 
     def _exhausted(self) -> Failed | None:
-        replies = self._replies()
-        if len(replies) >= self._config.max_turns:
+        if len(self._replies) >= self._config.max_turns:
             return Failed(error=f"it did not finish in {self._config.max_turns} turns")
-        idle = list(takewhile(is_idle, replies))
+        idle = list(takewhile(is_idle, reversed(self._replies)))
         if len(idle) >= MAX_IDLE_REPLIES:
             reasons = ", ".join(dict.fromkeys(reply["stop_reason"] for reply in idle))
             return Failed(error=f"{len(idle)} replies in a row gave neither a tool call nor a result ({reasons})")

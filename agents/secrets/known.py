@@ -76,13 +76,16 @@ class Secrets:
         kind = names.kind_of(path) or ("key" if stand_in and is_key_file(content) else None)
         return self._add(path, kind, content, stand_in.values) if stand_in else None
 
-    def learn(self, path: str) -> None:
-        """Ahead of the other files, so that a copy or a hard link of this one is known under any name."""
-        kind, place = names.kind_of(path), self.directory / path
-        if kind and (content := read_regular(place)) and (stand_in := self.stand_in(path, content)):
-            real = Path(os.path.realpath(place))
-            target = str(real.relative_to(self.directory)) if real.is_relative_to(self.directory) else path
-            self._add(target, kind, content, stand_in.values)
+    def learn(self, path: str) -> bool:
+        """Ahead of the other files, so that a copy of this one is known under any name. Says if it holds secrets."""
+        kind = names.kind_of(path)
+        content = read_regular(self.directory / path) if kind else None
+        if not (content and (stand_in := self.stand_in(path, content))):
+            return False
+        real = Path(os.path.realpath(self.directory / path))
+        target = str(real.relative_to(self.directory)) if real.is_relative_to(self.directory) else path
+        self._add(target, kind, content, stand_in.values)
+        return True
 
     def learn_opened(self) -> None:
         """Files that are opened outside the directory are masked too."""

@@ -105,7 +105,8 @@ class Calls:
 
     def _approval_id(self, call: Block) -> str:
         """Some servers use an id again in a later reply, which must not inherit a decision."""
-        place = max(place for place, entry in enumerate(self._chat.session) if entry.kind == "reply")
+        session = self._chat.session
+        place = next(place for place in reversed(range(len(session))) if session[place].kind == "reply")
         return f"{call['id']}@{place + 1}"
 
     def _needs_approval(self, name: str) -> bool:
@@ -145,8 +146,10 @@ class Calls:
             case t.GiveUp():
                 return "The task is given up.", {"gave_up": tool.reason}
         files = self._environment.files
-        answer, more = await to_the_end(for_jobs.run(self._job.mission.id, use_files, files, tool, config))
-        return answer + (await self._record_changes(files.written) if files.written else ""), more
+        using = for_jobs.run(self._job.mission.id, use_files, files, tool, config)
+        answer, more = await (to_the_end(using) if tool.has_effects else using)
+        written = files.take_written()
+        return answer + (await self._record_changes(written) if written else ""), more
 
     async def _record_changes(self, only: Iterable[str] | None = None) -> str:
         """Before the call's result. It gives what the worker should know about them."""

@@ -2,6 +2,7 @@
 
 import inspect
 import re
+from functools import cache
 from typing import ClassVar, Self
 
 from pydantic import Field, ValidationError, model_validator
@@ -23,10 +24,12 @@ class Tool(Value):
     has_effects: ClassVar[bool] = False
 
     @classmethod
+    @cache
     def tool_name(cls) -> str:
         return re.sub(r"(?<=.)(?=[A-Z])", "_", cls.__name__.removesuffix("Tool")).lower()
 
     @classmethod
+    @cache
     def definition(cls) -> Block:
         schema = cls.model_json_schema()
         del schema["title"], schema["description"]

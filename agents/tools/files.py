@@ -5,9 +5,11 @@ import os
 import signal
 import stat
 import subprocess
+from bisect import bisect_right
 from codecs import BOM_UTF8
 from contextlib import suppress
-from itertools import islice
+from io import BytesIO
+from itertools import accumulate, islice
 from pathlib import Path
 from secrets import token_hex
 
@@ -15,8 +17,8 @@ from missionlog.agents.environment import programs
 from missionlog.agents.files import git
 from missionlog.agents.files.disk import from_os
 from missionlog.agents.secrets.known import Secrets
-from missionlog.agents.tools.confined import FileError, Root, View, explained
-from missionlog.agents.tools.finder import MAX_FILE_BYTES, lines_of
+from missionlog.agents.tools.confined import FileError, FileRead, Root, View, explained
+from missionlog.agents.tools.finder import MAX_FILE_BYTES, text_of
 from missionlog.agents.tools.seen import Seen
 from missionlog.domain.mission.files import paths
 from missionlog.store.errors import HostFault
@@ -39,34 +41,38 @@ class Files:
         secrets: Secrets | None = None,
     ) -> None:
         self._root, self._data, self._is_writable, self._seen = Root(view, data, secrets), data, is_writable, seen
-        self.written: set[str] = set()  # the paths that these tools have changed, as they are recorded
+        self._written: set[str] = set()
+
+    def take_written(self) -> set[str]:
+        """The paths that these tools have changed since the last time, as they are recorded."""
+        written, self._written = self._written, set()
+        return written
 
     def content(self, path: str) -> bytes:
         """The whole file, of any kind, as it is."""
         with explained(path):
-            return self._bytes(self._root.locate(path))
+            return self._whole(self._root.locate(path)).content
 
     def read(self, path: str, offset: int = 1, limit: int | None = None, max_chars: int = ANSWER_CHARS) -> str:
         """A run of numbered lines from line `offset`, and where to go on if the file has more."""
         if offset < 1 or (limit is not None and limit < 1):
             raise FileError("offset and limit count lines, and start at 1")
         with explained(path):
-            content = self._text(place := self._root.locate(path))
-            self._note_seen(place, content)
+            found = self._text(place := self._root.locate(path))
+            self._note_seen(place, found)
+        content = found.content
         if content in (b"", BOM_UTF8):
             return "[the file is empty]"
         count = content.count(b"\n") + (not content.endswith(b"\n"))
         if offset > count:
             raise FileError(f"{path} has only {count} lines")
-        shown: list[str] = []
-        size, width = 0, min(LINE_CHARS, max_chars)
-        for number, line in islice(lines_of(content), offset - 1, min(count, offset - 1 + (limit or READ_LINES))):
-            cut = f" [… {len(line) - width:,} characters omitted]" if len(line) > width else ""
-            numbered = f"{number}\t{line[:width]}{cut}"
-            size += len(numbered) + 1
-            if shown and size > max_chars:
-                break
-            shown.append(numbered)
+        width, wanted = min(LINE_CHARS, max_chars), min(limit or READ_LINES, max_chars)
+        numbered = [
+            f"{number}\t{line}" if len(line) <= width else f"{number}\t{_cut(line, width)}"
+            for number, line in enumerate(_lines(content, offset - 1, wanted), offset)
+        ]
+        sizes = list(accumulate(len(line) + 1 for line in numbered))
+        shown = numbered[: max(1, bisect_right(sizes, max_chars))]
         if (following := offset + len(shown)) <= count:
             shown.append(f"[… lines {following} to {count} omitted: read on with offset={following}]")
         return "\n".join(shown)
@@ -75,12 +81,12 @@ class Files:
         place = self._changeable(path)
         with explained(path):
             new = meant = content.encode()
-            with suppress(FileNotFoundError), self._root.open(place) as old:
-                was = old.read(MAX_FILE_BYTES)
+            with suppress(FileNotFoundError):
+                was = self._root.read(place, MAX_FILE_BYTES).content
                 meant = _with_bom_of(was, _with_crlf(new) if _uses_crlf(was) else new)
                 new = self._seen.merged(from_os(place), was, meant) if self._seen else meant
             self._replace(place, new)
-            self._note_seen(place, meant)
+            self._note_written(place, meant)
         kept = ", keeping what somebody else has changed in it since you read it" if new != meant else ""
         return f"wrote {len(new):,} bytes to {path}{kept}"
 
@@ -90,7 +96,7 @@ class Files:
             raise FileError("the old text must not be empty, and must differ from the new text")
         place = self._changeable(path)
         with explained(path):
-            content, before, after = self._text(place), old.encode(), new.encode()
+            content, before, after = self._text(place).content, old.encode(), new.encode()
             # `read` shows no carriage returns, so the model's text has none.
             if _uses_crlf(content) or before not in content:
                 before, after = _with_crlf(before), _with_crlf(after)
@@ -103,7 +109,7 @@ class Files:
                 raise FileError(f"the edit would make {path} larger than 16 MiB")
             self._replace(place, edited := _with_bom_of(content, content.replace(before, after)))
             if self._seen and self._seen.is_current(from_os(place), content):
-                self._note_seen(place, edited)
+                self._note_written(place, edited)
         return f"replaced {count} {'occurrences' if count > 1 else 'occurrence'} in {path}"
 
     def list(self, path: str = ".", glob: str | None = None, max_chars: int = ANSWER_CHARS) -> str:
@@ -149,22 +155,25 @@ class Files:
             raise FileError(cause)
         return found
 
-    def _note_seen(self, place: Path, content: bytes) -> None:
-        if self._seen and not any(map(paths.is_git, place.parts)) and not self._root.holds_secrets(place):
-            self._seen.note(from_os(place), content, stat.S_IMODE(self._root.real(place).lstat().st_mode))
+    def _note_seen(self, place: Path, found: FileRead) -> None:
+        if self._seen and not found.holds_secrets and not any(map(paths.is_git, place.parts)):
+            self._seen.note(from_os(place), found.content, found.mode)
 
-    def _bytes(self, place: Path) -> bytes:
-        with self._root.open(place) as file:
-            content = file.read(MAX_FILE_BYTES + 1)
-        if len(content) > MAX_FILE_BYTES:
+    def _note_written(self, place: Path, content: bytes) -> None:
+        if self._seen:
+            self._note_seen(place, self._root.read(place, 0)._replace(content=content))
+
+    def _whole(self, place: Path) -> FileRead:
+        found = self._root.read(place, MAX_FILE_BYTES + 1)
+        if len(found.content) > MAX_FILE_BYTES:
             raise FileError(f"{place} is larger than 16 MiB; use the shell on it")
-        return content
+        return found
 
-    def _text(self, place: Path) -> bytes:
-        content = self._bytes(place)
-        if b"\0" in content:
+    def _text(self, place: Path) -> FileRead:
+        found = self._whole(place)
+        if b"\0" in found.content:
             raise FileError(f"{place} is a binary file; use the shell on it")
-        return content
+        return found
 
     def _changeable(self, path: str) -> Path:
         with explained(path):
@@ -208,10 +217,20 @@ class Files:
                         old = os.stat(place.name, dir_fd=folder, follow_symlinks=False)
                         os.fchmod(file.fileno(), stat.S_IMODE(old.st_mode) & 0o777)
                 os.rename(draft, place.name, src_dir_fd=folder, dst_dir_fd=folder)
-                self.written.add(from_os(place))
+                self._written.add(from_os(place))
             finally:
                 with suppress(FileNotFoundError):
                     os.unlink(draft, dir_fd=folder)
+
+
+def _lines(content: bytes, skipped: int, count: int) -> list[str]:
+    """Only those that are wanted: a list of millions of short lines is many times the size of their file."""
+    wanted = b"".join(islice(BytesIO(content.removeprefix(BOM_UTF8)), skipped, skipped + count))
+    return text_of(wanted).removesuffix("\n").split("\n")
+
+
+def _cut(line: str, width: int) -> str:
+    return f"{line[:width]} [… {len(line) - width:,} characters omitted]"
 
 
 def _with_bom_of(old: bytes, new: bytes) -> bytes:

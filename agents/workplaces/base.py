@@ -7,7 +7,6 @@ from pathlib import Path
 from typing import Any, NamedTuple, TypeVar
 
 from missionlog.agents.environment import programs
-from missionlog.agents.files.pool import for_jobs
 from missionlog.agents.files.recorded_files import RecordedFiles
 from missionlog.agents.job import Job
 from missionlog.agents.secrets.known import Secrets
@@ -67,13 +66,17 @@ class Workplace:
 
 
 async def open_files(job: Job, data: Path) -> RecordedFiles:
-    with suppress(OSError):  # its first use says what is wrong
-        job.directory.mkdir(parents=True, exist_ok=True)
-    files = await job.open_files(data, await for_jobs.run(job.mission.id, programs.installed_in, job.directory))
-    files.on_disk.note_in_use()
-    sandbox = job.mission.spec.sandbox
-    await files.run(files.on_disk.find_secrets, sandbox.read if sandbox else ())
-    return files
+    if job.files is None:
+        with suppress(OSError):  # its first use says what is wrong
+            job.directory.mkdir(parents=True, exist_ok=True)
+        files = await job.open_files(data, programs.installed_in(job.directory))
+        files.on_disk.note_in_use()
+        sandbox = job.mission.spec.sandbox
+        await files.run(files.on_disk.find_secrets, sandbox.read if sandbox else ())
+        job.files = files
+    else:
+        await job.files.restore_directory()
+    return job.files
 
 
 async def interrupted_call(job: Job) -> CallName:

@@ -18,12 +18,12 @@ AUTHORIZATION = {"Authorization": f"Bearer {TOKEN}"}
 
 def run(api, folder, sessions, turns):
     spec = {"goal": "Read", "workdir": folder, "tasks": [{"key": "read", "prompt": workload.prompt(turns)}]}
-    for _ in range(sessions):
-        api.post("/missions", json=spec).raise_for_status()
-    while active := api.get("/missions?view=active&limit=1").json()["items"]:
-        if active[0]["status"] != "running":
-            raise RuntimeError(f"A mission stopped: {api.get('/missions/' + active[0]['id']).text}")
-        time.sleep(0.1)
+    started = [api.post("/missions", json=spec).raise_for_status().json()["id"] for _ in range(sessions)]
+    for mission in reversed(started):
+        while (shown := api.get(f"/missions/{mission}").json())["status"] == "running":
+            time.sleep(0.1)
+        if shown["status"] != "completed":
+            raise RuntimeError(f"A mission stopped: {shown}")
 
 
 def until_it_listens(api, server):
@@ -59,9 +59,6 @@ def main():
                 run(api, folder, workload.WARM_UP_SESSIONS, workload.WARM_UP_TURNS)
                 measured = meter.Meter(options, model, server.pid)
                 run(api, folder, options.sessions, options.turns)
-                ended = api.get("/stats").json()["by_status"]
-                if ended != {"completed": workload.WARM_UP_SESSIONS + options.sessions}:
-                    raise RuntimeError(f"The missions ended so: {ended}")
                 measured.report()
             finally:
                 server.terminate()

@@ -43,6 +43,7 @@ class Database:
             except BaseException:
                 self.recorder.close()
                 raise
+        self._upserts: dict[sql.Table, Any] = {}  # making one costs more than running it
         self._write_thread = ThreadPoolExecutor(1, "missionlog-writer")
         self._read_threads = ThreadPoolExecutor(READ_THREADS, "missionlog-reader")
         self._background_thread = ThreadPoolExecutor(1, "missionlog-background")
@@ -158,9 +159,11 @@ class Database:
 
     def upsert(self, table: sql.Table) -> Any:
         """An INSERT that replaces the row with the same primary key."""
-        insert = self.insert(table)
-        others = {column.name: insert.excluded[column.name] for column in table.c if not column.primary_key}
-        return insert.on_conflict_do_update(index_elements=table.primary_key, set_=others)
+        if table not in self._upserts:
+            insert = self.insert(table)
+            others = {column.name: insert.excluded[column.name] for column in table.c if not column.primary_key}
+            self._upserts[table] = insert.on_conflict_do_update(index_elements=table.primary_key, set_=others)
+        return self._upserts[table]
 
     async def blobs(self, owner: str, hashes: Sequence[str]) -> dict[str, bytes]:
         """Those that have been purged are left out."""

@@ -17,8 +17,11 @@ def betas_of(config: ModelConfig, request: ModelRequest) -> tuple[str, ...]:
     return (CONTEXT_EDITING,) if config.facts.edits_context and request.clears_old_results else ()
 
 
-def body_of(config: ModelConfig, request: ModelRequest, max_tokens: int) -> bytes:
-    """With `max_tokens` 0 it only refreshes the cache, and cannot be streamed. All else must then be the same."""
+def body_of(config: ModelConfig, request: ModelRequest, max_tokens: int) -> list[bytes]:
+    """In pieces, as a copy of a long conversation would cost more than all the rest of a turn.
+
+    With `max_tokens` 0 it only refreshes the cache, and cannot be streamed. All else must then be the same.
+    """
     ttl = {"ttl": "1h"} if request.caches_for_an_hour else {}
     mark = {"cache_control": {"type": "ephemeral", **ttl}}
     fields: dict[str, Any] = {
@@ -41,8 +44,7 @@ def body_of(config: ModelConfig, request: ModelRequest, max_tokens: int) -> byte
         fields["output_config"] = output
     if betas_of(config, request):
         fields["context_management"] = {"edits": [_clearing(config)]}
-    messages = b",".join([*request.encoded, *map(orjson.dumps, recent)])
-    return b'{"messages":[%b],%b' % (messages, orjson.dumps(fields)[1:])
+    return [b'{"messages":[', *request.encoded, orjson.dumps(recent)[1:] + b"," + orjson.dumps(fields)[1:]]
 
 
 def _with_breakpoints(messages: list[Block], mark: Block) -> list[Block]:

@@ -3,7 +3,7 @@
 import asyncio
 import weakref
 from collections.abc import AsyncIterator, Iterator, Sequence
-from contextlib import asynccontextmanager, contextmanager
+from contextlib import aclosing, asynccontextmanager, contextmanager
 from typing import Any
 
 import anthropic
@@ -13,6 +13,7 @@ import orjson
 from missionlog.agents.providers.anthropic import models, platforms
 from missionlog.agents.providers.anthropic.body import betas_of, body_of
 from missionlog.agents.providers.anthropic.errors import NOT_THE_API, meaning_of
+from missionlog.agents.providers.anthropic.events import Events
 from missionlog.agents.providers.anthropic.stream import StreamedReply
 from missionlog.agents.providers.config import ModelConfig, ModelFacts
 from missionlog.agents.providers.errors import PassingFault, Stop
@@ -22,7 +23,7 @@ from missionlog.domain.mission.outcomes import ProviderRefused
 CONNECT_TIMEOUT_S = 10
 REFRESH_TIMEOUT_S = 60
 MISSHAPEN = (ValueError, LookupError, TypeError, AttributeError, RecursionError)  # the SDK checks no event's shape
-Events = anthropic.AsyncStream[object]  # as plain dicts: making the SDK's models would cost more than all the rest
+SMALL_BODY_BYTES = 2**18  # up to this, joining a body's pieces costs less than sending each
 _closers: set[asyncio.Task[None]] = set()
 
 
@@ -64,28 +65,31 @@ class AnthropicProvider:
             said = self._config.storable(str(getattr(error, "api_message", None) or error.message))
             raise meaning_of(error, said, model, platforms.credentials_name(self._config)) from None
 
-    async def _post(self, body: bytes, silence_s: float, betas: Sequence[str], stream: bool) -> Any:
-        client = self._client
-        sent: dict[str, Any] = {"content": body}
+    async def _post(self, body: Sequence[bytes], silence_s: float, betas: Sequence[str], stream: bool) -> Any:
+        """Gives the response, unread, if it is a stream, and otherwise its JSON."""
+        client, size = self._client, sum(map(len, body))
+        headers = {"anthropic-beta": ",".join(betas)} if betas else {}
+        sent: dict[str, Any]
         if self._config.provider in platforms.REWRITE_THE_BODY:
-            sent = {"body": orjson.loads(body)}
-        options: anthropic.RequestOptions = {
-            "timeout": httpx2.Timeout(silence_s, connect=CONNECT_TIMEOUT_S),
-            "headers": {"anthropic-beta": ",".join(betas)} if betas else {},
-        }
+            sent = {"body": orjson.loads(b"".join(body))}
+        elif self._is_cloud or size <= SMALL_BODY_BYTES:  # a cloud's client may sign the body
+            sent = {"content": b"".join(body)}
+        else:
+            sent, headers["content-length"] = {"content": _Pieces(body)}, str(size)
+        timeout = httpx2.Timeout(silence_s, connect=CONNECT_TIMEOUT_S)
+        options: anthropic.RequestOptions = {"timeout": timeout, "headers": headers}
+        answer: Any = httpx2.Response if stream else object
         with self._signing_in():
-            return await client.post(
-                "/v1/messages", **sent, options=options, cast_to=object, stream=stream, stream_cls=Events
-            )
+            return await client.post("/v1/messages", **sent, options=options, cast_to=answer, stream=stream)
 
     @asynccontextmanager
     async def events(
-        self, body: bytes, model: str, silence_s: float, betas: Sequence[str] = ()
-    ) -> AsyncIterator[anthropic.AsyncStream[Any]]:
+        self, body: Sequence[bytes], model: str, silence_s: float, betas: Sequence[str] = ()
+    ) -> AsyncIterator[Events]:
         """Sends a request that asks for a stream. A failure, then or later, is one of the exceptions in `errors`."""
         with self._explained(model):
-            async with await self._post(body, silence_s, betas, stream=True) as events:
-                yield events
+            async with aclosing(await self._post(body, silence_s, betas, stream=True)) as response:
+                yield Events(response)
 
     async def send(
         self, config: ModelConfig, request: ModelRequest, limits: CallLimits, progress: CallProgress
@@ -98,9 +102,7 @@ class AnthropicProvider:
         finally:
             progress.usage = streamed.usage()
 
-    async def _read(
-        self, events: anthropic.AsyncStream[Any], streamed: StreamedReply, progress: CallProgress
-    ) -> ModelReply:
+    async def _read(self, events: Events, streamed: StreamedReply, progress: CallProgress) -> ModelReply:
         has_begun = False
         try:
             async for event in events:
@@ -183,6 +185,17 @@ class AnthropicProvider:
             return Diagnosis("broken", "ANTHROPIC_BASE_URL ends in /v1, which the SDK adds by itself. Remove it")
         # A local server need not list its models.
         return Diagnosis("ok", f"ANTHROPIC_BASE_URL answers, but cannot confirm the key or {model}")
+
+
+class _Pieces:
+    """A body that can be sent more than once, as after a redirect."""
+
+    def __init__(self, pieces: Sequence[bytes]) -> None:
+        self._pieces = pieces
+
+    async def __aiter__(self) -> AsyncIterator[bytes]:
+        for piece in self._pieces:
+            yield piece
 
 
 async def _close_with_the_loop(client: anthropic.AsyncAnthropic) -> None:

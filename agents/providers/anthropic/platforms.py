@@ -22,10 +22,16 @@ REWRITE_THE_BODY = ("bedrock", "vertex")  # their clients move the model from th
 def client_for(config: ModelConfig) -> anthropic.AsyncAnthropic:
     """The clouds' clients have the same `post`, and no `models`."""
     make = CLOUDS.get(config.provider, anthropic.AsyncAnthropic)
-    options = {} if config.provider in CLOUDS else _anthropic_options(config)
+    options: dict[str, Any] = {} if config.provider in CLOUDS else _anthropic_options(config)
+    if config.provider == "bedrock":
+        options["middleware"] = [_pass_on]  # with any middleware, the SDK turns AWS's frames into the usual events
     # The gate decides when to try again.
     client: anthropic.AsyncAnthropic = make(**options, max_retries=0, http_client=anthropic.DefaultAioHttpClient())
     return client
+
+
+async def _pass_on(request: Any, call_next: Any) -> Any:
+    return await call_next(request)
 
 
 def _anthropic_options(config: ModelConfig) -> dict[str, str]:

@@ -59,7 +59,7 @@ class StreamedReply:
         given["cache_write_1h_tokens"] = (usage.get("cache_creation") or {}).get("ephemeral_1h_input_tokens")
         given["web_searches"] = (usage.get("server_tool_use") or {}).get("web_search_requests")
         counts = {name: count for name, count in given.items() if count is not None}
-        self._counts = Usage.model_validate(dict(self._counts) | counts)
+        self._counts = Usage.model_validate(vars(self._counts) | counts)
 
     def reply(self, storable: Callable[[Any], Any]) -> ModelReply:
         assert self.stop_reason

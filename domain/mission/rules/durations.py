@@ -9,10 +9,12 @@ NOTABLE = 0.05  # with ups and downs, a new best must be this much better
 JITTER_S = 1  # and, if it is better by less than this, the readings around it must be better too
 Readings = tuple[float, ...]
 
-_DATE = r"\b\d{4}-\d\d-\d\d(?:[T ]\d\d:\d\d)?[\d:.,+Z-]*"
-_CLOCK = r"\b\d{1,2}:\d\d:\d\d(?:[.,]\d+)?"
-_DURATION = r"\b(?:\d{1,9}[hm] ?){0,2}\d{1,9}(?:\.\d{1,12})? ?(?:[nuµm]?s|secs?|seconds?|min|minutes?)\b"
-_TIMES = re.compile(f"{_DATE}|(?P<clock>{_CLOCK})|(?P<duration>{_DURATION})")
+# Each is what follows the first digit. A pattern that begins with a plain digit is searched for several times faster.
+_DATE = r"\d{3}-\d\d-\d\d(?:[T ]\d\d:\d\d)?[\d:.,+Z-]*"
+_CLOCK = r"\d?:\d\d:\d\d(?:[.,]\d+)?"
+_DURATION = r"\d{0,8}+(?:[hm] ?\d{1,9}){0,2}(?:\.\d{1,12})? ?(?:[nuµm]?s|secs?|seconds?|min|minutes?)\b"
+_MAY_GO_ON = r"(?=\d{0,8}+[-:. hnuµms])"  # which rules most numbers out at once
+_TIMES = re.compile(rf"[0-9]{_MAY_GO_ON}(?<!\w.)(?:{_DATE}|(?P<clock>{_CLOCK})|(?P<duration>{_DURATION}))")
 _PART = re.compile(r"([\d.]+) ?([nuµm]s|[hms])")
 _SECONDS = {"h": 3600, "m": 60, "s": 1, "ms": 1e-3, "us": 1e-6, "µs": 1e-6, "ns": 1e-9}
 # What stands before the time that a command has taken or waited. That this rises is no gain.
@@ -31,10 +33,10 @@ def readings(text: str) -> Readings:
     found: list[tuple[float, bool]] = []
     for time in _TIMES.finditer(text):
         if time["clock"]:
-            hours, minutes, seconds = map(float, time["clock"].replace(",", ".").split(":"))
+            hours, minutes, seconds = map(float, time[0].replace(",", ".").split(":"))
             found.append((hours * 3600 + minutes * 60 + seconds, False))
         elif time["duration"]:
-            seconds = sum(float(number) * _SECONDS[unit] for number, unit in _PART.findall(time["duration"]))
+            seconds = sum(float(number) * _SECONDS[unit] for number, unit in _PART.findall(time[0]))
             found.append((seconds, not _ELAPSED.search(text[max(0, time.start() - 20) : time.start()])))
     longest = sorted(found, reverse=True)[:TRACKED]
     return (*(seconds for seconds, _ in longest), *(-seconds for seconds, may_rise in longest if may_rise))
