@@ -45,7 +45,7 @@ class Contents:
         if following or not self._has(digest.hexdigest()):
             partial = f"{self.folder}/partial-{uuid4().hex}"
             try:
-                with open(partial, "xb") as file:
+                with open(partial, "xb", buffering=CHUNK_BYTES) as file:
                     file.write(chunk)
                     while following:
                         if (size := size + len(following)) > MAX_FILE_BYTES:

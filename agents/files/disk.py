@@ -255,7 +255,8 @@ def names_in(folder: int) -> list[str]:
 
 def from_os(path: str | Path) -> str:
     """A relative path as Python's own functions give it, in the form that is recorded."""
-    return paths.from_bytes(os.fsencode(path))
+    name = os.fspath(path)
+    return name if name.isascii() else paths.from_bytes(os.fsencode(name))
 
 
 def to_os(path: str) -> str:

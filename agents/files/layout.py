@@ -6,6 +6,7 @@ from collections.abc import Iterable
 from contextlib import suppress
 from functools import cached_property
 from pathlib import Path
+from uuid import uuid4
 
 from pydantic import BaseModel
 
@@ -46,7 +47,7 @@ class Layout(BaseModel):
             return "protected"  # a link here would lead git to other hooks
         if not is_new or path in self.tracked:
             return None
-        if len(paths.to_bytes(path)) > paths.MAX_PATH_BYTES:
+        if (len(path) if path.isascii() else len(paths.to_bytes(path))) > paths.MAX_PATH_BYTES:
             return "large"
         if folder in self.tracked:
             for parent in paths.parents(path):
@@ -79,7 +80,26 @@ class Layout(BaseModel):
         return {}
 
 
-def survey(disk: Disk, protected: Iterable[Path]) -> Layout:
+def settled_in(file: Path, disk: Disk, protected: Iterable[Path]) -> Layout:
+    """Of jobs that look at the same time, the first to finish settles it for all."""
+    try:
+        return Layout.model_validate_json(file.read_bytes())
+    except ValueError:  # a power cut may have left it short
+        file.unlink(missing_ok=True)
+    except FileNotFoundError:
+        pass
+    layout, draft = _survey(disk, protected), file.with_name(f"layout-{uuid4().hex}")
+    try:
+        draft.write_text(layout.model_dump_json(), encoding="utf-8")
+        os.link(draft, file)
+    except FileExistsError:
+        return Layout.model_validate_json(file.read_bytes())
+    finally:
+        draft.unlink(missing_ok=True)
+    return layout
+
+
+def _survey(disk: Disk, protected: Iterable[Path]) -> Layout:
     """Walks what will be recorded, and no more than the start of anything else."""
     layout = Layout()
     in_git = any(os.path.lexists(folder / ".git") for folder in (disk.root, *disk.root.parents))  # or git is not asked

@@ -26,7 +26,7 @@ from missionlog.agents.files.copies import PrivateCopy
 from missionlog.agents.files.disk import Disk, from_os
 from missionlog.agents.files.index import TreeIndex
 from missionlog.agents.files.journal import Journal, Merge, MergeLog
-from missionlog.agents.files.layout import Layout, survey
+from missionlog.agents.files.layout import Layout, settled_in
 from missionlog.agents.files.merging import MergePlan, plan_merge
 from missionlog.agents.files.slots import Slot
 from missionlog.agents.files.tracker import Tracker
@@ -73,11 +73,15 @@ def noted_in_use(data: Path) -> list[tuple[str, str, Path]]:
 
 
 def _note_of(data: Path, workspace: str, mission: str) -> Path:
-    return data.resolve() / "files-in-use" / folder_of(data, workspace, mission).name
+    return data / "files-in-use" / _name_of(workspace, mission)
 
 
 def folder_of(data: Path, workspace: str, mission: str) -> Path:
-    return data.resolve() / "files" / sha256(f"{workspace}\0{mission}".encode()).hexdigest()[:32]
+    return data.resolve() / "files" / _name_of(workspace, mission)
+
+
+def _name_of(workspace: str, mission: str) -> str:
+    return sha256(f"{workspace}\0{mission}".encode()).hexdigest()[:32]
 
 
 class MissionFiles:
@@ -90,10 +94,11 @@ class MissionFiles:
         self.contents = Contents(self._folder / "contents")
         self.contents.folder.mkdir(exist_ok=True)
         self.secrets = Secrets(self.contents.folder, directory.resolve())
-        self._disk = Disk(directory.resolve(), self.contents, secrets=self.secrets)
+        self._disk = Disk(self.secrets.directory, self.contents, secrets=self.secrets)
         self._for_agents = Disk(self._disk.root, self.contents, secrets=self.secrets, on_secret="withhold")
         self._protected = [self._data, *(place.resolve() for place in protected)]
         self._journal = Journal.of(self._data, self._disk.root)
+        self._settled: Layout | None = None
         if self._disk.root == self._data:
             raise FilesError(f"{directory} is missionlog's own data directory, so no mission can work in it")
 
@@ -120,9 +125,8 @@ class MissionFiles:
         """Before anything is shown to an agent. `opened` is the mission's `sandbox.read`."""
         self.secrets.opened = opened
         self.secrets.learn_opened()
-        if not (self._folder / "layout.json").exists():
-            with suppress(FilesError), self._journal.lock():  # the first write says what is wrong
-                self._layout()
+        with suppress(FilesError):  # the first write says what is wrong
+            self._layout()
 
     def snapshot(self) -> list[Unrecorded]:
         """Reads the directory, and gives what is left out. Optional: it takes the slow first look ahead of need."""
@@ -133,8 +137,7 @@ class MissionFiles:
 
     def read_only(self) -> list[Unrecorded]:
         """As the mission first found the directory."""
-        with self._journal.lock():
-            found, data = self._layout().read_only, self._in_directory(self._data)
+        found, data = self._layout().read_only, self._in_directory(self._data)
         return [Unrecorded(path=path, reason=reason) for path, reason in found.items() if path != data]
 
     def versions(self, is_wanted: Callable[[str], bool], commit: str | None = None) -> dict[str, FileVersion | None]:
@@ -344,15 +347,10 @@ class MissionFiles:
         return Tracker(self._for_agents, self._layout(), index, watch=False)
 
     def _layout(self) -> Layout:
-        """The first call must hold the lock."""
         if not self._disk.root.is_dir():
             raise FilesError(f"the directory {self._disk.root} does not exist")
-        file = self._folder / "layout.json"
-        with suppress(FileNotFoundError, ValueError):  # a crash may have cut it short
-            return Layout.model_validate_json(file.read_bytes())
-        layout = survey(self._disk, self._protected)
-        file.write_text(layout.model_dump_json(), encoding="utf-8")
-        return layout
+        self._settled = self._settled or settled_in(self._folder / "layout.json", self._disk, self._protected)
+        return self._settled
 
     def _in_directory(self, place: Path) -> str | None:
         return from_os(place.relative_to(self._disk.root)) if self._disk.root in place.parents else None

@@ -98,7 +98,10 @@ class Chat:
             self._take(entry)
 
     def _storable(self, kind: str, data: Block) -> Any:
-        return data if kind == "reply" else self.gateway.storable(data)  # the provider has seen to a reply
+        """The provider has seen to a reply, and whoever lists a tool that is not missionlog's own has seen to that."""
+        if kind == "reply":
+            return data
+        return {name: value if name == "tools" else self.gateway.storable(value) for name, value in data.items()}
 
     async def call(self, schema: Block | None = None, *, is_work: bool = False, may_wait: bool = False) -> ModelReply:
         """The caller records the reply with `reply_entry`, together with its usage.

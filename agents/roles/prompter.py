@@ -115,7 +115,7 @@ class Prompter:
             briefs.directives(directives),
         )
         system = paragraphs(prompt("worker"), section("instructions", context["instructions"]))
-        tools = [*own, *web, *self.records.tools(), *(tool.definition for tool in remote)]
+        tools = [*own, *web, *self.records.tools(), *(self._config.storable(tool.definition) for tool in remote)]
         routes = {tool.definition["name"]: [tool.server, tool.name] for tool in remote}
         await self._chat.add(opening(text, system, tools, routes=routes, notes=notes, **self._told(directives)))
 
