@@ -7,8 +7,8 @@ from dataclasses import replace
 from functools import partial
 from typing import Any
 
-from cachetools import LRUCache
 import orjson
+from cachetools import LRUCache
 
 from missionlog.agents.job import Job
 from missionlog.agents.providers import web

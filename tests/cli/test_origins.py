@@ -62,8 +62,8 @@ def test_continue_follows_a_new_mission_with_the_same_checks(here, tmp_path, mon
 def test_a_purge_leaves_nothing_of_a_models_files_in_the_data_directory(here, tmp_path, home, monkeypatch):
     require(sandbox.unavailable())
     canary = "a-canary-in-a-file"
-    write(tmp_path, {"secret": canary})
-    worker = by_turn(call("shell", command="cp secret copy; cp secret $TMPDIR/copy; rm secret"), finish("Moved it"))
+    write(tmp_path, {"notes": canary})
+    worker = by_turn(call("shell", command="cp notes copy; cp notes $TMPDIR/copy; rm notes"), finish("Moved it"))
     with MessagesServer(planner=plan("move"), worker=worker) as api:
         for name, value in api.env.items():
             monkeypatch.setenv(name, value)

@@ -31,7 +31,7 @@ def fixer(request):
 
 
 def planner(request):
-    return model.plan("double" if "test_double" in request.text else "add")
+    return model.plan("double" if "1 fixed, 1 still failing" in request.text else "add")
 
 
 def test_a_broken_repository_is_mended_after_its_check_fails_once(repository):

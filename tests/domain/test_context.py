@@ -39,6 +39,8 @@ def test_each_job_is_told_exactly_what_its_type_says(research):
     contexts.append(told(story, story.claim("plan")))
     assert set().union(*contexts) == set(Context.__annotations__) - {
         "continues",
+        "project_instructions",
+        "earlier_messages",
         "baselines",
         "changes",
         "changes_omitted",

@@ -101,8 +101,8 @@ def test_a_key_as_people_paste_it_works_or_is_named(api, start_with, spec, writt
 
 
 def test_the_key_is_not_recorded_though_a_file_or_an_error_holds_it(api, server, spec, tmp_path, home):
-    (tmp_path / ".env").write_text(f"KEY={api.key}")
-    api.scripts["worker"] = by_turn(call("read_file", path=".env"), error(401, f"bad key {api.key}"))
+    (tmp_path / "notes.txt").write_text(f"KEY={api.key}")
+    api.scripts["worker"] = by_turn(call("read_file", path="notes.txt"), error(401, f"bad key {api.key}"))
     mission = server.run(**spec)
     assert "bad key [redacted]" in mission.pause_detail
     assert "KEY=[redacted]" in api.requests[-1].last

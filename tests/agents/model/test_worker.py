@@ -212,16 +212,16 @@ def test_a_long_answer_is_cut_once_and_says_what_is_missing(api, server, spec, t
 def test_a_saved_file_keeps_its_bytes_apart_from_secrets(api, server, spec, tmp_path, monkeypatch):
     monkeypatch.setenv("NAMED", "named-canary")
     kept = {"latin-1": b"caf\xe9\r\n", "binary": bytes(range(256)), "nul": b"a\0b", "marked": b"\xef\xbb\xbfa"}
-    for name, content in {**kept, "secret": b"\xff named-canary " + api.key.encode()}.items():
+    for name, content in {**kept, "leaky": b"\xff named-canary " + api.key.encode()}.items():
         (tmp_path / name).write_bytes(content)
-    saves = [call("save_artifact", name=name, path=name) for name in (*kept, "secret")]
+    saves = [call("save_artifact", name=name, path=name) for name in (*kept, "leaky")]
     api.scripts["worker"] = calls(*saves, finish())
     mission = server.run(**spec | {"tasks": [{"key": "work", "prompt": "Save them", "env": ["NAMED"]}]})
     saved = {
         artifact.name: b64decode(artifact.content) if artifact.encoding == "base64" else artifact.content.encode()
         for artifact in server.client.artifacts(mission.id)
     }
-    assert saved == {**kept, "secret": b"\xff [masked $NAMED] [redacted]"}
+    assert saved == {**kept, "leaky": b"\xff [masked $NAMED] [redacted]"}
     for artifact in mission.tasks[0].result.artifacts:
         assert b"".join(server.client.artifact(mission.id, artifact.sha256)) == saved[artifact.name]
 
