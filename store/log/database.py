@@ -60,6 +60,10 @@ class Database:
                     f"the store has format {version}, and this missionlog reads up to {schema.FORMAT_VERSION}; upgrade"
                 )
             elif version < schema.FORMAT_VERSION:  # so that an older release refuses to start, rather than misread it
+                if self.recorder.has_running_server():  # it has looked at the format only when it started
+                    raise Undecodable(
+                        f"an older missionlog still runs on this store of format {version}; stop all of its processes"
+                    )
                 is_format = schema.cursors.c.name == "format"
                 connection.execute(sql.update(schema.cursors).where(is_format).values(position=schema.FORMAT_VERSION))
 

@@ -36,6 +36,7 @@ from missionlog.store.tables.schema import blobs as blob_table
 APPEND_LOCK = 0x6D6C6F67_01
 SCHEMA_LOCK = 0x6D6C6F67_02
 POLL_S = 1.0
+LISTEN = f"LISTEN {EVENTS}"  # every version has said it so
 
 # A function, because each statement in one takes a new snapshot: the versions are read after the lock is held.
 # The advisory lock makes position order commit order, as the library's table lock does, without blocking autovacuum.
@@ -212,11 +213,15 @@ class PostgresRecorder(PostgresApplicationRecorder, Recorder):
             connection.execute("SELECT pg_advisory_lock(%s)", [SCHEMA_LOCK])
             yield
 
+    def has_running_server(self) -> bool:
+        listeners = "SELECT 1 FROM pg_stat_activity WHERE datname = current_database() AND query = %s"
+        return bool(self._select(listeners, LISTEN))
+
     async def listen(self, on_commit: Callable[[], None]) -> None:
         while True:
             with suppress(psycopg.OperationalError):
                 async with await psycopg.AsyncConnection.connect(self.conninfo, autocommit=True) as connection:
-                    await connection.execute(f"LISTEN {EVENTS}")
+                    await connection.execute(LISTEN)
                     while True:
                         on_commit()  # for what came before the LISTEN, or was lost by a connection pooler
                         async for notice in connection.notifies(timeout=POLL_S):

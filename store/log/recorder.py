@@ -88,6 +88,10 @@ class Recorder(ApplicationRecorder):
     def changing_schema(self) -> AbstractContextManager[object]:
         """A lock, so that two first starts do not collide."""
 
+    def has_running_server(self) -> bool:
+        """Whether a process is known to follow the log."""
+        return False
+
     @abstractmethod
     def create_table(self) -> None: ...
 

@@ -8,14 +8,21 @@ import sys
 from decimal import Decimal
 
 import psycopg
+import pytest
 
+from missionlog.store.errors import Undecodable
+from missionlog.store.log.database import Database
+from tests.audit.histories import execute
 from tests.support.cluster import duplicates_in, metrics
+from tests.support.commands import environment
 from tests.support.compose import compose_command, environment_without_secrets
 from tests.support.manual import BLOCK, ROOT
-from tests.support.servers import PATIENCE_S
+from tests.support.servers import PATIENCE_S, eventually
 
 PAGE = (ROOT / "docs/cluster.md").read_text()
-SERVE, COMPOSE, SUBSCRIBE, REPUBLISH = (text for _, text in BLOCK.findall(PAGE))  # another example needs a test
+SERVE, COMPOSE, SUBSCRIBE, REPUBLISH, UPGRADE = (
+    text for _, text in BLOCK.findall(PAGE)
+)  # a new one needs a test
 
 
 def start_as_shown(cluster):
@@ -67,3 +74,22 @@ def test_compose_accepts_the_file_of_secrets_and_the_options(tmp_path):
     assert len(password) == len(token) == 48 and password != token
     assert services["worker"]["environment"]["ANTHROPIC_API_KEY"] == "..."
     assert (tmp_path / ".env").stat().st_mode & 0o077 == 0
+
+
+def test_an_upgrade_waits_for_the_old_processes_and_then_goes_as_shown(start_server, postgres, tmp_path):
+    """This version stands in for the old one, under an older format's number. bench/upgrade.py runs a real one."""
+    server = start_server(database_url=(url := postgres.new_database()))
+    mission = server.client.start({"goal": "Wait", "tasks": [{"key": "a", "run": "true", "wait_for": "go"}]})
+    (tmp_path / "before.jsonl").write_bytes(b"".join(server.client.checkpoint()))
+    execute(server, "UPDATE missionlog_cursors SET position = 1 WHERE name = 'format'")
+    eventually(server.engine.database.recorder.has_running_server)
+    with pytest.raises(Undecodable, match="an older missionlog still runs"):
+        Database(url)
+
+    server.stop()
+    env = environment({"MISSIONLOG_DATABASE_URL": url})
+    ran = subprocess.run(["sh", "-ec", UPGRADE], cwd=tmp_path, env=env, capture_output=True, text=True)
+    server.start()
+    assert "All that the checkpoint names is still there" in ran.stdout, ran.stderr
+    server.client.signal(mission.id, "go")
+    assert server.wait(mission).status == "completed"
