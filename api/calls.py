@@ -25,6 +25,7 @@ from missionlog.commands.handlers.starts import Starts
 from missionlog.commands.handlers.workspaces import Workspaces
 from missionlog.commands.runtime.requests import Key, Request
 from missionlog.commands.runtime.writer import Writer
+from missionlog.consumers.erasure.eraser import Eraser
 from missionlog.consumers.jobs.external_queues import ExternalQueues
 from missionlog.domain.mission.state.mission import Mission
 from missionlog.domain.shared.access import Actor, Power
@@ -56,6 +57,7 @@ class Services:
     starts: Starts
     forks: Forks
     directories: Directories
+    eraser: Eraser
     conversations: Conversations
     workspaces: Workspaces
     jobs: Jobs

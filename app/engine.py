@@ -29,6 +29,8 @@ from missionlog.commands.handlers.schedules import ScheduleCommands
 from missionlog.commands.handlers.starts import Starts
 from missionlog.commands.handlers.workspaces import Workspaces
 from missionlog.commands.runtime.writer import Clock, Writer
+from missionlog.consumers.erasure.eraser import Eraser
+from missionlog.consumers.erasure.retention import Retention
 from missionlog.consumers.files.directories import HostDirectories
 from missionlog.consumers.files.purges import PurgeWatch
 from missionlog.consumers.jobs.dispatcher import Dispatcher, DispatcherConfig, Pool
@@ -115,6 +117,7 @@ class Engine:
         self.directories = HostDirectories(self.writer, settings.home, self.volume)
         self.starts = Starts(self.missions, self.directories)
         self.forks = Forks(self.missions, self.directories)
+        self.eraser = Eraser(self.writer, self.projector, self.directories, settings.home)
         self.conversations = Conversations(self.missions)
         self.workspaces = Workspaces(self.writer, self.token, tenancy.issuer_of(settings))
         self.jobs = Jobs(models.prices, self.conversations)
@@ -194,6 +197,8 @@ class Engine:
             loops.append(partial(self.sweeper.run, self.settings.sweep_s))
         if serves and self._scope is None:
             loops.append(partial(Scheduler(self.writer, ScheduleCommands(self.missions)).run, self.follower))
+            retention = Retention(self.writer, self.projector, self.eraser, self.settings.receipt_days)
+            loops.append(partial(retention.run, self.follower))
         if serves and self._scope is None:  # a passing command may not have the servers' key
             loops.append(partial(secret_values.encrypt_again, self.database, only_clear=True))
         if "projections" in self.roles:

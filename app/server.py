@@ -54,6 +54,7 @@ def services_of(engine: Engine) -> Services:
         jobs=engine.jobs,
         external_queues=engine.external_queues,
         directories=engine.directories,
+        eraser=engine.eraser,
         open_files=engine.directories.open,
         catch_up=lambda: engine.log_wakeups.catch_up(engine.projector),
         closing=engine.closing,

@@ -52,6 +52,7 @@ class Settings(BaseSettings):
     evaluator_slots: Slots = 16
     lease_s: Annotated[float, Field(gt=0)] = 30
     drain_s: Annotated[float, Field(ge=0)] = 25  # how long running calls and commands may go on after SIGTERM
+    receipt_days: Annotated[float, Field(ge=1, le=36_500)] = 7  # how long an Idempotency-Key is remembered
     sweep_s: Annotated[float, Field(ge=0)] = 5  # 0 turns the sweep off
 
     secret_keys: SecretStr | None = None  # with commas between; the first encrypts

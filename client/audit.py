@@ -1,4 +1,4 @@
-"""The record: searching it, exporting it, and forking or purging a mission."""
+"""The record: searching it, exporting it, and forking, purging or erasing a mission."""
 
 from collections.abc import AsyncIterator, Sequence
 from datetime import datetime
@@ -8,6 +8,7 @@ from missionlog.client.blocking import call
 from missionlog.client.transport import Transport, path, written
 from missionlog.contracts import models as m
 from missionlog.contracts.audit import PublicKey
+from missionlog.contracts.erasure import Copies, ErasedMission
 
 
 class AuditCalls(Transport):
@@ -39,6 +40,13 @@ class AuditCalls(Transport):
     @call
     async def purge(self, mission_id: str, reason: str = "") -> m.MissionView:
         return await self.post(m.MissionView, path("missions", mission_id, "purge"), {"reason": reason})
+
+    @call
+    async def erase(self, mission_id: str, reason: str = "", *, copies: Copies = "refuse") -> ErasedMission:
+        """`copies` says what to do if other missions, such as its forks, hold copies of its text."""
+        return await self.post(
+            ErasedMission, path("missions", mission_id, "erase"), {"reason": reason, "copies": copies}
+        )
 
     @call
     def export(self, mission_id: str) -> AsyncIterator[bytes]:

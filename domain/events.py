@@ -12,11 +12,23 @@ from missionlog.domain.conversation.conversation import (
     ClassificationStarted,
     MessageClassified,
     MessagePosted,
+    MessagesErased,
     MissionLinked,
 )
 from missionlog.domain.mission import events as mission_events
 from missionlog.domain.mission.events import *  # noqa: F403
+from missionlog.domain.shared.erasure import EventErased
 from missionlog.domain.shared.event import EVENT_TYPES, Event
+from missionlog.domain.workspace.audit import (
+    ChannelRemoved,
+    ChannelSaved,
+    CheckpointTaken,
+    DeliveriesRetried,
+    FileDownloaded,
+    MissionExported,
+    WebhookAdded,
+    WebhookRemoved,
+)
 from missionlog.domain.workspace.restore import StoreRestored
 from missionlog.domain.workspace.schedules import (
     ScheduleAdded,
@@ -36,12 +48,16 @@ from missionlog.domain.workspace.workspace import (
     TokenRevoked,
     WorkspaceConfigured,
     WorkspaceDeleted,
+    WorkspaceErased,
 )
 
 __all__ = [
     "EVENT_TYPES",
     "AgentRemoved",
     "AgentSaved",
+    "ChannelRemoved",
+    "ChannelSaved",
+    "CheckpointTaken",
     "ClassificationRequested",
     "ClassificationStarted",
     "CreditsCharged",
@@ -49,9 +65,14 @@ __all__ = [
     "CreditsHeld",
     "CreditsReleased",
     "CreditsReserved",
+    "DeliveriesRetried",
     "Event",
+    "EventErased",
+    "FileDownloaded",
     "MessageClassified",
     "MessagePosted",
+    "MessagesErased",
+    "MissionExported",
     "MissionLinked",
     "ScheduleAdded",
     "ScheduleFired",
@@ -65,7 +86,10 @@ __all__ = [
     "StoreRestored",
     "TokenGranted",
     "TokenRevoked",
+    "WebhookAdded",
+    "WebhookRemoved",
     "WorkspaceConfigured",
     "WorkspaceDeleted",
+    "WorkspaceErased",
 ]
 __all__ += mission_events.__all__

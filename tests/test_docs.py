@@ -334,6 +334,12 @@ def with_history(server, directory):
     (directory / "checkpoint.jsonl").write_bytes(b"".join(server.client.checkpoint()))
 
 
+@each("sh", "missionlog erase", "erasure")
+def test_a_mission_is_erased_and_the_store_still_verifies(shell, server, text):
+    mission = server.run(goal="Greet", tasks=[{"key": "greet", "run": "echo hello"}])
+    assert "by 1 signed erasure" in shell(re.sub(r"\bID\b", mission.id, text), server)
+
+
 @each("sh", r"\Amissionlog backup")
 def test_a_backup_of_sqlite_is_restored(shell, server, tmp_path, text):
     with_history(server, tmp_path)

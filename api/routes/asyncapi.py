@@ -62,7 +62,7 @@ def document() -> dict[str, Any]:
 
 
 def _channel(address: str | None, description: str, kind: str | None = None) -> dict[str, Any]:
-    names = [name for name, its_kind in PUBLIC_EVENTS.items() if kind in (None, its_kind) or its_kind == "restore"]
+    names = [name for name, its_kind in PUBLIC_EVENTS.items() if kind is None or its_kind in (kind, "restore", "any")]
     messages = {name: {"$ref": f"#/components/messages/{name}"} for name in names}
     return {"address": address, "description": description, "messages": messages}
 

@@ -1,4 +1,4 @@
-"""The record: search, causes, exports, checkpoints and their keys, forks and purges."""
+"""The record: search, causes, exports, checkpoints and their keys, forks, purges and erasures."""
 
 from collections.abc import AsyncIterator
 from typing import Annotated, Any
@@ -10,10 +10,12 @@ from pydantic import BeforeValidator
 
 from missionlog.api.calls import Admin, Anyone, Caller, Cursor, Limit, Operator, Reader, Words, token_router
 from missionlog.commands.handlers import exports, keys, purges
+from missionlog.commands.messages.erasures import EraseMission
 from missionlog.commands.messages.missions import ForkMission, PurgeMission
 from missionlog.contracts import bodies
 from missionlog.contracts import models as m
 from missionlog.contracts.audit import Fork, PublicKey
+from missionlog.contracts.erasure import Erase, ErasedMission
 from missionlog.domain.shared.errors import NotFound
 from missionlog.domain.shared.fields import Time
 from missionlog.domain.shared.moments import with_plus
@@ -79,17 +81,23 @@ async def purge_mission(caller: Admin, mission_id: str, body: bodies.Reason = bo
     return detail.show(await purges.purge(services.missions, services.directories, caller.request, command))
 
 
+@router.post("/missions/{mission_id}/erase")
+async def erase_mission(caller: Admin, mission_id: str, body: Erase = Erase()) -> ErasedMission:
+    """Removes all the text and files of a settled mission, for good. From then on its other routes answer 410."""
+    return await caller.services.eraser.erase(caller.request, EraseMission(mission_id, body.reason, body.copies))
+
+
 @router.get("/missions/{mission_id}/export", **_A_FILE)
 async def export_mission(caller: Reader, mission_id: str) -> Response:
     """The mission's events, sessions and blobs as one signed file of JSON Lines."""
     services, mission = caller.services, await caller.mission(mission_id)
-    return _file(mission.id, await exports.export(services.writer, services.home, caller.actor, mission))
+    return _file(mission.id, await exports.export(services.writer, services.home, caller.request, mission))
 
 
 @router.get("/checkpoint", **_A_FILE)
 async def get_checkpoint(caller: Admin) -> Response:
     """The signed heads of all streams, to be kept where those who can write to the store cannot."""
-    return _file("checkpoint", await exports.checkpoint(caller.services.writer, caller.services.home, caller.actor))
+    return _file("checkpoint", await exports.checkpoint(caller.services.writer, caller.services.home, caller.request))
 
 
 @router.get("/keys")

@@ -1,5 +1,6 @@
 """Events, as CloudEvents."""
 
+from contextlib import suppress
 from typing import Annotated, Any
 
 import orjson
@@ -11,7 +12,7 @@ from missionlog.api.streaming.segments import Selection
 from missionlog.api.streaming.subscription import Subscription
 from missionlog.contracts.models import CloudEvent, Page
 from missionlog.domain.conversation.conversation import MissionLinked
-from missionlog.domain.shared.errors import Invalid, NotFound
+from missionlog.domain.shared.errors import Erased, Invalid, NotFound
 from missionlog.projections.queries.history import stored_page
 from missionlog.projections.queries.paging import offset_of
 from missionlog.store.log import codec
@@ -29,7 +30,7 @@ router = token_router(tags=["events"])
 async def list_mission_events(
     caller: Reader, mission_id: str, after: After = 0, cursor: Cursor = None, limit: Limit = 1000
 ) -> Response:
-    await caller.mission(mission_id)
+    await _must_have_events(caller, mission_id)
     after = offset_of(cursor) or after
     stored, following = await stored_page(caller.services.repository, caller.stream(mission_id), after, limit)
     page = {"items": [to_cloudevent(each) for each in stored], "next_cursor": following}
@@ -52,6 +53,11 @@ async def get_workspace_payload(caller: Reader, name: PathName, version: Version
     if name != caller.workspace:
         raise NotFound(f"no workspace {name!r}")
     return await _payload(caller, workspace_stream(name), version)
+
+
+async def _must_have_events(caller: Caller, mission_id: str) -> None:
+    with suppress(Erased):  # a subscriber learns of that from the events
+        await caller.mission(mission_id)
 
 
 async def _payload(caller: Caller, stream: str, version: int) -> Payload:
@@ -82,7 +88,8 @@ async def stream_events(
     if mission_id and conversation:
         raise Invalid("give mission_id or conversation, not both")
     if mission_id:
-        streams = [caller.stream((await caller.mission(mission_id)).id)]
+        await _must_have_events(caller, mission_id)
+        streams = [caller.stream(mission_id)]
     elif conversation:
         chat = conversation_stream(caller.workspace, conversation)
         streams = [chat, *await _missions_of(caller, chat)]

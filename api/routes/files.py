@@ -14,6 +14,7 @@ from missionlog.agents.files.unchanged_files import open_unchanged
 from missionlog.api.calls import Caller, Cursor, Limit, Operator, Reader, Words, token_router
 from missionlog.api.downloads import A_DOWNLOAD, download
 from missionlog.api.routes.missions import At
+from missionlog.commands.handlers import exports
 from missionlog.commands.messages.undo import CommitChanges, UndoChanges
 from missionlog.contracts import models as m
 from missionlog.contracts.files import Commit, Undo
@@ -24,6 +25,7 @@ from missionlog.domain.mission.rules.undo import must_have_contents
 from missionlog.domain.mission.state.mission import Mission
 from missionlog.domain.shared.access import HOST_WORKSPACE
 from missionlog.domain.shared.errors import Conflict, Invalid, NotFound
+from missionlog.domain.workspace.audit import DownloadKind
 from missionlog.projections.queries import file_blame, file_changes, file_diff, file_patches
 from missionlog.projections.queries.file_contents import RecordedContents
 from missionlog.projections.queries.file_history import FileHistory, file_history
@@ -110,7 +112,9 @@ async def get_diff(
     chosen = await _select(caller, mission_id, task, at, task_number)
     must_have_contents(chosen.now)
     contents = RecordedContents(caller.services.database, chosen.now, chosen.history.pieces)
-    return await download(f"{chosen.now.id}.diff", file_diff.diff(contents, chosen.work.changes, binary))
+    name = f"{chosen.now.id}.diff"
+    answer = await download(name, file_diff.diff(contents, chosen.work.changes, binary))
+    return await _on_record(caller, mission_id, "diff", name, answer)
 
 
 @router.get("/patches")
@@ -134,6 +138,14 @@ async def get_file(
     caller: Reader, mission_id: str, path: str, task: Words = None, task_number: TaskNumber = None, at: At = None
 ) -> Response:
     """The file as the mission, or one task, left it. One that was never changed is read from the directory."""
+    return await _on_record(
+        caller, mission_id, "file", path, await _file(caller, mission_id, path, task, at, task_number)
+    )
+
+
+async def _file(
+    caller: Caller, mission_id: str, path: str, task: str | None, at: str | None, task_number: int | None
+) -> Response:
     _must_be_valid(path)
     chosen = await _select(caller, mission_id, task, at, task_number)
     must_have_contents(chosen.now)
@@ -173,7 +185,8 @@ async def get_artifact(caller: Reader, mission_id: str, sha256: str) -> Response
             if is_purged(mission, sha256):
                 raise Conflict(f"artifact {artifact.name!r} was purged")
             contents = RecordedContents(caller.services.database, mission, {})
-            return await download(artifact.name, contents.in_pieces(sha256))
+            answer = await download(artifact.name, contents.in_pieces(sha256))
+            return await _on_record(caller, mission_id, "artifact", artifact.name, answer)
     raise NotFound(f"the mission has no artifact with the sha256 {sha256[:100]!r}")
 
 
@@ -192,6 +205,11 @@ async def commit_changes(caller: Operator, mission_id: str, body: Commit = Commi
     await caller.mission(mission_id)
     services, command = caller.services, CommitChanges(mission_id, body.branch, body.author, body.committer)
     return await committing.commit(services.writer, services.open_files, services.home, caller.request, command)
+
+
+async def _on_record(caller: Caller, mission_id: str, kind: DownloadKind, name: str, answer: Response) -> Response:
+    await exports.record_download(caller.services.writer, caller.request, mission_id, kind, name)
+    return answer
 
 
 def _must_be_valid(path: str) -> None:

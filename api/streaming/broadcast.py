@@ -15,7 +15,8 @@ from operator import attrgetter
 from cachetools import LRUCache
 
 from missionlog.api.streaming.segments import EventSpan
-from missionlog.domain.workspace.workspace import TokenRevoked
+from missionlog.domain.mission.events import MissionErased
+from missionlog.domain.workspace.workspace import TokenRevoked, WorkspaceErased
 from missionlog.store.errors import Unavailable
 from missionlog.store.log.database import Database
 from missionlog.store.log.follower import Follower
@@ -36,6 +37,11 @@ BURST_S = 0.1
 # A log that stands still leaves more room.
 QUIET_S = 1
 QUIET_FACTOR = 4
+_ERASURES = (MissionErased.__name__, WorkspaceErased.__name__)
+
+
+def _no_pages() -> LRUCache[int, EventSpan]:
+    return LRUCache(HISTORY_BYTES, lambda page: min(page.size, HISTORY_BYTES))
 
 
 class Broadcast:
@@ -46,7 +52,7 @@ class Broadcast:
         self.revocations: Counter[str] = Counter()  # by workspace
         self._window: list[EventSpan] = []
         self._window_size = 0
-        self._history: LRUCache[int, EventSpan] = LRUCache(HISTORY_BYTES, lambda page: min(page.size, HISTORY_BYTES))
+        self._history = _no_pages()
         self._reading_history = asyncio.Lock()
         self._allowed_at = self._moved_at = 0.0
         self._woken = asyncio.Event()
@@ -67,8 +73,12 @@ class Broadcast:
             if not self.subscribers:
                 for task in self._tasks:
                     task.cancel()
-                self._window, self._window_size = [], 0
-                self._history.clear()
+                self._forget()
+
+    def _forget(self) -> None:
+        """A page that is being read goes into the cache that is dropped here."""
+        self._window, self._window_size = [], 0
+        self._history = _no_pages()
 
     async def news(self) -> None:
         """Wait for more events, for the server to close, or at most for a tick."""
@@ -96,11 +106,12 @@ class Broadcast:
         if page := self._history.get(after):
             return page
         async with self._reading_history:
-            if (page := self._history.get(after)) is None:
+            history = self._history
+            if (page := history.get(after)) is None:
                 events, end = await self._database.read(after, EVENTS_A_READ, stop)
                 if not events:
                     end = min(await self._database.skip_gap(end), self.position)
-                page = self._history[after] = EventSpan(after, end, events)
+                page = history[after] = EventSpan(after, end, events)
             return page
 
     async def _read(self) -> None:
@@ -117,6 +128,8 @@ class Broadcast:
 
     def _add(self, events: Sequence[LoggedEvent], end: int) -> int:
         self.revocations.update(workspace_of(str(e.originator_id)) for e in events if e.topic == TokenRevoked.__name__)
+        if any(stored.topic in _ERASURES for stored in events):
+            self._forget()
         span = EventSpan(self.position, end, events)
         self._window.append(span)
         self._window_size += span.size

@@ -45,6 +45,8 @@ class Subscription(EventSourceResponse):
         with broadcast.joined(self._head), suppress(Unauthenticated, Unavailable):
             yield self._bookmark()
             written_at = time.monotonic()
+            while broadcast.position < self._head and not closing.is_set():  # until then it may hold what was erased
+                await broadcast.news()
             while not closing.is_set():
                 frames = await self._gather()
                 await self._check_token()

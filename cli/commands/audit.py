@@ -17,6 +17,7 @@ from missionlog.cli.local.connection import connect
 from missionlog.cli.render.terminal import day_and_time, plain, print_json, print_table, say
 from missionlog.cli.run.arguments import criteria_from_argument
 from missionlog.contracts.audit import Fork
+from missionlog.contracts.erasure import Copies
 from missionlog.domain.shared.errors import Invalid
 
 app = typer.Typer()
@@ -144,6 +145,24 @@ def purge(mission: MissionId, reason: Reason = "", as_json: AsJson = False) -> N
 
 
 @app.command()
+def erase(
+    mission: MissionId,
+    reason: Reason = "",
+    copies: Annotated[
+        Copies, typer.Option(help="What to do if other missions, such as forks, hold its text.")
+    ] = "refuse",
+    as_json: AsJson = False,
+) -> None:
+    """Remove all of an ended mission's text and files, for good."""
+    with connect() as client:
+        erased = client.erase(mission_id(client, mission), reason, copies=copies)
+    if as_json:
+        print_json(erased)
+    else:
+        say(f"Erased {', '.join([erased.id, *erased.copies_erased])}. Backups and a `workdir` are not touched.")
+
+
+@app.command()
 def keys(
     rotate: Annotated[bool, typer.Option("--rotate", help="Retire them all, and make a new one.")] = False,
     as_json: AsJson = False,
@@ -169,6 +188,14 @@ def rebuild() -> None:
 
     if not upkeep.rebuild_views():
         raise typer.Exit(1)
+
+
+@app.command()
+def compact() -> None:
+    """Rewrite the SQLite store, to leave no trace of deleted rows. Commits wait meanwhile."""
+    from missionlog.cli.commands import upkeep
+
+    upkeep.compact_store()
 
 
 @app.command()

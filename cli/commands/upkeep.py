@@ -14,8 +14,9 @@ from missionlog.cli.render.terminal import console, say
 from missionlog.domain.shared.errors import Invalid
 from missionlog.projections.maintenance import replay
 from missionlog.projections.maintenance.rebuild import rebuild
+from missionlog.store.erasure.compaction import compact
 from missionlog.store.errors import Unavailable
-from missionlog.store.log.database import Database
+from missionlog.store.log.database import Database, as_unavailable
 from missionlog.store.tables.schema import identity
 
 
@@ -57,6 +58,15 @@ def rebuild_views() -> bool:
         say(str(fault))
     say("The views are rebuilt" + (", but for the streams above, which cannot be read." if faults else "."))
     return not faults
+
+
+def compact_store() -> None:
+    if not isinstance(_location(), Path):
+        raise Invalid("the store is in PostgreSQL; stop the servers, and run `VACUUM FULL` there")
+    with open_store() as database, as_unavailable():
+        if not compact(database):
+            raise Unavailable("a long read keeps the write-ahead log from being emptied; try again")
+    say("The store is compacted.")
 
 
 def back_up(file: Path) -> None:

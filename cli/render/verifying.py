@@ -7,10 +7,12 @@ from pathlib import Path
 
 from missionlog.cli.commands.upkeep import open_store, progress_of
 from missionlog.cli.render.terminal import say
+from missionlog.domain.shared.wording import counted
 from missionlog.projections.maintenance.soundness import StoreCheck
 from missionlog.store.audit.checkpoint import losses, read_checkpoint
 from missionlog.store.audit.export import ExportReader
 from missionlog.store.audit.sealed import Broken, SealedReader
+from missionlog.store.erasure.signers import TrustedSigners
 from missionlog.store.log.database import Database
 
 FAULTS_SHOWN = 100
@@ -54,21 +56,28 @@ def verify_store(checkpoint: Path | None, trusted: Collection[str]) -> bool:
             except Broken as fault:
                 say(f"FAILED: {checkpoint}: {fault}")
                 return False
-        check = StoreCheck(database)
-        count = asyncio.run(_print_faults(_faults(database, check, heads)))
+        signers = TrustedSigners(database, trusted)
+        check = StoreCheck(database, signers)
+        count = asyncio.run(_print_faults(_faults(database, check, signers, heads)))
     if count:
         say(f"FAILED: {count:,} found. `missionlog rebuild` mends views; the log and blobs need a backup.")
         return False
     say(f"Intact: {check.events:,} events in {check.streams:,} streams, {check.blobs:,} blobs, and the views.")
+    if check.erasures:
+        say(f"All that is erased is accounted for, by {counted(check.erasures, 'signed erasure')}.")
     if heads:
         say(f"All that the checkpoint names is still there. {signer_of(heads, trusted)}")
     return True
 
 
-async def _faults(database: Database, check: StoreCheck, heads: SealedReader | None) -> AsyncIterator[str]:
+async def _faults(
+    database: Database, check: StoreCheck, signers: TrustedSigners, heads: SealedReader | None
+) -> AsyncIterator[str]:
     if heads:
-        async for loss in losses(database, heads):
+        vouched: dict[str, int] = {}
+        async for loss in losses(database, heads, vouched):
             yield loss
+        await database.run(signers.go_by_checkpoint, vouched)
     with progress_of("Verifying") as progress:
         async for fault in check.faults(progress):
             yield fault

@@ -104,7 +104,7 @@ def _mission_to_go_on_with(connection: Connection, mission_id: str) -> MissionVi
     try:
         mission = connection.client.mission(mission_id)
     except ApiError as error:
-        if error.status != 404:
+        if error.status not in (404, 410):
             raise
         return None
     is_known_to_be_over = mission.status == "cancelled" or (

@@ -10,7 +10,7 @@ from missionlog.domain.mission import events as e
 from missionlog.domain.mission.rules.advance import advance
 from missionlog.domain.mission.state.mission import Mission
 from missionlog.domain.shared.access import PLATFORM
-from missionlog.domain.shared.errors import NotFound, Refusal, Unaffordable
+from missionlog.domain.shared.errors import Erased, NotFound, Refusal, Unaffordable
 from missionlog.domain.shared.event import Event
 from missionlog.store.log.streams import account_stream, conversation_stream, subject_of
 
@@ -21,6 +21,8 @@ _FREE = (e.CycleRecorded, e.CheckpointSaved)  # frequent, and of no concern to t
 
 def read_mission(tx: Tx, stream: str) -> Mission:
     mission: Mission | None = tx.stream(stream).state
+    if mission is None and tx.stream(stream).is_erased:
+        raise Erased(f"mission {subject_of(stream)} was erased")
     if mission is None:
         raise NotFound(f"no mission {subject_of(stream)!r}")
     return mission

@@ -56,6 +56,9 @@ class Directories(Protocol):
     async def remove(self, workspace: str, mission_id: str, keep: e.Directory | None = None) -> None:
         """All that this host holds of the mission's files, but for the directory to `keep`."""
 
+    async def remove_erased(self, stream: str, directories: Sequence[str]) -> None:
+        """All that this host holds of an erased mission. `directories` are as its erasure names them."""
+
 
 Start = Callable[[Tx], Mission]
 

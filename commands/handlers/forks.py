@@ -3,7 +3,7 @@
 from functools import partial
 from typing import NamedTuple
 
-from missionlog.commands.handlers.consequences import begin
+from missionlog.commands.handlers.consequences import begin, read_mission
 from missionlog.commands.handlers.directories import (
     Directories,
     NewMission,
@@ -72,6 +72,7 @@ class Forks:
         starting_point = StartingPoint(directory, inherited.baseline, await inherited_from(database, now))
 
         def start(tx: Tx) -> Mission:
+            read_mission(tx, then.id)  # it may have been erased meanwhile
             started = self._missions.admit(tx, actor, new.id, spec, starting_point)
             told = {"continues": parent.start.continues, "earlier_messages": parent.start.earlier_messages}
             started = started.model_copy(update=told)

@@ -10,7 +10,10 @@ import orjson
 import sqlalchemy as sql
 from pydantic import BaseModel
 
+from missionlog.commands.runtime import direct
+from missionlog.commands.runtime.direct import DirectCommit, Overtaken
 from missionlog.commands.runtime.requests import Key, Request, must_be_a_retry
+from missionlog.commands.runtime.writer import Writer
 from missionlog.store.log.database import Database
 from missionlog.store.tables.endpoints import receipts
 
@@ -30,24 +33,35 @@ def key_for(
 
 
 async def change_tables_once(
-    database: Database, request: Request, model: type[M], change: Callable[[sql.Connection], M]
+    writer: Writer, request: Request, model: type[M], change: Callable[[DirectCommit], M]
 ) -> M:
-    """As `requests.submit`, for a change that is no event. The answer is stored, so it must hold no secret."""
-    if (key := request.key) is None:
-        return await database.transaction(change)
+    """As `requests.submit`, for a change to tables. The answer is stored, so it must hold no secret."""
+
+    def write(commit: DirectCommit) -> M:
+        key = request.key
+        answer = _with_receipt(writer.database, commit, key, model, change) if key else change(commit)
+        commit.append()
+        return answer
+
+    while True:
+        with suppress(Overtaken):
+            return await direct.commit(writer, request, {}, write)
+
+
+def _with_receipt(
+    database: Database, commit: DirectCommit, key: Key, model: type[M], change: Callable[[DirectCommit], M]
+) -> M:
+    connection = commit.connection
     name, name_in_format_1 = key.derive("receipt"), key.derive_secret("receipt")  # there a key belongs to its token
     # A bare hash of the body would let a URL be guessed.
     fingerprints = {name: key.derive(key.fingerprint), name_in_format_1: key.derive_secret(key.fingerprint)}
 
-    def write(connection: sql.Connection) -> M:
-        receipt = connection.execute(sql.select(receipts).where(receipts.c.key == name_in_format_1)).first()
-        claim = database.insert(receipts).values(key=name, fingerprint=fingerprints[name]).on_conflict_do_nothing()
-        if not receipt and connection.execute(claim.returning(receipts.c.key)).all():
-            answer = change(connection)
-            connection.execute(sql.update(receipts).where(receipts.c.key == name), {"answer": answer.model_dump_json()})
-            return answer
-        receipt = receipt or connection.execute(sql.select(receipts).where(receipts.c.key == name)).one()
-        must_be_a_retry(receipt.fingerprint, fingerprints[receipt.key])
-        return model.model_validate_json(receipt.answer)
-
-    return await database.transaction(write)
+    receipt = connection.execute(sql.select(receipts).where(receipts.c.key == name_in_format_1)).first()
+    claim = database.insert(receipts).values(key=name, fingerprint=fingerprints[name]).on_conflict_do_nothing()
+    if not receipt and connection.execute(claim.returning(receipts.c.key)).all():
+        answer = change(commit)
+        connection.execute(sql.update(receipts).where(receipts.c.key == name), {"answer": answer.model_dump_json()})
+        return answer
+    receipt = receipt or connection.execute(sql.select(receipts).where(receipts.c.key == name)).one()
+    must_be_a_retry(receipt.fingerprint, fingerprints[receipt.key])
+    return model.model_validate_json(receipt.answer)

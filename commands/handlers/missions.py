@@ -25,8 +25,9 @@ from missionlog.domain.mission.rules import lifecycle, planning
 from missionlog.domain.mission.spec import MissionSpec, Profile
 from missionlog.domain.mission.state.mission import Mission
 from missionlog.domain.shared.access import Actor
-from missionlog.domain.shared.errors import Invalid, NotFound, Refusal
+from missionlog.domain.shared.errors import Erased, Invalid, NotFound, Refusal
 from missionlog.domain.shared.event import Event
+from missionlog.domain.shared.wording import because
 from missionlog.domain.workspace.workspace import must_be_allowed_to_use
 from missionlog.store.log.streams import mission_stream
 from missionlog.store.tables import endpoints
@@ -51,6 +52,9 @@ class StartingPoint(NamedTuple):
 Inspector = Callable[[MissionSpec, Path | None], Awaitable[StartingPoint]]
 
 
+MISSION_ID = r"m[0-9a-f]{20}"
+
+
 def new_mission_id(now: datetime) -> str:
     """Ids rise with time, which keeps the log's index compact."""
     return f"m{int(now.timestamp()):08x}{secrets.token_hex(6)}"
@@ -65,7 +69,12 @@ class Missions:
         return await self.answer(request, lambda tx: self.begin(tx, request.actor, command, starting_point))
 
     async def read(self, actor: Actor, mission_id: str) -> Mission:
-        mission: Mission | None = (await self.writer.repository.get(mission_stream(actor.workspace, mission_id))).state
+        stream = await self.writer.repository.get(mission_stream(actor.workspace, mission_id))
+        if stream.is_erased:
+            last = await self.writer.repository.last_event(stream.id)
+            by_whom = f"by {last.actor} at {last.time:%Y-%m-%dT%H:%M:%SZ}"
+            raise Erased(f"mission {mission_id} was erased {by_whom}{because(getattr(last.event, 'reason', ''))}")
+        mission: Mission | None = stream.state
         if mission is None:
             raise NotFound(f"no mission {mission_id!r}")
         return mission

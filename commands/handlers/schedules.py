@@ -117,14 +117,7 @@ class ScheduleCommands:
 
     async def remove(self, request: Request, command: RemoveSchedule) -> None:
         request.actor.must("operate")
-        workspace = request.actor.workspace
-
-        def remove(tx: Tx) -> None:
-            schedule = s.named(tx.stream(schedule_stream(workspace)).state, command.schedule)
-            tx.delete_blob(blob_owner(workspace, command.schedule), schedule.added.mission_sha256)
-            tx.emit(schedule_stream(workspace), [s.ScheduleRemoved(id=command.schedule)])
-
-        await requests.submit(self._writer, request, remove)
+        await requests.submit(self._writer, request, lambda tx: _remove(tx, request.actor.workspace, command.schedule))
 
     async def fire(self, workspace: str, due: s.Schedule) -> None:
         """Any number of processes may try. The mission and the next time are one commit, so one of them succeeds."""
@@ -159,6 +152,17 @@ class ScheduleCommands:
             tx.emit(stream, [outcome])
 
         await self._writer.submit(fire, PLATFORM, secrets.token_hex(16))
+
+
+def remove_all(tx: Tx, workspace: str) -> None:
+    for schedule_id in sorted(tx.stream(schedule_stream(workspace)).state or ()):
+        _remove(tx, workspace, schedule_id)
+
+
+def _remove(tx: Tx, workspace: str, schedule_id: str) -> None:
+    schedule = s.named(tx.stream(schedule_stream(workspace)).state, schedule_id)
+    tx.delete_blob(blob_owner(workspace, schedule_id), schedule.added.mission_sha256)
+    tx.emit(schedule_stream(workspace), [s.ScheduleRemoved(id=schedule_id)])
 
 
 def _following(schedule: s.Schedule, now: datetime) -> datetime:

@@ -4,6 +4,7 @@ from functools import partial
 from pathlib import Path
 
 from missionlog.commands.handlers import instructions, uploads
+from missionlog.commands.handlers.consequences import read_mission
 from missionlog.commands.handlers.directories import Directories, NewMission, Start, copy_contents, start_once_ready
 from missionlog.commands.handlers.missions import Missions, StartingPoint
 from missionlog.commands.messages.missions import ContinueMission, StartMission
@@ -18,6 +19,7 @@ from missionlog.domain.mission.state.mission import Mission
 from missionlog.domain.shared.access import Actor
 from missionlog.domain.shared.errors import Conflict
 from missionlog.store.blobs import contents
+from missionlog.store.log.streams import mission_stream
 
 _NOTHING = StoredChanges((), {})
 
@@ -91,6 +93,7 @@ class Starts:
         told = continuing.told_of(earlier, changes)
 
         def start(tx: Tx) -> Mission:
+            read_mission(tx, mission_stream(earlier.workspace, earlier.id))  # it may have been erased meanwhile
             started = self._missions.admit(tx, actor, new.id, spec, starting_point)
             after = {"continues": told, "after_model_task": earlier.planning.has_model_task}
             return self._missions.open(tx, actor, started.model_copy(update=after), files.given(given))

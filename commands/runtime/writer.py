@@ -54,7 +54,7 @@ class QueuedCommand(NamedTuple):
 class Writer:
     def __init__(self, database: Database, repository: Repository, follower: Follower, clock: Clock) -> None:
         self.database, self.repository, self.clock = database, repository, clock
-        self._follower = follower
+        self.follower = follower
         self.default_limits = NO_LIMITS
         self.claimer: Claimer | None = None
         # Each is shown the committed state of every stream that a batch read, however the batch ended.
@@ -113,7 +113,7 @@ class Writer:
         for stream in batch.changed.values():
             self.repository.keep(stream)
         if appended.head:
-            self._follower.wrote(len(batch.rows), appended.head)
+            self.follower.wrote(len(batch.rows), appended.head)
         for command, value, refusal in decided:
             command.settle(value, refusal)
         if start_jobs:

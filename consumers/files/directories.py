@@ -1,9 +1,11 @@
 """The missions' directories on this host, as requests use them."""
 
+import os
+import re
 from collections.abc import Sequence
 from pathlib import Path
 
-from missionlog.agents.environment import programs
+from missionlog.agents.environment import programs, scratch
 from missionlog.agents.environment.copying import copy_for_fork
 from missionlog.agents.files import mission_files, placing
 from missionlog.agents.files.contents import FilesError
@@ -13,6 +15,7 @@ from missionlog.agents.files.pool import for_requests
 from missionlog.agents.files.recorded_files import LogBeforeStart, RecordedFiles
 from missionlog.agents.files.transfer import Transfer
 from missionlog.commands.handlers.directories import NewMission, TakenOver
+from missionlog.commands.handlers.missions import MISSION_ID
 from missionlog.commands.runtime.writer import Writer
 from missionlog.consumers.jobs.volumes import Volume
 from missionlog.domain.mission import events as e
@@ -22,7 +25,8 @@ from missionlog.domain.mission.rules.files import StoredChanges
 from missionlog.domain.mission.state.mission import Mission
 from missionlog.domain.shared.errors import Conflict
 from missionlog.projections.queries.file_history import FileHistory, FileStep, file_history
-from missionlog.store.log.streams import mission_stream
+from missionlog.store.errors import Undecodable
+from missionlog.store.log.streams import mission_stream, subject_of, workspace_of
 
 
 class HostDirectories:
@@ -119,6 +123,27 @@ class HostDirectories:
         is_kept = keep and (not keep.is_in_log or self._volume.holds(keep) or self._volume.has_in_data_directory(keep))
         if not is_kept and own.exists():
             programs.remove_tree(own)
+
+    async def remove_erased(self, stream: str, directories: Sequence[str]) -> None:
+        await for_requests.run(subject_of(stream), self._remove_erased, stream, directories)
+
+    def _remove_erased(self, stream: str, directories: Sequence[str]) -> None:
+        """Only places in the data directory that are named after a mission, so never a directory of the user's."""
+        workspace, mission_id = workspace_of(stream), subject_of(stream)
+        if not all(re.fullmatch(MISSION_ID, name) for name in (mission_id, *directories)):
+            raise Undecodable(f"the erasure of {stream} names a directory that is no mission's")
+        mission_files.purge(self._data, workspace, mission_id)
+        scratch.remove_abandoned(self._data)
+        places = [
+            mission_files.folder_of(self._data, workspace, mission_id),
+            self._data / "runs" / mission_id,
+            *self._data.glob(f"worktrees/{mission_id}-*"),  # the experiments of 0.2.0
+            *map(self._own_path, directories),
+        ]
+        for place in filter(os.path.lexists, places):
+            programs.remove_tree(place)
+            if os.path.lexists(place):
+                raise Conflict(f"the mission is erased, but {place} could not be removed; mend that, and ask again")
 
     def _own_path(self, mission_id: str) -> Path:
         return Path(self._volume.own_directory(mission_id).path)

@@ -1,12 +1,15 @@
-"""Every host removes what it holds of a purged mission's files, also if it was down at the time."""
+"""Every host removes what it holds of a purged or erased mission's files, also if it was down at the time."""
 
 import asyncio
+import logging
 from contextlib import suppress
 from hashlib import sha256
 from pathlib import Path
 
 from missionlog.commands.handlers.directories import Directories
-from missionlog.domain.mission.events import MissionPurged
+from missionlog.domain.mission.events import MissionErased, MissionPurged
+from missionlog.domain.shared.errors import Conflict
+from missionlog.store.errors import Undecodable
 from missionlog.store.log import walk
 from missionlog.store.log.database import Database
 from missionlog.store.log.follower import Follower
@@ -14,6 +17,9 @@ from missionlog.store.log.repository import Repository
 
 PAUSE_S = 1
 POSITIONS_A_QUERY = 100_000
+_REMOVALS = (MissionPurged.__name__, MissionErased.__name__)
+
+log = logging.getLogger(__name__)
 
 
 class PurgeWatch:
@@ -34,10 +40,18 @@ class PurgeWatch:
 
     async def _remove_purged(self, after: int, head: int) -> int:
         up_to = min(after + POSITIONS_A_QUERY, head)
-        for stream in await walk.streams_with(self._database, [MissionPurged.__name__], after, up_to):
-            mission = (await self._repository.get(stream)).state
-            await self._directories.remove(mission.workspace, mission.id, keep=mission.directory)
+        for stream in await walk.streams_with(self._database, _REMOVALS, after, up_to):
+            try:
+                await self._remove(stream)
+            except (Conflict, Undecodable) as error:  # it must not keep the files of the others here
+                log.error("%s", error)
         return up_to
+
+    async def _remove(self, stream: str) -> None:
+        if mission := (await self._repository.get(stream)).state:  # which also takes an erased one out of the cache
+            await self._directories.remove(mission.workspace, mission.id, keep=mission.directory)
+        elif isinstance(erased := (await self._repository.last_event(stream)).event, MissionErased):
+            await self._directories.remove_erased(stream, erased.directories)
 
     def _saved_position(self) -> int:
         with suppress(FileNotFoundError, ValueError):  # a crash can leave it empty, and then all is read again

@@ -71,7 +71,8 @@ class HostFaults:
         streams, _ = await self._writer.repository.refresh(list(held))
         lasting = None
         for stream, hold in held.items():
-            has_ended = stream not in streams or streams[stream].state.ending  # its own disk no longer matters
+            mission = streams[stream].state if stream in streams else None
+            has_ended = not mission or mission.ending  # its own disk no longer matters
             fault = of_host or (None if has_ended else await _fault_of(partial(health.must_have_room, [hold.place])))
             lasting = lasting or fault
             if not fault and hold.not_before <= self._writer.clock():

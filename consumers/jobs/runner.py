@@ -119,7 +119,8 @@ class Runner:
             streams, _ = await self._writer.repository.refresh(list({running.job.stream for running in working}))
             for running in working:
                 stream, job, lease_hash = running.job.proof
-                lease = streams[stream].state.leases.get(job) if stream in streams else None
+                state = streams[stream].state if stream in streams else None
+                lease = state.leases.get(job) if state else None
                 if lease is None or lease.hash != lease_hash or lease.interrupted:
                     running.stop("interrupted")
 

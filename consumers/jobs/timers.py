@@ -77,6 +77,7 @@ class Timers:
     async def _ring(self, stream_ids: list[str]) -> None:
         now = self._writer.clock()  # before the heartbeats are read, so that none is judged by a later time
         streams, faults = await self._writer.repository.refresh(stream_ids)
+        streams = {name: stream for name, stream in streams.items() if not stream.is_erased}
         leases = {name: [lease.hash for lease in stream.state.leases.values()] for name, stream in streams.items()}
         renewed = await heartbeats.renewals(
             self._writer.database, [lease for held in leases.values() for lease in held]

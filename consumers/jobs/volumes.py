@@ -104,9 +104,9 @@ class VolumeWatch:
             known |= {name: (stream.version, self._awaited_volume(stream.state)) for name, stream in streams.items()}
         self._awaited = known
 
-    def _awaited_volume(self, mission: Mission) -> str | None:
+    def _awaited_volume(self, mission: Mission | None) -> str | None:
         """The volume on which a job of the mission is due, unless one runs there or nothing more can be done."""
-        if not mission.directory or mission.jobs_touching_files:
+        if not mission or not mission.directory or mission.jobs_touching_files:
             return None
         if "volume" in mission.lifecycle.delays and not mission.directory.is_in_log:
             return None

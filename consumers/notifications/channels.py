@@ -71,8 +71,7 @@ def _tell(channel: Endpoint, mission: Mission, notice: feed.Notice) -> None:
 async def sender(channel: Endpoint, repository: Repository) -> AsyncIterator[Send]:
     async def send(stored: LoggedEvent) -> None:
         record = codec.decode(stored)
-        if notice := feed.notice(record.event):
-            mission = (await repository.get(record.stream)).state
+        if (notice := feed.notice(record.event)) and (mission := (await repository.get(record.stream)).state):
             await asyncio.get_running_loop().run_in_executor(_threads, _tell, channel, mission, notice)
 
     yield send

@@ -113,8 +113,9 @@ class Notifier:
         notices: defaultdict[tuple[str, str], list[LoggedEvent]] = defaultdict(list)
         for stored in candidates:
             stream = loaded.streams.get(str(stored.originator_id))
-            if stream and (channel := stream.state.spec.notify) and feed.notice(codec.decode(stored).event):
-                notices[stream.state.workspace, channel].append(stored)
+            mission = stream and stream.state  # None once it is erased
+            if mission and (channel := mission.spec.notify) and feed.notice(codec.decode(stored).event):
+                notices[mission.workspace, channel].append(stored)
         return notices
 
     async def _start_senders(self) -> None:
@@ -157,7 +158,9 @@ def _passes(webhook: Endpoint, stored: LoggedEvent) -> bool:
         streams = (mission_stream(webhook.workspace, webhook.mission_id), restore_stream(webhook.workspace))
         if stored.originator_id not in streams:
             return False
-    return not webhook.types or stored.topic in webhook.types
+    if webhook.types:
+        return stored.topic in webhook.types
+    return kind_of(str(stored.originator_id)) != "audit"  # a receiver that downloads at each event would never rest
 
 
 async def _attempt(endpoint: Endpoint, send: Send, stored: LoggedEvent) -> Undelivered | None:

@@ -65,6 +65,7 @@ class CloudEvent(Answer):
     causationid: str | None = None
     tokenid: str | None = None  # the token that the request came with, whoever its holder named as the actor
     tokenname: str | None = None
+    erasureid: str | None = None  # the event that erased this one, or a part of it
     data: dict[str, Any] | None = None
     dataref: str | None = None
 

@@ -60,6 +60,12 @@ class MessageClassified(ConversationEvent):
     fallback: str | None = None
 
 
+class MessagesErased(ConversationEvent):
+    """Earlier messages were erased: those about this mission or, with none, all of them."""
+
+    mission_id: str | None
+
+
 class Waiting(NamedTuple):
     request: ClassificationRequested
     since: datetime
@@ -99,11 +105,17 @@ def _remembered(author: Literal["user", "platform"], text: str) -> EarlierMessag
     return EarlierMessage(author=author, text=cut)
 
 
-def _posted(conversation: Conversation, event: MessagePosted) -> Conversation:
+def as_remembered(event: Event) -> EarlierMessage | None:
     """A platform's message that concerns no run is a receipt or help, and not worth remembering."""
+    if isinstance(event, MessagePosted) and (event.author == "user" or event.mission_id):
+        return _remembered(event.author, event.text.strip())
+    return None
+
+
+def _posted(conversation: Conversation, event: MessagePosted) -> Conversation:
     recent = conversation.recent
-    if event.author == "user" or event.mission_id:
-        recent = (*recent[1 - REMEMBERED_MESSAGES :], _remembered(event.author, event.text.strip()))
+    if message := as_remembered(event):
+        recent = (*recent[1 - REMEMBERED_MESSAGES :], message)
     title, agent = conversation.title or brief(event.text, 80), event.agent or conversation.agent
     return replace(conversation, recent=recent, title=title, agent=agent)
 

@@ -124,6 +124,8 @@ def feed_line(event: Event) -> str | None:
         case e.MissionForked():
             kept = counted(sum(task.status != "pending" for task in event.tasks), "finished task")
             return f"Forked from {event.parent} at version {event.parent_version}, with {kept}"
+        case e.MissionErased():
+            return f"Erased{because(event.reason)}"
         case e.MissionPurged():
             return f"Transcripts, checkpoints and artifacts were purged{because(event.reason)}"
         case e.FilesMerged():

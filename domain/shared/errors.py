@@ -59,6 +59,10 @@ class LeaseLost(Conflict):
     """The job now belongs to somebody else, or to nobody."""
 
 
+class Erased(Refusal):
+    status = 410
+
+
 class Invalid(Refusal):
     status = 422
 

@@ -7,6 +7,7 @@ from msgspec import Struct
 
 from missionlog.domain.mission.spec import Profile
 from missionlog.domain.shared.access import HOST_WORKSPACE, PLATFORM, Actor, Role
+from missionlog.domain.shared.erasure import Erasure, EventErased
 from missionlog.domain.shared.errors import Conflict, Invalid, NotFound
 from missionlog.domain.shared.event import Event
 from missionlog.domain.shared.structs import replace
@@ -26,6 +27,10 @@ class WorkspaceConfigured(WorkspaceEvent):
 
 class WorkspaceDeleted(WorkspaceEvent):
     """Its tokens are refused from here on, and its name is never used again."""
+
+
+class WorkspaceErased(Erasure, WorkspaceEvent):
+    """All that the deleted workspace held is erased, but for its charges and the records of erasures."""
 
 
 class TokenGranted(WorkspaceEvent):
@@ -82,6 +87,7 @@ class Workspace(Struct, frozen=True):
     settings: WorkspaceSettings = WorkspaceSettings()
     secrets: Map[str, str] = Map()  # name -> the id of its value
     deleted_at: datetime | None = None
+    is_erased: bool = False
 
     def limits(self, name: str, defaults: WorkspaceLimits) -> WorkspaceLimits:
         return self.settings.limits.or_else(defaults_for(name, defaults))
@@ -113,6 +119,10 @@ def evolve(workspace: Workspace | None, event: Event, at: datetime) -> Workspace
             return replace(workspace, settings=event.settings)
         case WorkspaceDeleted():
             return Workspace(deleted_at=at)
+        case WorkspaceErased():
+            return replace(workspace, is_erased=True)
+        case EventErased():
+            return workspace
         case TokenGranted():
             return replace(workspace, tokens=workspace.tokens.set(event.id, event))
         case TokenRevoked():

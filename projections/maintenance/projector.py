@@ -86,8 +86,11 @@ class Projector:
             moved = sql.update(cursors).where((cursors.c.name == CURSOR) & (cursors.c.position == start))
             if not connection.execute(moved.values(position=changes.position)).rowcount:
                 return connection.scalar(_POSITION) or 0  # another process was quicker
+            erased = [stream.id for stream in streams.values() if stream.is_erased]
             for view in VIEWS:
                 self._write(connection, view, _changed_rows(view, streams.values(), changes.before))
+                if erased:
+                    connection.execute(sql.delete(view.table).where(view.table.c.stream.in_(erased)))
             return changes.position
 
         self.position = await self._database.transaction(write)

@@ -9,7 +9,7 @@ from missionlog.projections.views.view import metadata
 from missionlog.store.errors import Undecodable
 from missionlog.store.log import walk
 from missionlog.store.log.database import Database
-from missionlog.store.log.repository import Repository, fold
+from missionlog.store.log.repository import Repository, fold, fold_on
 from missionlog.store.log.streams import Stream, has_jobs
 from missionlog.store.tables.schema import cursors
 
@@ -39,7 +39,7 @@ def _replace_rows(database: Database, part: replay.ReplayedRange, connection: sq
     for name in walk.changed_since(database, part.position):
         if part.holds(name) and has_jobs(name) and name not in part.faults:
             known = part.streams.get(name) or Stream(name)
-            part.streams[name] = fold(known, database.recorder.select_events(name, gt=known.version))
+            part.streams[name] = fold_on(database, known, database.recorder.select_events(name, gt=known.version))
     for view in projector.VIEWS:
         connection.execute(sql.delete(view.table).where(part.rows_in(view.table)))
         if rows := [row for stream in part.streams.values() for row in view.rows(stream, 0)]:

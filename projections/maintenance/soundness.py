@@ -8,12 +8,18 @@ from typing import Any
 
 import sqlalchemy as sql
 
+from missionlog.domain.mission.events import MissionErased
 from missionlog.domain.mission.rules import blobs
 from missionlog.domain.mission.state.mission import Mission
+from missionlog.domain.shared.erasure import Erasure, EventErased
+from missionlog.domain.shared.event import Event
 from missionlog.domain.workspace import server_arguments
+from missionlog.domain.workspace.workspace import Workspace, WorkspaceErased
 from missionlog.projections.maintenance import projector, replay
 from missionlog.store.audit.chain import Chain, apply
 from missionlog.store.blobs import contents
+from missionlog.store.erasure.proof import ErasureProof
+from missionlog.store.erasure.signers import TrustedSigners
 from missionlog.store.log import codec, walk
 from missionlog.store.log.database import Database
 from missionlog.store.log.repository import Repository
@@ -24,9 +30,10 @@ BLOBS_A_READ = 16
 
 
 class StoreCheck:
-    def __init__(self, database: Database) -> None:
+    def __init__(self, database: Database, signers: TrustedSigners | None = None) -> None:
         self._database, self._repository = database, Repository(database)
-        self.events = self.streams = self.blobs = 0
+        self._proof = ErasureProof(database, signers or TrustedSigners(database))
+        self.events = self.streams = self.blobs = self.erasures = 0
         self._named: dict[tuple[str, str], list[str]] = {}  # by stream and owner, the blobs that are to be checked
         self._contents: defaultdict[str, set[blobs.Content]] = defaultdict(set)  # likewise, by mission, of its files
 
@@ -57,6 +64,7 @@ class StoreCheck:
         for stored in events:
             record = codec.decode(stored)
             chain.extend(stored)
+            self._check_erasing(stored, record.event)
             state = apply(state, record)
             if named := blobs.named_by(record.event):
                 owner = mission_stream(workspace_of(stream.id), subject_of(stream.id))
@@ -67,6 +75,14 @@ class StoreCheck:
                 self._named.setdefault((stream.id, workspace_stream(workspace_of(stream.id))), []).extend(named)
         self.events += len(events)
         return Stream(stream.id, chain.version, state, chain.head)
+
+    def _check_erasing(self, stored: StoredEvent, event: Event) -> None:
+        if codec.is_replacement(stored.state) or type(event) is EventErased:
+            self._proof.check_replacement(stored)
+        if type(event) in (MissionErased, WorkspaceErased):  # `isinstance` is slow on pydantic's classes
+            assert isinstance(event, Erasure)
+            self._proof.check_erasure(stored, event)
+            self.erasures += 1
 
     async def _blob_faults(self, stream: str, owner: str, named: list[str]) -> AsyncIterator[str]:
         for start in range(0, len(named), BLOBS_A_READ):
@@ -100,9 +116,11 @@ class StoreCheck:
 
     async def _absence_faults(self, stream: str, owner: str, absent: set[str]) -> AsyncIterator[str]:
         if absent:
-            mission = (await self._repository.refresh([owner])).streams.get(owner, Stream(owner)).state
+            now = (await self._repository.refresh([owner])).streams.get(owner, Stream(owner))
+            if now.is_erased or (isinstance(now.state, Workspace) and now.state.is_erased):
+                return  # since its events were read
             for sha in sorted(absent):
-                if not isinstance(mission, Mission) or not blobs.is_purged(mission, sha):
+                if not isinstance(now.state, Mission) or not blobs.is_purged(now.state, sha):
                     yield f"blob {sha}, which {stream} names, was removed: no purge accounts for that"
 
 

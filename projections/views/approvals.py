@@ -81,5 +81,5 @@ async def page(
     found = await database.query(in_order(query, table.c.requested_at, table.c.id, cursor, limit, order))
     streams, _ = await repository.refresh(list({row.stream for row in found[:limit]}))
     listed = [(streams[row.stream].state, row.tiebreak) for row in found[:limit] if row.stream in streams]
-    shown = [show(mission, mission.people.approvals[name]) for mission, name in listed]
+    shown = [show(mission, mission.people.approvals[name]) for mission, name in listed if mission]  # or just erased
     return Page(items=[each for each in shown if status in (None, each.status)], next_cursor=next_cursor(found, limit))

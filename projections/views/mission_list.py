@@ -148,6 +148,14 @@ async def active_streams(database: Database, workspace: str, having: Sequence[Pa
     return [stream for (stream,) in await database.query(query)]
 
 
+async def ended_streams(database: Database, workspace: str, before: datetime | None = None) -> list[str]:
+    """With `before`, only those that have not changed since."""
+    query = sql.select(table.c.stream).where(table.c.workspace == workspace, ~table.c.active)
+    if before:
+        query = query.where(table.c.updated_at < microseconds(before))
+    return [stream for (stream,) in await database.query(query.order_by(table.c.updated_at))]
+
+
 async def stats(database: Database, workspace: str, since: datetime) -> Stats:
     unpriced = sql.func.count().filter(table.c.has_unpriced)
     sums = (sql.func.count(), sql.func.sum(table.c.tokens), sql.func.sum(table.c.microcredits), unpriced)

@@ -4,10 +4,15 @@ from typing import Any
 
 import msgspec
 
+from missionlog.domain.mission.events import MissionErased
+from missionlog.domain.shared.erasure import EventErased
 from missionlog.store.errors import Undecodable
 from missionlog.store.log import codec
 from missionlog.store.log.stored import StoredEvent
 from missionlog.store.log.streams import EVOLVE, kind_of
+
+_LEAVE_NO_STATE = frozenset({EventErased, MissionErased})
+_ERASED_WHOLE = ("mission", "session", "schedule")  # the other kinds of stream go on after an erasure
 
 
 class _Link(msgspec.Struct, gc=False):
@@ -34,10 +39,12 @@ class Chain:
         if link.prev != self.head:
             suspect = codec.event_id(self.stream, max(self.version, 1))
             raise Undecodable(f"event {suspect} was edited: the hash that event {own_id} holds of it does not match")
-        self.version, self.head = version, codec.hash_of(stored.state)
+        self.version, self.head = version, codec.hash_in_chain(stored.state)
 
 
 def apply(state: Any, record: codec.DecodedEvent) -> Any:
+    if type(record.event) in _LEAVE_NO_STATE and kind_of(record.stream) in _ERASED_WHOLE:
+        return None
     try:
         return EVOLVE[kind_of(record.stream)](state, record.event, record.time)
     except (LookupError, AssertionError, AttributeError, ValueError, TypeError, ArithmeticError) as error:

@@ -11,8 +11,10 @@ from typing import BinaryIO
 
 from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PrivateKey
 
+from missionlog.domain.mission.events import MissionErased
 from missionlog.domain.mission.rules import blobs
 from missionlog.domain.mission.state.mission import Mission
+from missionlog.domain.shared.errors import Erased
 from missionlog.domain.shared.fields import within_calendar
 from missionlog.store.audit.chain import Chain, apply
 from missionlog.store.audit.sealed import Line, SealedReader, Sealer
@@ -38,6 +40,8 @@ async def write_export(database: Database, mission: str, key: Ed25519PrivateKey,
         select = database.recorder.select_events
         while page := await database.run(lambda: select(stream, gt=written.get(stream, 0), limit=EVENTS_A_READ)):
             for stored in page:
+                if codec.is_replacement(stored.state) or stored.topic == MissionErased.__name__:
+                    raise Erased("the mission was erased during its export")  # so the file gets no seal
                 yield sealer.line(to_unredacted_cloudevent(stored) | {"stored": b64encode(stored.state).decode()})
                 event = codec.decode(stored).event
                 for sha in blobs.named_by(event):
@@ -144,6 +148,8 @@ def _stored_event(line: Line) -> StoredEvent:
     stream, _, version = line["id"].rpartition("/")
     version = version.partition("@")[0]
     stored = StoredEvent(stream, int(version), line["type"].removeprefix(TYPE_PREFIX), b64decode(line["stored"]))
+    if codec.is_replacement(stored.state):
+        raise Undecodable(f"event {line['id']} was replaced, and an erased mission has no export")
     for name in _OF_THE_FILE:
         del line[name]
     if line != to_unredacted_cloudevent(stored):

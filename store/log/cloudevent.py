@@ -8,9 +8,11 @@ import orjson
 from missionlog.domain.billing.account import AccountEvent
 from missionlog.domain.conversation.conversation import ConversationEvent
 from missionlog.domain.mission.events import MissionEvent
+from missionlog.domain.shared.erasure import EventErased
 from missionlog.domain.shared.errors import Invalid
 from missionlog.domain.shared.event import EVENT_TYPES, Event
 from missionlog.domain.workspace import server_arguments
+from missionlog.domain.workspace.audit import AuditEvent
 from missionlog.domain.workspace.restore import StoreRestored
 from missionlog.domain.workspace.schedules import ScheduleEvent
 from missionlog.domain.workspace.workspace import WorkspaceEvent
@@ -26,6 +28,7 @@ _BASES: dict[str, type[Event]] = {
     "workspace": WorkspaceEvent,
     "conversation": ConversationEvent,
     "schedule": ScheduleEvent,
+    "audit": AuditEvent,
     "restore": StoreRestored,
 }
 PUBLIC_KINDS = tuple(_BASES)
@@ -33,7 +36,7 @@ RELAYED_KINDS = ("mission", "account", "conversation")  # each has a Kafka topic
 # Each event that may leave, with the kind of its stream.
 PUBLIC_EVENTS = {
     name: kind for kind, base in _BASES.items() for name, it in EVENT_TYPES.items() if issubclass(it, base)
-}
+} | {EventErased.__name__: "any"}
 
 
 def event_names(types: Iterable[str]) -> frozenset[str]:
@@ -72,6 +75,8 @@ def to_unredacted_cloudevent(stored: StoredEvent) -> dict[str, Any]:
     }
     if body["cause"]:
         event["causationid"] = body["cause"]
+    if "erasure" in body:
+        event["erasureid"] = body["erasure"]
     if "token_id" in body:
         event["tokenid"], event["tokenname"] = body["token_id"], body["token_name"]
     return event

@@ -17,6 +17,7 @@ from missionlog.store.errors import Undecodable
 from missionlog.store.log.stored import StoredEvent
 
 _EVENT_ID = re.compile(r"([!-~]+/[!-~]+)/([1-9][0-9]{0,15})(@[0-9]+)?")
+_REPLACEMENT = b'{"erased":"'  # and then the hash of the event that was erased
 
 
 class TokenUsed(NamedTuple):
@@ -64,6 +65,26 @@ def id_of(stored: StoredEvent) -> str:
 
 def hash_of(stored: bytes) -> str:
     return sha256(stored).hexdigest()
+
+
+def replacement(erased: bytes, erasure_id: str, body: dict[str, Any]) -> bytes:
+    return orjson.dumps({"erased": hash_in_chain(erased), "erasure": erasure_id, **body})
+
+
+def is_replacement(stored: bytes) -> bool:
+    return stored.startswith(_REPLACEMENT)
+
+
+def erasure_of(replacement: bytes) -> str:
+    """The id of the event that accounts for it."""
+    return str(orjson.loads(replacement).get("erasure"))
+
+
+def hash_in_chain(stored: bytes) -> str:
+    """The hash that the next event and a checkpoint hold of this one. An erasure does not change it."""
+    if is_replacement(stored):
+        return stored[len(_REPLACEMENT) :][:64].decode(errors="replace")
+    return hash_of(stored)
 
 
 def _plain(value: Any) -> Any:

@@ -2,13 +2,14 @@
 
 from collections.abc import Sequence
 from datetime import UTC, datetime
+from functools import partial
 
 import sqlalchemy as sql
 
 from missionlog.store.log import codec
 from missionlog.store.log.database import Database
 from missionlog.store.log.stored import LoggedEvent
-from missionlog.store.log.walk import events, position_in
+from missionlog.store.log.walk import events, place_in_state, position_in
 
 _TIME = b'"time":"'
 _ACTOR_FIELDS = (b'"actor":', b'"token_name":')
@@ -30,10 +31,7 @@ class RoughMatches:
         self._database = database
         self._position = position_in(database)
 
-        def place_of(part: bytes) -> sql.ColumnElement[int]:
-            find = sql.func.instr if database.engine.dialect.name == "sqlite" else sql.func.pg_catalog.position
-            return find(events.c.state, sql.literal(part, sql.LargeBinary))
-
+        place_of = partial(place_in_state, database)
         # Times are stored in UTC, where their text sorts as they do.
         time = sql.func.substr(events.c.state, place_of(_TIME) + len(_TIME), _SECONDS, type_=sql.LargeBinary)
         wanted = [sql.or_(*(sql.func.substr(events.c.originator_id, 1, len(start)) == start for start in prefixes))]

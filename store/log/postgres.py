@@ -14,7 +14,7 @@ from eventsourcing.postgres import PostgresApplicationRecorder, PostgresDatastor
 from psycopg.conninfo import conninfo_to_dict, make_conninfo
 from psycopg.rows import dict_row, tuple_row
 from psycopg.sql import SQL
-from sqlalchemy import ExceptionContext, create_engine, event
+from sqlalchemy import Connection, ExceptionContext, create_engine, event
 
 from missionlog.store.errors import Unavailable, Uncertain
 from missionlog.store.log.postgres_sessions import CONNECTION_DEFAULTS, connect, must_keep_sessions
@@ -174,6 +174,12 @@ class PostgresRecorder(PostgresApplicationRecorder, Recorder):
                 connection.close()  # as in `_drop_if_read_only`
                 raise failure(f"PostgreSQL did not take the commit: {error}") from error
             stale, head = cursor.fetchall()[0]
+        return AppendOutcome(stale or (), head or 0)
+
+    def append_in(self, connection: Connection, read: Mapping[str, int], rows: Sequence[EventRow]) -> AppendOutcome:
+        columns = [list(column) for column in zip(*rows, strict=True)]
+        arguments: tuple[Any, ...] = (self._name, list(read), list(read.values()), *columns, [], [], [])
+        stale, head = connection.exec_driver_sql(APPEND, arguments).one()
         return AppendOutcome(stale or (), head or 0)
 
     def identity(self) -> str:

@@ -6,7 +6,7 @@ from contextlib import AbstractContextManager
 from typing import NamedTuple
 
 from eventsourcing.persistence import ApplicationRecorder, Notification, StoredEvent
-from sqlalchemy import Engine
+from sqlalchemy import Connection, Engine
 
 from missionlog.store.tables.schema import EVENTS
 
@@ -63,6 +63,10 @@ class Recorder(ApplicationRecorder):
         Positions rise in commit order, so a reader that asks for `> last` never skips an event. They leap to
         `first_position`, if that is given.
         """
+
+    @abstractmethod
+    def append_in(self, connection: Connection, read: Mapping[str, int], rows: Sequence[EventRow]) -> AppendOutcome:
+        """As `append`, in a transaction of `engine` that has written already. Other appends wait until it ends."""
 
     @abstractmethod
     def identity(self) -> str:

@@ -7,6 +7,7 @@ from typing import NamedTuple
 
 from cachetools import LRUCache
 
+from missionlog.domain.conversation.conversation import MessagesErased
 from missionlog.store.audit import chain
 from missionlog.store.errors import Undecodable
 from missionlog.store.log import codec
@@ -40,7 +41,14 @@ def fold(stream: Stream, events: Iterable[StoredEvent]) -> Stream:
             generations += ((version, generation),)
     if stored is None:
         return stream
-    return Stream(stream.id, version, state, codec.hash_of(stored.state), record.correlation, size, generations)
+    return Stream(stream.id, version, state, codec.hash_in_chain(stored.state), record.correlation, size, generations)
+
+
+def fold_on(database: Database, stream: Stream, events: Sequence[StoredEvent]) -> Stream:
+    """As `fold`, for a state that was made earlier, and so may hold text that has been erased since. This blocks."""
+    if stream.version and any(stored.topic == MessagesErased.__name__ for stored in events):
+        return fold(Stream(stream.id), database.recorder.select_events(stream.id))
+    return fold(stream, events)
 
 
 def _weight(stream: Stream) -> int:
@@ -113,12 +121,17 @@ class Repository:
     def _brought_up(self, stream: Stream, events: Sequence[StoredEvent]) -> Stream:
         """`events` are those of the first read. Only a stream that fills it costs further queries."""
         if not self._snapshots or len(events) < self._first_read:
-            return fold(stream, events)
-        stream = self._snapshots.later_than(stream) or fold(stream, events)
-        return fold(stream, self.database.recorder.select_events(stream.id, gt=stream.version))
+            return fold_on(self.database, stream, events)
+        stream = self._snapshots.later_than(stream) or fold_on(self.database, stream, events)
+        return fold_on(self.database, stream, self.database.recorder.select_events(stream.id, gt=stream.version))
 
     async def stored(self, stream_id: str, after: int = 0, limit: int | None = None) -> Sequence[StoredEvent]:
         return await self.database.run(lambda: self.database.recorder.select_events(stream_id, gt=after, limit=limit))
+
+    async def last_event(self, stream_id: str) -> codec.DecodedEvent:
+        """Of a stream that has one."""
+        [stored] = await self.database.run(lambda: self.database.recorder.select_events(stream_id, desc=True, limit=1))
+        return codec.decode(stored)
 
     async def as_of(self, stream_id: str, moment: int | datetime) -> Stream:
         """The stream as it was at a version or a time."""

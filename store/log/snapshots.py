@@ -1,6 +1,7 @@
 """Snapshots: the saved state of a long stream, so that loading it replays only the events since.
 
 They can be deleted at any time. One holds only what its events add up to, so nothing that a purge removes.
+An erasure deletes those of each stream that it changes.
 The `eventsourcing` recorders are not used for them, since those can neither replace nor delete a row.
 """
 
@@ -67,7 +68,7 @@ class Snapshots:
         self._due[stream.id] = stream.version + max(self.every, size // BYTES_AN_EVENT)
 
     def _is_in_log(self, stream: Stream) -> bool:
-        """After a restore, the log may have another event at that version, or none."""
+        """After a restore or an erasure, the log may have another event at that version, or none."""
         last = self._database.recorder.select_events(stream.id, gt=stream.version - 1, limit=1)
         return bool(last) and codec.hash_of(last[0].state) == stream.head
 
@@ -81,5 +82,8 @@ class Snapshots:
             with as_unavailable(), self._database.engine.begin() as connection:
                 connection.execute(self._database.upsert(table), {**row, "saved_at": time.time()})
                 connection.execute(sql.delete(table).where(of_stream & table.c.maker.not_in(newest)))
+            if not self._is_in_log(stream):  # an erasure has overtaken it
+                with as_unavailable(), self._database.engine.begin() as connection:
+                    connection.execute(sql.delete(table).where(of_stream & (table.c.maker == self._maker)))
         except Exception as error:  # nobody waits for this, and the next one is tried when it is due
             log.warning("no snapshot of %s was saved: %s", stream.id, error)

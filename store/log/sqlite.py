@@ -11,7 +11,7 @@ import orjson
 from eventsourcing.persistence import StoredEvent
 from eventsourcing.sqlite import SQLiteApplicationRecorder, SQLiteDatastore
 from filelock import FileLock
-from sqlalchemy import URL, create_engine
+from sqlalchemy import URL, Connection, create_engine, event
 
 from missionlog.store.errors import Unavailable
 from missionlog.store.log.recorder import (
@@ -32,6 +32,11 @@ from missionlog.store.tables.schema import blobs as blob_table
 BUSY_TIMEOUT_S = 30
 POLL_S = 0.05
 INSERT_EVENT = f"INSERT INTO {EVENTS} (rowid, originator_id, originator_version, topic, state) VALUES (?, ?, ?, ?, ?)"
+SELECT_STALE = (
+    "SELECT key FROM json_each(?) WHERE value <> coalesce("
+    f"(SELECT max(originator_version) FROM {EVENTS} WHERE originator_id = key), 0)"
+)
+OVERWRITE_DELETED = "PRAGMA secure_delete = ON"  # or what is purged or erased would stay in the file
 
 
 class SQLiteRecorder(SQLiteApplicationRecorder, Recorder):
@@ -46,7 +51,8 @@ class SQLiteRecorder(SQLiteApplicationRecorder, Recorder):
         with self.changing_schema():
             self._writer.execute("PRAGMA journal_mode = WAL")
         self._writer.execute("PRAGMA synchronous = FULL")
-        self._writer.execute("PRAGMA secure_delete = ON")  # or what is purged would stay in the file
+        self._writer.execute(OVERWRITE_DELETED)
+        event.listen(self.engine, "connect", lambda connection, _: connection.execute(OVERWRITE_DELETED))
 
     def append(
         self, read: Mapping[str, int], rows: Sequence[EventRow], blobs: Blobs, first_position: int = 0
@@ -54,11 +60,7 @@ class SQLiteRecorder(SQLiteApplicationRecorder, Recorder):
         try:
             with self._writer as db:
                 db.execute("BEGIN IMMEDIATE" if rows else "BEGIN")
-                stale = db.execute(
-                    f"SELECT key FROM json_each(?) WHERE value <> coalesce("
-                    f"(SELECT max(originator_version) FROM {EVENTS} WHERE originator_id = key), 0)",
-                    [orjson.dumps(read).decode()],
-                ).fetchall()
+                stale = db.execute(SELECT_STALE, [orjson.dumps(read).decode()]).fetchall()
                 if stale or not rows:
                     return AppendOutcome([stream for (stream,) in stale], 0)
                 db.executemany(
@@ -76,6 +78,12 @@ class SQLiteRecorder(SQLiteApplicationRecorder, Recorder):
                 return AppendOutcome((), db.execute("SELECT last_insert_rowid()").fetchone()[0])
         except sqlite3.DatabaseError as error:
             raise Unavailable(f"the SQLite store cannot be written: {error}") from error
+
+    def append_in(self, connection: Connection, read: Mapping[str, int], rows: Sequence[EventRow]) -> AppendOutcome:
+        if stale := connection.exec_driver_sql(SELECT_STALE, (orjson.dumps(read).decode(),)).scalars().all():
+            return AppendOutcome(stale, 0)
+        connection.exec_driver_sql(INSERT_EVENT, [(None, *row) for row in rows])
+        return AppendOutcome((), connection.exec_driver_sql("SELECT last_insert_rowid()").scalar_one())
 
     def identity(self) -> str:
         """The time at which an empty file beside the database was made. No tool can give a copy the same `ctime`."""

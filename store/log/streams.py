@@ -15,7 +15,7 @@ from missionlog.domain.mission import folds, session
 from missionlog.domain.shared.errors import NotFound
 from missionlog.domain.shared.event import Event
 from missionlog.domain.shared.fields import is_name
-from missionlog.domain.workspace import receipt, restore, schedules, signing, workspace
+from missionlog.domain.workspace import audit, receipt, restore, schedules, signing, workspace
 
 Evolve = Callable[[Any, Event, datetime], Any]
 EVOLVE: dict[str, Evolve] = {
@@ -25,6 +25,7 @@ EVOLVE: dict[str, Evolve] = {
     "workspace": workspace.evolve,
     "account": account.evolve,
     "schedule": schedules.evolve,
+    "audit": audit.evolve,
     "request": receipt.evolve,
     "keys": signing.evolve,
     "restore": restore.evolve,
@@ -37,11 +38,15 @@ STORE_STREAM = "store/default"  # the notices of restores that name every worksp
 class Stream(Struct, frozen=True, gc=False):
     id: str
     version: int = 0
-    state: Any = None  # None until the first event
+    state: Any = None  # None until the first event, and once it is erased
     head: str = ""  # the hash of the last event
     correlation: str = ""  # that of the last event
     size: int = 0  # in stored bytes
     generations: tuple[tuple[int, int], ...] = ()  # after each restore: the first version written, and its generation
+
+    @property
+    def is_erased(self) -> bool:
+        return self.version > 0 and self.state is None
 
     def generation_at(self, version: int) -> int:
         return next((generation for first, generation in reversed(self.generations) if first <= version), 0)
@@ -95,6 +100,10 @@ def account_stream(workspace: str) -> str:
 def schedule_stream(workspace: str) -> str:
     """It has all of the workspace's schedules."""
     return f"schedule/{workspace}"
+
+
+def audit_stream(workspace: str, mission_id: str | None = None) -> str:
+    return f"audit/{workspace}/{mission_id}" if mission_id else f"audit/{workspace}"
 
 
 def restore_stream(workspace: str) -> str:

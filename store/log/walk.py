@@ -26,6 +26,17 @@ def position_in(database: Database) -> sql.ColumnClause[int]:
     return sql.column("rowid" if database.engine.dialect.name == "sqlite" else "notification_id", sql.BigInteger)
 
 
+def place_in_state(database: Database, part: bytes) -> sql.ColumnElement[int]:
+    """Where an event's stored bytes have this part, counted from 1, or else 0."""
+    find = sql.func.instr if database.engine.dialect.name == "sqlite" else sql.func.pg_catalog.position
+    return find(events.c.state, sql.literal(part, sql.LargeBinary))
+
+
+def under(column: sql.ColumnElement[str], name: str) -> sql.ColumnElement[bool]:
+    """The ids that go on from this name after a slash. "0" follows "/"."""
+    return (column >= name + "/") & (column < name + "0")
+
+
 async def first_position(database: Database, stream: str) -> int | None:
     first = (events.c.originator_id == stream) & (events.c.originator_version == 1)
     rows = await database.query(sql.select(position_in(database)).select_from(events).where(first))
@@ -48,9 +59,9 @@ async def count(database: Database, end: str | None = None) -> int:
     return total
 
 
-async def pages(database: Database, end: str | None = None) -> AsyncIterator[Sequence[StoredEvent]]:
-    """The events of the streams whose ids lie before `end`, by id and then by version."""
-    query, after = sql.select(events).where(_before(end)).order_by(*_KEY), ("", 0)
+async def pages(database: Database, end: str | None = None, start: str = "") -> AsyncIterator[Sequence[StoredEvent]]:
+    """The events of the streams whose ids lie from `start` to before `end`, by id and then by version."""
+    query, after = sql.select(events).where(_before(end)).order_by(*_KEY), (start, 0)
     while rows := await _first_rows(database, query.where(sql.tuple_(*_KEY) > after), EVENTS_A_PAGE):
         yield [StoredEvent(*row) for row in rows]
         after = rows[-1][:2]

@@ -71,6 +71,14 @@ receipts = sql.Table(
     sql.Column("answer", sql.Text),
 )
 
+# When each receipt was first seen by the pruning. The table above is older than that, and has no time.
+receipt_ages = sql.Table(
+    "missionlog_endpoint_receipt_ages",
+    metadata,
+    sql.Column("key", Id, primary_key=True),
+    sql.Column("seen_at", sql.Double, nullable=False),
+)
+
 
 class Endpoint(NamedTuple):
     workspace: str
@@ -143,10 +151,7 @@ def save(database: Database, connection: sql.Connection, endpoint: Endpoint) -> 
         raise Conflict(f"a workspace is limited to {MAX_ENDPOINTS} {endpoint.kind}s; remove one first")
 
 
-async def remove(database: Database, endpoint: Endpoint) -> None:
-    def delete(connection: sql.Connection) -> None:
-        connection.execute(sql.delete(table).where(table.c.id == endpoint.id))
-        connection.execute(sql.delete(deliveries).where(deliveries.c.endpoint == endpoint.id))
-        connection.execute(sql.delete(pauses).where(pauses.c.endpoint == endpoint.id))
-
-    await database.transaction(delete)
+def remove(connection: sql.Connection, endpoint_id: str) -> None:
+    connection.execute(sql.delete(table).where(table.c.id == endpoint_id))
+    connection.execute(sql.delete(deliveries).where(deliveries.c.endpoint == endpoint_id))
+    connection.execute(sql.delete(pauses).where(pauses.c.endpoint == endpoint_id))

@@ -20,9 +20,7 @@ from tests.support.manual import BLOCK, ROOT
 from tests.support.servers import PATIENCE_S, eventually
 
 PAGE = (ROOT / "docs/cluster.md").read_text()
-SERVE, COMPOSE, SUBSCRIBE, REPUBLISH, UPGRADE = (
-    text for _, text in BLOCK.findall(PAGE)
-)  # a new one needs a test
+SERVE, COMPOSE, SUBSCRIBE, REPUBLISH, UPGRADE = (text for _, text in BLOCK.findall(PAGE))  # a new one needs a test
 
 
 def start_as_shown(cluster):

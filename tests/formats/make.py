@@ -17,16 +17,18 @@ from pathlib import Path
 
 from missionlog.app.engine import Engine
 from missionlog.app.settings import Settings
-from missionlog.commands.handlers import files, jobs, keys, purges, workspace_secrets
+from missionlog.commands.handlers import endpoints, exports, files, jobs, keys, purges, workspace_secrets
 from missionlog.commands.handlers.consequences import change
 from missionlog.commands.handlers.schedules import ScheduleCommands
 from missionlog.commands.handlers.workspaces import HOST_ADMIN
 from missionlog.commands.messages.conversations import PostMessage
+from missionlog.commands.messages.endpoints import AddWebhook, RemoveEndpoint, RetryDeliveries, SaveChannel
+from missionlog.commands.messages.erasures import EraseMission
 from missionlog.commands.messages.files import RecordChanges, RecordConflicts, RecordMerge, WithdrawMerge
 from missionlog.commands.messages.jobs import AllowCall, FinishJob
-from missionlog.commands.messages.missions import ForkMission, PurgeMission
+from missionlog.commands.messages.missions import ForkMission, PurgeMission, StartMission
 from missionlog.commands.messages.schedules import AddSchedule, PauseSchedule, RemoveSchedule, ResumeSchedule
-from missionlog.commands.messages.steering import ResumeMission
+from missionlog.commands.messages.steering import CancelMission, ResumeMission
 from missionlog.commands.messages.workspaces import (
     ConfigureWorkspace,
     DeleteWorkspace,
@@ -211,6 +213,27 @@ async def schedule(engine, world):
     await commands.remove(request, RemoveSchedule(name))
 
 
+async def audit_and_erase(engine):
+    writer, host, tenant = engine.writer, Request(HOST_ADMIN), Request(HOST_ADMIN._replace(workspace="left"))
+    webhook = await endpoints.add_webhook(writer, host, AddWebhook("https://example.org/hook"), lambda *_: None)
+    await endpoints.save_channel(writer, host, SaveChannel("team", "json://example.org"), lambda *_: asyncio.sleep(0))
+    await endpoints.retry(writer, host, RetryDeliveries("channel", "team"))
+    await endpoints.remove(writer, host, RemoveEndpoint("channel", "team"))
+    await endpoints.remove(writer, host, RemoveEndpoint("webhook", webhook.name))
+    await exports.checkpoint(writer, engine.settings.home, host)
+
+    await engine.workspaces.make_token(host, MakeToken("admin", workspace="left"))
+    spec = MissionSpec(goal="Be erased", tasks=[{"key": "a"}], worker="external")
+    mission = await engine.missions.start(tenant, StartMission(spec))
+    await engine.missions.send(tenant, CancelMission(mission.id))
+    await exports.export(writer, engine.settings.home, tenant, mission)
+    await exports.record_download(writer, tenant, mission.id, "file", "report.md")
+    await engine.eraser.erase(tenant, EraseMission(mission.id, "asked to"))
+    await engine.conversations.post(tenant, PostMessage("room", "/goal status"))
+    await engine.workspaces.delete(host, DeleteWorkspace("left"))
+    await engine.eraser.erase_workspace(tenant, "left", "it has left")
+
+
 async def make(home, folder):
     engine = Engine(Settings(home=home, database_url=None, kafka=None), roles=(), clock=lambda: world.now)
     world = StoredWorld(engine.database.recorder)
@@ -223,6 +246,7 @@ async def make(home, folder):
     async with engine:
         await administer(engine)
         await schedule(engine, world)
+        await audit_and_erase(engine)
         records = map(codec.decode, await engine.repository.stored(report.stream))
         then = next(record.version for record in records if isinstance(record.event, TaskFailed))
         await engine.forks.fork(Request(HOST_ADMIN), ForkMission(report.mission.id, then))
@@ -230,7 +254,7 @@ async def make(home, folder):
             engine.missions, engine.directories, Request(HOST_ADMIN), PurgeMission(studied.mission.id, "retention")
         )
         key, shown = await keys.signing_key(engine.writer, home), {}
-        for stream in await engine.database.streams("mission/"):
+        for stream in await engine.database.streams("mission/default/"):
             mission = (await engine.repository.get(stream)).state
             await save(folder / f"{mission.id}.jsonl", write_export(engine.database, stream, key, world.now))
             shown[mission.id] = detail.show(mission).model_dump(mode="json")

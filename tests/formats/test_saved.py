@@ -69,7 +69,7 @@ def test_the_saved_stores_hold_every_type_of_event_in_its_present_schema(tmp_pat
 def test_the_saved_exports_hold_every_type_of_event_that_an_export_can():
     lines = [line for folder in SAVED for file in folder.glob("*.jsonl") for line in file.read_text().splitlines()]
     names = [name for name, event in EVENT_TYPES.items() if issubclass(event, MissionEvent | EntryRecorded)]
-    wanted = {f"missionlog.{name}" for name in (*names, "Blob", "BlobAbsent")}
+    wanted = {f"missionlog.{name}" for name in (*names, "Blob", "BlobAbsent") if name != "MissionErased"}
     assert wanted - {json.loads(line)["type"] for line in lines} == set(), REMEDY
 
 

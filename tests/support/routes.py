@@ -50,6 +50,7 @@ ROUTES = {
     "POST /files": (OPERATORS, None),
     "DELETE /files/{file_id}": (OPERATORS, None),
     f"POST {M}/purge": (ADMINS, {}),
+    f"POST {M}/erase": (ADMINS, {}),
     "POST /jobs/claim": (WORKERS, {"kinds": ["task"]}),
     "POST /jobs/{job_id}/heartbeat": (WORKERS, LEASE),
     "POST /jobs/{job_id}/approval": (WORKERS, {**LEASE, "tool": "mail"}),

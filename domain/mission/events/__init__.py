@@ -1,6 +1,7 @@
 """Everything that can happen to a mission."""
 
 from missionlog.domain.mission.events.base import Claim, Directory, MissionEvent, TaskEvent
+from missionlog.domain.mission.events.erasure import MissionErased
 from missionlog.domain.mission.events.files import (
     ChangesCommitted,
     DirectoryReleased,
@@ -123,6 +124,7 @@ __all__ = [
     "MergeWithdrawn",
     "MissionDelayed",
     "MissionEnded",
+    "MissionErased",
     "MissionEvent",
     "MissionForked",
     "MissionLaunched",

@@ -1,0 +1,1 @@
+"""Erasing missions and workspaces, on request and when their time has come."""

@@ -1,0 +1,1 @@
+"""Taking text out of the log while its hash chains stay whole."""

@@ -1,0 +1,3 @@
+from tests.audit.conftest import any_server, missionlog, server
+
+__all__ = ["any_server", "missionlog", "server"]
