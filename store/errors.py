@@ -15,6 +15,7 @@ _CAUSES: dict[int | None, str] = {
     errno.ENOMEM: NO_MEMORY,
     errno.EAGAIN: NO_PROCESSES,  # what `fork` gives
 }
+_SQLITE_ON_A_FULL_DISK = ("SQLITE_FULL", "SQLITE_IOERR_SHMSIZE")
 
 
 class Unavailable(Exception):
@@ -46,6 +47,8 @@ def host_fault_in(error: BaseException) -> HostFault | None:
         return error
     if isinstance(error, OSError) and error.errno in _CAUSES:
         return HostFault(_CAUSES[error.errno])
+    if getattr(error, "sqlite_errorname", "") in _SQLITE_ON_A_FULL_DISK:
+        return HostFault(DISK_FULL)
     if isinstance(error, MemoryError):
         return HostFault(NO_MEMORY)
     if isinstance(error, RuntimeError) and "can't start new thread" in str(error):

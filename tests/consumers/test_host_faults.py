@@ -96,7 +96,7 @@ def test_a_full_sqlite_disk_is_named_and_a_lease_that_it_outlasts_costs_no_attem
         (tmp_path / "mend").touch()
         eventually(lambda: readiness(server) == (200, None))
         ended = server.client.wait(mission.id, timeout_s=PATIENCE_S)
-        assert (ended.status, ended.tasks[0].attempts) == ("completed", 1)
+        assert (ended.status, ended.tasks[0].attempts) == ("completed", 1), ended.tasks[0].error
 
 
 def commands_running(server):
@@ -148,7 +148,7 @@ def test_a_command_that_cannot_start_for_want_of_descriptors_waits_for_them():
         assert readiness(server) == (503, "the process is out of file descriptors")
         resource.prlimit(pid, resource.RLIMIT_NOFILE, usual)
         ended = client.wait(mission.id, lambda now: now.ended_at, PATIENCE_S)
-        assert (ended.status, ended.tasks[0].attempts) == ("completed", 1)
+        assert (ended.status, ended.tasks[0].attempts) == ("completed", 1), ended.tasks[0].error
 
 
 def test_a_commands_word_alone_does_not_put_the_blame_on_the_host(server):
