@@ -49,6 +49,7 @@ from missionlog.domain.mission.rules.due import Lane
 from missionlog.projections.maintenance import projector
 from missionlog.store.blobs import uploads
 from missionlog.store.errors import Unavailable
+from missionlog.store.log import search_index
 from missionlog.store.log.database import Database
 from missionlog.store.log.follower import Follower
 from missionlog.store.log.repository import Repository
@@ -203,6 +204,7 @@ class Engine:
             loops.append(partial(secret_values.encrypt_again, self.database, only_clear=True))
         if "projections" in self.roles:
             loops.append(partial(self.projector.run, self.follower))
+            loops.append(partial(search_index.keep_up, self.database, self.follower))
         if "notifier" in self.roles:
             loops.append(Notifier(self.database, self.repository, self.follower, self.writer.clock).run)
         if self.cluster and "relay" in self.roles:

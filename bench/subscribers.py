@@ -18,18 +18,24 @@ QUERIES = {"endings": "type=MissionEnded", "everything": ""}
 ENDING = b'"type":"missionlog.MissionEnded"'
 
 
-class Subscriber(asyncio.Protocol):
-    """It only counts endings, so that the subscribers leave the machine to the server."""
+class Subscriber(asyncio.BufferedProtocol):
+    """It only counts endings, in a buffer that all share, so that the subscribers leave the machine to the server."""
+
+    buffer = bytearray(2**20)
 
     def __init__(self, missions):
         self.left, self._tail = missions, b""
         self.connected, self.done = asyncio.Event(), asyncio.Event()
 
-    def data_received(self, data):
+    def get_buffer(self, size_hint):
+        self.buffer[: len(self._tail)] = self._tail
+        return memoryview(self.buffer)[len(self._tail) :]
+
+    def buffer_updated(self, size):
         self.connected.set()
-        data = self._tail + data
-        self.left -= data.count(ENDING)
-        self._tail = data[1 - len(ENDING) :]
+        end = len(self._tail) + size
+        self.left -= self.buffer.count(ENDING, 0, end)
+        self._tail = bytes(self.buffer[max(0, end + 1 - len(ENDING)) : end])
         if self.left <= 0:
             self.done.set()
 
@@ -60,7 +66,7 @@ def rate(server, missions):
 
 
 def rate_with_subscribers(server, missions, query):
-    """Also how long the last subscriber trailed the last mission."""
+    """The clock stops when the last subscriber has the last event."""
     request = f"GET /v1/events/stream?{query} HTTP/1.1\r\nHost: bench\r\nAuthorization: Bearer {server.token}\r\n\r\n"
     spawning = multiprocessing.get_context("spawn")
     child, parent = spawning.Pipe()
@@ -69,12 +75,13 @@ def rate_with_subscribers(server, missions, query):
     process.start()
     parent.close()
     child.recv()
-    missions_per_s, ended = rate(server, missions), time.perf_counter()
+    started = time.perf_counter()
+    server.call(standins.fill(server.engine, missions))
     if wrong := child.recv():
         raise RuntimeError(f"{wrong} endings were missed or repeated.")
-    trailed_s = time.perf_counter() - ended
+    seconds = time.perf_counter() - started
     process.join()
-    return missions_per_s, trailed_s
+    return missions / seconds
 
 
 def main():
@@ -88,9 +95,7 @@ def main():
             alone = rate(server, missions)
             figures = {"subscribers": SUBSCRIBERS, "missions_per_s_alone": alone}
             for name, query in QUERIES.items():
-                missions_per_s, trailed_s = rate_with_subscribers(server, missions, query)
-                figures[f"missions_per_s_{name}"] = missions_per_s
-                figures[f"kept_{name}"], figures[f"trailed_s_{name}"] = missions_per_s / alone, trailed_s
+                figures[f"missions_per_s_{name}"] = rate_with_subscribers(server, missions, query)
         print_figures(figures)
 
 

@@ -7,6 +7,7 @@ from contextlib import closing
 from pathlib import Path
 from typing import Any
 
+from missionlog.agents.environment import health
 from missionlog.domain.mission.files import paths
 from missionlog.domain.mission.files.changes import FileChange, FileVersion, Reason, Unrecorded
 
@@ -33,8 +34,13 @@ class TreeIndex:
 
     def __init__(self, file: Path) -> None:
         self.file = file
-        self.transaction = self._db = sqlite3.connect(file, check_same_thread=False)
-        self._db.executescript(_SCHEMA)
+        try:
+            self.transaction = self._db = sqlite3.connect(file, check_same_thread=False)
+            self._db.executescript(_SCHEMA)
+        except sqlite3.OperationalError:  # it does not say why a file cannot be opened
+            health.must_have_descriptors()
+            health.must_have_room([file.parent])
+            raise
 
     def close(self) -> None:
         self._db.close()

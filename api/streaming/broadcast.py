@@ -30,13 +30,11 @@ TICK_S = 5
 # Waking a subscriber costs the same for one event as for a hundred, so a crowd gets larger batches.
 PAUSE_S = 0.002
 PAUSE_A_SUBSCRIBER_S = 0.0004
-# The allowance of all subscribers together, which is about a fifth of a core.
-WRITES_A_SECOND = 5000
-BYTES_A_SECOND = 300 * 2**20
+# While the log moves, all subscribers together have an allowance, which is about half of a core.
+WRITES_A_SECOND = 10_000
+BYTES_A_SECOND = 2**30
 BURST_S = 0.1
-# A log that stands still leaves more room.
-QUIET_S = 1
-QUIET_FACTOR = 4
+QUIET_S = 0.5  # longer than the pause between two reads for a crowd
 _ERASURES = (MissionErased.__name__, WorkspaceErased.__name__)
 
 
@@ -87,9 +85,8 @@ class Broadcast:
     async def turn(self, size: int) -> None:
         """Wait for the right to write this many bytes. Past the allowance, subscribers trail and missions go on."""
         now, cost_s = time.monotonic(), 1 / WRITES_A_SECOND + size / BYTES_A_SECOND
-        if now - self._moved_at > QUIET_S:
-            cost_s /= QUIET_FACTOR
-        self._allowed_at = max(self._allowed_at, now - BURST_S) + cost_s
+        is_quiet = now - self._moved_at > QUIET_S
+        self._allowed_at = now if is_quiet else max(self._allowed_at, now - BURST_S) + cost_s
         await asyncio.sleep(max(0, self._allowed_at - now))
 
     async def span_after(self, position: int) -> EventSpan:

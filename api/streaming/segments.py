@@ -13,7 +13,7 @@ from missionlog.store.log.cloudevent import MAX_PAYLOAD_BYTES, PUBLIC_KINDS, to_
 from missionlog.store.log.stored import LoggedEvent
 from missionlog.store.log.streams import conversation_stream, kind_of, restore_stream, workspace_of
 
-CHUNK_BYTES = 128 * 1024
+CHUNK_BYTES = 256 * 1024
 
 log = logging.getLogger(__name__)
 

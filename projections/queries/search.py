@@ -1,11 +1,11 @@
-"""Finding events across missions, and the causes behind one. Both read the log itself."""
+"""Finding events across missions, and the causes behind one."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import datetime
 from typing import Any, NamedTuple
 
-from missionlog.store.log import codec
+from missionlog.store.log import codec, search_index
 from missionlog.store.log.cloudevent import PUBLIC_KINDS, event_names, to_cloudevent
 from missionlog.store.log.database import Database
 from missionlog.store.log.filters import RoughMatches
@@ -47,7 +47,10 @@ async def page(database: Database, workspace: str, wanted: EventFilter, after: i
     )
     after = await database.skip_gap(after)
     stop, items = min(after + SCANNED_A_PAGE, head), list[CloudEvent]()
-    while some := await matches.between(after, stop, limit + 1):
+    terms = search_index.terms_for(workspace, names, wanted.actor)
+    while after < stop:
+        stretches, reach = await search_index.stretches(database, terms, after, stop)
+        some = await matches.within(stretches, after, reach, limit + 1) if stretches else []
         for stored in some:
             if _is_shown(str(stored.originator_id), workspace) and wanted.takes(event := to_cloudevent(stored)):
                 if len(items) == limit:
@@ -55,7 +58,7 @@ async def page(database: Database, workspace: str, wanted: EventFilter, after: i
                 items.append(event)
             after = stored.id
         if len(some) <= limit:
-            break
+            after = reach
     return Found(items, str(stop) if stop < head else None)
 
 

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from datetime import UTC, datetime
 from functools import partial
+from typing import NamedTuple
 
 import sqlalchemy as sql
 
@@ -14,6 +15,11 @@ from missionlog.store.log.walk import events, place_in_state, position_in
 _TIME = b'"time":"'
 _ACTOR_FIELDS = (b'"actor":', b'"token_name":')
 _SECONDS = len("2030-01-31T12:00:00")
+
+
+class Stretch(NamedTuple):
+    after: int
+    stop: int
 
 
 class RoughMatches:
@@ -42,8 +48,10 @@ class RoughMatches:
         wanted += [time <= _written(until)] if until else []
         self._query = sql.select(events, self._position).where(*wanted).order_by(self._position)
 
-    async def between(self, after: int, stop: int, limit: int) -> list[LoggedEvent]:
-        query = self._query.where(self._position > after, self._position <= stop).limit(limit)
+    async def within(self, stretches: Sequence[Stretch], after: int, stop: int, limit: int) -> list[LoggedEvent]:
+        position = self._position
+        is_within = sql.or_(*(position.between(max(each.after, after) + 1, min(each.stop, stop)) for each in stretches))
+        query = self._query.where(is_within).limit(limit)
         return [LoggedEvent(*row) for row in await self._database.query(query)]
 
 

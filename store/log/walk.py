@@ -26,10 +26,14 @@ def position_in(database: Database) -> sql.ColumnClause[int]:
     return sql.column("rowid" if database.engine.dialect.name == "sqlite" else "notification_id", sql.BigInteger)
 
 
-def place_in_state(database: Database, part: bytes) -> sql.ColumnElement[int]:
-    """Where an event's stored bytes have this part, counted from 1, or else 0."""
+def place_in(database: Database, whole: sql.ColumnElement[Any], part: bytes | str) -> sql.ColumnElement[int]:
+    """Counted from 1, and 0 if it is not there."""
     find = sql.func.instr if database.engine.dialect.name == "sqlite" else sql.func.pg_catalog.position
-    return find(events.c.state, sql.literal(part, sql.LargeBinary))
+    return find(whole, sql.literal(part), type_=sql.Integer)
+
+
+def place_in_state(database: Database, part: bytes) -> sql.ColumnElement[int]:
+    return place_in(database, events.c.state, part)
 
 
 def under(column: sql.ColumnElement[str], name: str) -> sql.ColumnElement[bool]:

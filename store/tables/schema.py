@@ -37,6 +37,15 @@ cursors = Table(
     Column("position", BigInteger, nullable=False),
 )
 
+# For searches: a hash of something that can be looked for, and a block of the log that has it.
+search_terms = Table(
+    "missionlog_search_terms",
+    metadata,
+    Column("term", BigInteger, primary_key=True, autoincrement=False),
+    Column("block", BigInteger, primary_key=True, autoincrement=False),
+    sqlite_with_rowid=False,
+)
+
 # One row: the identity that the database had when it was last opened for writing. In a copy, it is out of date.
 identity = Table("missionlog_identity", metadata, Column("identity", Id, primary_key=True))
 

@@ -5,27 +5,36 @@ import json
 import pytest
 
 from missionlog.projections.queries import search
+from missionlog.store.log import search_index
 from tests.audit.histories import MISSION, report
 from tests.support.servers import refusal
 
 
-def test_events_are_found_by_type_actor_and_time_within_one_workspace(any_server, missionlog):
+@pytest.mark.parametrize("block", [2, 500], ids=["indexed", "newer than the index"])
+def test_events_are_found_by_type_actor_and_time_within_one_workspace(any_server, missionlog, monkeypatch, block):
+    monkeypatch.setattr(search_index, "BLOCK", block)
+    monkeypatch.setattr(search_index, "BLOCKS_A_LOOKUP", 2)
     client, stranger = any_server.client, any_server.client_with("operator", "acme")
     first = report(any_server)
     any_server.clock.skip(100)
     between = any_server.clock()
     foreign, second = stranger.start(MISSION), client.start(MISSION)
+    lent = any_server.client_with("operator", name="portal", on_behalf_of='Zoë "Z"')
+    third = lent.start(MISSION | {"metadata": {"token_name": "decoy"}})
     list(client.signing_keys())
+    assert bool(any_server.call(search_index.catch_up(any_server.engine.database))) == (block == 2)
 
     def subjects(*types, **wanted):
         return [event.subject for event in client.search(types, **wanted)]
 
-    assert subjects("MissionStarted") == [first.id, second.id]
-    assert subjects("missionlog.MissionStarted", "MissionEnded") == [first.id, first.id, second.id]
-    assert subjects("MissionStarted", since=between) == [second.id]
+    assert subjects("MissionStarted") == [first.id, second.id, third.id]
+    assert subjects("missionlog.MissionStarted", "MissionEnded") == [first.id, first.id, second.id, third.id]
+    assert subjects("MissionStarted", since=between) == [second.id, third.id]
     assert subjects("MissionStarted", until=between) == [first.id]
     assert subjects("MissionStarted", since=second.created_at, until=second.created_at) == [second.id]
-    assert {event.id.partition("/")[0] for event in client.search()} == {"mission"}
+    assert {event.id.partition("/")[0] for event in client.search()} == {"mission", "workspace"}
+    assert subjects("MissionStarted", actor="portal") == subjects("MissionStarted", actor='Zoë "Z"') == [third.id]
+    assert subjects(actor="decoy") == []
     assert {event.subject for event in stranger.search()} == {"acme", foreign.id}
     assert subjects(actor="alice") == [first.id]
     [printed] = missionlog("search", "--actor", "alice", "--json").out.splitlines()

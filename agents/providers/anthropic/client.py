@@ -35,7 +35,7 @@ class AnthropicProvider:
 
     @property
     def _client(self) -> anthropic.AsyncAnthropic:
-        if self._made is None:
+        if self._made is None or self._made.is_closed():
             if remedy := platforms.misconfigured(self._config):
                 raise Stop(ProviderRefused(error=f"no model can be called: {remedy}, and start missionlog again"))
             with self._signing_in():
