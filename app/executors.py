@@ -17,7 +17,7 @@ from missionlog.domain.mission.spec import Worker
 
 def executors(config: ModelConfig, host: Host) -> dict[Lane, Executor]:
     gateway = Gateway(config)
-    agents: dict[Worker, Agent] = {"model": ModelAgent(gateway), "shell": ShellAgent(host)}
+    agents: dict[Worker, Agent] = {"model": ModelAgent(gateway, host), "shell": ShellAgent(host)}
     return {
         **{Lane("task", worker): TaskExecutor(host, agent) for worker, agent in agents.items()},
         **model_executors(gateway, host),

@@ -1,15 +1,18 @@
 """The environment that confines nothing: a command runs as `make` would run it."""
 
+import asyncio
 from collections.abc import Sequence
 from pathlib import Path
 from tempfile import gettempdir
 
-from missionlog.agents.environment import programs
+from missionlog.agents.environment import programs, sandbox
 from missionlog.agents.environment.base import NotApproved
 from missionlog.agents.environment.local import LocalEnvironment
+from missionlog.agents.environment.resident import Resident
 from missionlog.agents.job import Job
 from missionlog.agents.workplaces.base import Workplace
 from missionlog.domain.mission.rules import waits
+from missionlog.domain.mission.spec import Sandbox
 from missionlog.domain.shared.wording import brief
 
 
@@ -25,6 +28,9 @@ class BareHost(LocalEnvironment):
 
     async def _spawner(self) -> list[str]:
         return programs.script("spawner.py")
+
+    async def _prefix_for(self, resident: Resident) -> tuple[list[str], list[Path]]:
+        return [], await asyncio.to_thread(sandbox.places_shown, Sandbox(), self.directory)
 
     def _other_places_written(self) -> list[Path]:
         return [Path(gettempdir())]

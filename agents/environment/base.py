@@ -1,11 +1,13 @@
 """What every environment offers. `Host` chooses one for a job, and nothing else makes one."""
 
 from collections.abc import Callable, Mapping, Sequence
+from contextlib import AbstractAsyncContextManager
 from pathlib import Path
 from typing import Protocol
 
 from missionlog.agents.environment.output import Mask
 from missionlog.agents.environment.process import OUTPUT_CHARS, CommandResult
+from missionlog.agents.environment.resident import Resident, RunningResident
 from missionlog.agents.tools.files import Files
 from missionlog.agents.workplaces.base import Workplace
 
@@ -72,6 +74,12 @@ class Environment(Protocol):
 
         Such a command has a sandbox to itself, and leaves nothing running. Those that `keep_background` share one,
         with its /tmp and its processes, until `end_commands`; they take no `shared`, `read` or `keep_stdout`.
+        """
+
+    def house(self, resident: Resident) -> AbstractAsyncContextManager[RunningResident]:
+        """Runs it in the job's directory, in place of any command. All that it has started ends with the block.
+
+        Raises `NotApproved` where each command needs approval, as nobody could approve those that it runs.
         """
 
     async def end_commands(self) -> None:

@@ -9,6 +9,7 @@ from missionlog.agents.environment import programs, sandbox
 from missionlog.agents.environment.limits import Limits, Watch
 from missionlog.agents.environment.local import LocalEnvironment
 from missionlog.agents.environment.project_tools import ProjectTools
+from missionlog.agents.environment.resident import Resident
 from missionlog.agents.files.pool import for_jobs
 from missionlog.agents.job import Job
 from missionlog.agents.network.way_out import WayOut
@@ -84,6 +85,13 @@ class Bubblewrap(LocalEnvironment):
         confined = await self._confined(self._opened, (), [*self._read, *_PYTHON_PARTS])
         script = ("--ro-bind", str(programs.SCRIPTS / _SPAWNER.name), str(_SPAWNER))
         return [*confined, *script, "--as-pid-1", *self._before_program(), str(_PYTHON), "-I", "-S", str(_SPAWNER)]
+
+    async def _prefix_for(self, resident: Resident) -> tuple[list[str], list[Path]]:
+        confined = await self._confined(
+            self._opened, [resident.home, *resident.write], [*resident.read, *_PYTHON_PARTS]
+        )
+        shown = await for_jobs.run(self._job.mission.id, sandbox.places_shown, self._opened, self.directory)
+        return [*confined, *self._before_program()], [*shown, *(await self._tools.provisions()).mounts]
 
     def _before_program(self) -> list[str]:
         """The last of bubblewrap's options, and the programs that prepare the sandbox from inside."""

@@ -27,8 +27,11 @@ from missionlog.agents.workplaces.private import PrivateWorkplace
 from missionlog.agents.workplaces.recorder import Recorders
 from missionlog.agents.workplaces.throwaway import Throwaway
 from missionlog.domain.mission.files.changes import FileVersion
+from missionlog.domain.mission.spec import ModelRole
 from missionlog.domain.mission.state.mission import Mission
 from missionlog.domain.shared.errors import Conflict
+
+_GUEST_ROLES: dict[str, ModelRole] = {"plan": "planner", "evaluation": "evaluator"}
 
 
 @dataclass(frozen=True)
@@ -185,7 +188,9 @@ def _wants_sandbox(job: Job) -> bool:
     mission = job.mission
     if job.lease.task or job.lease.kind == "checks":
         return mission.is_sandboxed
-    return mission.expects_model_work and mission.spec.sandbox is not False
+    role = _GUEST_ROLES.get(job.lease.kind)
+    has_guest = role is not None and mission.profile.guest_for(role) is not None
+    return (mission.expects_model_work or has_guest) and mission.spec.sandbox is not False
 
 
 async def _is_confined(job: Job) -> bool:

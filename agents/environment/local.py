@@ -2,17 +2,18 @@
 
 import asyncio
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Mapping, Sequence
-from contextlib import ExitStack
+from collections.abc import AsyncIterator, Callable, Mapping, Sequence
+from contextlib import ExitStack, asynccontextmanager
 from pathlib import Path
 from typing import ClassVar
 
 from missionlog.agents.environment import facts, health, process
-from missionlog.agents.environment.base import Draining, SetupFailed
+from missionlog.agents.environment.base import Draining, NotApproved, SetupFailed
 from missionlog.agents.environment.lasting import KILLED, LastingProcesses
 from missionlog.agents.environment.output import Mask
 from missionlog.agents.environment.process import OUTPUT_CHARS, Collector, CommandResult
 from missionlog.agents.environment.reaper import CANNOT_START
+from missionlog.agents.environment.resident import Resident, RunningResident, moved_in
 from missionlog.agents.environment.variables import plain_environment, variables_named
 from missionlog.agents.job import Job
 from missionlog.agents.network.way_out import WayOut
@@ -87,6 +88,10 @@ class LocalEnvironment(ABC):
         """The command line that starts `spawner.py`."""
 
     @abstractmethod
+    async def _prefix_for(self, resident: Resident) -> tuple[list[str], list[Path]]:
+        """What goes before it, and the places of the user's that commands are shown."""
+
+    @abstractmethod
     def _other_places_written(self) -> list[Path]:
         """Beside the job's directory and the data directory."""
 
@@ -150,6 +155,32 @@ class LocalEnvironment(ABC):
             # Not in the pool for file work, as the host may have recovered by its turn.
             await asyncio.to_thread(health.must_not_be_to_blame, result.output, places)
         return result
+
+    @asynccontextmanager
+    async def house(self, resident: Resident) -> AsyncIterator[RunningResident]:
+        if self.needs_approval:
+            raise NotApproved("no sandbox can start here")
+        if self._job.is_draining:
+            raise Draining
+        await self.workplace.before_writing()
+        self.real_directory.mkdir(parents=True, exist_ok=True)
+        await self.end_commands()
+        notice = await self._before_command()
+        try:
+            gateway_url = self.way_out.open_for_guest(resident.gateway, resident.hosts)
+            env = {**await self._plain_variables(), **self._task_variables(), **resident.variables(gateway_url)}
+            env |= {**self._own_variables, **self.way_out.variables(), "HOME": str(resident.home)}
+            prefix, shown = await self._prefix_for(resident)
+            argv = [*prefix, *moved_in(resident, shown)]
+            async with RunningResident.started(argv, self.real_directory, env, self._news, notice) as running:
+                self._on_start(running.pid)
+                yield running
+        finally:
+            await self.end_commands()
+
+    async def _news(self, exit_code: int | None) -> list[str]:
+        passed = await self._after_command(exit_code) if exit_code else ""
+        return [*await self.way_out.report_refusals(), *filter(None, [passed])]
 
     async def _started(self) -> LastingProcesses:
         if not self._lasting or self._lasting.has_ended:

@@ -58,6 +58,9 @@ class Mask:
         self._sorted = sorted(self._names)
         self._held = ""
 
+    def with_also(self, variables: Mapping[str, str]) -> "Mask":
+        return Mask(variables, self._names)
+
     def text(self, text: str) -> str:
         pieces, done = [], 0
         for start, end, value in self._stretches(text):

@@ -110,7 +110,7 @@ class MissionFiles:
 
     def clear(self, changes: Sequence[FileChange]) -> None:
         """For a settled mission: removes its copies, and all contents but those of `changes`, which may be in use."""
-        parts = [self._folder / name for name in ("copies", "environments", "tools", "built", "in-place")]
+        parts = [self._folder / name for name in ("copies", "environments", "tools", "built", "in-place", "guests")]
         with self._journal.lock():
             for part in filter(Path.exists, [*parts, *self._folder.glob("snapshot*")]):
                 programs.remove_tree(part)

@@ -15,6 +15,8 @@ CHUNK_BYTES = 2**16
 CONNECT_S = 10  # for each address
 _NOT_PASSED_ON = (b"host", b"connection", b"keep-alive", b"proxy-connection", b"proxy-authorization")
 Streams = tuple[asyncio.StreamReader, asyncio.StreamWriter]
+# Answers a request that is for the engine itself, of which the head has been read.
+OwnService = Callable[[h11.Request, h11.Connection, Streams], Awaitable[None]]
 
 
 class NotAllowed(Exception):
@@ -60,13 +62,17 @@ async def connect(checked: Sequence[str], port: int | None) -> Streams:
     return await asyncio.wait_for(asyncio.open_connection(checked[-1], port), CONNECT_S)
 
 
-async def answer(command: Streams, reach: Callable[[HostAndPort], Awaitable[Streams]]) -> None:
+async def answer(
+    command: Streams, reach: Callable[[HostAndPort], Awaitable[Streams]], own: OwnService | None = None
+) -> None:
     """After the first request's head, bytes are copied as they are. They can reach only that one host."""
     (from_command, to_command), http = command, h11.Connection(h11.SERVER)
     while (request := http.next_event()) is h11.NEED_DATA:
         http.receive_data(await from_command.read(CHUNK_BYTES))
     if not isinstance(request, h11.Request):
         return None
+    if own and request.target.startswith(b"/"):
+        return await own(request, http, command)
     try:
         host, path = _destination(request)
         from_host, to_host = await reach(host)

@@ -1,9 +1,12 @@
-"""The way out of a job's sandbox: a loopback port inside it, on which the engine answers as a proxy."""
+"""The way out of a job's sandbox: a loopback port inside it, on which the engine answers as a proxy.
+
+A guest finds its gateway on the same port.
+"""
 
 import asyncio
 import os
 import socket
-from collections.abc import Coroutine
+from collections.abc import Coroutine, Sequence
 from contextlib import closing, suppress
 from functools import partial
 from pathlib import Path
@@ -17,6 +20,7 @@ from missionlog.agents.network import proxy
 from missionlog.commands.handlers.consequences import change
 from missionlog.domain.mission.hosts import HostAndPort, parse_host
 from missionlog.domain.mission.rules import network
+from missionlog.domain.mission.state.mission import Mission
 
 PORT = 28_913  # in a sandbox's own network: below the ports that Linux hands out, and no well-known program's
 MOST_CONNECTIONS = 128  # at a time. Each takes two of the engine's file descriptors
@@ -34,19 +38,36 @@ class WayOut:
         self._unix: tuple[Scratch, socket.socket] | None = None
         self._tasks: set[asyncio.Task[None]] = set()
         self._refused: dict[str, str] = {}  # why, by host, since the last report
+        self._gateway: proxy.OwnService | None = None
+        self._guest_hosts: Sequence[str] = ()
+
+    def open_for_guest(self, gateway: proxy.OwnService | None, hosts: Sequence[str]) -> str:
+        """Until `close`. It gives the gateway's address, as the guest must use it."""
+        self._gateway, self._guest_hosts = gateway, hosts
+        if self._has_own_network or not gateway:
+            return f"http://127.0.0.1:{PORT}"
+        listener = socket.create_server(("127.0.0.1", 0))
+        listener.setblocking(False)
+        self._start(self._accept(listener)).add_done_callback(lambda _: listener.close())
+        return f"http://127.0.0.1:{listener.getsockname()[1]}"
+
+    def _hosts_of(self, mission: Mission) -> list[str]:
+        return [*mission.allowed_hosts, *self._guest_hosts]
 
     @property
     def is_in_sandbox(self) -> bool:
         """A task always has it, so that a refused host is named. A check has it only if there is a host to reach."""
         job = self._job
-        return self._has_own_network and bool(job.lease.task or job.mission.allowed_hosts)
+        return self._has_own_network and bool(job.lease.task or self._hosts_of(job.mission) or self._gateway)
 
     def variables(self) -> dict[str, str]:
         """What leads programs to the proxy. A loopback name is the sandbox's own, unless it is listed."""
         if not self.is_in_sandbox:
             return {}
-        listed = {parse_host(host).name for host in self._job.mission.allowed_hosts}
+        listed = {parse_host(host).name for host in self._hosts_of(self._job.mission)}
         url, direct = f"http://127.0.0.1:{PORT}", ",".join(name for name in _LOOPBACK if name not in listed)
+        if self._gateway and "127.0.0.1" in listed:
+            direct += f",127.0.0.1:{PORT}"
         lower = {"http_proxy": url, "https_proxy": url, "no_proxy": direct}
         for_node = {"NODE_USE_ENV_PROXY": "1"} if listed else {}
         return lower | {name.upper(): value for name, value in lower.items()} | for_node
@@ -75,7 +96,7 @@ class WayOut:
 
     async def close(self) -> None:
         """Once the sandbox has ended. The next one opens it again."""
-        tasks = list(self._tasks)
+        tasks, self._gateway, self._guest_hosts = list(self._tasks), None, ()
         for task in tasks:
             task.cancel()
         if self._unix:
@@ -122,11 +143,13 @@ class WayOut:
         with suppress(OSError, h11.RemoteProtocolError):  # the command has hung up, or does not speak HTTP
             reader, writer = await asyncio.open_connection(sock=connection)
             with closing(writer):
-                await proxy.answer((reader, writer), self._reach)
+                await proxy.answer((reader, writer), self._reach, self._gateway)
 
     async def _reach(self, host: HostAndPort) -> proxy.Streams:
+        if not self._has_own_network:  # any user of this machine can connect to the port
+            raise ValueError("this is no proxy")
         try:
-            checked = await proxy.allowed_addresses(host, self._job.mission.allowed_hosts)
+            checked = await proxy.allowed_addresses(host, self._hosts_of(self._job.mission))
         except proxy.NotAllowed:
             checked = await self._check_again(host)
         return await proxy.connect(checked, host.port)
@@ -134,7 +157,7 @@ class WayOut:
     async def _check_again(self, host: HostAndPort) -> list[str]:
         """A person may have allowed it since the job last heard of its mission."""
         try:
-            return await proxy.allowed_addresses(host, (await self._job.latest()).allowed_hosts)
+            return await proxy.allowed_addresses(host, self._hosts_of(await self._job.latest()))
         except proxy.NotAllowed as refusal:
             if len(self._refused) < network.MOST_REFUSALS:
                 self._refused[refusal.host] = refusal.reason

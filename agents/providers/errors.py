@@ -18,7 +18,15 @@ class Overflow(Exception):
     """The prompt does not fit in the model's context."""
 
 
-class Rejected(Stop):
+class BadRequest(Stop):
+    """The provider objects to the request itself. A guest is told what it `said`, and may ask in another way."""
+
+    def __init__(self, outcome: Outcome, said: str) -> None:
+        super().__init__(outcome)
+        self.said = said
+
+
+class Rejected(BadRequest):
     """The provider objects to a message. If the conversation has replies, only a new one can go on."""
 
 

@@ -39,6 +39,14 @@ class ModelReply(NamedTuple):
     declined_by: str | None = None  # the model that was asked first, if this is the answer of its fallback
 
 
+class GuestRequest(NamedTuple):
+    """A call that a guest has written itself, for the Messages API."""
+
+    body: Block  # it asks for a stream
+    betas: Sequence[str]
+    events: list[Block]  # the provider adds the reply's here, as they come
+
+
 class CallLimits(NamedTuple):
     max_tokens: int
     silence_s: float  # a call that hears nothing for this long has failed
@@ -64,6 +72,9 @@ class Provider(Protocol):
         self, config: ModelConfig, request: ModelRequest, limits: CallLimits, progress: CallProgress
     ) -> ModelReply:
         """Try `config.model` once, with no retry or pause. A failure is one of the exceptions in `errors`."""
+
+    async def forward(self, request: GuestRequest, limits: CallLimits, progress: CallProgress) -> ModelReply:
+        """As `send`, with the body as it is."""
 
     async def refresh_cache(
         self, config: ModelConfig, request: ModelRequest, limits: CallLimits, progress: CallProgress

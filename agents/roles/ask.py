@@ -3,7 +3,7 @@
 import json
 import re
 from functools import cache
-from typing import TypeVar
+from typing import Protocol, TypeVar
 
 from pydantic import BaseModel, ValidationError
 
@@ -17,6 +17,7 @@ from missionlog.agents.roles.replies import CUT_OFF, refusal_of, text_of
 from missionlog.agents.roles.text import paragraphs, prompt, section
 from missionlog.agents.tools.definitions import ToolError
 from missionlog.domain.mission.session import Entry
+from missionlog.domain.mission.spec import ModelRole
 from missionlog.domain.shared.errors import explain
 
 Answer = TypeVar("Answer", bound=BaseModel)
@@ -43,6 +44,14 @@ def schema_of(shape: type[BaseModel]) -> Block:
 def system_for(role: str, shape: type[BaseModel]) -> str:
     """The schema is in the prompt too, as some servers ignore the output format."""
     return paragraphs(prompt(role), prompt("answer_format"), section("schema", json.dumps(schema_of(shape))))
+
+
+class Asker(Protocol):
+    """Puts a role's question to whoever has the role. `ask` is the one for a model."""
+
+    async def __call__(
+        self, chat: Chat, role: ModelRole, question: str, records: Records, shape: type[Answer], eyes: Eyes, /
+    ) -> Answer: ...
 
 
 async def ask(

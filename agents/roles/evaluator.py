@@ -9,7 +9,7 @@ from missionlog.agents.job import Job
 from missionlog.agents.providers.gateway import Gateway
 from missionlog.agents.providers.provider import Block
 from missionlog.agents.roles import briefs
-from missionlog.agents.roles.ask import NoAnswer, ask
+from missionlog.agents.roles.ask import Asker, NoAnswer
 from missionlog.agents.roles.chat import Chat
 from missionlog.agents.roles.eyes import Eyes
 from missionlog.agents.roles.pointers import GivenPointer, PointerCheck
@@ -45,7 +45,7 @@ class VerdictAnswer(BaseModel):
     proposal_evidence: str | None = None
 
 
-async def evaluate(job: Job, gateway: Gateway, host: Host) -> Judgement:
+async def evaluate(job: Job, gateway: Gateway, host: Host, ask: Asker) -> Judgement:
     context = await job.context()
     if job.mission.spec.research:
         context["changes"] = await for_jobs.run(job.mission.id, kept_changes, job.mission)

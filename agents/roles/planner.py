@@ -7,7 +7,7 @@ from missionlog.agents.job import Job
 from missionlog.agents.providers.gateway import Gateway
 from missionlog.agents.providers.provider import Block
 from missionlog.agents.roles import briefs
-from missionlog.agents.roles.ask import NoAnswer, ask
+from missionlog.agents.roles.ask import Asker, NoAnswer
 from missionlog.agents.roles.chat import Chat
 from missionlog.agents.roles.eyes import Eyes
 from missionlog.agents.roles.text import as_data, paragraphs, prompt, quoted, section
@@ -35,7 +35,7 @@ class PlanAnswer(BaseModel):
     complete: bool = Field(default=False, description="True, with no tasks, if nothing is left to do")
 
 
-async def plan(job: Job, gateway: Gateway, host: Host) -> Plan:
+async def plan(job: Job, gateway: Gateway, host: Host, ask: Asker) -> Plan:
     context = await job.context()
     chat = await Chat.of(job, gateway)
     records = briefs.records_of(context, gateway.config)
@@ -62,6 +62,8 @@ def _question(mission: Mission, context: Context, has_web: bool) -> str:
         "external": "Workers are outside programs that receive the prompt.",
         "shell": "This mission has no workers, so every task needs one of the allowed commands.",
     }
+    if profile.guest_for("worker"):
+        workers["model"] = "Workers are coding agents with tools of their own."
     return paragraphs(
         section("instructions", context["instructions"]),
         briefs.objective(context),

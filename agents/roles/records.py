@@ -45,16 +45,29 @@ class Records:
             room -= size
         return names, self._room
 
-    def shown(self) -> str:
+    def shown(self, folder: str | None = None) -> str:
+        """For a reader without `open_record`, `folder` is where it finds what `as_files` gives."""
         names, share = self._fit()
-        remedy = "; open_record reads them"
-        shown = [
-            section("record", clipped(self._texts[name], share, remedy), name=name, **self._attributes[name])
-            for name in names
-        ]
+        shown = []
+        for number, name in enumerate(names, 1):
+            remedy = f"; the whole is in {folder}/{number}.txt" if folder else "; open_record reads them"
+            shown.append(
+                section("record", clipped(self._texts[name], share, remedy), name=name, **self._attributes[name])
+            )
         if left := len(self._texts) - len(names):
-            shown.append(f"[{left} more records are omitted; open_record lists them all under the name {INDEX}]")
+            where = (
+                f"{folder}/index.txt lists them all" if folder else f"open_record lists them all under the name {INDEX}"
+            )
+            shown.append(f"[{left} more records are omitted; {where}]")
         return section("records", "\n".join(shown))
+
+    def as_files(self) -> dict[str, str]:
+        """By file name. There are none if all is shown."""
+        if not self.tools():
+            return {}
+        names = {f"{number}.txt": name for number, name in enumerate(self._texts, 1)}
+        index = "\n".join(as_data({"file": file, "name": name}) for file, name in names.items())
+        return {"index.txt": index} | {file: self._texts[name] for file, name in names.items()}
 
     def tools(self) -> list[Block]:
         names, share = self._fit()

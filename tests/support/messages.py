@@ -10,10 +10,10 @@
         assert "Add b.txt" in server.of("planner")[1].text
 
 A role is `planner`, `worker`, `evaluator`, `verifier`, `summariser`, `classifier` or `handover` (which sums up a full
-context). A role with no script does the plainest thing that succeeds: see `DEFAULTS`. A script is a `Reply`, a function
-from a `Request` to a script, or a list of scripts that is used up in order and whose last item repeats. `by_turn`
-chooses by the length of the conversation instead, so it suits parallel tasks and restarts. `server.scripts[role]` can
-be set at any time.
+context). Any other system prompt is that of a `guest`. A role with no script does the plainest thing that succeeds: see
+`DEFAULTS`. A script is a `Reply`, a function from a `Request` to a script, or a list of scripts that is used up in
+order and whose last item repeats. `by_turn` chooses by the length of the conversation instead, so it suits parallel
+tasks and restarts. `server.scripts[role]` can be set at any time.
 
 Replies: `text`, `answer` (JSON), `call`, `calls`, `finish`, `plan`, `verdict`, `score` and `error`. Any of them can be
 changed: `.thinking("hm")`, `.stopping("max_tokens")`, `.truncated()`, `.cut()`, `.breaking("overloaded_error")`,
@@ -36,7 +36,7 @@ The worker's tools:
     save_artifact(name, type?, content? | path?)                        report_progress(percent, note?)
     wait(reason, seconds?, signal?)    finish(summary, metrics?, citations?)     give_up(reason)
 
-What the real API refuses is refused here too, and is listed in `server.refused`.
+What the real API refuses is refused here too, except from a guest, and is listed in `server.refused`.
 """
 
 import json
@@ -173,6 +173,7 @@ DEFAULTS = {
     "summariser": text("The work is done."),
     "classifier": answer(size="medium"),
     "handover": text("Notes on the work so far."),
+    "guest": text("Done."),
 }
 
 
@@ -220,9 +221,7 @@ class MessagesServer:
                 return refusal
             if self.models and request.body.get("model") not in self.models:
                 return error(404, f"model: {request.body.get('model')}")
-            fault = models.fault_in(request, self.models)
-            request.body = models.edited(request.body)
-            fault = fault or rules.fault_in(request.body, self.context_tokens, self._paused)
+            fault = self._fault_in(request)
             if fault or key != self.key:
                 refusal = error(400, fault) if key == self.key else error(401, f"invalid API key {key}")
                 self.refused.append(refusal.error["message"])
@@ -240,6 +239,13 @@ class MessagesServer:
                     continue
             script = script(request)
         return script
+
+    def _fault_in(self, request):
+        if request.role == "guest":  # real agents use betas that the rules here do not know
+            return None
+        fault = models.fault_in(request, self.models)
+        request.body = models.edited(request.body)
+        return fault or rules.fault_in(request.body, self.context_tokens, self._paused)
 
     def _over_the_limit(self, request):
         limit = self.rate_limit

@@ -6,6 +6,8 @@ from dataclasses import dataclass, field
 
 from tests.support import messages_rules as rules
 
+ROLES = ("planner", "worker", "evaluator", "verifier", "summariser", "classifier", "handover")
+
 
 @dataclass
 class Request:
@@ -19,7 +21,8 @@ class Request:
 
     @property
     def role(self):
-        return re.match(r"You are (?:the|a) (\w+)", self.system)[1]
+        named = re.match(r"You are (?:the|a) (\w+)", self.system)
+        return named[1] if named and named[1] in ROLES else "guest"
 
     @property
     def turn(self):

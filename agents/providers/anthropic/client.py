@@ -14,10 +14,17 @@ from missionlog.agents.providers.anthropic import models, platforms
 from missionlog.agents.providers.anthropic.body import betas_of, body_of
 from missionlog.agents.providers.anthropic.errors import NOT_THE_API, meaning_of
 from missionlog.agents.providers.anthropic.events import Events
-from missionlog.agents.providers.anthropic.stream import StreamedReply
+from missionlog.agents.providers.anthropic.stream import KeptReply, StreamedReply
 from missionlog.agents.providers.config import ModelConfig, ModelFacts
 from missionlog.agents.providers.errors import PassingFault, Stop
-from missionlog.agents.providers.provider import CallLimits, CallProgress, Diagnosis, ModelReply, ModelRequest
+from missionlog.agents.providers.provider import (
+    CallLimits,
+    CallProgress,
+    Diagnosis,
+    GuestRequest,
+    ModelReply,
+    ModelRequest,
+)
 from missionlog.domain.mission.outcomes import ProviderRefused
 
 CONNECT_TIMEOUT_S = 10
@@ -98,6 +105,15 @@ class AnthropicProvider:
         body = body_of(config, request, limits.max_tokens)
         try:
             async with self.events(body, config.model, limits.silence_s, betas_of(config, request)) as events:
+                return await self._read(events, streamed, progress)
+        finally:
+            progress.usage = streamed.usage()
+
+    async def forward(self, request: GuestRequest, limits: CallLimits, progress: CallProgress) -> ModelReply:
+        model = request.body["model"]
+        streamed = KeptReply(model, limits.max_tokens, request.events)
+        try:
+            async with self.events([orjson.dumps(request.body)], model, limits.silence_s, request.betas) as events:
                 return await self._read(events, streamed, progress)
         finally:
             progress.usage = streamed.usage()

@@ -7,7 +7,7 @@ from email.utils import parsedate_to_datetime
 
 import anthropic
 
-from missionlog.agents.providers.errors import Overflow, PassingFault, RateLimited, Rejected, Stop
+from missionlog.agents.providers.errors import BadRequest, Overflow, PassingFault, RateLimited, Rejected, Stop
 from missionlog.domain.mission.outcomes import ProviderRefused
 from missionlog.domain.shared.wording import brief
 
@@ -56,8 +56,10 @@ def meaning_of(error: anthropic.APIError, said: str, model: str, credentials: st
         return PassingFault(f"{status}: {said}", _retry_after_s(error))
     else:
         cause = _REMEDIES.get(status, "the provider refuses the request").format(model=model, credentials=credentials)
-    stop = Rejected if status == 400 and said.startswith("messages.") else Stop  # it begins with the field's path
-    return stop(ProviderRefused(error=f"{cause} ({status}: {said})"))
+    refused = ProviderRefused(error=f"{cause} ({status}: {said})")
+    if status != 400:
+        return Stop(refused)
+    return (Rejected if said.startswith("messages.") else BadRequest)(refused, said)  # it begins with the field's path
 
 
 def _certificate_error(error: BaseException | None) -> BaseException | None:

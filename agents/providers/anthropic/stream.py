@@ -100,6 +100,18 @@ class StreamedReply:
         return list(blocks.values())
 
 
+class KeptReply(StreamedReply):
+    """Its events are kept as they came, to be passed on."""
+
+    def __init__(self, model: str, max_tokens: int, events: list[Block]) -> None:
+        super().__init__(model, max_tokens)
+        self._events = events
+
+    def take(self, event: Block) -> None:
+        super().take(event)
+        self._events.append(event)
+
+
 def _sendable(block: Block) -> Block:
     """A model can write a name that the API would not take back."""
     if block["type"] != "tool_use":
