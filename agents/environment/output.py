@@ -58,8 +58,8 @@ class Mask:
         self._sorted = sorted(self._names)
         self._held = ""
 
-    def with_also(self, variables: Mapping[str, str]) -> "Mask":
-        return Mask(variables, self._names)
+    def with_also(self, variables: Mapping[str, str], names_by_value: Mapping[str, str] = {}) -> "Mask":
+        return Mask(variables, {**self._names, **names_by_value})
 
     def text(self, text: str) -> str:
         pieces, done = [], 0

@@ -2,6 +2,7 @@
 
 import asyncio
 import hmac
+import json
 import secrets
 from http import HTTPStatus
 from typing import Any
@@ -76,6 +77,11 @@ def _parsed(body: bytes) -> Any:
         raise NotPassedOn(400, f"the body is not JSON: {error}") from None
 
 
+def _encoded(value: Block) -> bytes:
+    """orjson takes no half emoji, which a model can write."""
+    return json.dumps(value).encode()
+
+
 def _as_message(whole: WholeReply) -> Block:
     message: Block = {}
     for event in whole.events:
@@ -115,13 +121,13 @@ class _Exchange:
         return b"".join(pieces)
 
     def answer(self, value: Block, status: int = 200) -> None:
-        body = orjson.dumps(value)
+        body = _encoded(value)
         self._write(_head(status, "application/json", f"content-length: {len(body)}") + body)
 
     def stream(self, events: list[Block]) -> None:
         head = b"" if self._is_streaming else _head(200, "text/event-stream", "cache-control: no-cache")
         self._is_streaming = True
-        lines = (b"event: %b\ndata: %b\n\n" % (str(event["type"]).encode(), orjson.dumps(event)) for event in events)
+        lines = (b"event: %b\ndata: %b\n\n" % (str(event["type"]).encode(), _encoded(event)) for event in events)
         self._write(head + b"".join(lines))
 
     def refuse(self, refused: NotPassedOn) -> None:

@@ -1,18 +1,23 @@
 """Where a guest's program is on this host, and what a sandbox must show of it. All of it blocks."""
 
 import os
+import re
 import shutil
 from pathlib import Path
 from typing import NamedTuple
 
 from missionlog.agents.environment.sandbox import paths_granted
+from missionlog.agents.secrets.known import read_regular
 from missionlog.domain.mission.guest import Guest
+
+_TOKEN = re.compile(rb"[\w.~+/-]{24,}")
 
 
 class Installation(NamedTuple):
     argv: list[str]
     read: list[Path]
     credentials: list[Path]
+    tokens: dict[str, str]  # what looks secret in those, each with its file's name
 
 
 def find_program(guest: Guest, directory: Path | None = None) -> str | None:
@@ -39,7 +44,12 @@ def installation_of(guest: Guest, directory: Path) -> Installation | None:
     packages = [place for file in files for place in _package_of(file)]
     credentials = paths_granted(guest.sign_in.files if guest.sign_in else (), directory)
     read = [*files, *packages, *paths_granted(guest.read, directory)]
-    return Installation([program, *guest.command[1:]], read, credentials)
+    return Installation([program, *guest.command[1:]], read, credentials, _tokens_in(credentials))
+
+
+def _tokens_in(credentials: list[Path]) -> dict[str, str]:
+    contents = {path.name: read_regular(path.resolve()) or b"" for path in credentials}
+    return {token.decode(): name for name, content in contents.items() for token in _TOKEN.findall(content)}
 
 
 def _lies_in(entry: Path, directory: Path) -> bool:

@@ -27,8 +27,8 @@ class GuestPrompter(Prompter):
     def has_new_directive(self) -> bool:
         return len(self._job.directives()) > self._directives_sent
 
-    def _prompts(self) -> list[Block]:
-        """Those that it is known to have heard. After a crash, one with no sign of that may be lost."""
+    def _heard(self) -> list[Block]:
+        """The prompts that it is known to have heard. After a crash, one with no sign of that may be lost."""
         return [
             entry.data
             for entry, following in pairwise(self._chat.context)
@@ -37,7 +37,7 @@ class GuestPrompter(Prompter):
 
     async def tell(self, conversation: str, records_folder: str, news: list[str]) -> str:
         """Records the next prompt, and gives it."""
-        told, facts = self._prompts(), await self._environment.facts()
+        told, facts = self._heard(), await self._environment.facts()
         self._directives_sent = len(self._job.directives())
         if told and told[-1]["conversation"] == conversation:
             text = self._next(told[-1], [*news, *self._decisions()])

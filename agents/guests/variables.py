@@ -6,13 +6,15 @@ from string import Template
 from typing import Any
 
 from missionlog.agents.environment.variables import variables_named
-from missionlog.agents.providers.config import ModelConfig
+from missionlog.agents.providers.config import SHORTEST_SECRET, ModelConfig
 from missionlog.domain.mission.guest import Guest
 
 
 def lent_to(guest: Guest, config: ModelConfig) -> dict[str, str]:
-    """The engine's variables that its profile names, apart from any that holds the provider's key."""
-    return {name: value for name, value in variables_named(guest.env).items() if config.storable(value) == value}
+    """The engine's variables that its profile names, apart from any that holds the job's key or the host's."""
+    keys = [config.key, *variables_named(("ANTHROPIC_API_KEY", "ANTHROPIC_AUTH_TOKEN")).values()]
+    keys = [key.strip() for key in keys if len(key.strip()) >= SHORTEST_SECRET]
+    return {name: value for name, value in variables_named(guest.env).items() if not any(key in value for key in keys)}
 
 
 def written_for(guest: Guest, fields: Mapping[str, str]) -> dict[str, str]:

@@ -88,6 +88,7 @@ class Visit:
         installed = await for_jobs.run(job.mission.id, installation_of, guest, self._environment.directory)
         if not installed:
             raise GuestUnusable(why_missing(guest))
+        self.mask = self.mask.with_also({}, installed.tokens)
         home = await for_jobs.run(job.mission.id, self._made_home)
         shown = [await self._written(stack, files)] if files else []
         profile = job.mission.profile

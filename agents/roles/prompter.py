@@ -34,10 +34,13 @@ class Prompter:
         is_chat = self._context["kind"] == "goal" or self._context["task"]["workflow"] == "chat"
         return is_chat or not self._job.mission.profile.has_tool("finish")
 
+    def _heard(self) -> list[Block]:
+        return self._chat.prompts
+
     def unheard(self) -> list[str]:
         if not (directives := self._job.directives()):
             return []
-        heard = Counter(text for told in self._chat.prompts for text in told["directives"])
+        heard = Counter(text for told in self._heard() for text in told["directives"])
         return list((Counter(directives) - heard).elements())
 
     def conflicts(self) -> str | None:

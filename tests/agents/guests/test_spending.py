@@ -64,12 +64,14 @@ def test_a_spent_budget_or_a_refused_key_pauses_and_a_resume_goes_on_in_the_conv
     assert mission.tokens_used == provider.tokens
 
 
-def test_a_guest_that_signs_in_gets_its_credential_and_hosts_and_waits_out_its_limit(server, start, tmp_path, clock):
-    (credential := tmp_path / "login").write_text("mine")
+def test_a_guest_that_signs_in_gets_its_credential_and_hosts_and_waits_out_its_limit(
+    server, start, transcript, tmp_path, clock
+):
+    (credential := tmp_path / "login").write_text(token := "a-token-of-the-guests-own-account")
     resets_at = clock() + timedelta(hours=5)
     first = f"""
 assert not any(name.startswith("ANTHROPIC") for name in os.environ)
-run("cat {credential} > seen; echo renewed > {credential}; curl -s --noproxy '' {server.url}/health > health")
+run("tee seen < {credential}; echo renewed > {credential}; curl -s --noproxy '' {server.url}/health > health")
 update("usage_update", used=1, size=9, cost={{"amount": 0.5, "currency": "USD"}}, cumulativeUsage={{"totalTokens": 70}})
 raise Refusal(-32003, "Quota exceeded", {{"resetsAt": "{resets_at.isoformat()}"}})
 """
@@ -88,7 +90,8 @@ raise Refusal(-32003, "Quota exceeded", {{"resetsAt": "{resets_at.isoformat()}"}
     server.client.resume(mission.id)
     ended = server.wait(mission)
     assert (ended.status, ended.iteration, ended.tasks[0].attempts) == ("satisfied", 1, 1)
-    assert (Path(ended.workdir, "seen").read_text(), credential.read_text()) == ("mine", "renewed\n")
+    assert (Path(ended.workdir, "seen").read_text(), credential.read_text()) == (token, "renewed\n")
+    assert transcript(mission, "tool_result")[0]["content"] == "[masked $login]"
     assert json.loads(Path(ended.workdir, "health").read_text())
 
 
