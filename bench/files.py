@@ -19,6 +19,7 @@ from tests.support.commands import COMMAND, Serve
 from tests.support.trees import FORTY_LINES, make_repository, sh, write
 
 CALLS = 15
+GREP = "grep -rnI --exclude-dir=.git --exclude-dir=node_modules"  # which `search_files` leaves out too
 ONE_FILE = "echo line >> bench-{}.txt"
 
 
@@ -68,6 +69,7 @@ class FilesBench:
         writes = [model.call("shell", command=ONE_FILE.format(n)) for n in range(CALLS + 1)]
         empty = [model.call("report_progress", percent=n + 1) for n in range(CALLS)]
         mission, gaps = self.run(tree, writes + empty)
+        _, searches = self.run(tree, [model.call("search_files", pattern=f"no such text {n}") for n in range(3)])
         log_bytes = drain(self.client.export(mission))
         self.client.undo(mission)
         with TemporaryDirectory() as scratch:
@@ -77,11 +79,13 @@ class FilesBench:
             "first_shell_call_ms": gaps[1],
             "shell_call_ms": median(gaps[2 : CALLS + 2]),
             "empty_call_ms": median(gaps[CALLS + 2 : -1]),
+            "search_ms": median(searches[1:4]),
             "merge_and_end_ms": gaps[-1],
         }
         return {name: round(1000 * seconds, 1) for name, seconds in figures.items()} | {
             "bare_command_ms": bare_ms,
             "git_status_ms": ms(lambda: sh(tree, "git --no-optional-locks status --short"), 5),
+            "grep_ms": ms(lambda: sh(tree, f"{GREP} 'no such text' . || true"), 3),
             "log_bytes": log_bytes,
         }
 

@@ -10,12 +10,9 @@ from missionlog.domain.mission.state.mission import Mission
 def reported_metrics(mission: Mission) -> Reports:
     """Of the completed tasks that are newest for their key, those of the latest iteration to report each."""
     reports: Reports = {}
-    latest: dict[str, int] = {}
-    for task in mission.graph.current():  # in order of planning, so iterations never fall
-        for name, value in task.result.metrics.items() if task.result else ():
-            if latest.get(name) != task.iteration:
-                latest[name], reports[name] = task.iteration, []
-            reports[name].append((task.key, value))
+    for name in mission.graph.reporters:
+        if tasks := mission.graph.last_to_report(name):
+            reports[name] = [(task.key, task.result.metrics[name]) for task in tasks if task.result]
     if mission.findings.best:  # in research the platform measures, and a task's own claim does not count
         kept = next((done.key for done in reversed(mission.findings.experiments) if done.kept), "baseline")
         for name, measured in (("score", mission.findings.best.score), ("holdout", mission.findings.best.holdout)):

@@ -113,6 +113,7 @@ class Graph(Struct, frozen=True, gc=False):
     alarms: Alarms = ()
     blocked: Map[int, None] = Map()
     listeners: Map[str, Map[int, None]] = Map()  # signal -> the tasks that have ever been blocked on it
+    reporters: Map[str, int] = Map()  # metric -> the tasks that have reported it, as bits
     recent: tuple[int, ...] = ()
     open: int = 0
     running: int = 0
@@ -124,6 +125,19 @@ class Graph(Struct, frozen=True, gc=False):
     def current(self) -> list[Task]:
         """The newest task for each key, in the order of planning."""
         return [task for task in self if self.newest[task.spec.key] == task.number]
+
+    def last_to_report(self, metric: str) -> list[Task]:
+        """Of the tasks that are newest for their key, those of the latest iteration in which one reported it."""
+        found: list[Task] = []
+        left = self.reporters[metric]
+        while left:  # from the last to be planned, so iterations never rise
+            task = self.tasks[left.bit_length() - 1]
+            if found and task.iteration != found[0].iteration:
+                break
+            if self.newest[task.key] == task.number:
+                found.append(task)
+            left ^= 1 << task.number
+        return found[::-1]
 
     def named(self, key: str) -> Task:
         if key not in self.newest:
@@ -156,6 +170,7 @@ class Graph(Struct, frozen=True, gc=False):
         was = old.status if old else None
         ready, alarms, recent = self.ready, self.alarms, self.recent
         blocked, listeners = self.blocked, self.listeners
+        reporters = self.reporters
         if _is_ready(task) != (old is not None and _is_ready(old)):
             ready = dict(ready)
             if bits := ready.pop(task.worker, 0) ^ (1 << number):
@@ -174,6 +189,8 @@ class Graph(Struct, frozen=True, gc=False):
         completes = status == "completed" and was != "completed"
         if completes:
             recent = (*recent[1 - RECENT_TASKS :], number)
+            for metric in task.result.metrics if task.result else ():
+                reporters = reporters.set(metric, reporters.get(metric, 0) | 1 << number)
         return Graph(
             tasks,
             self.newest if old else self.newest.set(task.spec.key, number),
@@ -182,6 +199,7 @@ class Graph(Struct, frozen=True, gc=False):
             alarms,
             blocked,
             listeners,
+            reporters,
             recent,
             self.open + (status in OPEN) - (was in OPEN),
             self.running + (status == "running") - (was == "running"),
