@@ -27,7 +27,8 @@ from missionlog.domain.mission.state.graph import Task
 from missionlog.domain.mission.state.mission import Mission
 from missionlog.domain.mission.state.work import Lease
 from missionlog.domain.shared.errors import Conflict
-from missionlog.domain.workspace.workspace import Workspace
+from missionlog.domain.workspace.settings import WorkspaceLimits
+from missionlog.domain.workspace.workspace import Workspace, limits_of
 from missionlog.projections.queries.briefing import briefing
 from missionlog.store.blobs import contents
 from missionlog.store.errors import Unavailable
@@ -58,6 +59,9 @@ class Claimed:
         """No older than the claim, which has checked it, so this seldom costs a query."""
         repository, stream = self._writer.repository, workspace_stream(workspace_of(self.stream))
         return (repository.cached(stream) or await _patiently(lambda: repository.get(stream))).state or Workspace()
+
+    async def limits(self) -> WorkspaceLimits:
+        return limits_of(await self.workspace(), workspace_of(self.stream), self._writer.default_limits)
 
     async def secrets(self, names: Collection[str]) -> dict[str, str]:
         """The values of those that the job's workspace has. It is a `Conflict` if one cannot be read."""
@@ -190,13 +194,16 @@ class Job(Claimed):
             await self._change(lambda mission: delays.end(mission, cause))
 
     async def release_call(self) -> None:
-        if self.mission.reserves_calls:
+        if await self._reserves_calls():
             await self._submit(lambda tx: self._jobs.release_call(tx, ReleaseCall(self.proof)))
 
     async def _allowance(self, call: PlannedCall) -> Allowance:
         if held := budget.must_wait(self.mission):
             return held
-        return await super()._allowance(call) if self.mission.reserves_calls else call
+        return await super()._allowance(call) if await self._reserves_calls() else call
+
+    async def _reserves_calls(self) -> bool:
+        return self.mission.reserves_calls or (await self.limits()).credits_per_day is not None
 
     async def _change(self, rule: Rule) -> None:
         await self.commit(lambda tx: change(tx, self.stream, rule))

@@ -1,6 +1,7 @@
 """What every route is given: who is asking, and the parts that can answer."""
 
 import asyncio
+import re
 from collections.abc import Awaitable, Callable, Coroutine
 from contextlib import suppress
 from dataclasses import dataclass
@@ -21,6 +22,7 @@ from missionlog.commands.handlers.directories import Directories
 from missionlog.commands.handlers.forks import Forks
 from missionlog.commands.handlers.jobs import Jobs
 from missionlog.commands.handlers.missions import Missions
+from missionlog.commands.handlers.quotas import Quotas
 from missionlog.commands.handlers.starts import Starts
 from missionlog.commands.handlers.workspaces import Workspaces
 from missionlog.commands.runtime.requests import Key, Request
@@ -43,6 +45,7 @@ from missionlog.store.log.streams import mission_stream
 RAW_BODY = {
     "requestBody": {"content": {"application/octet-stream": {"schema": {"type": "string", "format": "binary"}}}}
 }
+_WHEN_FULL = re.compile(r"/(cancel|pause|stop|deny|erase|purge|tokens)$|/(jobs/\{job_id\}|workspaces|secrets)/")
 
 
 @dataclass(frozen=True)
@@ -60,6 +63,7 @@ class Services:
     eraser: Eraser
     conversations: Conversations
     workspaces: Workspaces
+    quotas: Quotas
     jobs: Jobs
     external_queues: ExternalQueues
     open_files: Callable[[Mission], Awaitable[RecordedFiles]]  # on this host; a Conflict if they are on another
@@ -105,6 +109,12 @@ class _TokenFirst(APIRoute):
     def _known_input(self) -> KnownInput:
         return KnownInput(self)
 
+    def _bytes_added(self, http: fastapi.Request) -> int | None:
+        """None for a request that only reads, stops, removes, or lets work that is under way finish."""
+        if http.method not in ("POST", "PUT") or _WHEN_FULL.search(self.path):
+            return None
+        return int(http.headers.get("Content-Length", 0))
+
     def get_route_handler(self) -> Callable[[fastapi.Request], Coroutine[Any, Any, fastapi.Response]]:
         handle = super().get_route_handler()
 
@@ -114,6 +124,7 @@ class _TokenFirst(APIRoute):
             if scheme.lower() != "bearer" or not (token := token.strip()):
                 raise Unauthenticated("send a token, as `Authorization: Bearer TOKEN`")
             http.scope["auth"] = token, await http.app.state.services.workspaces.authenticate(token)
+            await http.app.state.services.quotas.admit(http.scope["auth"][1], self._bytes_added(http))
             self._known_input.check_query(http)
             if not _streams_body(http):
                 await self._known_input.check_body(http)

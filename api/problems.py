@@ -11,7 +11,7 @@ from starlette.exceptions import HTTPException
 from starlette.types import Scope
 
 from missionlog.domain.mission.files.changes import MAX_FILE_BYTES
-from missionlog.domain.shared.errors import Refusal, explain
+from missionlog.domain.shared.errors import OverLimit, Refusal, Unaffordable, explain
 from missionlog.domain.shared.fields import MAX_BODY_BYTES, MAX_JSON_DEPTH
 from missionlog.store.errors import DISK_FULL, HostFault, Unavailable, Undecodable, host_fault_in, says_disk_is_full
 
@@ -38,8 +38,13 @@ def _try_again(cause: str) -> Response:
 
 def handle_errors(app: FastAPI) -> None:
     @app.exception_handler(Refusal)
-    async def refused(_: Request, refusal: Refusal) -> Response:
+    async def refused(http: Request, refusal: Refusal) -> Response:
         headers = {"WWW-Authenticate": "Bearer"} if refusal.status == 401 else None
+        if isinstance(refusal, OverLimit):
+            headers = {"Retry-After": str(refusal.retry_after_s)}
+        if isinstance(refusal, OverLimit | Unaffordable) and "auth" in http.scope:
+            reason = refusal.limit if isinstance(refusal, OverLimit) else "credits"
+            http.app.state.services.quotas.refusals[http.scope["auth"][1].workspace, reason] += 1
         return problem(refusal.status, str(refusal), headers, **refusal.figures)
 
     @app.exception_handler(RequestValidationError)

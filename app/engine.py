@@ -33,10 +33,12 @@ from missionlog.consumers.erasure.eraser import Eraser
 from missionlog.consumers.erasure.retention import Retention
 from missionlog.consumers.files.directories import HostDirectories
 from missionlog.consumers.files.purges import PurgeWatch
-from missionlog.consumers.jobs.dispatcher import Dispatcher, DispatcherConfig, Pool
+from missionlog.consumers.jobs.dispatcher import Dispatcher, DispatcherConfig
 from missionlog.consumers.jobs.external_queues import ExternalQueues
+from missionlog.consumers.jobs.fairness import Fairness
 from missionlog.consumers.jobs.host_faults import HostFaults
 from missionlog.consumers.jobs.parking import Parking
+from missionlog.consumers.jobs.pool import Pool
 from missionlog.consumers.jobs.presence import Presence
 from missionlog.consumers.jobs.runner import Runner
 from missionlog.consumers.jobs.sweeper import Sweeper
@@ -45,6 +47,7 @@ from missionlog.consumers.jobs.volumes import Volume, VolumeWatch
 from missionlog.consumers.jobs.wakeups import Listener, Wakeups
 from missionlog.consumers.notifications.notifier import Notifier
 from missionlog.consumers.schedules.scheduler import Scheduler
+from missionlog.consumers.workspaces import counting
 from missionlog.domain.mission.rules.due import Lane
 from missionlog.projections.maintenance import projector
 from missionlog.store.blobs import uploads
@@ -112,7 +115,8 @@ class Engine:
         self.projector = projector.Projector(self.database, self.repository)
 
         self.volume = _volume_of(settings)
-        host = Host(HostConfig(home=settings.home, volume=self.volume.name, path_of=self.volume.path_of))
+        host_config = HostConfig(home=settings.home, volume=self.volume.name, path_of=self.volume.path_of)
+        host = Host(tenancy.with_tenants(host_config, settings))
         self._leftovers = Leftovers(self.writer, settings.home)
         self.missions = Missions(self.writer, models, Preflight(host))
         self.directories = HostDirectories(self.writer, settings.home, self.volume)
@@ -135,6 +139,7 @@ class Engine:
         self.dispatcher = Dispatcher(
             config, pools, self.writer, self.runner, self.parking, self.host_faults, self._scope
         )
+        self.fairness = Fairness(self.writer, self.dispatcher, settings.yield_s)
         self.external_queues = ExternalQueues(self.writer)
 
         # With Kafka, only it wakes the dispatcher, so that following the log cannot hide a dead consumer.
@@ -161,6 +166,7 @@ class Engine:
             )
 
     def _pools(self, executors: Mapping[Lane, Executor]) -> list[Pool]:
+        executors = {lane: counting.if_there_is_room(self.missions.quotas, run) for lane, run in executors.items()}
         if self.traces:
             executors = {lane: self.traces.around(run) for lane, run in executors.items()}
         settings = self.settings
@@ -190,7 +196,7 @@ class Engine:
         if serves or (works and not self.uses_kafka):
             loops.append(partial(self.log_wakeups.follow, self.follower, self.projector))
         if works:
-            loops += [self.runner.watch_for_stops, self.runner.renew_leases]
+            loops += [self.runner.watch_for_stops, self.runner.renew_leases, self.fairness.run]
             loops.append(partial(self.host_faults.run, self.wakeups.wake))
         if (works or serves) and self._scope is None:
             loops.append(self.volume_watch.run)
@@ -202,6 +208,7 @@ class Engine:
             loops.append(partial(retention.run, self.follower))
         if serves and self._scope is None:  # a passing command may not have the servers' key
             loops.append(partial(secret_values.encrypt_again, self.database, only_clear=True))
+            loops.append(partial(counting.count_for_defaults, self.writer, self.projector))
         if "projections" in self.roles:
             loops.append(partial(self.projector.run, self.follower))
             loops.append(partial(search_index.keep_up, self.database, self.follower))

@@ -1,7 +1,8 @@
 """What /metrics shows. The parts keep plain counts, and these are read only when somebody asks."""
 
 from collections import Counter
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
+from contextlib import suppress
 from types import SimpleNamespace
 from typing import Any, NamedTuple
 
@@ -9,9 +10,13 @@ import orjson
 import sqlalchemy as sql
 
 from missionlog.app.engine import ROLE_OF_JOB, Engine
+from missionlog.app.workspace_metrics import WorkspaceMetrics
 from missionlog.commands.runtime.batch import Batch
+from missionlog.domain.shared.access import HOST_WORKSPACE
+from missionlog.domain.shared.errors import Forbidden
 from missionlog.projections.views import due_jobs
 from missionlog.store.errors import Unavailable
+from missionlog.store.log.streams import workspace_of
 from missionlog.store.tables.schema import parked
 
 TOKEN_KINDS = ("input", "output", "cache_read", "cache_write")
@@ -29,23 +34,34 @@ class Metrics:
         self._engine = engine
         self._commits = self._events = 0
         self._tokens = Counter(dict.fromkeys(TOKEN_KINDS, 0))
+        self._workspaces = WorkspaceMetrics(engine)
         engine.writer.on_commit.append(self._count)
 
     def _count(self, batch: Batch) -> None:
         self._commits += 1
         self._events += len(batch.rows)
-        for _, _, name, stored in batch.rows:
+        for stream, _, name, stored in batch.rows:
             if name == "UsageCharged":
-                usage = orjson.loads(stored)["data"]["usage"]
-                self._tokens.update({kind: usage[f"{kind}_tokens"] for kind in TOKEN_KINDS})
+                charged = orjson.loads(stored)["data"]
+                tokens = {kind: charged["usage"][f"{kind}_tokens"] for kind in TOKEN_KINDS}
+                self._tokens.update(tokens)
+                self._workspaces.charged(workspace_of(stream), sum(tokens.values()), charged.get("credits"))
 
-    async def scrape(self) -> bytes:
+    async def scrape(self, token: str | None = None) -> bytes:
+        of_workspaces: Iterable[Any] = ()
+        with suppress(Unavailable):
+            if token:
+                reader = await self._engine.workspaces.authenticate(token)
+                reader.must("read")
+                if reader.workspace != HOST_WORKSPACE:
+                    raise Forbidden(f"each workspace's figures are for tokens of the workspace `{HOST_WORKSPACE}`")
+                of_workspaces = self._workspaces.families()
         try:
             stored = await self._of_the_database()
         except Unavailable:  # an outage is when the rest is wanted most
             stored = []
         is_up = Figure("database_up", "Whether the database answered this scrape", bool(stored))
-        return _exposition([is_up, *stored, *self._of_this_process(), *self._of_kafka()])
+        return _exposition([is_up, *stored, *self._of_this_process(), *self._of_kafka()], of_workspaces)
 
     async def _of_the_database(self) -> list[Figure]:
         engine, database = self._engine, self._engine.database
@@ -86,7 +102,7 @@ class Metrics:
             yield Figure("consumer_ignored_total", "Records that were not missionlog's events", member.ignored)
 
 
-def _exposition(figures: list[Figure]) -> bytes:
+def _exposition(figures: list[Figure], more: Iterable[Any]) -> bytes:
     # Here, so that only a process that is scraped loads the library.
     from prometheus_client import generate_latest
     from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily
@@ -98,5 +114,5 @@ def _exposition(figures: list[Figure]) -> bytes:
         for key, number in value.items() if isinstance(value, Mapping) else [("", value)]:
             family.add_metric([key] if label else [], number)
         families.append(family)
-    collector: Any = SimpleNamespace(collect=lambda: families)
+    collector: Any = SimpleNamespace(collect=lambda: [*families, *more])
     return generate_latest(collector)

@@ -51,6 +51,7 @@ def services_of(engine: Engine) -> Services:
         forks=engine.forks,
         conversations=engine.conversations,
         workspaces=engine.workspaces,
+        quotas=engine.missions.quotas,
         jobs=engine.jobs,
         external_queues=engine.external_queues,
         directories=engine.directories,

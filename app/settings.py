@@ -8,7 +8,7 @@ from typing import Annotated, Literal, Self, get_args
 
 from filelock import FileLock
 from platformdirs import user_data_path
-from pydantic import Field, FilePath, SecretStr, field_validator, model_validator
+from pydantic import ByteSize, Field, FilePath, SecretStr, field_validator, model_validator
 from pydantic_settings import BaseSettings, SettingsConfigDict
 
 from missionlog.domain.workspace.settings import DailyCredits, WorkspaceLimits
@@ -53,6 +53,7 @@ class Settings(BaseSettings):
     lease_s: Annotated[float, Field(gt=0)] = 30
     drain_s: Annotated[float, Field(ge=0)] = 25  # how long running calls and commands may go on after SIGTERM
     receipt_days: Annotated[float, Field(ge=1, le=36_500)] = 7  # how long an Idempotency-Key is remembered
+    yield_s: Annotated[float, Field(ge=0)] = 3  # how long a workspace with no slot waits before a job is stopped for it
     sweep_s: Annotated[float, Field(ge=0)] = 5  # 0 turns the sweep off
 
     secret_keys: SecretStr | None = None  # with commas between; the first encrypts
@@ -63,6 +64,11 @@ class Settings(BaseSettings):
     oidc_role_claim: str = "role"
     oidc_person_claim: str = "sub"
     oidc_allow_default_workspace: bool = False
+
+    tenant_path: str | None = None  # the PATH of tenants' commands; by default, the system's own folders
+    tenant_memory: ByteSize = ByteSize(4 * 10**9)  # these three are for each of their sandboxes
+    tenant_processes: Annotated[int, Field(ge=8, le=10**6)] = 1024
+    tenant_disk: ByteSize = ByteSize(4 * 10**9)
 
     workspace_slots: Limit | None = None
     workspace_active_missions: Limit | None = None

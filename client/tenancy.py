@@ -5,7 +5,7 @@ from typing import Any
 
 from missionlog.client.blocking import call
 from missionlog.client.transport import Transport, path, read
-from missionlog.contracts.tenancy import SecretsRotated, SecretView, WorkspaceView
+from missionlog.contracts.tenancy import SecretsRotated, SecretView, WorkspaceView, WorkspaceWithUsage
 
 
 class TenancyCalls(Transport):
@@ -14,8 +14,8 @@ class TenancyCalls(Transport):
         return self.each(WorkspaceView, "/workspaces")
 
     @call
-    async def workspace(self, name: str) -> WorkspaceView:
-        return await self.get(WorkspaceView, path("workspaces", name))
+    async def workspace(self, name: str) -> WorkspaceWithUsage:
+        return await self.get(WorkspaceWithUsage, path("workspaces", name))
 
     @call
     async def save_workspace(self, /, name: str, **settings: Any) -> WorkspaceView:

@@ -4,7 +4,7 @@ from typing import Annotated
 
 from pydantic import Field
 
-from missionlog.contracts.models.base import Answer
+from missionlog.contracts.models.base import Answer, Credits
 from missionlog.domain.shared.fields import Value
 from missionlog.domain.workspace.settings import WorkspaceLimits
 
@@ -15,6 +15,17 @@ class WorkspaceView(Answer):
     effective_limits: WorkspaceLimits  # with the host's defaults
     retention_days: int | None
     allow_run: bool
+
+
+class WorkspaceUsage(Answer):
+    active_missions: int
+    stored_bytes: int
+    slots: int | None  # these two are counted only while they have a limit
+    credits_today: Credits | None
+
+
+class WorkspaceWithUsage(WorkspaceView):
+    usage: WorkspaceUsage
 
 
 class SecretValue(Value):

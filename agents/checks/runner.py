@@ -112,7 +112,7 @@ class CheckRunner:
                 command,
                 environment.real_directory,
                 scratch.path,
-                plain_environment() | own,
+                self.host.plain_variables(self.job) | own,
                 check.report,
                 environment.directory,
             )

@@ -26,11 +26,17 @@ class Bubblewrap(LocalEnvironment):
     _own_variables: ClassVar[Mapping[str, str]] = {"TMPDIR": "/tmp"}
 
     def __init__(
-        self, job: Job, data: Path, workplace: Workplace, tools: ProjectTools, read: Sequence[Path] = ()
+        self,
+        job: Job,
+        data: Path,
+        workplace: Workplace,
+        tools: ProjectTools,
+        read: Sequence[Path] = (),
+        opened: Sandbox | None = None,
     ) -> None:
         super().__init__(job, data, workplace)
         self._tools = tools
-        self._opened, self._read = job.mission.spec.sandbox or Sandbox(), read
+        self._opened, self._read = opened or job.mission.spec.sandbox or Sandbox(), read
         self.way_out = WayOut(job, data, has_own_network=self._opened.network is not True)
         self._watch = Watch(Limits.of(self._opened, data), self._own_places)
 

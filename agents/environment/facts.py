@@ -23,9 +23,15 @@ _TOOLCHAINS = (
     *("gcc", "clang", "make", "cmake", "git"),
 )
 _PATHS_NAMED = 12
+_OF_A_TENANT = (
+    "Commands have only the programs that are installed on the system, and no network, so nothing can be downloaded.",
+    "Outside the working directory, commands can write only to /tmp and an empty home directory.",
+)
 
 
 async def of(job: Job, data: Path, *, is_confined: bool) -> list[str]:
+    if job.mission.start.confined:
+        return list(_OF_A_TENANT)
     read_only: list[Unrecorded] = []
     if job.mission.directory:
         with suppress(FilesError, GitError):  # the job's first use of the files says what is wrong

@@ -7,13 +7,14 @@ from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
 
-from missionlog.agents.environment import consent, facts, sandbox, scratch
+from missionlog.agents.environment import consent, facts, sandbox, scratch, tenant
 from missionlog.agents.environment.bare_host import BareHost
 from missionlog.agents.environment.base import Environment, SetupFailed
 from missionlog.agents.environment.bubblewrap import Bubblewrap
 from missionlog.agents.environment.process import CommandResult
 from missionlog.agents.environment.project_tools import ProjectTools
 from missionlog.agents.environment.setup import Preparation, Setup
+from missionlog.agents.environment.variables import SYSTEM_PATH
 from missionlog.agents.environment.variables import plain_environment as plain_environment
 from missionlog.agents.environment.variables import variables_named as variables_named
 from missionlog.agents.files.contents import FilesError
@@ -27,7 +28,7 @@ from missionlog.agents.workplaces.private import PrivateWorkplace
 from missionlog.agents.workplaces.recorder import Recorders
 from missionlog.agents.workplaces.throwaway import Throwaway
 from missionlog.domain.mission.files.changes import FileVersion
-from missionlog.domain.mission.spec import ModelRole
+from missionlog.domain.mission.spec import ModelRole, Sandbox
 from missionlog.domain.mission.state.mission import Mission
 from missionlog.domain.shared.errors import Conflict
 
@@ -39,6 +40,8 @@ class HostConfig:
     home: Path  # missionlog's data directory
     volume: str
     path_of: Callable[[Mission], Path] | None = None  # where this host has the directory, for a job of any kind
+    tenant_path: str = SYSTEM_PATH  # where tenants' commands find programs
+    tenant_limits: Sandbox = Sandbox()  # noqa: RUF009 (it is frozen)
 
 
 class Host:
@@ -125,6 +128,16 @@ class Host:
         """As the job's environments will say, for asking before one is opened."""
         return _wants_sandbox(job) and not await _is_confined(job)
 
+    def plain_variables(self, job: Job) -> dict[str, str]:
+        """Those that each of the job's commands is given."""
+        return tenant.variables(self.config.tenant_path) if job.mission.start.confined else plain_environment()
+
+    async def _tenant_limits(self, job: Job) -> Sandbox:
+        """A command may not write more than its workspace could keep."""
+        limits = self.config.tenant_limits
+        sizes = [size for size in (limits.disk, (await job.limits()).stored_bytes) if size]
+        return limits.model_copy(update={"disk": min(sizes, default=None)})
+
     async def facts(self, job: Job) -> list[str]:
         """Sentences for a prompt: the toolchains found, the network, and what is read-only."""
         try:
@@ -166,7 +179,11 @@ class Host:
         installing: Preparation | None = None,
     ) -> AsyncIterator[Environment]:
         environment: Bubblewrap | BareHost
-        if is_confined:
+        if job.mission.start.confined:
+            tools = ProjectTools(job, self.config.home, workplace, None, None)
+            limits = await self._tenant_limits(job)
+            environment = tenant.TenantSandbox(job, self.config.home, workplace, tools, self.config.tenant_path, limits)
+        elif is_confined:
             tools = ProjectTools(job, self.config.home, workplace, None if installing else self._setup(job), installing)
             environment = Bubblewrap(job, self.config.home, workplace, tools, read)
         else:
@@ -186,7 +203,7 @@ class Host:
 def _wants_sandbox(job: Job) -> bool:
     """Checks run under the same conditions before the first task is planned as they will at the end."""
     mission = job.mission
-    if job.lease.task or job.lease.kind == "checks":
+    if job.lease.task or job.lease.kind == "checks" or mission.start.confined:
         return mission.is_sandboxed
     role = _GUEST_ROLES.get(job.lease.kind)
     has_guest = role is not None and mission.profile.guest_for(role) is not None
@@ -195,4 +212,6 @@ def _wants_sandbox(job: Job) -> bool:
 
 async def _is_confined(job: Job) -> bool:
     """It holds for the whole job, as no model task starts while a command runs unconfined."""
+    if job.mission.start.confined:  # where no sandbox can start, its commands are refused
+        return True
     return _wants_sandbox(job) and not await asyncio.to_thread(sandbox.unavailable)

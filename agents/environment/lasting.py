@@ -10,7 +10,6 @@ from typing import Self
 from missionlog.agents.environment import programs
 from missionlog.agents.environment.process import GRACE_S, Collector, CommandResult
 from missionlog.agents.environment.spawner import FRAME, OUTPUT, TIMED_OUT
-from missionlog.agents.environment.variables import plain_environment
 
 KILLED = 137  # as a shell reports it
 _LOST = "\n[the sandbox has ended, with all that ran in it; the next command gets a new one]"
@@ -25,7 +24,7 @@ class LastingProcesses:
         self._answers, self._complaints = process.stdout, process.stderr
 
     @classmethod
-    async def start(cls, spawner: Sequence[str]) -> Self:
+    async def start(cls, spawner: Sequence[str], env: Mapping[str, str]) -> Self:
         pipe = asyncio.subprocess.PIPE
         # Its own session keeps a Ctrl-C at the terminal from reaching it: that only pauses a mission.
         process = await asyncio.create_subprocess_exec(
@@ -34,7 +33,7 @@ class LastingProcesses:
             stdout=pipe,
             stderr=pipe,
             cwd="/",
-            env=plain_environment(),
+            env=env,
             start_new_session=True,
         )
         return cls(process)

@@ -185,7 +185,7 @@ class LocalEnvironment(ABC):
     async def _started(self) -> LastingProcesses:
         if not self._lasting or self._lasting.has_ended:
             await self.end_commands()
-            self._lasting = await LastingProcesses.start(await self._spawner())
+            self._lasting = await LastingProcesses.start(await self._spawner(), await self._plain_variables())
             self._on_start(self._lasting.pid)
         return self._lasting
 

@@ -36,7 +36,7 @@ def unavailable() -> str | None:
     """Why no sandbox can start on this machine, and what to do about it."""
     if not _bubblewrap():
         return f"bubblewrap is not installed: install it (Linux only; `apt install bubblewrap`), {_REMEDY}"
-    argv = [*_start(), *_mounts(dict.fromkeys(_SYSTEM, "--ro-bind")), "/bin/sh", "-c", ":"]
+    argv = [*start(), *mount_options(dict.fromkeys(_SYSTEM, "--ro-bind")), "/bin/sh", "-c", ":"]
     probe = subprocess.run(argv, stdin=subprocess.DEVNULL, capture_output=True, text=True, errors="replace")
     if probe.returncode:
         health.must_be_well(())  # or a passing fault would be remembered for as long as the process lives
@@ -83,13 +83,13 @@ def confine(
         directory: ("--ro-bind" if is_installation else "--bind", view.real),
         **{target: ("--bind" if mount.is_writable else "--ro-bind", mount.source) for target, mount in mounts.items()},
     }
-    hidden = [data, *_private_settings(), *([home] if is_within(home, _SYSTEM) else [])]
+    hidden = [data, *private_settings(), *([home] if is_within(home, _SYSTEM) else [])]
     hidden += [path.resolve() for path in provided.hidden if not is_within(path.resolve(), [*writable, *chosen])]
     return [
-        *_start(),
+        *start(),
         *(["--share-net"] if opened.network is True else []),
         *("--dir", str(home)),
-        *_mounts(places, hidden, binds, [path for path in provided.mounts if path.resolve() in mounts]),
+        *mount_options(places, hidden, binds, [path for path in provided.mounts if path.resolve() in mounts]),
         *("--chdir", str(directory)),
     ]
 
@@ -128,7 +128,7 @@ def _bubblewrap() -> str | None:
     return programs.find("bwrap")
 
 
-def _start() -> list[str]:
+def start() -> list[str]:
     return [str(_bubblewrap()), *_ISOLATION, *_OWN_DIRECTORIES]
 
 
@@ -143,7 +143,7 @@ def paths_granted(names: Sequence[str], directory: Path) -> list[Path]:
     ]
 
 
-def _mounts(
+def mount_options(
     places: dict[Path, str],
     hidden: Sequence[Path] = (),
     binds: Mapping[Path, tuple[str, Path]] = {},
@@ -179,7 +179,7 @@ def _links_along(path: Path) -> Iterator[Path]:
 
 
 @cache
-def _private_settings() -> list[Path]:
+def private_settings() -> list[Path]:
     """What in /etc is not for everybody. Its owner could read it, and the engine may run as root."""
     private = []
     for parent, folders, files in os.walk("/etc"):

@@ -2,9 +2,9 @@
 
 from missionlog.api.calls import Admin, Caller, Cursor, Limit, PathName, Reader, token_router
 from missionlog.commands.messages.workspaces import ConfigureWorkspace, DeleteWorkspace
-from missionlog.consumers.workspaces import deletion
+from missionlog.consumers.workspaces import counting, deletion
 from missionlog.contracts.models import Identified, Page
-from missionlog.contracts.tenancy import WorkspaceView
+from missionlog.contracts.tenancy import WorkspaceView, WorkspaceWithUsage
 from missionlog.domain.workspace.settings import WorkspaceSettings
 from missionlog.projections.queries import workspaces
 from missionlog.projections.queries.paging import sliced
@@ -20,15 +20,19 @@ async def list_workspaces(caller: Admin, cursor: Cursor = None, limit: Limit = 2
 
 
 @router.get("/workspaces/{name}")
-async def get_workspace(caller: Reader, name: PathName) -> WorkspaceView:
+async def get_workspace(caller: Reader, name: PathName) -> WorkspaceWithUsage:
     caller.actor.must_see(name)
-    return await _show(caller, name)
+    await caller.services.projector.catch_up()
+    return await workspaces.with_usage(caller.services.writer, await _show(caller, name))
 
 
 @router.put("/workspaces/{name}")
 async def put_workspace(caller: Admin, name: PathName, settings: WorkspaceSettings) -> WorkspaceView:
     """Makes the workspace, or changes the settings that are given. Its own admin can only tighten them."""
-    await caller.services.workspaces.configure(caller.request, ConfigureWorkspace(name, settings))
+    services = caller.services
+    await services.workspaces.configure(caller.request, ConfigureWorkspace(name, settings))
+    if "limits" in settings.model_fields_set:
+        await counting.count_again(services.writer, services.projector, name)
     return await _show(caller, name)
 
 

@@ -23,7 +23,8 @@ async def upload_file(
 ) -> UploadedFile:
     """The body is the file's bytes, up to 128 MiB. For 24 hours, a mission's `files` can name the id."""
     try:
-        upload = await uploads.upload(caller.services.writer, caller.request, UploadFile(http.stream(), executable))
+        services, command = caller.services, UploadFile(http.stream(), executable)
+        upload = await uploads.upload(services.writer, services.quotas, caller.request, command)
     except ClientDisconnect:
         raise Invalid("the upload was cut short, and nothing of it was kept") from None
     content = upload.content

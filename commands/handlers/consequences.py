@@ -1,13 +1,16 @@
 """Writing a mission's events together with all that follows from them, in this and other streams."""
 
 from collections.abc import Callable, Sequence
+from decimal import Decimal
 
+from missionlog.commands.handlers import limits
 from missionlog.commands.runtime.batch import RefusalWithEvents, Tx
 from missionlog.domain.billing import account, ceiling
 from missionlog.domain.conversation import replies
 from missionlog.domain.conversation.conversation import MessagePosted
 from missionlog.domain.mission import events as e
 from missionlog.domain.mission.rules.advance import advance
+from missionlog.domain.mission.rules.jobs import paused_at
 from missionlog.domain.mission.state.mission import Mission
 from missionlog.domain.shared.access import PLATFORM
 from missionlog.domain.shared.errors import Erased, NotFound, Refusal, Unaffordable
@@ -61,6 +64,10 @@ def _conclude(tx: Tx, stream: str, mission: Mission, written: list[Event], launc
     while events := advance(mission, tx.now) or (metered and _cover(tx, mission, written, launches)):
         mission = tx.emit(stream, events, PLATFORM)
         written += events
+    spent = sum((event.credits or Decimal(0) for event in written if isinstance(event, e.UsageCharged)), Decimal(0))
+    if (overspent := limits.count(tx, stream, spent)) and not (mission.pause or mission.ending):
+        written.append(paused_at(overspent))
+        mission = tx.emit(stream, written[-1:], PLATFORM)
     cause = tx.cause
     if metered and any(type(event) not in _FREE for event in written):
         ledger = account_stream(mission.workspace)

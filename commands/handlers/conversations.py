@@ -4,7 +4,7 @@ from decimal import Decimal
 from functools import partial
 from typing import NamedTuple
 
-from missionlog.commands.handlers import steering
+from missionlog.commands.handlers import limits, steering
 from missionlog.commands.handlers.consequences import change, read_mission
 from missionlog.commands.handlers.metering import must_afford_a_call
 from missionlog.commands.handlers.missions import Missions, StartingPoint
@@ -82,6 +82,7 @@ class Conversations:
     def _classify(self, tx: Tx, stream: str, actor: Actor, text: str, agent: str) -> ChatAnswer:
         actor.must_be_named()
         profile = self._missions.profile(tx, actor.workspace, agent)
+        limits.must_admit_a_mission(tx, actor.workspace)  # before its size is paid for
         must_afford_a_call(tx, actor.workspace, profile, self._missions.models.prices)
         requested = c.ClassificationRequested(
             text=text, sender=actor.name, role=actor.role, profile=profile, timeout_s=c.CLASSIFY_TIMEOUT_S
@@ -95,20 +96,24 @@ class Conversations:
             self._act_on_size(tx, stream, outcome, usage)
         elif usage:  # the message has been dealt with, but the call was made all the same
             rates = credits.rates_for(usage, None, self._missions.models.prices)
-            _charge_classifier(tx, workspace_of(stream), None, usage, rates)
+            _charge_classifier(tx, stream, None, usage, rates)
 
     def allow_call(self, tx: Tx, stream: str, lease_hash: str, call: ceiling.PlannedCall) -> Allowance:
         """As for a mission's job, with the call's worst case held for the conversation."""
         if not any(lease.hash == lease_hash for lease in tx.stream(stream).state.leases.values()):
             raise LeaseLost("the message has been dealt with")
-        ledger, name = account_stream(workspace_of(stream)), subject_of(stream)
-        if (account := tx.stream(ledger).state) is None:
-            return call
-        if (price := self._missions.models.prices.get(call.model)) is None:
-            return ProviderRefused(error=credits.no_price(call.model))
-        allowed = ceiling.afford(call, price, ceiling.funds_of_conversation(account, name))
+        workspace, name, prices = workspace_of(stream), subject_of(stream), self._missions.models.prices
+        allowed = limits.within_the_day(tx, workspace, call, prices, limits.set_aside_for(tx, stream))
+        account, price = tx.stream(account_stream(workspace)).state, prices.get(call.model)
+        if price is None:
+            return ProviderRefused(error=credits.no_price(call.model)) if account else allowed
+        if account and isinstance(allowed, ceiling.PlannedCall):
+            allowed = ceiling.afford(allowed, price, ceiling.funds_of_conversation(account, name))
         if isinstance(allowed, ceiling.PlannedCall):
-            tx.emit(ledger, ceiling.hold_for_conversation(account, name, allowed.worst_case(price)), PLATFORM)
+            worst_case = allowed.worst_case(price)
+            if account:
+                tx.emit(account_stream(workspace), ceiling.hold_for_conversation(account, name, worst_case), PLATFORM)
+            limits.count(tx, stream, set_aside=worst_case)
         return allowed
 
     def give_up_if_late(self, tx: Tx, stream: str) -> None:
@@ -122,6 +127,7 @@ class Conversations:
         else:
             sized = c.MessageClassified(size="medium", fallback=getattr(outcome, "error", "it was interrupted"))
         tx.emit(stream, [sized])
+        limits.count(tx, stream)
         if account := tx.stream(ledger := account_stream(workspace_of(stream))).state:
             tx.emit(ledger, ceiling.hold_for_conversation(account, subject_of(stream), Decimal(0)), PLATFORM)
         sender, spec = Actor(request.sender, workspace_of(stream), request.role), c.spec_for(request, sized.size)
@@ -134,19 +140,21 @@ class Conversations:
             reply = ChatAnswer(f"That could not be started: {refusal}.", None)
         if usage and usage.total:
             rates = credits.rates_for(usage, request.profile.small_model, self._missions.models.prices)
-            _charge_classifier(tx, sender.workspace, reply.mission_id, usage, rates)
+            _charge_classifier(tx, stream, reply.mission_id, usage, rates)
         _say(tx, stream, reply)
 
 
-def _charge_classifier(tx: Tx, workspace: str, mission_id: str | None, usage: Usage, rates: Rates | None) -> None:
+def _charge_classifier(tx: Tx, conversation: str, mission_id: str | None, usage: Usage, rates: Rates | None) -> None:
     """To the run that the message led to, and with none, to the workspace."""
-    charged = credits.charged("classify", usage, rates)
+    workspace, charged = workspace_of(conversation), credits.charged("classify", usage, rates)
     if mission_id:
         stream = mission_stream(workspace, mission_id)
         if rates or not read_mission(tx, stream).spending.metered:  # or it would pause for a price
             change(tx, stream, lambda _: [charged])
-    elif charged.credits and tx.stream(ledger := account_stream(workspace)).version:
-        tx.emit(ledger, [CreditsCharged(mission="", amount=charged.credits)], PLATFORM)
+    elif charged.credits:
+        limits.count(tx, conversation, charged.credits)
+        if tx.stream(ledger := account_stream(workspace)).version:
+            tx.emit(ledger, [CreditsCharged(mission="", amount=charged.credits)], PLATFORM)
 
 
 def _say(tx: Tx, stream: str, reply: ChatAnswer) -> None:

@@ -80,6 +80,7 @@ async def start_once_ready(
     try:
         try:
             start = await prepare(new)
+            await missions.quotas.must_have_room(new.workspace, exactly=True)  # with the copies of its files
         except Refusal as refusal:
             start = partial(_refuse, refusal)  # unless another try has gone through meanwhile
         mission = await missions.answer(request, start)

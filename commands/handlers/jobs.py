@@ -6,6 +6,7 @@ from decimal import Decimal
 from hashlib import sha256
 from typing import Any
 
+from missionlog.commands.handlers import limits
 from missionlog.commands.handlers.consequences import Rule, change, read_mission
 from missionlog.commands.handlers.conversations import Conversations
 from missionlog.commands.messages.jobs import AllowCall, FinishJob, LeaseProof, ReleaseCall, ReportOnJob
@@ -21,7 +22,7 @@ from missionlog.domain.mission.state.mission import Mission
 from missionlog.domain.mission.state.work import Lease
 from missionlog.domain.shared.event import Event
 from missionlog.store.log import codec
-from missionlog.store.log.streams import account_stream, session_stream, workspace_of, workspace_stream
+from missionlog.store.log.streams import account_stream, session_stream
 
 
 def hash_lease(lease: str) -> str:
@@ -46,7 +47,6 @@ def claim(
 ) -> LeaseProof:
     """Claim the next job of a lane that is due, with the actor as its holder."""
     current = tx.stream(stream)
-    tx.stream(workspace_stream(workspace_of(stream)))  # so that the job knows its workspace's newest secrets
     tx.cause = codec.event_id(stream, current.version)
     claimed: e.Claim
     if lane == due.CLASSIFY:
@@ -55,6 +55,8 @@ def claim(
     else:
         claimed = jobs.claim(current.state, lane, lease_hash, lease_s, tx.actor, directory)
     tx.emit(stream, [claimed])
+    if lane.by != "external":
+        limits.count(tx, stream)  # which reads the workspace, so the job also knows its newest secrets
     return LeaseProof(stream, claimed.job, lease_hash)
 
 
@@ -98,7 +100,8 @@ class Jobs:
         mission, cost = read_mission(tx, proof.stream), Decimal(0)
         lease = jobs.held_lease(mission, proof.job, proof.lease_hash)
         call = budget.within_strict_budget(mission, lease, call)
-        if mission.spending.metered or mission.credits_left is not None:
+        has_daily_limit = limits.read(tx, mission.workspace).credits_per_day is not None
+        if mission.spending.metered or mission.credits_left is not None or has_daily_limit:
             allowed = self._affordable(tx, mission, lease, call)
             if not isinstance(allowed, ceiling.PlannedCall):
                 return allowed
@@ -110,11 +113,14 @@ class Jobs:
         return call
 
     def _affordable(self, tx: Tx, mission: Mission, lease: Lease, call: ceiling.PlannedCall) -> ceiling.Allowance:
+        allowed = limits.within_the_day(tx, mission.workspace, call, self._prices, lease.credits_reserved)
+        if not isinstance(allowed, ceiling.PlannedCall):
+            return allowed
         # A later plan can bring the first model task, and a restart other prices.
         if fault := credits.unpriced([*mission.profile.models, call.model], self._prices):
             return ProviderRefused(error=fault)
         price = self._prices[call.model]
-        allowed = budget.within_money_budget(mission, lease, call, price)
+        allowed = budget.within_money_budget(mission, lease, allowed, price)
         if not (mission.spending.metered and isinstance(allowed, ceiling.PlannedCall)):
             return allowed
         account = tx.stream(account_stream(mission.workspace)).state

@@ -7,11 +7,12 @@ from datetime import datetime
 from pathlib import Path
 from typing import NamedTuple
 
-from missionlog.commands.handlers import steering
+from missionlog.commands.handlers import limits, steering
 from missionlog.commands.handlers.agents import fit_for_the_log
 from missionlog.commands.handlers.consequences import Rule, begin, read_mission
 from missionlog.commands.handlers.instructions import Instructions
 from missionlog.commands.handlers.metering import is_metered
+from missionlog.commands.handlers.quotas import Quotas
 from missionlog.commands.handlers.workspaces import read_workspace
 from missionlog.commands.messages.base import MissionCommand
 from missionlog.commands.messages.missions import StartMission
@@ -24,7 +25,7 @@ from missionlog.domain.mission import events as e
 from missionlog.domain.mission.rules import lifecycle, planning
 from missionlog.domain.mission.spec import MissionSpec, Profile
 from missionlog.domain.mission.state.mission import Mission
-from missionlog.domain.shared.access import Actor
+from missionlog.domain.shared.access import HOST_WORKSPACE, Actor
 from missionlog.domain.shared.errors import Erased, Invalid, NotFound, Refusal
 from missionlog.domain.shared.event import Event
 from missionlog.domain.shared.wording import because
@@ -63,6 +64,7 @@ def new_mission_id(now: datetime) -> str:
 class Missions:
     def __init__(self, writer: Writer, models: Models, inspector: Inspector) -> None:
         self.writer, self.models, self._inspector = writer, models, inspector
+        self.quotas = Quotas(writer)
 
     async def start(self, request: Request, command: StartMission) -> Mission:
         starting_point = await self.inspect(request.actor, command.spec)
@@ -103,7 +105,11 @@ class Missions:
         spec = started.spec
         rules: list[Rule] = [lambda _: [*given, e.IterationStarted(iteration=1)]]
         if spec.tasks:
-            rules.append(lambda mission: planning.plan_tasks(mission, spec.tasks, by_host_admin=actor.is_host_admin))
+            rules.append(
+                lambda mission: planning.plan_tasks(
+                    mission, spec.tasks, by_host_admin=actor.is_host_admin, may_run=True
+                )
+            )
         return begin(tx, mission_stream(actor.workspace, started.id), started, *rules)
 
     def admit(
@@ -121,7 +127,9 @@ class Missions:
         profile = self.profile(tx, actor.workspace, spec.agent)
         must_be_allowed_to_use(read_workspace(tx, actor.workspace), spec.agent, actor)
         profile = profile.with_only(spec.model) if spec.model else profile
-        spec = lifecycle.admit(spec, profile, actor)
+        may_run = read_workspace(tx, actor.workspace).settings.allow_run
+        spec = lifecycle.admit(spec, profile, actor._replace(may_run=may_run))
+        limits.must_admit_a_mission(tx, actor.workspace)
         stream, instructions = mission_stream(actor.workspace, mission_id), starting_point.instructions
         return e.MissionStarted(
             id=mission_id,
@@ -134,6 +142,7 @@ class Missions:
             baseline=tx.save_blob(stream, starting_point.baseline) if starting_point.baseline else None,
             project_instructions=tx.save_blob(stream, instructions.text) if instructions else None,
             terms=credits.TERMS,
+            confined=actor.workspace != HOST_WORKSPACE,
             metered=is_metered(tx, actor.workspace, spec, profile, self.models.prices),
             model_task_estimate=credits.price_of(credits.TYPICAL_TASK, profile.model_for("worker"), self.models.prices),
         )

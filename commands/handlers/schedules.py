@@ -123,7 +123,8 @@ class ScheduleCommands:
         """Any number of processes may try. The mission and the next time are one commit, so one of them succeeds."""
         added, due_at, stream = due.added, due.next_at, schedule_stream(workspace)
         assert due_at
-        owner, spec = Actor(added.owner, workspace, added.role), None
+        # The start itself holds the mission to the workspace's `allow_run` as it is now.
+        owner, spec = Actor(added.owner, workspace, added.role, may_run=True), None
         try:
             spec = _marked(await mission_of(self._writer.database, workspace, due), added.id, due_at)
             starting_point = await self._missions.inspect(owner, spec)

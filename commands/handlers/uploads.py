@@ -3,25 +3,33 @@
 import re
 from collections.abc import Mapping
 
+from missionlog.commands.handlers.quotas import Quotas
 from missionlog.commands.messages.uploads import DeleteUpload, UploadFile
 from missionlog.commands.runtime.requests import Request, must_be_a_retry
 from missionlog.commands.runtime.writer import Writer
 from missionlog.domain.mission.files.given import FILE_ID, MAX_GIVEN_BYTES
-from missionlog.domain.shared.errors import Invalid, NotFound
+from missionlog.domain.shared.errors import Invalid, NotFound, OverLimit
 from missionlog.store.blobs import uploads
 from missionlog.store.blobs.uploads import Upload
 
 _ABSENT = "is no file of this workspace: it has expired, was deleted, or was never uploaded with POST /v1/files"
 
 
-async def upload(writer: Writer, request: Request, command: UploadFile) -> Upload:
+async def upload(writer: Writer, quotas: Quotas, request: Request, command: UploadFile) -> Upload:
     """A retry derives the same id, and is answered with the first upload."""
     request.actor.must("operate")
     file_id = "f" + request.new_id("upload")[:32]
+    workspace = request.actor.workspace
+    chunks = quotas.while_they_fit(workspace, command.chunks)
     received, stored = await uploads.receive(
-        writer.database, request.actor.workspace, file_id, command.chunks, command.is_executable, writer.clock()
+        writer.database, workspace, file_id, chunks, command.is_executable, writer.clock()
     )
     must_be_a_retry(stored.content.sha256, received.sha256)
+    try:
+        await quotas.must_have_room(workspace, exactly=True)  # others may have arrived beside it
+    except OverLimit:
+        await uploads.remove(writer.database, workspace, [file_id])
+        raise
     return stored
 
 

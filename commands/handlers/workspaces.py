@@ -117,8 +117,9 @@ class Workspaces:
         actor.must_see(name)
 
         def rule(tx: Tx, _: w.Workspace) -> list[Event]:
-            defaults = w.defaults_for(name, tx.default_limits)
-            return w.configure(tx.stream(workspace_stream(name)).state, command.settings, actor, defaults)
+            return w.configure(
+                tx.stream(workspace_stream(name)).state, name, command.settings, actor, tx.default_limits
+            )
 
         await self._change(request, name, rule)
 

@@ -1,8 +1,10 @@
 """Gives this process's free slots to the jobs that are due, claiming them in the commit that is being written."""
 
 import secrets
+import time
+from collections import Counter
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from datetime import datetime
 from functools import partial
 from typing import Any
@@ -12,15 +14,20 @@ from missionlog.commands.handlers import jobs
 from missionlog.commands.messages.jobs import LeaseProof
 from missionlog.commands.runtime.batch import Batch, NotLoaded, Tx
 from missionlog.commands.runtime.writer import Writer
-from missionlog.consumers.jobs.fair_queue import FairQueue
 from missionlog.consumers.jobs.host_faults import HostFaults
 from missionlog.consumers.jobs.parking import Parking
+from missionlog.consumers.jobs.pool import Pool
 from missionlog.consumers.jobs.runner import Runner
 from missionlog.consumers.jobs.volumes import Volume
 from missionlog.domain.mission.rules.due import Lane
 from missionlog.domain.mission.rules.jobs import touches_files
+from missionlog.domain.mission.spec import Priority
 from missionlog.domain.mission.state.mission import Mission
-from missionlog.store.log.streams import Stream, has_jobs, workspace_of
+from missionlog.domain.workspace import load
+from missionlog.domain.workspace.workspace import limits_of
+from missionlog.store.log.streams import Stream, has_jobs, load_stream, workspace_of, workspace_stream
+
+Claim = tuple[Pool, Executor, LeaseProof]
 
 
 @dataclass(frozen=True)
@@ -28,20 +35,6 @@ class DispatcherConfig:
     holder: str  # this process's name in the log
     volume: Volume
     lease_s: float
-
-
-@dataclass
-class Pool:
-    """One role: the jobs that it can do, and how many at once."""
-
-    role: str
-    executors: Mapping[Lane, Executor]
-    slots: int
-    busy: int = 0
-    queue: FairQueue = field(default_factory=FairQueue)
-
-    def free_slot(self) -> None:
-        self.busy -= 1
 
 
 class Dispatcher:
@@ -83,8 +76,8 @@ class Dispatcher:
         can_start = False
         for lane in lanes:
             pool = self._pool_of[lane]
-            priority = stream.state.spec.priority if isinstance(stream.state, Mission) else "high"
-            pool.queue.add(stream.id, workspace_of(stream.id), priority)
+            pool.queue.add(stream.id, workspace_of(stream.id), _priority(stream))
+            pool.queued_at.setdefault(stream.id, time.monotonic())
             can_start = can_start or pool.busy < pool.slots
         return can_start
 
@@ -94,29 +87,59 @@ class Dispatcher:
         for stream in batch.changed.values():
             if has_jobs(stream.id):
                 self._enqueue(stream, self._lanes(stream.state, batch.now))
-        claims: list[tuple[Pool, Executor, LeaseProof]] = []
-        unloaded: list[str] = []
-        for pool in self.pools if self.is_open else ():
-            free = pool.slots - pool.busy
-            while free > 0 and pool.queue:
-                stream_id = pool.queue.pop()
-                try:
-                    claimed = batch.decide(partial(self._claim_one, pool, stream_id), self._config.holder)
-                except NotLoaded as missing:
-                    unloaded += {stream_id, missing.stream}
-                    pool.queue.keep_place(stream_id)
-                    free -= 1  # or a long queue would all be loaded at once, and lose its order
-                except Exception as error:
-                    self._parking.report(stream_id, error)
-                else:
-                    if claimed:
-                        claims.append(claimed)
-                        free -= 1
-        if unloaded:
-            self._writer.load(unloaded)
+        claims = [claim for pool in self.pools if self.is_open and pool.queue for claim in self._fill(pool, batch)]
         return lambda: self._start(claims, batch)
 
-    def _claim_one(self, pool: Pool, stream_id: str, tx: Tx) -> tuple[Pool, Executor, LeaseProof] | None:
+    def _fill(self, pool: Pool, batch: Batch) -> list[Claim]:
+        claims: list[Claim] = []
+        unloaded: list[str] = []
+        free, held, left_out = pool.slots + pool.extra_slots - pool.busy, Counter(pool.held), set[str]()
+        while free > 0 and (workspace := pool.queue.next_workspace(held, left_out)):
+            if not self.has_free_slot(workspace, batch.changed):
+                pool.at_limit.add(workspace)
+                left_out.add(workspace)
+                continue
+            stream_id = pool.queue.pop(workspace)
+            try:
+                claimed = batch.decide(partial(self._claim_one, pool, stream_id), self._config.holder)
+            except NotLoaded as missing:
+                unloaded.append(missing.stream)
+                if missing.stream == stream_id:
+                    pool.queue.keep_place(stream_id)
+                else:  # the workspace's own, which its other missions need too
+                    pool.queue.put_back(
+                        stream_id, workspace, _priority(batch.changed.get(stream_id) or batch.read[stream_id])
+                    )
+                    left_out.add(workspace)
+            except Exception as error:
+                self._parking.report(stream_id, error)
+                continue
+            else:
+                if not claimed:
+                    pool.queued_at.pop(stream_id, None)
+                    continue
+                claims.append(claimed)
+            # Also for one that must be loaded, or a long queue would all be loaded at once, and lose its order.
+            free -= 1
+            held[workspace] += 1
+        if unloaded:
+            self._writer.load(unloaded)
+        return claims
+
+    def has_free_slot(self, workspace: str, changed: Mapping[str, Stream] = {}) -> bool:
+        """Of its own limit, as far as this process knows. A claim reads the same streams, so its commit checks this."""
+
+        def state_of(stream_id: str) -> Any:
+            stream = changed.get(stream_id) or self._writer.repository.cached(stream_id)
+            return stream.state if stream else None
+
+        limits = limits_of(state_of(workspace_stream(workspace)), workspace, self._writer.default_limits)
+        return not limits.slots or load.has_free_slot(state_of(load_stream(workspace)) or load.Load(), limits)
+
+    def is_due(self, pool: Pool, stream: Stream) -> bool:
+        return any(lane in pool.executors for lane in self._lanes(stream.state, self._writer.clock()))
+
+    def _claim_one(self, pool: Pool, stream_id: str, tx: Tx) -> Claim | None:
         state = tx.stream(stream_id).state
         lane = next((lane for lane in self._lanes(state, tx.now) if lane in pool.executors), None)
         if lane is None or stream_id in self._parking.parked or stream_id in self._host_faults.held:
@@ -130,7 +153,16 @@ class Dispatcher:
         self._enqueue(stream, self._lanes(stream.state, tx.now))
         return pool, pool.executors[lane], proof
 
-    def _start(self, claims: list[tuple[Pool, Executor, LeaseProof]], batch: Batch) -> None:
+    def _start(self, claims: list[Claim], batch: Batch) -> None:
+        now = time.monotonic()
         for pool, executor, proof in claims:
-            pool.busy += 1
-            self._runner.start(executor, proof, batch.changed[proof.stream].state, pool.free_slot)
+            workspace = workspace_of(proof.stream)
+            pool.waits[workspace].add(now - pool.queued_at.pop(proof.stream, now))
+            if proof.stream in pool.queue:
+                pool.queued_at[proof.stream] = now
+            running = self._runner.start(executor, proof, batch.changed[proof.stream].state, pool.free_slot)
+            pool.take_slot(running, workspace)
+
+
+def _priority(stream: Stream) -> Priority:
+    return stream.state.spec.priority if isinstance(stream.state, Mission) else "high"

@@ -1,6 +1,7 @@
-"""The order in which missions get free slots: workspaces take turns, and within one, priority goes first."""
+"""The order in which missions get free slots: by workspace, and within one, by priority."""
 
 from collections import OrderedDict
+from collections.abc import Container, Mapping
 
 from missionlog.domain.mission.spec import Priority
 
@@ -63,13 +64,34 @@ class FairQueue:
             del tenant.levels[place[1]][stream]
             tenant.size -= 1
 
-    def pop(self) -> str:
-        """An emptied tenant is dropped only when its turn comes again, as most are refilled before then."""
-        while True:
-            workspace, tenant = next(iter(self._tenants.items()))
-            if tenant.size:
-                self._tenants.move_to_end(workspace)
-                stream = tenant.pop()
-                del self._places[stream]
-                return stream
+    def put_back(self, stream: str, workspace: str, priority: Priority) -> None:
+        self.keep_place(stream)
+        self.add(stream, workspace, priority)
+
+    def waiting(self) -> dict[str, int]:
+        return {workspace: tenant.size for workspace, tenant in self._tenants.items() if tenant.size}
+
+    def first_of(self, workspace: str) -> str:
+        return next(iter(next(level for level in self._tenants[workspace].levels if level)))
+
+    def next_workspace(self, held: Mapping[str, int] = {}, left_out: Container[str] = ()) -> str | None:
+        """Of those that wait, the one that holds the fewest slots. Equals take turns."""
+        chosen, emptied = None, []
+        for workspace, tenant in self._tenants.items():
+            if not tenant.size:
+                emptied.append(workspace)
+            elif workspace not in left_out and (chosen is None or held.get(workspace, 0) < held.get(chosen, 0)):
+                chosen = workspace
+                if not held.get(workspace):
+                    break
+        for workspace in emptied:  # only now, as most are refilled before their next turn
             del self._tenants[workspace]
+        return chosen
+
+    def pop(self, workspace: str | None = None) -> str:
+        workspace = workspace or self.next_workspace()
+        assert workspace, "nothing waits"
+        self._tenants.move_to_end(workspace)
+        stream = self._tenants[workspace].pop()
+        del self._places[stream]
+        return stream

@@ -23,6 +23,7 @@ from missionlog.store.tables import heartbeats
 WATCH_S = 0.4
 RENEWALS_A_LEASE = 3
 STOPPING = "its process was told to stop"
+MAKING_ROOM = "another workspace needed the slot"
 
 log = logging.getLogger(__name__)
 
@@ -33,8 +34,16 @@ class Running:
     renewed_at: datetime
     task: asyncio.Task[None] | None = None
     is_working: bool = False  # the executor is what runs, and not the commit of its outcome
+    is_drained: bool = False  # its process is about to end
     stop_reason: str | None = None
     host_fault: str | None = None  # why it is handed back, if the host is to blame
+
+    def drain(self) -> None:
+        self.is_drained = self.job.is_draining = True
+
+    def go_on(self) -> None:
+        """It need not give its slot up after all."""
+        self.job.is_draining = self.is_drained
 
     def stop(self, reason: str) -> None:
         if self.stop_reason is None:
@@ -49,16 +58,18 @@ class Runner:
         self.is_draining = False
         self.running: dict[tuple[str, str], Running] = {}
 
-    def start(self, executor: Executor, proof: LeaseProof, state: Any, free_slot: Callable[[], None]) -> None:
+    def start(self, executor: Executor, proof: LeaseProof, state: Any, free_slot: Callable[[Running], None]) -> Running:
         kind = Job if isinstance(state, Mission) else Classification
         job = kind(self._writer, self._commands, proof, self._holder, state)
-        job.is_draining = self.is_draining
         earlier = self.running.get(proof[:2])
         running = self.running[proof[:2]] = Running(job, job.lease.started_at)
+        if self.is_draining:
+            running.drain()
         running.task = asyncio.create_task(self._run(running, executor, earlier, free_slot))
+        return running
 
     async def _run(
-        self, running: Running, executor: Executor, earlier: Running | None, free_slot: Callable[[], None]
+        self, running: Running, executor: Executor, earlier: Running | None, free_slot: Callable[[Running], None]
     ) -> None:
         job = running.job
         try:
@@ -66,7 +77,13 @@ class Runner:
                 earlier.stop("another attempt has started")
                 await asyncio.wait([earlier.task])
             outcome = await self._work(running, executor)
-            free_slot()  # before the commit, so that the same commit can claim the next job
+            if (
+                isinstance(outcome, Released)
+                and outcome.reason == STOPPING
+                and not (running.is_drained or running.stop_reason)
+            ):
+                outcome = Released(reason=MAKING_ROOM)
+            free_slot(running)  # before the commit, so that the same commit can claim the next job
             await self._finish(job, outcome, running.host_fault)
         finally:
             if self.running.get(job.proof[:2]) is running:
@@ -144,7 +161,7 @@ class Runner:
         """Wait while each job ends, or hands itself back at its next model call or command."""
         self.is_draining = True
         for running in self.running.values():
-            running.job.is_draining = True
+            running.drain()
         while tasks := [running.task for running in self.running.values() if running.task]:
             await asyncio.wait(tasks)
 

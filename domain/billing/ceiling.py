@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 from missionlog.domain.billing.account import ZERO, Account, CreditsHeld, Hold, Reservation, must_afford
 from missionlog.domain.billing.price import Price
-from missionlog.domain.mission.outcomes import OutOfCredits, ProviderRefused, Released
+from missionlog.domain.mission.outcomes import LimitReached, OutOfCredits, ProviderRefused, Released
 from missionlog.domain.mission.state.mission import Mission
 from missionlog.domain.shared.event import Event
 
@@ -48,7 +48,7 @@ class WaitForOtherCalls:
     """The credits are set aside for calls under way. Most of that comes back when they end."""
 
 
-Allowance = PlannedCall | WaitForOtherCalls | OutOfCredits | ProviderRefused | Released
+Allowance = PlannedCall | WaitForOtherCalls | OutOfCredits | LimitReached | ProviderRefused | Released
 
 
 def afford(call: PlannedCall, price: Price, funds: Funds) -> PlannedCall | WaitForOtherCalls | OutOfCredits:

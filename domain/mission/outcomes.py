@@ -1,6 +1,7 @@
 """What a job can come back with. Every job, in this process or over HTTP, ends in one `Outcome`."""
 
 import base64
+from datetime import datetime
 from decimal import Decimal
 from operator import not_
 from typing import Annotated, Literal, Self
@@ -242,6 +243,13 @@ class OutOfCredits(Value):
     left: Decimal
 
 
+class LimitReached(Value):
+    """The workspace is at one of its limits, so the mission pauses: until that time, if one is given."""
+
+    detail: str
+    until: datetime | None = None
+
+
 class Released(Value):
     """Hand the job back untouched: it uses no attempt, and goes on from its checkpoint."""
 
@@ -265,6 +273,7 @@ Outcome = (
     | NeedsApproval
     | ProviderRefused
     | OutOfCredits
+    | LimitReached
     | Released
 )
 

@@ -5,6 +5,7 @@ from typing import Annotated, Any, Literal, Self, get_args
 
 from pydantic import AfterValidator, BeforeValidator, ByteSize, FailFast, Field, TypeAdapter, model_validator
 
+from missionlog.domain.mission.checks.run import RunCheck
 from missionlog.domain.mission.files.given import GivenFiles
 from missionlog.domain.mission.guest import Guest, NamedGuest
 from missionlog.domain.mission.hosts import HostName
@@ -170,13 +171,14 @@ class MissionSpec(Defaults):
     def compares_with_start(self) -> bool:
         return any(criterion.compares_with_start for criterion in self.rubric)
 
-    def host_powers(self) -> list[str]:
+    def host_powers(self, *, may_run: bool = False) -> list[str]:
         """What in here reaches the host, and so is for the host admin alone to give."""
+        checks = [each.check for each in self.rubric if isinstance(each.check, RunCheck)]
         powers = {
-            "a `run` command": any(task.run for task in self.tasks)
-            or any(criterion.check and criterion.check.command for criterion in self.rubric),
+            "a `run` command": not may_run and bool(checks or any(task.run for task in self.tasks)),
+            "a check that has `read`": any(check.read for check in checks),
             "a `setup` command": self.setup is not None,
-            "`env`": any(task.env for task in self.tasks),
+            "`env`": any(task.env for task in self.tasks) or any(check.env for check in checks),
             "a `workdir`": self.workdir is not None or self.checkout is not None,
             "a looser `sandbox`": self.sandbox is not None and self.sandbox != Sandbox(),
             "`research` commands": self.research is not None,

@@ -67,6 +67,16 @@ class Invalid(Refusal):
     status = 422
 
 
+class OverLimit(Refusal):
+    """The workspace is at one of its limits. The same request may work later."""
+
+    status = 429
+
+    def __init__(self, reason: str, limit: str = "", retry_after_s: int = 1) -> None:
+        super().__init__(reason, limit=limit)
+        self.limit, self.retry_after_s = limit, retry_after_s
+
+
 def explain(errors: Iterable[Mapping[str, Any]], most: int = 5) -> str:
     """Pydantic's errors as one line that names each field."""
     causes = []

@@ -20,7 +20,14 @@ class WorkspaceLimits(Value):
     stored_bytes: Quantity | None = None
     credits_per_day: DailyCredits | None = None
 
+    @property
+    def are_counted(self) -> bool:
+        """Whether one of them needs the workspace's load."""
+        return bool(self.slots or self.active_missions or self.credits_per_day)
+
     def or_else(self, defaults: "WorkspaceLimits") -> "WorkspaceLimits":
+        if self is NO_LIMITS:  # as for most, and this is asked for every command
+            return defaults
         own = {name: limit for name, limit in vars(self).items() if limit is not None}
         return defaults.model_copy(update=own) if own else defaults
 

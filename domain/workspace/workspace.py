@@ -89,9 +89,6 @@ class Workspace(Struct, frozen=True):
     deleted_at: datetime | None = None
     is_erased: bool = False
 
-    def limits(self, name: str, defaults: WorkspaceLimits) -> WorkspaceLimits:
-        return self.settings.limits.or_else(defaults_for(name, defaults))
-
     def must_exist(self, name: str) -> None:
         if self.deleted_at:
             raise Conflict(f"the workspace {name!r} was deleted, and its name cannot be used again")
@@ -110,6 +107,11 @@ class Workspace(Struct, frozen=True):
 def defaults_for(name: str, defaults: WorkspaceLimits) -> WorkspaceLimits:
     """The host's defaults are for its tenants, and not for its own workspace."""
     return NO_LIMITS if name == HOST_WORKSPACE else defaults
+
+
+def limits_of(workspace: Workspace | None, name: str, defaults: WorkspaceLimits) -> WorkspaceLimits:
+    defaults = defaults_for(name, defaults)
+    return workspace.settings.limits.or_else(defaults) if workspace else defaults
 
 
 def evolve(workspace: Workspace | None, event: Event, at: datetime) -> Workspace:
@@ -141,13 +143,15 @@ def evolve(workspace: Workspace | None, event: Event, at: datetime) -> Workspace
 
 
 def configure(
-    workspace: Workspace | None, given: WorkspaceSettings, actor: Actor, defaults: WorkspaceLimits
+    workspace: Workspace | None, name: str, given: WorkspaceSettings, actor: Actor, defaults: WorkspaceLimits
 ) -> list[Event]:
     """The workspace's own admin may only tighten its settings."""
     old = (workspace or Workspace()).settings
     new = old.changed_by(given)
-    if name := loosened(old, new, defaults):
-        actor.must_be_host_admin(f"loosen a workspace's `{name}`")
+    if setting := loosened(old, new, defaults_for(name, defaults)):
+        actor.must_be_host_admin(f"loosen a workspace's `{setting}`")
+    if new.allow_run and name == HOST_WORKSPACE:
+        raise Invalid(f"allow_run: the commands of `{HOST_WORKSPACE}` are the host's own; make another workspace")
     return [] if workspace and new == old else [WorkspaceConfigured(settings=new)]
 
 

@@ -15,7 +15,7 @@ from missionlog.domain.mission import folds, session
 from missionlog.domain.shared.errors import NotFound
 from missionlog.domain.shared.event import Event
 from missionlog.domain.shared.fields import is_name
-from missionlog.domain.workspace import audit, receipt, restore, schedules, signing, workspace
+from missionlog.domain.workspace import audit, load, receipt, restore, schedules, signing, workspace
 
 Evolve = Callable[[Any, Event, datetime], Any]
 EVOLVE: dict[str, Evolve] = {
@@ -26,6 +26,7 @@ EVOLVE: dict[str, Evolve] = {
     "account": account.evolve,
     "schedule": schedules.evolve,
     "audit": audit.evolve,
+    "load": load.evolve,
     "request": receipt.evolve,
     "keys": signing.evolve,
     "restore": restore.evolve,
@@ -104,6 +105,10 @@ def schedule_stream(workspace: str) -> str:
 
 def audit_stream(workspace: str, mission_id: str | None = None) -> str:
     return f"audit/{workspace}/{mission_id}" if mission_id else f"audit/{workspace}"
+
+
+def load_stream(workspace: str) -> str:
+    return f"load/{workspace}"
 
 
 def restore_stream(workspace: str) -> str:

@@ -73,3 +73,12 @@ secret_values = Table(
     Column("workspace", Id, nullable=False, index=True),
     Column("value", Text, nullable=False),  # encrypted
 )
+
+# How many requests the processes have been allowed for a workspace in one second.
+request_counts = Table(
+    "missionlog_request_counts",
+    metadata,
+    Column("workspace", Id, primary_key=True),
+    Column("second", BigInteger, nullable=False),
+    Column("taken", BigInteger, nullable=False),
+)

@@ -1,11 +1,13 @@
 """The values of secrets. They are rows and not events, so that they can be removed and encrypted anew."""
 
 from collections.abc import Mapping
+from functools import partial
 from typing import NamedTuple
 
 import sqlalchemy as sql
 
 from missionlog.domain.shared.errors import Conflict
+from missionlog.store.erasure import compaction
 from missionlog.store.keyring import KEY_IS_MISSING, PREFIX
 from missionlog.store.log.database import Database
 from missionlog.store.tables import endpoints
@@ -60,4 +62,7 @@ async def encrypt_again(database: Database, *, only_clear: bool = False) -> Reen
             # Not if it has been changed since it was read.
             update = sql.update(rows).where(rows.c.id == row_id, column == stored).values({column: encrypted})
             values += await database.execute(update)
+    if values:  # so that the old forms do not stay in unused space
+        await database.transaction(partial(compaction.owe, database))
+        await compaction.compact_if_owed(database)
     return Reencrypted(values, unreadable)

@@ -52,6 +52,7 @@ from missionlog.domain.mission.rules import amendments, budget, delays, due, pla
 from missionlog.domain.mission.rules.files import StoredChanges
 from missionlog.domain.mission.session import Entry
 from missionlog.domain.mission.spec import MissionSpec, Profile
+from missionlog.domain.shared.access import Actor
 from missionlog.domain.shared.errors import Invalid
 from missionlog.domain.workspace.settings import WorkspaceSettings
 from missionlog.projections.queries import detail
@@ -186,11 +187,16 @@ async def administer(engine):
     await engine.workspaces.save_agent(request, SaveAgent(Profile(name="visitor", acp="opencode")))
     await engine.workspaces.remove_agent(request, RemoveAgent("writer"))
     await engine.workspaces.grant_credits(Request(HOST_ADMIN, Key(b"secret", "body")), GrantCredits(Decimal(5)))
-    settings = WorkspaceSettings(limits={"slots": 2, "credits_per_day": "12.5"}, retention_days=30, allow_run=True)
+    settings = WorkspaceSettings(
+        limits={"active_missions": 2, "credits_per_day": "12.5"}, retention_days=30, allow_run=True
+    )
     await engine.workspaces.configure(request, ConfigureWorkspace("leaver", settings))
     await workspace_secrets.save(engine.writer, request, SaveSecret("TOKEN", "a value", workspace="leaver"))
     await workspace_secrets.rotate(engine.writer, request)
     await workspace_secrets.remove(engine.writer, request, RemoveSecret("TOKEN", workspace="leaver"))
+    await engine.missions.start(
+        Request(Actor("ada", "leaver", "operator")), StartMission(MissionSpec(goal="Count", kind="goal"))
+    )
     await engine.workspaces.delete(request, DeleteWorkspace("leaver"))
     await keys.signing_key(engine.writer, engine.settings.home)
     await keys.retire_keys(engine.writer, request)

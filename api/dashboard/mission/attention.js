@@ -14,6 +14,7 @@ const PAUSES = {
   provider: "Paused: the model's provider refuses or keeps failing",
   stalled: "Paused: it is going in circles. Steer it, then resume",
   credits: "Paused: the workspace needs more credits",
+  limit: "Paused: the workspace is at one of its limits",
 };
 
 export function Attention({ mission }) {

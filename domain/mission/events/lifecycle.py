@@ -1,6 +1,7 @@
 """Starting, launching, steering, pausing and ending."""
 
 from collections.abc import Sequence
+from datetime import datetime
 from decimal import Decimal
 from operator import not_
 from typing import Literal
@@ -12,7 +13,9 @@ from missionlog.domain.mission.spec import MissionSpec, Profile, Worker
 from missionlog.domain.shared.fields import Value
 
 Ending = Literal["satisfied", "blocked", "failed", "max_iterations", "cancelled", "completed", "partially_failed"]
-PauseReason = Literal["user", "budget", "rubric_proposal", "evaluator_unreadable", "provider", "stalled", "credits"]
+PauseReason = Literal[
+    "user", "budget", "rubric_proposal", "evaluator_unreadable", "provider", "stalled", "credits", "limit"
+]
 
 
 class MissionResult(Value):
@@ -72,6 +75,7 @@ class MissionStarted(MissionEvent):
     model_task_estimate: Decimal | None = None
     terms: Terms = Terms()
     continues: EarlierMission | None = None
+    confined: bool = False  # a tenant's: every command runs in a sandbox that shows nothing of the host's user
     after_model_task: bool = False  # a model has worked in the directory, for the mission that this one continues
 
     def estimate_of(self, workers: Sequence[Worker]) -> Decimal:
@@ -116,6 +120,7 @@ class MissionPaused(MissionEvent):
     reason: PauseReason
     detail: str = ""
     credits_needed: Decimal | None = None  # by the model call that could not be paid for
+    until: datetime | None = None  # then it resumes by itself
 
 
 class MissionResumed(MissionEvent):

@@ -33,7 +33,7 @@ def _iteration_started(planning: Planning, event: e.IterationStarted, m: Mission
 def _planned(planning: Planning, event: e.TasksPlanned, m: Mission, at: datetime) -> Planning:
     if not planning.has_model_task and "model" in map(m.spec.worker_of, event.tasks):
         planning = replace(planning, has_model_task=True)
-    if event.by_host_admin:
+    if event.by_host_admin or (m.start.confined and any(task.run for task in event.tasks)):
         given = {(task.run, name) for task in event.tasks for name in (None, *task.env)}
         planning = replace(planning, host_commands=planning.host_commands | given)
     if not event.added:

@@ -167,6 +167,8 @@ def next_alarm(mission: Mission, now: datetime, renewals: Renewals) -> datetime 
         times.append(mission.graph.alarms[0][0].at)
     if nudge_at := nudge_time(mission):
         times.append(nudge_at)
+    if mission.pause and mission.pause.until:
+        times.append(mission.pause.until)
     if not mission.pause:
         times += [start for _, start in jobs_owed(mission) if start and start > now]
     return min(times, default=None)
@@ -176,7 +178,8 @@ def waits_for(mission: Mission, now: datetime) -> list[str]:
     """What holds the mission up, in words, apart from jobs that are running."""
     if mission.pause:
         detail = f": {mission.pause.detail}" if mission.pause.detail else ""
-        return [f"a person to resume it (paused as {mission.pause.reason}{detail})"]
+        who = mission.pause.until.isoformat(timespec="seconds") if mission.pause.until else "a person to resume it"
+        return [f"{who} (paused as {mission.pause.reason}{detail})"]
     if mission.lifecycle.proposed:
         return ["a person to launch it"]
     waits = [f"the {cause}: {detail}" for cause, detail in sorted(mission.lifecycle.delays.items())]

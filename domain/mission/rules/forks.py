@@ -21,7 +21,7 @@ _UNMET_ENDINGS = ("max_iterations", "blocked", "failed")
 def must_be_allowed(parent: Mission, actor: Actor) -> None:
     """`parent` is as it is now: what a command left in its directory may be copied, whichever version is forked."""
     lifecycle.must_be_allowed(parent.spec, actor)
-    if parent.planning.host_commands:
+    if parent.planning.host_commands and not (actor.may_run and parent.start.confined):
         actor.must_be_host_admin("give a `run` command or `env`")
 
 
@@ -98,7 +98,9 @@ def go_on(fork: Mission, parent: Mission, actor: Actor) -> list[Event]:
         if task.is_open:
             planning.check_worker(fork, task.spec)
     if not parent.graph.tasks and not parent.judging.endings and parent.iteration <= 1:  # nothing had been planned
-        given = fork.spec.tasks and planning.plan_tasks(fork, fork.spec.tasks, by_host_admin=actor.is_host_admin)
+        given = fork.spec.tasks and planning.plan_tasks(
+            fork, fork.spec.tasks, by_host_admin=actor.is_host_admin, may_run=actor.may_run
+        )
         return [e.IterationStarted(iteration=1), *given]
     events = _stranded(fork)
     if fork.rubric != parent.rubric:  # the evidence is judged anew before more is planned

@@ -132,7 +132,7 @@ def finish(
             raise Invalid(outcome.error, [e.VerdictUnreadable(job=job, error=outcome.error)])
         case o.Failed():
             return _fail(mission, lease, outcome.error, outcome.retry)
-        case o.Wait() | o.NeedsApproval() | o.ProviderRefused() | o.OutOfCredits() | o.Released():
+        case o.Wait() | o.NeedsApproval() | o.ProviderRefused() | o.OutOfCredits() | o.LimitReached() | o.Released():
             return _set_aside(mission, lease, outcome)
     raise Invalid(f"a {lease.kind} job cannot end with {type(outcome).__name__}")
 
@@ -157,7 +157,9 @@ def _fail(mission: Mission, lease: Lease, error: str, retry: bool = True) -> lis
 
 
 def _set_aside(
-    mission: Mission, lease: Lease, outcome: o.Wait | o.NeedsApproval | o.ProviderRefused | o.OutOfCredits | o.Released
+    mission: Mission,
+    lease: Lease,
+    outcome: o.Wait | o.NeedsApproval | o.ProviderRefused | o.OutOfCredits | o.LimitReached | o.Released,
 ) -> list[Event]:
     job = lease.job
     if mission.ending and (task := mission.task_of(job)):  # an ended mission starts nothing again
@@ -175,6 +177,8 @@ def _set_aside(
             return _pause(
                 mission, lease, e.MissionPaused(reason="credits", detail=detail, credits_needed=outcome.needed)
             )
+        case o.LimitReached():
+            return _pause(mission, lease, paused_at(outcome))
         case o.Released():
             return [
                 e.JobReleased(
@@ -184,6 +188,10 @@ def _set_aside(
                     credits_short=outcome.credits_short,
                 )
             ]
+
+
+def paused_at(limit: o.LimitReached) -> e.MissionPaused:
+    return e.MissionPaused(reason="limit", detail=limit.detail, until=limit.until)
 
 
 def _pause(mission: Mission, lease: Lease, paused: e.MissionPaused) -> list[Event]:
@@ -210,6 +218,8 @@ def expire(mission: Mission, job: str, now: datetime) -> list[Event]:
 
 def timer_due(mission: Mission, now: datetime) -> list[Event]:
     """The events of one timer, other than a lease, that has run out. Ask again until there are none."""
+    if mission.pause and mission.pause.until and mission.pause.until <= now:
+        return [e.MissionResumed(reason="a new day has begun")]
     if woken := mission.graph.woken_by(now):
         return [e.TaskWoken(task=task.number, key=task.key) for task in woken]
     if (nudge_at := due.nudge_time(mission)) and nudge_at <= now:

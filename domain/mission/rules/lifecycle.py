@@ -23,7 +23,7 @@ GOAL_RUBRIC = (
 def must_be_allowed(spec: MissionSpec, actor: Actor) -> None:
     actor.must("operate")
     actor.must_be_named()
-    if not actor.is_host_admin and (powers := spec.host_powers()):
+    if not actor.is_host_admin and (powers := spec.host_powers(may_run=actor.may_run)):
         actor.must_be_host_admin(f"give {powers[0]}")
 
 

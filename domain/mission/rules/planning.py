@@ -23,6 +23,7 @@ def plan_tasks(
     tasks: Sequence[TaskSpec],
     *,
     by_host_admin: bool = False,
+    may_run: bool = False,  # whoever gives them may give commands to a confined mission
     job: str | None = None,
     added: bool = False,
     reply: str = "",
@@ -35,7 +36,7 @@ def plan_tasks(
         if task.key in by_key:
             raise Invalid(f"duplicate task key {task.key!r}")
         by_key[task.key] = task
-        _check_task(mission, task, by_host_admin)
+        _check_task(mission, task, by_host_admin or (may_run and mission.start.confined and not task.env))
     layers = _layers(mission, by_key)
     planned = e.TasksPlanned(
         tasks=tuple(tasks),
@@ -48,11 +49,11 @@ def plan_tasks(
     return [planned, *_doomed(mission, by_key, layers)]
 
 
-def _check_task(mission: Mission, task: TaskSpec, by_host_admin: bool) -> None:
+def _check_task(mission: Mission, task: TaskSpec, may_be_new: bool) -> None:
     if task.key in mission.graph.newest and mission.graph.named(task.key).is_open:
         raise Invalid(f"duplicate task key {task.key!r}: a task of that name has not ended")
     check_worker(mission, task)
-    if by_host_admin or not (task.run or task.env):
+    if may_be_new or not (task.run or task.env):
         return
     if not {(task.run, name) for name in (None, *task.env)} <= mission.planning.host_commands:
         raise Forbidden(
@@ -151,7 +152,7 @@ def repeat_plan(mission: Mission, now: datetime) -> list[Event]:
     graph = mission.graph  # a person may have added one of them again already
     tasks = [task for task in tasks if not (task.key in graph.newest and graph.named(task.key).is_open)]
     try:
-        return plan_tasks(mission, tasks, by_host_admin=True)
+        return plan_tasks(mission, tasks, by_host_admin=not mission.start.confined, may_run=True)
     except Invalid as fault:
         return lifecycle.end(mission, "blocked", f"the given tasks cannot be planned again: {fault}", now)
 
@@ -159,9 +160,9 @@ def repeat_plan(mission: Mission, now: datetime) -> list[Event]:
 def add_task(mission: Mission, task: TaskSpec, actor: Actor) -> list[Event]:
     mission.must_be_active()
     _must_have_a_graph(mission)
-    if task.run or task.env:
+    if task.env or (task.run and not (actor.may_run and mission.start.confined)):
         actor.must_be_host_admin("give a `run` command or `env`")
-    return plan_tasks(mission, [task], by_host_admin=actor.is_host_admin, added=True)
+    return plan_tasks(mission, [task], by_host_admin=actor.is_host_admin, may_run=actor.may_run, added=True)
 
 
 def launch(mission: Mission, metered: bool = False) -> list[Event]:
@@ -187,7 +188,7 @@ def edit_plan(mission: Mission, tasks: Sequence[TaskSpec], actor: Actor) -> list
     _must_have_a_graph(mission)
     if not tasks:
         raise Invalid("a plan needs at least one task; to drop the proposal, cancel it")
-    return plan_tasks(mission, tasks, by_host_admin=actor.is_host_admin)
+    return plan_tasks(mission, tasks, by_host_admin=actor.is_host_admin, may_run=actor.may_run)
 
 
 def plan_single_agent(mission: Mission, metered: bool = False) -> list[Event]:

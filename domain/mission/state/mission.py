@@ -156,7 +156,7 @@ class Mission(Struct, frozen=True, kw_only=True, gc=False):
 
     @property
     def is_sandboxed(self) -> bool:
-        return self.planning.has_model_task and self.spec.sandbox is not False
+        return self.start.confined or (self.planning.has_model_task and self.spec.sandbox is not False)
 
     @property
     def allowed_hosts(self) -> tuple[str, ...]:
