@@ -12,12 +12,13 @@ DIRECTORY = Path(__file__).resolve().parent / "dashboard"
 
 POLICY = (
     "default-src 'none'",
-    *(f"{kind}-src 'self'" for kind in ("script", "style", "font", "img", "connect")),
+    *(f"{kind}-src 'self'" for kind in ("script", "style", "font", "connect")),
+    "img-src 'self' data:",  # an image is fetched with the token, and then shown from memory
     "base-uri 'none'",
     "form-action 'none'",
     "frame-ancestors 'none'",
-    "require-trusted-types-for 'script'",  # with no policy allowed, the browser refuses to parse a string as markup
-    "trusted-types 'none'",
+    "require-trusted-types-for 'script'",
+    "trusted-types dompurify",  # so the browser lets only the sanitiser parse a string as markup
 )
 HEADERS = {
     "Content-Security-Policy": "; ".join(POLICY),

@@ -1,7 +1,9 @@
-"""The dashboard in Chromium, on a full store: first paint, the delay until a change shows, and a 1,000-task graph."""
+"""The dashboard in Chromium, on a full store: first paint, the delay until a change shows, and very long pages."""
 
 import argparse
+import tempfile
 import time
+from pathlib import Path
 from statistics import median
 from types import SimpleNamespace
 
@@ -10,6 +12,10 @@ import uvloop
 from bench import standins
 from bench.engines import engine_on
 from bench.serving import TOKEN, Served, new_store, print_figures
+from missionlog.commands.messages.missions import StartMission
+from missionlog.commands.runtime.requests import Request
+from missionlog.domain.mission.spec import MissionSpec
+from missionlog.domain.shared.access import Actor
 from tests.dashboard import scenes
 from tests.dashboard.browser import chromium
 
@@ -35,10 +41,28 @@ SLOWEST_FRAME = """async () => {
   return slowest;
 }"""
 
+# The time that each of 300 frames takes, while the tab is scrolled by 60 px a frame, as a quick wheel does.
+FRAMES = """async () => {
+  const view = document.querySelector(".mission-body");
+  const frame = () => new Promise(requestAnimationFrame);
+  const times = [await frame()];
+  for (let step = 0; step < 300; step++) {
+    view.scrollBy(0, 60);
+    times.push(await frame());
+  }
+  return times.slice(1).map((time, index) => time - times[index]);
+}"""
+FRAME_MS = 1000 / 60
 
-async def fill(store, count):
+
+async def fill(store, count, entries):
+    """Gives the mission that has the long transcript."""
     async with engine_on(store) as engine:
         await standins.fill(engine, count)
+        spec = MissionSpec(goal="Talk at length", tasks=[{"key": "talk"}], worker="external")
+        mission = await engine.missions.start(Request(Actor("bench", "default", "admin")), StartMission(spec))
+        await engine.writer.submit(scenes.turns(mission, "task-1", range(entries // 2)))
+        return mission
 
 
 def opened(browser, served, place, selector):
@@ -85,20 +109,50 @@ def large_graph(browser, served, rounds):
     page, took = opened(browser, served, f"mission={mission.id}", ".node:nth-of-type(1000)")
     jobs = served.client.claim("task", mission_id=mission.id, limit=rounds, wait_s=30, lease_s=3600)
     changes = [
-        delay_ms(page, lambda job=job: served.client.complete(job), f".node.green[data-id={job.task.key}]")
+        delay_ms(page, lambda job=job: served.client.complete(job), f".node.green[title^='{job.task.key}:']")
         for job in jobs
     ]
     return {
         "graph_paint_ms": took,
         "graph_change_median_ms": median(changes),
         "graph_slowest_scroll_frame_ms": page.evaluate(SLOWEST_FRAME),
-        "graph_open_task_ms": delay_ms(page, lambda: page.dispatch_event(".node[data-id=t500]", "click"), ".panel"),
+        "graph_open_task_ms": delay_ms(page, lambda: page.dispatch_event(".node[data-id='500']", "click"), ".panel"),
+    }
+
+
+def with_many_changes(served, directory, files):
+    """Each file has 200 lines, of which three are changed, far enough apart to make three hunks."""
+    for number in range(files):
+        lines = (f"value_{line} = compute(part={number}, step={line})  # as measured\n" for line in range(200))
+        (directory / f"module_{number:03}.py").write_text("".join(lines))
+    task = {"key": "rename", "run": "sed -i -E '/^value_(20|90|160) /s/compute/estimate/' *.py"}
+    mission = served.client.start({"goal": "Rename", "workdir": str(directory), "tasks": [task]})
+    return served.client.wait(mission.id)
+
+
+def long_tab(browser, served, mission, tab, selector, rounds):
+    """Its first content beside the same mission's own page, and then scrolling, which starts at once."""
+    own, place = f"mission={mission.id}", f"mission={mission.id}&tab={tab}"
+    pairs = [
+        (paint_ms(browser, served, own, ".node", 1), paint_ms(browser, served, place, selector, 1))
+        for _ in range(rounds)
+    ]
+    page_ms, tab_ms = map(median, zip(*pairs, strict=True))
+    page, _ = opened(browser, served, place, selector)
+    frames = page.evaluate(FRAMES)
+    page.close()
+    return {
+        f"{tab}_mission_page_ms": page_ms,
+        f"{tab}_paint_ms": tab_ms,
+        f"{tab}_paint_ratio": tab_ms / page_ms,
+        f"{tab}_frames_dropped_of_300": sum(round(took / FRAME_MS) - 1 for took in frames if took > FRAME_MS),
+        f"{tab}_slowest_frame_ms": max(frames),
     }
 
 
 def measure(missions, rounds, on_postgres):
-    with new_store(on_postgres) as store:
-        uvloop.run(fill(store, missions))
+    with new_store(on_postgres) as store, tempfile.TemporaryDirectory() as directory:
+        talkative = uvloop.run(fill(store, missions, entries=5000))
         with Served(store) as process, process.client() as client, chromium() as browser:
             served = SimpleNamespace(url=process.url, client=client)
             return {
@@ -109,6 +163,10 @@ def measure(missions, rounds, on_postgres):
                 "center_cards_ms": paint_ms(browser, served, "page=center", ".card", rounds),
                 "center_totals_ms": paint_ms(browser, served, "page=center", ".tiles", rounds),
                 **change_delays(browser, served, 2 * rounds),
+                **long_tab(
+                    browser, served, with_many_changes(served, Path(directory), 500), "changes", ".lines", rounds
+                ),
+                **long_tab(browser, served, talkative, "transcript", ".entry", rounds),
                 **large_graph(browser, served, rounds),
             }
 

@@ -1,7 +1,18 @@
 """Missions in each state that the dashboard shows. External jobs put them there."""
 
-from tests.support.hosts import repository
-from tests.support.messages import by_turn, call, calls, finish
+import io
+import sys
+
+import orjson
+from PIL import Image
+
+from missionlog.commands.handlers.consequences import change
+from missionlog.domain.mission.rules.network import note_refusals
+from missionlog.domain.mission.session import EntryRecorded
+from missionlog.store.log.streams import mission_stream, session_stream
+from tests.support.hosts import repository, write
+from tests.support.messages import by_turn, call, calls, finish, verdict
+from tests.support.messages_models import CLAUDE
 from tests.support.servers import EXTERNAL
 
 RUBRIC = [
@@ -134,3 +145,84 @@ def worked_by_model(server, api, said="The notes are missing, so I will write th
         finish("The notes are written."),
     )
     return server.run(goal="Write the release notes", tasks=[{"key": "notes", "prompt": "Write them"}], sandbox=False)
+
+
+def png(width=240, height=60):
+    content = io.BytesIO()
+    Image.linear_gradient("L").resize((width, height)).save(content, "PNG")
+    return content.getvalue()
+
+
+VAT = 'def gross(net):\n    """The price with tax."""\n    return net * 1.2\n'
+VAT_TESTS = """from vat import gross
+
+
+def test_rounds_to_cents():
+    assert gross(0.99) == 1.19
+
+
+def test_whole_amounts():
+    assert gross(10) == 12
+"""
+SUMMARY = (
+    "## Rounding is mended\n\n`gross` now rounds to **cents**.\n\n| test | now |\n|---|---|\n| rounding | passes |"
+)
+
+
+def mended(server, api, directory):
+    """A model mends a failing test and looks at a chart, a command writes a note, and the evaluator cites evidence."""
+    write(directory, {"vat.py": VAT, "test_vat.py": VAT_TESTS})
+    (directory / "chart.png").write_bytes(png())
+    api.models = CLAUDE  # which take images
+    api.scripts["worker"] = by_turn(
+        call("read_file", path="chart.png").thinking("The chart may show where the cents go."),
+        call("edit_file", path="vat.py", old="net * 1.2", new="round(net * 1.2, 2)").saying("It **never rounds**."),
+        finish(f"{SUMMARY}\n\n![The chart](chart.png)"),
+    )
+    pointers = [
+        {"kind": "file", "name": "vat.py", "first_line": 3},
+        {"kind": "test", "name": "test_rounds_to_cents"},
+        {"kind": "command", "name": "grep round vat.py"},
+    ]
+    graded = [{"id": "c1", "met": True}, {"id": "c2", "met": True, "evidence": ["fix"], "pointers": pointers}]
+    api.scripts["evaluator"] = by_turn(call("shell", command="grep round vat.py"), verdict(criteria=graded))
+    tests = f"PYTEST_DISABLE_PLUGIN_AUTOLOAD=1 {sys.executable} -B -m pytest -q -p no:cacheprovider"
+    note = "echo 'Prices are rounded.' > NEWS; cp chart.png copy.png"
+    return server.run(
+        goal="Round prices to cents",
+        rubric=[{"text": "The tests pass", "check": {"run": tests}}, "Rounding happens in one place"],
+        tasks=[task("fix", "Mend the rounding"), {"key": "note", "run": note, "depends_on": ["fix"]}],
+        workdir=str(directory),
+        evaluate_on="idle",
+        sandbox={"read": [sys.prefix, sys.base_prefix]},
+    )
+
+
+def commit(server, command):
+    async def submit():
+        await server.engine.writer.submit(command)
+
+    server.call(submit())
+
+
+def turns(mission, job, numbers):
+    """A command that adds to the job's transcript, for each number, a reply with one call and the call's result."""
+    stream, entries = mission_stream(mission.workspace, mission.id), []
+    for number in numbers:
+        said = {"type": "text", "text": f"Now **step {number}**: the module `part_{number}` still needs a look."}
+        use = {"type": "tool_use", "id": f"call-{number}", "name": "shell", "input": {"command": f"make {number}"}}
+        result = {"id": use["id"], "name": "shell", "content": f"built part {number}.\n" * 20, "is_error": False}
+        entries += [("reply", {"content": [said, use]}), ("tool_result", result)]
+
+    def record(tx):
+        saved = [(kind, tx.save_blob(stream, orjson.dumps(data))) for kind, data in entries]
+        tx.emit(session_stream(stream, job), [EntryRecorded(job=job, kind=kind, sha256=sha) for kind, sha in saved])
+
+    return record
+
+
+def refuse_host(server, mission, host):
+    def rule(state):
+        return note_refusals(state, {host: "it is not listed"})
+
+    commit(server, lambda tx: change(tx, mission_stream(mission.workspace, mission.id), rule))

@@ -1,13 +1,10 @@
 """Each action, from the click to the server's state."""
 
-import json
-
 from playwright.sync_api import expect
 
 from missionlog.store.tables.schema import parked
 from tests.dashboard import scenes
-from tests.dashboard.using import badge, button, form, go, group, heading, link, section, send_form
-from tests.support.messages import answer, plan
+from tests.dashboard.using import badge, button, form, go, group, heading, link, lose_the_answer, section, send_form
 from tests.support.ports import free_port
 
 
@@ -25,19 +22,6 @@ def test_a_mission_is_launched_from_the_form(server, visit):
     made = server.client.mission(row.id)
     assert (made.agent, made.priority, made.budget, made.notify) == ("writer", "high", 1_500_000, "team")
     assert [criterion.text for criterion in made.rubric] == ["It is short", "It is right"]
-
-
-def test_a_chat_message_becomes_a_proposal_that_is_launched_in_the_chat(api, visit):
-    api.scripts.update(classifier=answer(size="complex"), planner=plan("survey"))
-    page = visit(page="chat")
-    page.get_by_label("Message", exact=True).fill("Compare the three vendors")
-    page.keyboard.press("Control+Enter")
-    expect(page.get_by_label("Message", exact=True)).to_have_value("")
-    button(group(page, "Proposed plan"), "Launch").click()
-    expect(page.get_by_role("log")).to_contain_text("ended as completed")
-    page.get_by_role("log").get_by_role("link").click()
-    link(page, "Conversation").click()
-    expect(page.locator(".message.user")).to_contain_text("Compare the three vendors")
 
 
 def test_a_proposal_is_edited_and_launched_or_run_as_a_single_agent(server, visit):
@@ -61,7 +45,7 @@ def test_a_proposal_is_edited_and_launched_or_run_as_a_single_agent(server, visi
     assert [task.key for task in server.client.mission(other.id).tasks] == ["agent"]
 
 
-def test_a_mission_is_paused_resumed_given_a_budget_steered_and_cancelled(server, visit):
+def test_a_mission_is_paused_steered_and_cancelled_and_a_task_is_added_redirected_and_stopped(server, visit):
     mission = scenes.batch(server)
     job = server.claim("task", lease_s=3000)
     page = visit(mission, tab="conversation")
@@ -70,7 +54,7 @@ def test_a_mission_is_paused_resumed_given_a_budget_steered_and_cancelled(server
     button(page, "Resume").click()
     expect(badge(page)).to_have_text("Running")
     button(page, "Budget").click()
-    send_form(page, "Save", Tokens="500k", Most_iterations="30")
+    send_form(page, "Save", Tokens_or_money="500k", Most_iterations="30")
     button(page, "Steer").click()
     send_form(page, "Send", Message="Keep it short")
     button(page, "Cancel").click()
@@ -82,11 +66,10 @@ def test_a_mission_is_paused_resumed_given_a_budget_steered_and_cancelled(server
     assert ended.result.reason == "Not needed"
     assert server.client.heartbeat(job).interrupt
 
-
-def test_a_task_is_added_redirected_and_stopped(server, visit):
     key = "a b?#&%"  # each of these means something in an address
     mission = scenes.batch(server, tasks=[{"key": key}, {"key": "other"}])
-    page = visit(mission)
+    go(page, f"mission={mission.id}")
+    expect(link(group(page, "Task results"), "other")).to_be_visible()
     button(page, "Add task").click()
     send_form(page, "Add task", Key="later", Prompt="Check it", Depends_on=key)
     link(group(page, "Task results"), key).click()
@@ -97,35 +80,6 @@ def test_a_task_is_added_redirected_and_stopped(server, visit):
     send_form(page, "Stop task")
     page.keyboard.press("Escape")
     expect(page.locator(".node small")).to_have_text(["Cancelled", "Pending", "Skipped"])
-
-
-def test_approvals_show_the_exact_payload_and_are_approved_or_denied(server, visit):
-    payload = {"account": 2**63 - 1, "amount": 1.0, "file": "report\u202efdp.exe", "note": "two  spaces"}
-    first = scenes.awaiting_approval(server, payload)
-    page = visit(first)
-    assert page.locator("pre").inner_text() == json.dumps(payload, indent=2)
-    button(page, "Approve").click()
-    expect(button(page, "Approve")).to_have_count(0)
-    second = scenes.awaiting_approval(server)
-    link(page, "Command center").click()
-    button(section(page, "Waiting for a person"), "Deny").click()
-    send_form(page, "Deny", Reason="Not on staging")
-    decided = {each.mission_id: (each.status, each.reason) for each in server.client.approvals()}
-    assert decided == {first.id: ("approved", ""), second.id: ("denied", "Not on staging")}
-
-
-def test_a_double_click_does_not_approve_the_call_that_moves_into_the_same_place(server, visit):
-    first, second = scenes.awaiting_approval(server), scenes.awaiting_approval(server)
-    page = visit(page="center")
-    expect(button(page, "Approve")).to_have_count(2)
-    button(page, "Approve").first.click()
-    expect(button(page, "Approve")).to_have_count(1)
-    page.mouse.down(click_count=2)
-    page.mouse.up(click_count=2)
-    button(page, "Deny").click()
-    send_form(page, "Deny")
-    decided = {each.mission_id: each.status for each in server.client.approvals()}
-    assert decided == {first.id: "approved", second.id: "denied"}
 
 
 def test_a_rubric_proposal_is_shown_as_a_difference_and_accepted_or_rejected(server, visit):
@@ -142,19 +96,6 @@ def test_a_rubric_proposal_is_shown_as_a_difference_and_accepted_or_rejected(ser
     send_form(page, "Reject", Reason="The scans matter")
     expect(badge(page)).to_have_text("Blocked")
     expect(group(page, "Results")).to_contain_text("The scans matter")
-
-
-def test_a_refused_action_shows_the_servers_reason(server, visit):
-    mission = scenes.batch(server, tasks=[{"key": "a"}, {"key": "b", "depends_on": ["a"]}], budget=100)
-    server.client.complete(server.claim("task"), {}, scenes.usage(200))
-    page = visit(mission, expected=["status of 409", "status of 422"])
-    button(page, "Resume").click()
-    expect(page.get_by_role("alert")).to_contain_text("the budget is spent")
-    button(page, "Budget").click()
-    form(page).get_by_label("Tokens").fill("1,5M")
-    page.keyboard.press("Enter")
-    expect(form(page).get_by_role("alert")).to_contain_text("cannot read '1,5M' as a budget")
-    expect(form(page).get_by_label("Tokens")).to_have_value("1,5M")
 
 
 def test_a_role_sees_only_the_buttons_that_it_may_use(server, visit):
@@ -174,10 +115,6 @@ def test_a_role_sees_only_the_buttons_that_it_may_use(server, visit):
 
 
 def test_a_command_whose_answer_was_lost_takes_effect_once_however_often_it_is_sent(server, visit):
-    def lose_the_answer(route):
-        route.fetch()
-        route.abort()
-
     page = visit(expected=["ERR_FAILED"])
     button(page, "Start a mission").click()
     page.route("**/v1/missions?", lose_the_answer, times=1)

@@ -4,11 +4,14 @@ import httpx2
 from playwright.sync_api import expect
 
 from tests.dashboard import scenes
-from tests.dashboard.browser import axe_source, missing
+from tests.dashboard.audit import Audit
 from tests.dashboard.using import button, form, go, heading
-from tests.support.parts import require
 
 MARKUP = "<b id=planted>bold</b><script>document.title='ran'</script>"
+ASK_THE_OTHER_TABS = """() => new Promise((resolve) => {
+  const channel = Object.assign(new BroadcastChannel("missionlog.token/"), { onmessage: () => setTimeout(resolve) });
+  channel.postMessage({ wanted: true });
+})"""
 
 
 def test_the_files_carry_a_strict_policy_and_shadow_no_problem_document(server):
@@ -22,7 +25,7 @@ def test_the_files_carry_a_strict_policy_and_shadow_no_problem_document(server):
 
 def test_the_token_leaves_the_address_and_travels_only_in_a_header(server, visit):
     mission = scenes.batch(server, "Tidy up")
-    made = server.client.make_token("operator")
+    made, other = server.client.make_token("operator"), server.client.make_token("auditor")
     page = visit(mission, token=made.token, expected=["status of 401"])
     expect(heading(page)).to_have_text("Tidy up")
     assert made.token not in page.url and mission.id in page.url
@@ -39,8 +42,24 @@ def test_the_token_leaves_the_address_and_travels_only_in_a_header(server, visit
     tab.get_by_label("Token").fill(server.token)
     button(tab, "Sign in").click()
     expect(heading(tab)).to_have_text("Tidy up")
-    button(tab, "Sign out").click()
-    assert tab.evaluate("sessionStorage.length") == 0
+
+    def reloaded_is_signed_out(one):
+        one.reload()
+        # The other tabs answer in order, so any offer to this one has come by the time that this answer does.
+        one.evaluate(ASK_THE_OTHER_TABS)
+        expect(button(one, "Sign in")).to_be_visible()
+        assert "token" not in one.evaluate(
+            "Object.keys(sessionStorage).filter((key) => !/signed out/.test(key)).join()"
+        )
+
+    second, third = page.context.new_page(), page.context.new_page()
+    for each in (second, third):
+        each.goto(f"{server.url}/#token={other.token}")
+        expect(each.get_by_role("status")).to_have_text("Live")
+    button(second, "Sign out").click()
+    expect(button(third, "Sign in")).to_be_visible()
+    reloaded_is_signed_out(second)  # though `tab` has the admin's token
+    reloaded_is_signed_out(page)
 
 
 def test_markup_from_users_and_models_stays_text(server, api, visit):
@@ -49,8 +68,7 @@ def test_markup_from_users_and_models_stays_text(server, api, visit):
     places = {
         f"mission={finished.id}": ".callout",
         f"mission={finished.id}&tab=feed": ".feed",
-        f"mission={finished.id}&tab=artifacts": ".fold",
-        f"mission={scenes.worked_by_model(server, api, MARKUP).id}&tab=transcript": ".entries",
+        f"mission={scenes.worked_by_model(server, api, MARKUP).id}&tab=transcript": ".transcript",
         f"mission={scenes.with_rubric_proposal(server, new=MARKUP).id}": ".difference",
         f"mission={scenes.awaiting_approval(server, MARKUP).id}": "pre",
         f"mission={scenes.batch(server, tasks=[scenes.task('a', MARKUP)]).id}": ".node",
@@ -64,34 +82,21 @@ def test_markup_from_users_and_models_stays_text(server, api, visit):
         assert page.locator("#planted").count() == 0, place
 
 
-def test_axe_finds_nothing_serious_in_light_or_dark(server, api, visit):
-    require(missing("npm"))
+def test_axe_finds_nothing_serious_and_each_page_fits_a_phone(server, api, visit):
     busy, worked = scenes.in_third_iteration(server), scenes.worked_by_model(server, api)
     scenes.awaiting_approval(server)
-    server.client.say("dashboard", "/mission status")
     places = {
         f"mission={busy.id}": ".node",
         f"mission={busy.id}&tab=progress&at={server.client.mission(busy.id).version}": ".dot",
         f"mission={scenes.stalled(server).id}&tab=feed": ".warning",
         f"mission={scenes.with_rubric_proposal(server).id}": ".difference",
         f"mission={scenes.proposed(server).id}": ".violet.callout",
-        f"mission={worked.id}": ".green.callout",
         f"mission={worked.id}&task=notes": ".fold",
         "page=center": ".bars",
-        "page=chat": ".message",
+        "view=active": ".row",
     }
-    page, found = visit(), []
-    page.evaluate(axe_source())
-
-    def audit(place):
-        for scheme in ("light", "dark"):
-            page.emulate_media(color_scheme=scheme)
-            only = {"runOnly": ["color-contrast", "link-in-text-block"]} if scheme == "dark" else {}  # all that differs
-            options = {"resultTypes": ["violations"], "preload": False, **only}
-            for fault in page.evaluate("async options => (await axe.run(options)).violations", options):
-                if fault["impact"] in ("serious", "critical"):
-                    found.append((place, scheme, fault["id"], [node["html"][:150] for node in fault["nodes"][:3]]))
-
+    page = visit()
+    audit = Audit(page)
     for place, shown in places.items():
         go(page, place)
         expect(page.locator(shown).first).to_be_visible()
@@ -101,11 +106,3 @@ def test_axe_finds_nothing_serious_in_light_or_dark(server, api, visit):
     button(form(page), "Close").click()
     button(page, "Sign out").click()
     audit("signing in")
-    assert not found, "\n".join(map(str, found))
-
-
-def test_the_chosen_theme_outlasts_a_reload(visit):
-    page = visit()
-    button(page, "Switch theme").click()
-    page.reload()
-    expect(page.locator("html")).to_have_css("color-scheme", "dark")

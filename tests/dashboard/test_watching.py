@@ -6,6 +6,7 @@ import time
 from playwright.sync_api import expect
 
 from tests.dashboard import scenes
+from tests.dashboard.audit import OVERFLOWING, Audit
 from tests.dashboard.using import badge, button, fact, form, go, group, heading, link, rows, section
 
 
@@ -25,7 +26,9 @@ def test_the_list_selects_the_newest_and_is_toggled_searched_and_filtered(server
     page.get_by_label("Search missions").fill("")
     page.get_by_label("Filter by agent").select_option("writer")
     expect(heading(page)).to_have_text("Write the guide")
+    button(page, "Switch theme").click()
     page.reload()
+    expect(page.locator("html")).to_have_css("color-scheme", "dark")
     expect(rows(page)).to_have_text(["Write the guide"])
     link(page, "HISTORY").click()
     link(page, "Clear the filters").click()
@@ -38,13 +41,10 @@ def test_a_mission_shows_its_rubric_graph_charts_and_past(server, visit):
     expect(section(page, "Goal")).to_contain_text("Checkout has slowed")
     marks = section(page, "Rubric").get_by_role("img")
     assert [mark.get_attribute("aria-label") for mark in marks.all()] == ["Unmet", "Met", "Unmet"]
-    left = {node.get_attribute("data-id"): node.bounding_box()["x"] for node in page.locator(".node").all()}
-    assert left["profile"] < left["index"] == left["cache"] < left["replay"] < left["report"]
+    profile, index, cache, _, replay, report = (node.bounding_box()["x"] for node in page.locator(".node").all())
+    assert profile < index == cache < replay < report
     assert page.locator(".edges path").first.get_attribute("d").count("M") == 8
     expect(page.locator(".node.blue")).to_have_text("Cache tax rates Running · 60%")
-    link(section(page, "Rubric"), "profile").last.click()
-    expect(section(page, "Result")).to_contain_text("Batching halved the latency.")
-    button(page, "Close").click()
 
     link(page, "Progress").click()
     expect(page.get_by_role("figure", name="Tokens")).to_contain_text("980K of 2M")
@@ -52,6 +52,7 @@ def test_a_mission_shows_its_rubric_graph_charts_and_past(server, visit):
     expect(dots).to_have_count(3)
     assert [dot.get_attribute("title")[-3:] for dot in dots.all()] == ["910", "460", "335"]
     expect(section(page, "Verdicts by iteration").locator(".card")).to_contain_text(["460 ms", "910 ms"])
+    expect(page.locator(".grades").first.get_by_role("listitem")).to_have_text([each["text"] for each in scenes.RUBRIC])
 
     button(page, "Replay").click()
     first_verdict = server.event_names(mission).index("VerdictRecorded") + 1
@@ -91,6 +92,16 @@ def test_results_artifacts_transcripts_stalls_and_experiments_are_shown(server, 
     expect(nodes).to_contain_text(["Baseline · 1", "Kept · 2", "Dropped · 0", "Kept · 3"])
     baseline, double, undo, triple = (node.bounding_box()["x"] for node in nodes.all())
     assert baseline < double < undo == triple
+    link(page, "Progress").click()
+    dots = page.get_by_role("figure", name="Best score so far").get_by_role("img")
+    expect(dots).to_have_count(4)
+    assert [dot.get_attribute("title")[-1] for dot in dots.all()] == ["1", "2", "2", "3"]
+    expect(group(page, "Measurements").locator("tbody tr").nth(1).locator("td:nth-child(n+4)")).to_have_text(
+        ["0", "\u2013", "0"]
+    )
+    Audit(page)("research")
+    link(group(page, "Measurements"), "undo").click()
+    expect(section(page, "Command")).to_contain_text("echo 0")
 
 
 def test_the_command_center_shows_cards_what_waits_and_spend(server, visit):
@@ -102,7 +113,7 @@ def test_the_command_center_shows_cards_what_waits_and_spend(server, visit):
     expect(fact(section(page, "Recent"), "Tasks")).to_have_text("2/2")
     expect(fact(section(page, "Recent"), "Artifacts")).to_have_text("1")
     expect(section(page, "Waiting for a person").get_by_role("link")).to_contain_text(["Proposed", "rubric proposal"])
-    expect(section(page, "Recent stall warnings")).to_contain_text("Fix the flaky upload test")
+    expect(section(page, "Stall warnings")).to_contain_text("Fix the flaky upload test")
     expect(page.get_by_role("figure", name="Tokens a day").locator("figcaption")).to_contain_text("60K")
 
 
@@ -128,24 +139,18 @@ def test_a_flood_of_events_costs_few_reads_and_leaves_typing_focus_and_scroll_al
     assert group(page, "Overview").evaluate("body => body.scrollTop") == scrolled == 200
 
 
-def test_rows_keep_their_order_under_the_pointer(server, visit):
-    older, _ = scenes.batch(server, "Older"), scenes.batch(server, "Newer")
-    page = visit()
-    rows(page).first.hover()
-    server.client.pause(older.id)
-    expect(page.locator("a.row")).to_contain_text(["Newer", "Paused"])
-
-
-def test_it_catches_up_after_the_server_restarts(server, visit):
-    mission = scenes.batch(server)
+def test_it_catches_up_after_the_server_restarts_and_rows_keep_their_order_under_the_pointer(server, visit):
+    mission, _ = scenes.batch(server, "Older"), scenes.batch(server, "Newer")
     page = visit(mission, expected=["net::ERR_"])
     expect(page.get_by_role("status")).to_have_text("Live")
+    rows(page).first.hover()
     server.stop()
     expect(page.get_by_role("status")).to_have_text("Reconnecting")
     expect(badge(page)).to_have_text("Running")
     server.start()
     server.client.pause(mission.id)
     expect(badge(page)).to_have_text("Paused")
+    expect(page.locator("a.row")).to_contain_text(["Newer", "Paused"])
     server.client.resume(mission.id)
     expect(badge(page)).to_have_text("Running")
 
@@ -176,8 +181,6 @@ def test_long_text_fits_a_phone(server, visit):
     mission = scenes.judged(server, word, [word], title=word, tasks=[scenes.task(word, word)])
     server.client.ask_approval(server.claim("task", mission), word, {word: word})
     page = visit(options={"viewport": {"width": 360, "height": 740}})
-    overflowing = """[...document.querySelectorAll("html, main, .list-body, .mission-head, .mission-body")]
-        .filter((box) => box.scrollWidth > box.clientWidth).map((box) => box.className)"""
     rows(page).click()
     for opener, shown in (
         ("Overview", "pre"),
@@ -186,5 +189,5 @@ def test_long_text_fits_a_phone(server, visit):
         ("Command center", "pre"),
     ):
         link(page, opener).click()
-        expect(page.locator(shown)).to_be_visible()
-        assert page.evaluate(overflowing) == [], opener
+        expect(page.locator(shown).first).to_be_visible()
+        assert page.evaluate(OVERFLOWING) == [], opener

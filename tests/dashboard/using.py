@@ -47,3 +47,8 @@ def send_form(page, confirm, **fields):
 
 def go(page, fragment):
     page.evaluate("fragment => location.hash = fragment", fragment)
+
+
+def lose_the_answer(route):
+    route.fetch()
+    route.abort()

@@ -1,6 +1,8 @@
 import { encoded } from "./route.js";
 import { session, signOut } from "./session.js";
 
+const BYTES = "application/octet-stream";
+
 /** A request failed. `status` is absent when the server was not reached. */
 export class ApiError extends Error {
   constructor(message, status) {
@@ -17,12 +19,13 @@ export const path = (...parts) => parts.map(encodeURIComponent).join("/");
 
 export async function request(method, where, { query = {}, body, headers, signal } = {}) {
   const { token } = session.get();
+  const [type, content] = body instanceof Blob ? [BYTES, body] : ["application/json", JSON.stringify(body)];
   const response = await fetch(`v1/${where}?${encoded(query)}`, {
     method,
     signal,
     cache: "no-store",
-    headers: { Authorization: `Bearer ${token}`, "Content-Type": "application/json", ...headers },
-    body: JSON.stringify(body),
+    headers: { Authorization: `Bearer ${token}`, "Content-Type": type, ...headers },
+    body: content,
   }).catch(() => {
     throw new ApiError("The server cannot be reached.");
   });
@@ -43,20 +46,39 @@ export async function getPages(where, query, most = Infinity, reviver = undefine
   let cursor;
   do {
     const page = await get(where, { ...query, cursor }, reviver);
-    pages.push(page.items);
+    pages.push(page);
     cursor = page.next_cursor;
   } while (cursor && pages.length < most);
-  return { items: pages.flat(), more: Boolean(cursor) };
+  return { first: pages[0], items: pages.flatMap(({ items }) => items), more: Boolean(cursor) };
 }
 
-// A command whose answer was lost may have taken effect. Sent again as it was, it keeps its key, and so acts once.
-const unanswered = new Map();
+export const getBlob = async (where, query) => (await request("GET", where, { query })).blob();
 
-export async function send(where, body = {}, method = "POST") {
-  const command = JSON.stringify([method, where, body]);
-  if (!unanswered.has(command)) unanswered.set(command, crypto.getRandomValues(new Uint32Array(4)).join("-"));
-  const headers = { "Idempotency-Key": unanswered.get(command) };
-  const answer = await (await request(method, where, { body, headers })).json();
-  unanswered.clear(); // after another command, the same one again is a new wish: pause, resume, pause
-  return answer;
+/** Saves an answer as a file. Its type is one that no browser shows as a page. */
+export async function download(name, where, query) {
+  const href = URL.createObjectURL(new Blob([await getBlob(where, query)], { type: BYTES }));
+  Object.assign(document.createElement("a"), { href, download: name }).click();
+  URL.revokeObjectURL(href);
 }
+
+/**
+ * Sends the commands of one wish, such as one form. A command whose answer was lost may have taken effect, so when the
+ * same sender repeats it, it keeps its idempotency key and acts once. A later wish has a sender of its own.
+ */
+export function sender() {
+  const keys = new Map();
+  return async function post(where, body = {}, method = "POST") {
+    const command = JSON.stringify([method, where, body]);
+    if (!keys.has(command)) keys.set(command, crypto.getRandomValues(new Uint32Array(4)).join("-"));
+    const headers = method === "POST" ? { "Idempotency-Key": keys.get(command) } : {};
+    try {
+      const response = await request(method, where, { body: method === "DELETE" ? undefined : body, headers });
+      return response.status === 204 ? null : await response.json();
+    } catch (error) {
+      if (error.mayPass === false) keys.delete(command); // it was refused, so it may be tried afresh
+      throw error;
+    }
+  };
+}
+
+export const send = (...command) => sender()(...command);

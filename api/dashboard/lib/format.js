@@ -21,6 +21,11 @@ export function credits(amount) {
   return amount > 0 && amount < 0.005 ? "<0.01" : money.format(amount);
 }
 
+/** Of a mission or a task. Where some usage has no price, it is the cost of the rest. */
+export function cost({ credits: all, known_credits: known }) {
+  return all == null && known > 0 ? `${credits(known)} (partial)` : credits(all);
+}
+
 export function duration(seconds) {
   if (seconds == null) return NONE;
   if (seconds < 10) return `${Number(Math.max(0, seconds).toFixed(1))}s`;
@@ -41,15 +46,19 @@ export function bytes(size) {
   return size < 1000 ? `${size} B` : size < 1e6 ? `${(size / 1e3).toFixed(1)} kB` : `${(size / 1e6).toFixed(1)} MB`;
 }
 
-/** JSON with invisible and direction-changing characters as escapes, so that what is read is what is there. */
-export function json(value) {
-  const escape = (unit) => `\\u${unit.charCodeAt(0).toString(16).padStart(4, "0")}`;
-  const unseen = /(?![ \n])[\p{C}\p{Z}\p{Default_Ignorable_Code_Point}]/gu;
-  return JSON.stringify(value, null, 2).replace(unseen, (found) => found.split("").map(escape).join(""));
+/** Invisible and direction-changing characters. They are shown as escapes, so that what is read is what is there. */
+export const UNSEEN = /((?:(?![ \n\t])[\p{C}\p{Z}\p{Default_Ignorable_Code_Point}])+)/gu;
+
+export function escaped(text) {
+  const escape = (unit) => (unit === "\r" ? "\\r" : `\\u${unit.charCodeAt(0).toString(16).padStart(4, "0")}`);
+  return text.split("").map(escape).join("");
 }
+
+export const json = (value) => JSON.stringify(value, null, 2).replace(UNSEEN, escaped);
 
 export function describeCheck(check) {
   if (check.metric) return `${check.metric} ${check.op} ${JSON.stringify(check.value)}`;
+  if (check.run) return `run: ${check.run}${check.may_change ? `; may change: ${check.may_change.join(", ")}` : ""}`;
   const [kind, value] = Object.entries(check)[0];
   return `${kind}: ${value}`;
 }

@@ -1,4 +1,4 @@
-// Templates become elements and text nodes. No string is ever parsed as markup.
+// Templates become elements and text nodes. Only `markdown.js` parses a string as markup.
 
 import htm from "../vendor/htm/htm.js";
 import { h } from "../vendor/preact/preact.js";

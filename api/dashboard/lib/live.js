@@ -33,6 +33,8 @@ function paced(work, restMs) {
  * - `name`: what is read. When it changes, the old data is dropped.
  * - `subject`: the mission or conversation whose events matter; by default all do, and with `false` none.
  * - `also`: a value whose change reads it again, while the old data stays in view.
+ *
+ * Data with `isPartial` set is shown, and then read on from. A refusal drops the data, which may have been erased.
  */
 export function useLive(name, load, { subject, also, restMs = 150 } = {}) {
   const [state, setState] = useState({});
@@ -45,11 +47,14 @@ export function useLive(name, load, { subject, also, restMs = 150 } = {}) {
     const poke = paced(async () => {
       if (!wanted) return;
       try {
-        data = await latest.current.load(data);
-        if (wanted) setState({ name, data });
+        const read = (data = await latest.current.load(data));
+        if (wanted)
+          setState((old) => (old.name === name && old.data === read && !old.error ? old : { name, data: read }));
+        if (read?.isPartial) poke();
       } catch (error) {
         const mayPass = error.mayPass ?? true;
-        if (wanted) setState({ name, data, error: mayPass && data ? null : error });
+        if (!mayPass) data = undefined;
+        if (wanted) setState({ name, data, error: data ? null : error });
         if (mayPass) setTimeout(poke, RETRY_MS);
       }
     }, restMs);
@@ -64,8 +69,11 @@ export function useLive(name, load, { subject, also, restMs = 150 } = {}) {
   }, [name]);
   useLayoutEffect(() => void latest.current.poke(), [name, also]);
 
-  return state.name === name ? state : {};
+  return { ...(state.name === name && state), readAgain: () => latest.current.poke() };
 }
+
+/** What is read once for each `name`, as no event can change it. */
+export const useOnce = (name, load) => useLive(name, (known) => known ?? load(), { subject: false });
 
 /** The first pages of a list. `showMore` is set while there are others. */
 export function usePages(where, query, { reviver, also, ...options } = {}) {
@@ -74,7 +82,12 @@ export function usePages(where, query, { reviver, also, ...options } = {}) {
   const pages = opened.name === name ? opened.pages : 1;
   const load = () => getPages(where, query, pages, reviver);
   const { data, error } = useLive(name, load, { ...options, also: `${pages} ${also}` });
-  return { items: data?.items, error, showMore: data?.more ? () => setOpened({ name, pages: pages + 1 }) : null };
+  return {
+    first: data?.first,
+    items: data?.items,
+    error,
+    showMore: data?.more ? () => setOpened({ name, pages: pages + 1 }) : null,
+  };
 }
 
 /** A list that only grows, from version `after` on. Each read asks only for what is new. */

@@ -5,6 +5,7 @@ import { store } from "./store.js";
 
 // With the path, as a proxy may serve several missionlogs under one host, each with tokens of its own.
 const KEY = `missionlog.token${location.pathname}`;
+const SIGNED_OUT = `${KEY} signed out`;
 const otherTabs = new BroadcastChannel(KEY);
 
 /** `{ token }`, or `{ reason }` when signed out. */
@@ -21,12 +22,22 @@ export const mayAcceptRubric = ({ owner }) =>
 export function signIn(token) {
   if (!/^[ -~]+$/.test(token)) return signOut("That is not a token: it has characters that no token has.");
   sessionStorage.setItem(KEY, token);
+  for (const storage of [sessionStorage, localStorage]) storage.removeItem(SIGNED_OUT);
   session.set({ token });
 }
 
+/** From now on, this tab borrows no token. */
 export function signOut(reason) {
   sessionStorage.removeItem(KEY);
+  sessionStorage.setItem(SIGNED_OUT, "yes");
   session.set({ reason });
+}
+
+/** Also in every tab that has the same token. A new tab then borrows none, until somebody signs in. */
+export function signOutEverywhere() {
+  otherTabs.postMessage({ ended: session.get().token });
+  localStorage.setItem(SIGNED_OUT, "yes");
+  signOut();
 }
 
 function takeTokenFromAddress() {
@@ -40,12 +51,14 @@ export function startSession() {
   takeTokenFromAddress();
   addEventListener("hashchange", takeTokenFromAddress);
   // A link that is opened in a new tab borrows the token of a tab that is still open.
-  let borrowing = !session.get().token;
-  otherTabs.onmessage = ({ data: offered }) => {
+  const wasSignedOut = sessionStorage.getItem(SIGNED_OUT) || localStorage.getItem(SIGNED_OUT);
+  let borrowing = !session.get().token && !wasSignedOut;
+  otherTabs.onmessage = ({ data: { wanted, offered, ended } }) => {
     const { token } = session.get();
-    if (!offered && token) otherTabs.postMessage(token);
-    if (offered && borrowing && !token) signIn(offered);
+    if (wanted && token) otherTabs.postMessage({ offered: token });
+    if (offered && borrowing && !token && !sessionStorage.getItem(SIGNED_OUT)) signIn(offered);
     if (offered) borrowing = false;
+    if (ended && ended === token) signOut();
   };
-  if (borrowing) otherTabs.postMessage(null);
+  if (borrowing) otherTabs.postMessage({ wanted: true });
 }

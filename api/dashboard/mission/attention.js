@@ -1,9 +1,14 @@
 // What a mission needs from a person.
 
+import { counted } from "../lib/format.js";
 import { html } from "../lib/html.js";
-import { More, Prose } from "../parts/blocks.js";
+import { identity } from "../lib/session.js";
+import { Action, ask, Button } from "../parts/actions.js";
+import { More, Problem, Prose } from "../parts/blocks.js";
 import { Callout } from "../parts/callout.js";
+import { isActive } from "../parts/status.js";
 import { Approval, useApprovals } from "./approval.js";
+import { command, mayAct, mayChange } from "./commands.js";
 import { Proposal } from "./proposal.js";
 import { RubricProposal } from "./rubric-change.js";
 
@@ -18,10 +23,12 @@ const PAUSES = {
 };
 
 export function Attention({ mission }) {
-  const pause = PAUSES[mission.pause_reason];
+  const isRaised = mission.pause_reason === "budget" && !mission.budget_is_spent;
+  const pause = isRaised ? "The budget has been raised. Resume to go on" : PAUSES[mission.pause_reason];
+  const { proposal, rubric_proposal, open_approvals, refused_hosts } = mission;
   return html`
-    ${mission.proposal && html`<${Proposal} mission=${mission} />`}
-    ${mission.rubric_proposal && html`<${RubricProposal} mission=${mission} />`}
+    ${proposal && html`<${Proposal} mission=${mission} />`}
+    ${rubric_proposal && html`<${RubricProposal} key=${rubric_proposal.proposal_id} mission=${mission} />`}
     ${
       pause &&
       html`
@@ -30,14 +37,55 @@ export function Attention({ mission }) {
         <//>
       `
     }
-    ${mission.open_approvals.length > 0 && !mission.replayed && html`<${Approvals} mission=${mission} />`}
+    ${open_approvals.length > 0 && !mission.replayed && html`<${Approvals} mission=${mission} />`}
+    ${refused_hosts.length > 0 && isActive(mission) && html`<${RefusedHosts} mission=${mission} />`}
+    ${mission.tasks_running > 0 && !isActive(mission) && html`<${StillRunning} mission=${mission} />`}
   `;
 }
 
 function Approvals({ mission }) {
-  const { items = [], showMore } = useApprovals(mission.id, { subject: mission.id });
+  const { items = [], error, showMore } = useApprovals(mission.id, { subject: mission.id });
   return html`
+    <${Problem} error=${error} />
     ${items.map((each) => html`<${Approval} key=${each.id} approval=${each} />`)}
     <${More} onClick=${showMore} />
+  `;
+}
+
+function RefusedHosts({ mission }) {
+  const mayAllow = mayChange(mission) && identity.get().host_admin;
+  const askToAllow = (host) =>
+    ask({
+      title: "Allow a host",
+      text: `This mission's commands can then reach ${host}, and send it anything that they can read.`,
+      confirm: "Allow",
+      submit: (_, post) => command(mission, "hosts")({ host }, post),
+    });
+  const note = !identity.get().host_admin && "Only the host admin can allow one";
+  return html`
+    <${Callout} icon="stopped" tone="amber" title="The sandbox was refused these hosts" note=${note}>
+      ${mission.refused_hosts.map(
+        (host) => html`
+          <div class="tools" key=${host}>
+            <code class="prose">${host}</code>
+            ${mayAllow && html`<${Button} label="Allow ${host}" onClick=${() => askToAllow(host)}>Allow<//>`}
+          </div>
+        `,
+      )}
+    <//>
+  `;
+}
+
+/** Only a cancel leaves tasks running, and cancelling again with `cascade` stops them. */
+function StillRunning({ mission }) {
+  const stop = () => command(mission, "cancel")({ cascade: true });
+  const tools =
+    mayAct(mission) &&
+    mission.status === "cancelled" &&
+    html`<${Action} look="danger" run=${stop}>Stop running tasks<//>`;
+  const titles = mission.tasks.filter(({ status }) => status === "running").map(({ title }) => title);
+  const title = `${counted(mission.tasks_running, "task")} still running, and spending`;
+  return html`
+    <${Callout} icon="alert" tone="amber" title=${title} tools=${tools}><${Prose} text=${titles.join(", ")} /><//>
   `;
 }

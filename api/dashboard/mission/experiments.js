@@ -1,9 +1,10 @@
 // A research mission's tree: each experiment grows from the commit that was best when it began.
 
-import { number, words } from "../lib/format.js";
+import { cost, number, words } from "../lib/format.js";
 import { html } from "../lib/html.js";
-import { nearby } from "../lib/route.js";
-import { Empty, Facts, Prose, Section, Table } from "../parts/blocks.js";
+import { atTask } from "../lib/route.js";
+import { Empty, Facts, Prose, Section, Table, useFirst } from "../parts/blocks.js";
+import { LineChart } from "../parts/chart.js";
 import { Graph } from "../parts/graph.js";
 import { Badge } from "../parts/status.js";
 
@@ -22,7 +23,7 @@ function treeOf({ baseline, experiments }) {
       label: experiment.key,
       status: outcomeOf(experiment),
       note: number(score),
-      href: nearby({ task: experiment.key }),
+      href: atTask(experiment.task),
     };
     if (experiment.kept) atCommit.set(commit, node);
     return node;
@@ -30,7 +31,8 @@ function treeOf({ baseline, experiments }) {
   return [{ ...root, note: number(baseline.score) }, ...nodes];
 }
 
-export function Experiments({ mission: { research } }) {
+export function Experiments({ mission }) {
+  const { research } = mission;
   const { baseline, best, experiments, direction, score, holdout, branch, repo } = research;
   if (!baseline) return html`<${Empty} icon="chart" title="Not measured yet">The score to beat is measured first.<//>`;
   const figures = {
@@ -49,20 +51,46 @@ export function Experiments({ mission: { research } }) {
     <${Facts} look="tiles" facts=${figures} />
     <${Section} title="Tree of experiments">
       <${Graph} nodes=${treeOf(research)} label="Experiment tree" />
-      <${Table} label="Measurements" columns=${["Experiment", "Outcome", "Why", "Score", "Held out"]}>
-        ${experiments.map(
-          (experiment) => html`
-            <tr key=${experiment.task}>
-              <th scope="row"><a class="clip" href=${nearby({ task: experiment.key })}>${experiment.key}</a></th>
-              <td><${Badge} status=${outcomeOf(experiment)} /></td>
-              <td class="grow muted"><${Prose} text=${experiment.reason} lines=${2} /></td>
-              <td>${number(experiment.measurement.score)}</td>
-              <td>${number(experiment.measurement.holdout)}</td>
-            </tr>
-          `,
-        )}
-      <//>
+      <${Measurements} mission=${mission} />
     <//>
     <${Facts} facts=${setup} />
+  `;
+}
+
+function Measurements({ mission }) {
+  const [experiments, more] = useFirst(mission.research.experiments, 100);
+  return html`
+    <${Table} label="Measurements" columns=${["Experiment", "Outcome", "Why", "Score", "Held out", "Credits"]}>
+      ${experiments.map(
+        (experiment) => html`
+          <tr key=${experiment.task}>
+            <th scope="row"><a class="clip" href=${atTask(experiment.task)}>${experiment.key}</a></th>
+            <td><${Badge} status=${outcomeOf(experiment)} /></td>
+            <td class="grow muted"><${Prose} text=${experiment.reason} lines=${2} /></td>
+            <td>${number(experiment.measurement.score)}</td>
+            <td>${number(experiment.measurement.holdout)}</td>
+            <td>${mission.everyTask[experiment.task - 1] && cost(mission.everyTask[experiment.task - 1])}</td>
+          </tr>
+        `,
+      )}
+    <//>
+    ${more}
+  `;
+}
+
+/** An experiment is kept only if it beats the best before it, so the last kept one is the best so far. */
+export function BestSoFar({ mission, limit }) {
+  const { baseline, experiments } = mission.research;
+  const points = baseline?.score == null ? [] : [{ x: 0, y: baseline.score, label: "Baseline" }];
+  experiments.forEach(({ key, kept, measurement }, index) => {
+    const y = kept ? measurement.score : points.at(-1)?.y;
+    if (y != null) points.push({ x: index + 1, y, label: `After ${key}` });
+  });
+  const chart = { title: "Best score so far", points, format: number, summary: number(points.at(-1)?.y), limit };
+  return html`
+    <${Section} title="Experiments">
+      ${points.length ? html`<${LineChart} ...${chart} />` : html`<p class="none muted">Nothing is measured yet.</p>`}
+      ${experiments.length > 0 && html`<${Measurements} mission=${mission} />`}
+    <//>
   `;
 }

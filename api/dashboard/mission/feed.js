@@ -2,7 +2,7 @@ import { path } from "../lib/api.js";
 import { dateAndTime, timeOfDay } from "../lib/format.js";
 import { html, useState } from "../lib/html.js";
 import { useTail } from "../lib/live.js";
-import { nearby } from "../lib/route.js";
+import { atTask, inTab } from "../lib/route.js";
 import { Awaited, More, useFirst } from "../parts/blocks.js";
 import { Icon } from "../parts/icon.js";
 
@@ -24,15 +24,19 @@ export function Feed({ mission }) {
   `;
 }
 
-function Line({ version, time, type, text, task, priority }) {
+function Line({ version, time, type, text, task, task_number, priority }) {
   const warning = priority === "high";
   return html`
     <li class=${warning ? "warning amber" : MILESTONES.includes(type) ? "milestone" : ""}>
-      <a class="muted" href=${nearby({ at: version, tab: null })} title="Replay from ${dateAndTime(time)}">
+      <a class="muted" href=${inTab(null, { at: version })} title="Replay from ${dateAndTime(time)}">
         ${timeOfDay(time)}
       </a>
       ${warning ? html`<${Icon} name="alert" />` : html`<span class="bullet" />`}
-      ${task ? html`<a class="prose" href=${nearby({ task })}>${text}</a>` : html`<span class="prose">${text}</span>`}
+      ${
+        task
+          ? html`<a class="prose" href=${atTask(task_number, task)}>${text}</a>`
+          : html`<span class="prose">${text}</span>`
+      }
     </li>
   `;
 }

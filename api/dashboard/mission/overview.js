@@ -1,15 +1,25 @@
-import { counted, credits, duration, percent, short, sum, whole, words } from "../lib/format.js";
+import { cost, counted, credits, duration, percent, short, sum, whole, words } from "../lib/format.js";
 import { html } from "../lib/html.js";
+import { address, inTab } from "../lib/route.js";
 import { Elapsed, Facts, Meter, Prose, Section } from "../parts/blocks.js";
 import { Callout } from "../parts/callout.js";
+import { Markdown } from "../parts/rich.js";
 import { Badge, toneOf } from "../parts/status.js";
 import { Attention } from "./attention.js";
-import { Checklist } from "./rubric.js";
+import { Checklist, inWords } from "./rubric.js";
 import { Tasks } from "./tasks.js";
 
 export function Overview({ mission }) {
   return html`
     <${Attention} mission=${mission} />
+    ${
+      mission.undone.length > 0 &&
+      html`
+        <${Callout} icon="history" tone="amber" title="Changes were undone">
+          <a href=${inTab("changes")}>What is said below describes the files as they were before that.</a>
+        <//>
+      `
+    }
     ${mission.result ? html`<${Results} mission=${mission} />` : html`<${Figures} mission=${mission} />`}
     <div class="columns">
       <div class="stack">
@@ -17,11 +27,8 @@ export function Overview({ mission }) {
         ${
           mission.verdict &&
           html`
-            <${Section}
-              title="Latest verdict"
-              tools=${html`<${VerdictBadge} verdict=${mission.verdict} />`}
-            >
-              <${VerdictText} verdict=${mission.verdict} />
+            <${Section} title="Latest verdict" tools=${html`<${VerdictBadge} verdict=${mission.verdict} />`}>
+              <${VerdictText} verdict=${mission.verdict} rubric=${mission.rubric} />
             <//>
           `
         }
@@ -48,26 +55,30 @@ function Figures({ mission }) {
       ? share("Budget spent", tokens_used, budget, short, tokens_used >= budget ? "red" : "blue")
       : short(tokens_used),
     Credits: mission.budget_credits
-      ? share("Budget spent", Number(mission.credits), Number(mission.budget_credits), credits, "blue")
-      : credits(mission.credits),
+      ? share("Budget spent", Number(mission.known_credits), Number(mission.budget_credits), credits, "blue")
+      : cost(mission),
     Elapsed: html`<${Elapsed} from=${mission.created_at} to=${mission.replayed && mission.updated_at} />`,
   };
   return html`<${Facts} look="tiles" facts=${facts} />`;
 }
 
-function Results({ mission: { result, status, settled } }) {
+function Results({ mission }) {
+  const { result, status, settled, rubric } = mission;
+  const failed = status === "satisfied" ? [] : mission.tasks.filter((task) => task.status === "failed");
+  const errors = failed.map(({ key, error }) => `${key}: ${error}`);
   const facts = {
     Duration: duration(result.duration_s),
     Quality: percent(result.quality),
     Tokens: short(result.tokens),
-    Credits: credits(result.credits),
+    Credits: cost(mission),
     Artifacts: whole(sum(Object.values(result.artifacts))),
   };
   const note = !settled && "The last jobs are still finishing";
   return html`
     <${Callout} icon="list" tone=${toneOf(status)} title="Results" note=${note}>
-      <div class="muted"><${Prose} text=${result.reason} lines=${3} /></div>
-      ${result.summary && html`<${Prose} text=${result.summary} lines=${8} />`}
+      <div class="muted"><${Prose} text=${inWords(result.reason, rubric)} lines=${3} /></div>
+      ${failed.length > 0 && html`<${Prose} code text=${errors.join("\n")} />`}
+      ${result.summary && html`<${Markdown} text=${result.summary} lines=${16} mission=${mission} />`}
       <${Facts} facts=${assuranceFacts(result.assurance)} />
       <${Facts} look="tiles" facts=${facts} />
     <//>
@@ -83,32 +94,35 @@ function Rubric({ mission }) {
   const { rubric, verdict } = mission;
   const grades = verdict?.criteria ?? [];
   const note = grades.length ? `${grades.filter(({ met }) => met).length} of ${rubric.length} met` : "Not graded yet";
-  return html`<${Section} title="Rubric" note=${note}><${Checklist} rubric=${rubric} grades=${grades} /><//>`;
+  return html`<${Section} title="Rubric" note=${note}><${Checklist} mission=${mission} /><//>`;
 }
 
 export function VerdictBadge({ verdict }) {
   return html`<${Badge} status=${verdict.verdict} detail=${!verdict.final && "interim"} />`;
 }
 
-export function VerdictText({ verdict: { explanation, demoted, guidance } }) {
+export function VerdictText({ verdict: { explanation, demoted, guidance }, rubric }) {
   return html`
-    ${explanation && html`<${Prose} text=${explanation} lines=${4} />`}
-    ${demoted && html`<${Prose} text="Demoted from satisfied, as ${demoted}" lines=${4} />`}
+    ${explanation && html`<${Markdown} text=${inWords(explanation, rubric)} lines=${4} />`}
+    ${demoted && html`<${Prose} text="Demoted from satisfied, as ${inWords(demoted, rubric)}" lines=${4} />`}
     ${
       guidance &&
       guidance !== explanation &&
-      html`<div class="muted"><${Prose} text="Guidance: ${guidance}" lines=${2} /></div>`
+      html`<div class="muted"><${Prose} text="Guidance: ${inWords(guidance, rubric)}" lines=${2} /></div>`
     }
   `;
 }
 
 function Details({ mission }) {
+  const { reported } = mission;
   const facts = {
     Id: html`<code>${mission.id}</code>`,
     Kind: words(mission.kind),
+    Continues: mission.continues && html`<a href=${address({ mission: mission.continues })}>The earlier mission</a>`,
     "Waits for": mission.waiting_for.length > 0 && html`<${Prose} text=${mission.waiting_for.join("\n")} lines=${3} />`,
     "At once": `Up to ${counted(mission.max_parallel, "task")}`,
     "Planning, judging": `${credits(mission.planning_credits)} credits`,
+    "Guests report": reported && `${short(reported.tokens)} tokens, ${credits(reported.credits)} credits, not billed`,
     Channel: mission.notify,
     Directory: mission.workdir && html`<code>${mission.workdir}</code>`,
   };

@@ -1,22 +1,25 @@
 // How a mission has gone over time: spend, metrics and verdicts.
 
-import { get, getPages, path } from "../lib/api.js";
-import { dateAndTime, number, short, sum } from "../lib/format.js";
+import { get, path } from "../lib/api.js";
+import { credits, dateAndTime, number, short, sum } from "../lib/format.js";
 import { html } from "../lib/html.js";
 import { useLive } from "../lib/live.js";
 import { Awaited, Prose, Section, useFirst } from "../parts/blocks.js";
 import { LineChart } from "../parts/chart.js";
 import { Mark } from "../parts/status.js";
+import { BestSoFar } from "./experiments.js";
 import { VerdictBadge, VerdictText } from "./overview.js";
 import { gradeOf } from "./rubric.js";
 import { Difference } from "./rubric-change.js";
 
 const PACE = { restMs: 500 };
+const TOKENS = ["input_tokens", "output_tokens", "cache_read_tokens", "cache_write_tokens"];
 
 export function Progress({ mission }) {
   return html`
+    ${mission.research && html`<${BestSoFar} mission=${mission} limit=${targetOf(mission, "score")} />`}
     <${Spend} mission=${mission} />
-    <${Metrics} mission=${mission} />
+    ${!mission.research && html`<${Metrics} mission=${mission} />`}
     <${Verdicts} mission=${mission} />
     ${mission.amendments.map(
       ({ before, rubric, evidence, by, at }, index) => html`
@@ -29,16 +32,17 @@ export function Progress({ mission }) {
   `;
 }
 
-/** Goes on from the last event that was read, and keeps only the running total. */
+/** Goes on from the last event that was read, and keeps only the running totals. */
 async function readCharges(id, { after, charges } = { after: 0, charges: [] }) {
   const found = [...charges];
   for (let more = true; more;) {
     const { items, next_cursor } = await get(path("missions", id, "events"), { after });
     for (const { type, time, sequence, data } of items) {
       after = Number(sequence);
-      if (type !== "missionlog.UsageCharged") continue;
-      const tokens = sum(Object.values(data.usage).filter((value) => typeof value === "number"));
-      found.push({ version: after, time, total: (found.at(-1)?.total ?? 0) + tokens });
+      if (type !== "missionlog.UsageCharged" && type !== "missionlog.UsagePriced") continue;
+      const { tokens, cost } = found.at(-1) ?? { tokens: 0, cost: 0 };
+      const used = sum(TOKENS.map((name) => data.usage?.[name] ?? 0));
+      found.push({ version: after, time, tokens: tokens + used, cost: cost + Number(data.credits ?? 0) });
     }
     more = next_cursor;
   }
@@ -46,29 +50,26 @@ async function readCharges(id, { after, charges } = { after: 0, charges: [] }) {
 }
 
 function Spend({ mission }) {
-  const { id, budget, tokens_used, version, created_at, updated_at } = mission;
+  const { id, budget, budget_credits, tokens_used, version, created_at, updated_at } = mission;
   const { data, error } = useLive(id, (known) => readCharges(id, known), { ...PACE, subject: id });
   if (!data) return html`<${Awaited} error=${error} />`;
   const charges = data.charges.filter((charge) => charge.version <= version);
-  const moments = [{ time: created_at, total: 0 }, ...charges, { time: updated_at, total: tokens_used }];
-  const points = moments.map(({ time, total }) => ({ x: Date.parse(time), y: total }));
-  for (const end of [points[0], points.at(-1)]) end.label = dateAndTime(end.x);
+  const moments = [{ time: created_at, tokens: 0, cost: 0 }, ...charges];
+  moments.push({ ...moments.at(-1), time: updated_at });
+
+  function chart(title, field, format, ceiling) {
+    const points = moments.map((moment) => ({ x: Date.parse(moment.time), y: moment[field] }));
+    for (const end of [points[0], points.at(-1)]) end.label = dateAndTime(end.x);
+    const unbounded = budget || budget_credits ? "" : ", with no budget";
+    const summary = format(points.at(-1).y) + (ceiling ? ` of ${format(ceiling)}` : unbounded);
+    const limit = ceiling > 0 && { value: ceiling, label: `Budget ${format(ceiling)}` };
+    return html`<${LineChart} cumulative ...${{ title, points, format, summary, limit }} />`;
+  }
   return html`
     <${Section} title="Spend against budget">
-      ${
-        tokens_used
-          ? html`
-              <${LineChart}
-                cumulative
-                title="Tokens"
-                points=${points}
-                format=${short}
-                summary=${short(tokens_used) + (budget ? ` of ${short(budget)}` : ", with no budget")}
-                limit=${budget && { value: budget, label: `Budget ${short(budget)}` }}
-              />
-            `
-          : html`<p class="none muted">No tokens are used yet.</p>`
-      }
+      ${!tokens_used && html`<p class="none muted">No tokens are used yet.</p>`}
+      ${tokens_used > 0 && budget_credits && chart("Credits", "cost", credits, Number(budget_credits))}
+      ${tokens_used > 0 && chart("Tokens", "tokens", short, budget)}
     <//>
   `;
 }
@@ -92,23 +93,16 @@ function seriesOf(tasks) {
   }));
 }
 
+function targetOf({ rubric }, name) {
+  const { check } = rubric.find((each) => each.check?.metric === name && typeof each.check.value === "number") ?? {};
+  return check && { value: check.value, label: `Target ${check.op} ${number(check.value)}` };
+}
+
 function Metrics({ mission }) {
-  const { id, rubric, updated_at } = mission;
-  const { data } = useLive(id, () => getPages(path("missions", id, "tasks"), { limit: 1000 }), {
-    ...PACE,
-    subject: id,
-  });
-  const ended = data?.items.filter(({ ended_at }) => Date.parse(ended_at) <= Date.parse(updated_at)) ?? [];
-  const [series, more] = useFirst(seriesOf(ended), 12);
-  const targetOf = (name) => {
-    const { check } = rubric.find((each) => each.check?.metric === name && typeof each.check.value === "number") ?? {};
-    return check && { value: check.value, label: `Target ${check.op} ${number(check.value)}` };
-  };
+  const [series, more] = useFirst(seriesOf(mission.everyTask), 12);
   return html`
     <${Section} title="Metrics over iterations">
-      ${
-        data && !series.length && html`<p class="none muted">Numbers that tasks report as metrics are charted here.</p>`
-      }
+      ${!series.length && html`<p class="none muted">Numbers that tasks report as metrics are charted here.</p>`}
       <div class="charts">
         ${series.map(
           ({ name, points }) => html`
@@ -118,7 +112,7 @@ function Metrics({ mission }) {
               points=${points}
               format=${number}
               summary=${number(points.at(-1).y)}
-              limit=${targetOf(name)}
+              limit=${targetOf(mission, name)}
             />
           `,
         )}
@@ -131,30 +125,37 @@ function Metrics({ mission }) {
 function Verdicts({ mission }) {
   const interim = mission.verdict?.final === false ? [mission.verdict] : [];
   const [verdicts, more] = useFirst([...mission.verdicts, ...interim].reverse(), 20);
-  const ofOldRubric = mission.verdicts.slice(0, mission.amendments.at(-1)?.verdicts_before ?? 0);
+  /** The one that the verdict graded. The ids of another would name other criteria. */
+  function rubricOf(verdict) {
+    const index = verdict.final ? mission.verdicts.indexOf(verdict) : Infinity;
+    return mission.amendments.find(({ verdicts_before }) => index < verdicts_before)?.before ?? mission.rubric;
+  }
   const none = mission.kind === "batch" ? "A batch is judged by how its tasks end." : "There is no verdict yet.";
   return html`
     <${Section} title="Verdicts by iteration">
       ${!verdicts.length && html`<p class="none muted">${none}</p>`}
       ${verdicts.map(
         (verdict) => html`
-          <div class="card" key=${verdict.job}>
+          <div class="card" key=${`${verdict.iteration} ${verdict.job}`}>
             <div class="verdict-head">
               <strong>Iteration ${verdict.iteration}</strong>
               <${VerdictBadge} verdict=${verdict} />
-              ${ofOldRubric.includes(verdict) && html`<span class="muted">of an earlier rubric</span>`}
-              <span class="grades">
-                ${verdict.criteria.map(
-                  (graded) => html`
-                    <span>
-                      <${Mark} status=${gradeOf(graded)} />
-                      ${graded.id}
-                    </span>
-                  `,
-                )}
-              </span>
+              ${rubricOf(verdict) !== mission.rubric && html`<span class="muted">of an earlier rubric</span>`}
             </div>
-            <${VerdictText} verdict=${verdict} />
+            <ul class="grades">
+              ${verdict.criteria.map(
+                (graded) => html`
+                  <li>
+                    <${Mark} status=${gradeOf(graded)} />
+                    <${Prose}
+                      text=${rubricOf(verdict).find(({ id }) => id === graded.id)?.text ?? graded.id}
+                      lines=${2}
+                    />
+                  </li>
+                `,
+              )}
+            </ul>
+            <${VerdictText} verdict=${verdict} rubric=${rubricOf(verdict)} />
           </div>
         `,
       )}

@@ -1,24 +1,26 @@
 // A plan that waits to be launched, and the form that edits it.
 
-import { path, send } from "../lib/api.js";
+import { path } from "../lib/api.js";
 import { counted, credits } from "../lib/format.js";
 import { html, useState } from "../lib/html.js";
-import { Action, ask, Button } from "../parts/actions.js";
+import { ask, Button } from "../parts/actions.js";
 import { Prose, Table, useFirst } from "../parts/blocks.js";
-import { Callout } from "../parts/callout.js";
+import { Callout, Decision } from "../parts/callout.js";
 import { command, mayChange } from "./commands.js";
+import { askToCancel } from "./controls.js";
 import { readTask, TaskFields } from "./task-fields.js";
 
 export function Proposal({ mission }) {
   const { agents, most_at_once, credits: estimate } = mission.proposal;
   const [tasks, more] = useFirst(mission.tasks, 20);
-  const launch = command(mission, "launch");
+  const launch = (single_agent) => command(mission, "launch")({ single_agent, based_on: mission.version });
   const tools =
     mayChange(mission) &&
     html`
-      <${Action} look="primary" icon="play" run=${() => launch({ single_agent: false })}>Launch<//>
-      <${Action} run=${() => launch({ single_agent: true })}>Run as a single agent<//>
+      <${Decision} about=${mission.proposal} look="primary" icon="play" run=${() => launch(false)}>Launch<//>
+      <${Decision} run=${() => launch(true)}>Run as a single agent<//>
       <${Button} onClick=${() => askToEdit(mission)}>Edit<//>
+      <${Button} onClick=${() => askToCancel(mission)}>Cancel<//>
     `;
   const note = `${counted(agents, "agent")} · at most ${most_at_once} at once · about ${credits(estimate)} credits`;
   return html`
@@ -51,7 +53,8 @@ function askToEdit(mission) {
     title: "Edit the plan",
     fields: html`<${PlanFields} rows=${rows} />`,
     confirm: "Save plan",
-    submit: (values) => send(path("missions", mission.id, "plan"), { tasks: read(values) }, "PUT"),
+    submit: (values, post) =>
+      post(path("missions", mission.id, "plan"), { tasks: read(values), based_on: mission.version }, "PUT"),
   });
 }
 

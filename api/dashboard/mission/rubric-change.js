@@ -2,9 +2,9 @@
 
 import { html } from "../lib/html.js";
 import { mayAcceptRubric } from "../lib/session.js";
-import { Action, ask, Button, reasonField } from "../parts/actions.js";
+import { ask, Button, reasonField } from "../parts/actions.js";
 import { Prose } from "../parts/blocks.js";
-import { Callout } from "../parts/callout.js";
+import { Callout, Decision } from "../parts/callout.js";
 import { command, mayChange } from "./commands.js";
 import { Check } from "./rubric.js";
 
@@ -48,14 +48,14 @@ export function RubricProposal({ mission }) {
       fields: reasonField(),
       confirm: "Reject",
       look: "danger",
-      submit: ({ reason }) => command(mission, "rubric", "reject")({ reason, proposal_id }),
+      submit: ({ reason }, post) => command(mission, "rubric", "reject")({ reason, proposal_id }, post),
     });
   const tools =
     mayChange(mission) &&
     html`
       ${
         mayAcceptRubric(mission) &&
-        html`<${Action} look="primary" run=${() => command(mission, "rubric", "accept")({ proposal_id })}>Accept<//>`
+        html`<${Decision} look="primary" run=${() => command(mission, "rubric", "accept")({ proposal_id })}>Accept<//>`
       }
       <${Button} onClick=${reject}>Reject<//>
       ${!mayAcceptRubric(mission) && html`<small>Only ${mission.owner} or an admin can accept it.</small>`}

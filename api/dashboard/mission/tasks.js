@@ -1,10 +1,10 @@
 // A mission's tasks, as a graph and as a table.
 
-import { credits, duration, percent, secondsBetween, whole } from "../lib/format.js";
+import { cost, duration, percent, secondsBetween, whole } from "../lib/format.js";
 import { html, useMemo, useState } from "../lib/html.js";
-import { nearby } from "../lib/route.js";
+import { atTask } from "../lib/route.js";
 import { ask, Button } from "../parts/actions.js";
-import { Section, Table, useFirst } from "../parts/blocks.js";
+import { SearchBox, Section, Table, useFirst } from "../parts/blocks.js";
 import { Graph } from "../parts/graph.js";
 import { Badge, taskStatus } from "../parts/status.js";
 import { command, mayChange } from "./commands.js";
@@ -21,22 +21,31 @@ export function TaskBadge({ task }) {
   return html`<${Badge} status=${taskStatus(task)} detail=${noteOn(task)} />`;
 }
 
-function nodesOf(tasks) {
-  const iterationOf = new Map(tasks.map(({ key, iteration }) => [key, iteration]));
-  return tasks.map((task) => ({
-    id: task.key,
-    layer: task.layer,
-    // A key that a later plan took over no longer names what this task depended on.
-    needs: task.depends_on.filter((key) => iterationOf.get(key) <= task.iteration),
-    label: task.title,
-    status: taskStatus(task),
-    note: noteOn(task),
-    href: nearby({ task: task.key }),
-  }));
+/** A task's title, with its number where another task has had the same key. */
+export function namer({ everyTask }) {
+  const byKey = Map.groupBy(everyTask, ({ key }) => key);
+  return ({ key, title, number }) => (byKey.get(key).length > 1 ? `${title} #${number}` : title);
+}
+
+/** The newest task of each key, and any earlier one that those depend on. */
+function nodesOf(mission) {
+  const nameOf = namer(mission);
+  const shown = new Set(mission.tasks.flatMap(({ number, needs }) => [number, ...needs]));
+  return mission.everyTask
+    .filter(({ number }) => shown.has(number))
+    .map((task) => ({
+      id: String(task.number),
+      layer: task.layer,
+      needs: task.needs.map(String),
+      label: nameOf(task),
+      status: taskStatus(task),
+      note: noteOn(task),
+      href: atTask(task.number),
+    }));
 }
 
 function askToAdd(mission) {
-  const submit = (values) => command(mission, "tasks")(readTask(values));
+  const submit = (values, post) => command(mission, "tasks")(readTask(values), post);
   ask({
     title: "Add a task",
     fields: html`<${TaskFields} />`,
@@ -46,8 +55,8 @@ function askToAdd(mission) {
 }
 
 export function Tasks({ mission }) {
-  const { tasks } = mission;
-  const nodes = useMemo(() => nodesOf(tasks), [tasks, nearby({ task: null })]);
+  const tasks = mission.everyTask;
+  const nodes = useMemo(() => nodesOf(mission), [tasks, atTask(1)]);
   const mayAdd = mayChange(mission) && mission.kind !== "goal";
   const tools = mayAdd && html`<${Button} icon="plus" look="quiet" onClick=${() => askToAdd(mission)}>Add task<//>`;
   return html`
@@ -56,7 +65,7 @@ export function Tasks({ mission }) {
         tasks.length
           ? html`
               <${Graph} nodes=${nodes} label="Task graph" />
-              ${!mission.proposal && html`<${TaskTable} tasks=${tasks} />`}
+              ${!mission.proposal && html`<${TaskTable} mission=${mission} />`}
             `
           : html`
               <p class="none muted">
@@ -68,7 +77,8 @@ export function Tasks({ mission }) {
   `;
 }
 
-function TaskTable({ tasks }) {
+function TaskTable({ mission }) {
+  const [tasks, nameOf] = [mission.everyTask, namer(mission)];
   const [wanted, setWanted] = useState("");
   const matches = (task) =>
     `${task.key} ${task.title} ${taskStatus(task)}`.toLowerCase().includes(wanted.toLowerCase());
@@ -76,21 +86,14 @@ function TaskTable({ tasks }) {
   return html`
     ${
       (tasks.length > ROWS || wanted) &&
-      html`
-        <input
-          type="search"
-          aria-label="Find a task"
-          placeholder="Find a task by name or state"
-          onInput=${(event) => setWanted(event.target.value)}
-        />
-      `
+      html`<${SearchBox} label="Find a task by name or state" value=${wanted} onChange=${setWanted} />`
     }
     <${Table} label="Task results" columns=${["Task", "State", "Summary", "Time", "Quality", "Credits"]}>
       ${rows.map(
         (task) => html`
-          <tr key=${task.key}>
+          <tr key=${task.number}>
             <th scope="row">
-              <a class="clip" href=${nearby({ task: task.key })} title=${task.title}>${task.title}</a>
+              <a class="clip" href=${atTask(task.number)} title=${task.title}>${nameOf(task)}</a>
             </th>
             <td><${TaskBadge} task=${task} /></td>
             <td class="grow muted">
@@ -98,7 +101,7 @@ function TaskTable({ tasks }) {
             </td>
             <td>${duration(secondsBetween(task.started_at, task.ended_at))}</td>
             <td>${percent(task.quality)}</td>
-            <td>${credits(task.credits)}</td>
+            <td>${cost(task)}</td>
           </tr>
         `,
       )}

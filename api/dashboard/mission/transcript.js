@@ -1,107 +1,136 @@
 // What workers, the planner and the evaluator were told, said and ran.
 
-import { path } from "../lib/api.js";
-import { json, timeOfDay } from "../lib/format.js";
-import { html } from "../lib/html.js";
-import { usePages } from "../lib/live.js";
-import { useNow } from "../lib/store.js";
-import { Awaited, Empty, More, Prose } from "../parts/blocks.js";
-import { Icon } from "../parts/icon.js";
+import { get, path } from "../lib/api.js";
+import { whole } from "../lib/format.js";
+import { html, useEffect, useMemo, useState } from "../lib/html.js";
+import { useLive } from "../lib/live.js";
+import { go, inTab } from "../lib/route.js";
+import { Button } from "../parts/actions.js";
+import { Awaited, SearchBox } from "../parts/blocks.js";
+import { inGroups, Lazy, useFollowing } from "../parts/long.js";
+import { excerpt, hasCall, Row, rowsOf } from "./entries.js";
+import { namer } from "./tasks.js";
 
-const POLL_MS = 2000;
+const POLL_MS = 1000;
+const FIRST_PAGE = 40; // so that something shows soon
+const PAGE = 500;
+const ROWS_A_GROUP = 10;
+const ROW_HEIGHT = 60; // a guess, in pixels
+const FEW_MATCHES = 5;
 
-export function Transcript({ mission, task }) {
-  const where = path("missions", mission.id, ...(task ? ["tasks", task.key] : []), "transcript");
-  // Entries are not in the event stream, so they are asked for while a job runs.
-  const beat = Math.floor(useNow() / POLL_MS);
-  const running = task ? task.status === "running" : mission.jobs_running.length > 0;
-  const { items, error, showMore } = usePages(where, {}, { subject: mission.id, also: running && beat, restMs: 500 });
-  if (!items) return html`<${Awaited} error=${error} />`;
-  if (!items.length) {
-    const why = "Models and shell commands leave one as they work. External workers keep their own.";
-    return task ? html`<p class="none muted">${why}</p>` : html`<${Empty} icon="tool" title="No transcript">${why}<//>`;
+/** All of them, a page at a time. They are not in the event stream, so they are asked for while a job runs. */
+function useEntries(mission, job, isRunning) {
+  async function readOn(known) {
+    const query = { job, after: known?.position, limit: known ? PAGE : FIRST_PAGE };
+    const { items, position, next_cursor } = await get(path("missions", mission.id, "entries"), query);
+    if (position === known?.position && !known.isPartial) return known;
+    return { entries: [...(known?.entries ?? []), ...items], position, isPartial: Boolean(next_cursor) };
   }
+  const { data, error, readAgain } = useLive(`${mission.id} ${job}`, readOn, { subject: mission.id, restMs: 50 });
+  useEffect(() => {
+    const timer = isRunning && setInterval(() => document.hidden || readAgain(), POLL_MS);
+    return () => clearInterval(timer);
+  }, [isRunning]);
+  return { ...data, error };
+}
+
+function matching(rows, words) {
+  if (!words) return rows;
+  const pattern = new RegExp(words.replace(/[\\^$.*+?()[\]{}|]/g, "\\$&"), "i");
+  return rows.map((row) => ({ ...row, pattern, found: excerpt(row, pattern) })).filter(({ found }) => found);
+}
+
+export function Transcript({ mission, place: { job, call, find } }) {
+  const nameOf = namer(mission);
+  const jobs = new Map(
+    mission.everyTask.filter((task) => task.started_at).map((task) => [`task-${task.number}`, nameOf(task)]),
+  );
+  if (job && !jobs.has(job)) jobs.set(job, job);
+  const choice = html`
+    <select
+      aria-label="Task"
+      value=${job ?? ""}
+      onChange=${({ target }) => go(inTab("transcript", { job: target.value }))}
+    >
+      <option value="">All tasks</option>
+      ${[...jobs].map(([name, title]) => html`<option key=${name} value=${name}>${title}</option>`)}
+    </select>
+  `;
+  return html`<${Entries} ...${{ mission, job, call, find, choice }} followsAtFirst=${!call && !find} />`;
+}
+
+export function TaskTranscript({ mission, task }) {
+  return html`<${Entries} mission=${mission} job="task-${task.number}" />`;
+}
+
+function Entries({ mission, job, call, find, choice, followsAtFirst = false }) {
+  const running = mission.jobs_running.filter((each) => !job || each === job);
+  const { entries, isPartial, error } = useEntries(mission, job, running.length > 0);
+  const [words, setWords] = useState(find ?? "");
+  const { list, following, setFollowing } = useFollowing(followsAtFirst && running.length > 0, running.length > 0);
+
+  const sessions = useMemo(
+    () => [...Map.groupBy(entries ?? [], ({ session }) => session)].map(([name, own]) => ({ name, rows: rowsOf(own) })),
+    [entries],
+  );
+  const shown = useMemo(
+    () => sessions.map(({ name, rows }) => ({ name, rows: matching(rows, words) })).filter(({ rows }) => rows.length),
+    [sessions, words],
+  );
+  const count = shown.reduce((total, { rows }) => total + rows.length, 0);
+  const isRunning = ({ rows }) => running.includes(rows.at(-1).entry.job);
+  // While it is followed, the sessions that can still grow come last.
+  const ordered = following ? shown.toSorted((a, b) => isRunning(a) - isRunning(b)) : shown;
+  const drawn = useMemo(() => {
+    const nameOf = namer(mission);
+    return ordered.map((session, index) => {
+      const task = !job && mission.everyTask[session.rows[0].entry.task_number - 1];
+      const unanswered = isPartial ? "" : isRunning(session) ? "No result yet" : "No result";
+      const title = !job && (task ? nameOf(task) : session.name);
+      const more = { mission, target: call, unanswered, opensMatches: count <= FEW_MATCHES };
+      return html`<${Session}
+        key=${session.name}
+        rows=${session.rows}
+        title=${title}
+        isFirst=${!index}
+        more=${more}
+      />`;
+    });
+  }, [shown, following, isPartial, call, String(running)]);
+
+  const none = words
+    ? "Nothing matches."
+    : "Models and shell commands leave a transcript. External workers keep their own.";
+  const status = isPartial ? "Reading…" : words ? `${whole(count)} found` : `${whole(entries?.length ?? 0)} entries`;
   return html`
-    ${[...Map.groupBy(items, ({ session }) => session)].map(
-      ([session, entries]) => html`
-        <div class="session" key=${session}>
-          ${
-            !task &&
-            html`
-              <h2>
-                ${entries[0].task ?? session}
-                <span class="muted">${entries[0].task && session}</span>
-              </h2>
-            `
-          }
-          <ol class="entries">
-            ${linesOf(entries)}
-          </ol>
-        </div>
-      `,
-    )}
-    <${More} onClick=${showMore} />
+    <div class="transcript" ref=${list}>
+      <div class="filters">
+        ${choice}
+        <${SearchBox} label="Search the transcript" value=${words} onChange=${setWords} />
+        <small>${entries && status}</small>
+        <${Button} icon="down" aria-pressed=${following} onClick=${() => setFollowing(!following)}>Follow<//>
+      </div>
+      ${!entries && html`<${Awaited} error=${error} />`}
+      ${entries && !isPartial && !count && html`<p class="none muted">${none}</p>`}
+      ${drawn}
+    </div>
   `;
 }
 
-function line(label, time, content) {
+function Session({ rows, title, isFirst, more }) {
   return html`
-    <li>
-      <span class="muted" title=${timeOfDay(time)}>${label}</span>
-      <div class="stack">${content}</div>
-    </li>
-  `;
-}
-
-/** A tool's result is shown with its call, unless that is in a part of the session that was not read. */
-function linesOf(entries) {
-  const readable = entries.filter(({ data }) => data);
-  const results = new Map(readable.filter(({ kind }) => kind === "tool_result").map(({ data }) => [data.id, data]));
-  for (const part of readable.flatMap(({ kind, data }) => (kind === "reply" ? data.content : []))) {
-    if (part.tool_use_id) results.set(part.tool_use_id, { content: part.summary, is_error: !!part.content.error_code });
-  }
-  const shown = new Set();
-  function call({ id, name, input }) {
-    if (shown.has(id)) return null;
-    shown.add(id);
-    return html`<${ToolCall} name=${name} input=${input} result=${results.get(id)} />`;
-  }
-  function block(part) {
-    if (part.type === "tool_use" || part.type === "server_tool_use") return call(part);
-    if (part.type === "thinking") return html`<div class="muted"><${Prose} text=${part.thinking} lines=${2} /></div>`;
-    return part.type === "text" && html`<${Prose} text=${part.text} lines=${12} />`;
-  }
-  return entries.map(({ kind, data, time }) => {
-    if (!data) return line("Purged", time, html`<span class="muted">This entry's content was purged.</span>`);
-    if (kind === "reply") return line("Model", time, data.content.map(block));
-    if (kind === "tool_started" || kind === "tool_result") return !shown.has(data.id) && line("Tool", time, call(data));
-    const [label, lines] = { prompt: ["Prompt", 4], output: ["Output", 20] }[kind] ?? ["Note", 4];
-    return line(
-      label,
-      time,
-      html`<${Prose} text=${data.text ?? json(data)} lines=${lines} code=${kind === "output"} />`,
-    );
-  });
-}
-
-function ToolCall({ name, input = {}, result }) {
-  const state = result
-    ? result.is_error && html`<span class="red">Failed</span>`
-    : html`<span class="muted">No result yet</span>`;
-  return html`
-    <details class="fold">
-      <summary>
-        <${Icon} name="tool" />
-        <strong>${name}</strong>
-        <code class="clip muted">
-          ${Object.values(input)
-            .find((value) => typeof value === "string")
-            ?.slice(0, 200)}
-        </code>
-        ${state}
-      </summary>
-      <${Prose} text=${json(input)} lines=${20} code />
-      ${result && html`<${Prose} text=${result.content} lines=${20} code />`}
-    </details>
+    <div class="session">
+      ${title && html`<h2>${title}</h2>`}
+      ${inGroups(rows, ROWS_A_GROUP).map((group, index) => {
+        const draw = () => group.map((row) => html`<${Row} key=${row.entry.number} row=${row} ...${more} />`);
+        const atOnce = (isFirst && index === 0) || group.some((row) => hasCall(row, more.target));
+        return html`<${Lazy}
+          key=${group[0].entry.number}
+          height=${group.length * ROW_HEIGHT}
+          atOnce=${atOnce}
+          draw=${draw}
+        />`;
+      })}
+    </div>
   `;
 }

@@ -1,6 +1,8 @@
 // Buttons and forms that change something. Whatever the server refuses is shown in its own words.
 
+import { sender } from "../lib/api.js";
 import { html, useId, useLayoutEffect, useRef, useState } from "../lib/html.js";
+import { route } from "../lib/route.js";
 import { store } from "../lib/store.js";
 import { announce } from "../lib/stream.js";
 import { Problem } from "./blocks.js";
@@ -43,13 +45,23 @@ export function Button({ icon, look, label, children, ...rest }) {
 /** A button that acts at once. It stays enabled while it waits, as a disabled one would lose the focus. */
 export function Action({ run, ...rest }) {
   const [attempt, busy] = useAttempt(refusal.set);
-  // By the second click of a double click, another button may have taken this place: the next approval, say.
-  const onClick = (event) => event.detail < 2 && attempt(run);
+  // By the second click of a double click, another button may have taken this place: Resume after Pause, say.
+  const onClick = (event) => event.detail < 2 && !rest["aria-disabled"] && attempt(run);
   return html`<${Button} aria-busy=${busy} onClick=${onClick} ...${rest} />`;
 }
 
-/** Opens a form: `{ title, text, fields, confirm, look, submit(values) }`. */
-export const ask = asked.set;
+const subjectOf = ({ page, mission, conversation }) => JSON.stringify([page, mission, conversation]);
+let formsOpened = 0;
+
+/**
+ * Opens a form: `{ title, text, fields, confirm, look, submit(values, post), then(answer) }`.
+ *
+ * It belongs to the mission or page that is in view, and closes with it, unless it is for `anywhere`. `post` sends its
+ * commands. `then` is called only if the form is still open when they are done.
+ */
+export function ask(form) {
+  asked.set({ ...form, id: ++formsOpened, subject: subjectOf(route.get()), post: sender() });
+}
 
 export function Field({ label, hint, as = "input", value, children, ...rest }) {
   const id = useId();
@@ -64,10 +76,10 @@ export function Field({ label, hint, as = "input", value, children, ...rest }) {
   `;
 }
 
-export function Tick({ label, name }) {
+export function Tick({ label, name, checked }) {
   return html`
     <label class="tick">
-      <input type="checkbox" name=${name} />
+      <input type="checkbox" name=${name} defaultChecked=${checked} />
       ${label}
     </label>
   `;
@@ -95,21 +107,26 @@ export function Dialog({ title, look, onClose, tools, children }) {
   `;
 }
 
-function Form({ title, text, fields, confirm, look = "primary", submit }) {
+function Form({ id, title, text, fields, confirm, look = "primary", submit, then, post }) {
   const [error, setError] = useState(null);
-  const [attempt, busy] = useAttempt(setError);
-  const close = () => asked.set(null);
+  const isOpen = () => asked.get()?.id === id;
+  const close = () => isOpen() && asked.set(null);
+  const report = (fault) => (isOpen() ? setError(fault) : refusal.set({ message: `${title}: ${fault.message}` }));
+  const [attempt, busy] = useAttempt(report);
   function onSubmit(event) {
     event.preventDefault();
     const values = Object.fromEntries(new FormData(event.currentTarget));
-    attempt(() => submit(values).then(close));
+    for (const { name, files } of event.currentTarget.querySelectorAll("[type=file]")) values[name] = [...files];
+    attempt(async () => {
+      const answer = await submit(values, post);
+      if (isOpen()) then?.(answer);
+      close();
+    });
   }
   return html`
     <${Dialog} title=${title} look="form" onClose=${close}>
       <form onSubmit=${onSubmit} onKeyDown=${submitOnModEnter}>
-        <div class="fields">
-          ${text && html`<p class="muted">${text}</p>`}${fields}
-        </div>
+        <div class="fields">${text && html`<p class="muted">${text}</p>`}${fields}</div>
         <div class="dialog-foot">
           <${Problem} error=${error} />
           <button class=${look} aria-busy=${busy}>${confirm}</button>
@@ -121,9 +138,12 @@ function Form({ title, text, fields, confirm, look = "primary", submit }) {
 
 export function Overlays() {
   const [form, error] = [asked.use(), refusal.use()];
+  const subject = subjectOf(route.use());
+  const isAstray = form && !form.anywhere && form.subject !== subject;
+  useLayoutEffect(() => void (isAstray && asked.set(null)), [isAstray]);
   useLayoutEffect(() => () => [asked, refusal].forEach((shown) => shown.set(null)), []);
   return html`
-    ${form && html`<${Form} ...${form} />`}
+    ${form && !isAstray && html`<${Form} key=${form.id} ...${form} />`}
     ${
       error &&
       html`

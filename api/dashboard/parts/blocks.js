@@ -1,6 +1,6 @@
 // The small pieces that every view is made of.
 
-import { ago, dateAndTime, duration, secondsBetween, whole } from "../lib/format.js";
+import { ago, dateAndTime, duration, escaped, secondsBetween, UNSEEN, whole } from "../lib/format.js";
 import { html, useState } from "../lib/html.js";
 import { useNow } from "../lib/store.js";
 import { Icon } from "./icon.js";
@@ -70,25 +70,56 @@ export function Elapsed({ from, to }) {
   return duration(to ? secondsBetween(from, to) : Math.floor(secondsBetween(from, now)));
 }
 
-/** Text as it was written. A long one shows its start until it is opened. */
-export function Prose({ text, lines = 6, code = false }) {
+/** The start of a long text, and a button that shows all of it. */
+export function useStart(text, lines) {
   const [open, setOpen] = useState(false);
   const start = text
     .slice(0, lines * 110)
     .split("\n")
     .slice(0, lines)
     .join("\n");
-  const long = start.length < text.trimEnd().length;
+  if (start.length >= text.trimEnd().length) return [text.trimEnd(), null];
+  return [
+    open ? text.trimEnd() : `${start.trimEnd()} …`,
+    html`<button type="button" class="link" onClick=${() => setOpen(!open)}>
+      ${open ? "Show less" : "Show all"}
+    </button>`,
+  ];
+}
+
+/** Text as it was written. A long one shows its start until it is opened. */
+export function Prose({ text, lines = 6, code = false }) {
+  const [shown, toggle] = useStart(text, lines);
+  return html`<div class=${code ? "prose code" : "prose"}>${shown}${toggle}</div>`;
+}
+
+/** Text that is decided on. What would be invisible is marked. */
+export function Exact({ text }) {
+  return text
+    .split(UNSEEN)
+    .map((part, index) => (index % 2 ? html`<span class="escape">${escaped(part)}</span>` : part));
+}
+
+/** `body` is a function, which is called only while the fold is open. */
+export function Fold({ summary, body, startsOpen = false }) {
+  const [open, setOpen] = useState(startsOpen);
   return html`
-    <div class=${code ? "prose code" : "prose"}>
-      ${long && !open ? `${start.trimEnd()} …` : text.trimEnd()}
-      ${
-        long &&
-        html`
-          <button type="button" class="link" onClick=${() => setOpen(!open)}>${open ? "Show less" : "Show all"}</button>
-        `
-      }
-    </div>
+    <details class="fold" open=${open} onToggle=${(event) => setOpen(event.currentTarget.open)}>
+      <summary>${summary}</summary>
+      ${open && body()}
+    </details>
+  `;
+}
+
+export function SearchBox({ label, value, onChange }) {
+  return html`
+    <input
+      type="search"
+      aria-label=${label}
+      placeholder=${label}
+      value=${value}
+      onInput=${(event) => onChange(event.target.value)}
+    />
   `;
 }
 
@@ -122,7 +153,9 @@ export function Table({ label, columns, children }) {
             ${columns.map((column) => html`<th scope="col">${column}</th>`)}
           </tr>
         </thead>
-        <tbody>${children}</tbody>
+        <tbody>
+          ${children}
+        </tbody>
       </table>
     </div>
   `;

@@ -1,8 +1,9 @@
-import { path, send } from "../lib/api.js";
-import { html, useState } from "../lib/html.js";
+import { path, sender } from "../lib/api.js";
+import { html, useRef, useState } from "../lib/html.js";
 import { mayOperate } from "../lib/session.js";
 import { submitOnModEnter, useAttempt } from "./actions.js";
 import { Ago, Awaited, Empty, Problem, Prose, useFirst } from "./blocks.js";
+import { Markdown } from "./rich.js";
 
 export function Messages({ items, error, children }) {
   const [newest, more] = useFirst(items?.toReversed() ?? [], 100);
@@ -21,13 +22,17 @@ export function Messages({ items, error, children }) {
         }
         ${more}
         ${newest.toReversed().map(
-          ({ version, author, actor, time, text }) => html`
+          ({ version, author, actor, time, text, mission_id }) => html`
             <div class="message ${author}" key=${version}>
               <div class="muted">
                 <strong>${author === "user" ? actor : "missionlog"}</strong>
                 <${Ago} time=${time} />
               </div>
-              <${Prose} text=${text} lines=${16} />
+              ${
+                author === "user"
+                  ? html`<${Prose} text=${text} lines=${16} />`
+                  : html`<${Markdown} text=${text} lines=${40} mission=${mission_id && { id: mission_id }} />`
+              }
             </div>
           `,
         )}
@@ -40,12 +45,14 @@ export function Messages({ items, error, children }) {
 export function Composer({ conversation, agent, children }) {
   const [error, setError] = useState(null);
   const [attempt, busy] = useAttempt(setError);
+  const post = useRef(sender());
   function onSubmit(event) {
     event.preventDefault();
     const box = event.currentTarget.elements.text;
     const text = box.value;
     attempt(async () => {
-      await send(path("conversations", conversation, "messages"), { text, agent });
+      await post.current(path("conversations", conversation, "messages"), { text, agent });
+      post.current = sender(); // the same words again are a new message
       if (box.value.startsWith(text)) box.value = box.value.slice(text.length); // what was typed meanwhile stays
     });
   }

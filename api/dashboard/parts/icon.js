@@ -28,6 +28,8 @@ const PATHS = {
   file: "M3.5 2h6l3 3v9h-9ZM9.5 2v3h3",
   tool: "M3 4.5L6.5 8 3 11.5M8.5 12H13",
   list: "M3 4h10M3 8h10M3 12h6",
+  download: "M8 2.5v8M4.8 7.5L8 10.7l3.2-3.2M3 13.5h10",
+  down: "M8 3v10M4 9l4 4 4-4",
   chart: "M2.5 2.5v11h11M5 10l2.5-3 2 1.5L13 4.5",
 };
 

@@ -25,6 +25,10 @@ const LOOKS = {
   baseline: ["ring", "blue"],
   kept: ["done", "green"],
   dropped: ["stopped", "grey"],
+  passed: ["done", "green"],
+  added: ["plus", "green"],
+  modified: ["half", "blue"],
+  deleted: ["minus", "red"],
 };
 
 const lookOf = (status) => LOOKS[status] ?? LOOKS.pending;
@@ -59,8 +63,10 @@ export function Badge({ status, detail }) {
 }
 
 export function MissionBadge({ mission }) {
-  const { status, kind, iteration, max_iterations, pause_reason } = mission;
+  const { status, kind, iteration, max_iterations, pause_reason, tasks_running } = mission;
   const iterating = ["running", "needs_revision"].includes(status) && kind !== "batch";
-  const cause = pause_reason !== "user" && pause_reason?.replaceAll("_", " ");
+  const isAnswered = pause_reason === "user" || (pause_reason === "budget" && !mission.budget_is_spent);
+  const stillRunning = !isActive(mission) && tasks_running > 0 && `${tasks_running} still running`;
+  const cause = stillRunning || (!isAnswered && pause_reason?.replaceAll("_", " "));
   return html`<${Badge} status=${status} detail=${iterating ? `${iteration}/${max_iterations}` : cause} />`;
 }

@@ -2,7 +2,7 @@ import { get } from "../lib/api.js";
 import { html, useEffect, useErrorBoundary, useLayoutEffect } from "../lib/html.js";
 import { useLive } from "../lib/live.js";
 import { route } from "../lib/route.js";
-import { identity, mayOperate, mayRead, session, signIn, signOut } from "../lib/session.js";
+import { identity, mayOperate, mayRead, session, signIn, signOut, signOutEverywhere } from "../lib/session.js";
 import { connection, followStream } from "../lib/stream.js";
 import { Button, Field, Overlays } from "../parts/actions.js";
 import { Awaited, Problem } from "../parts/blocks.js";
@@ -10,6 +10,7 @@ import { Center } from "./center.js";
 import { Chat } from "./chat.js";
 import { askToLaunch } from "./launch.js";
 import { Missions } from "./missions.js";
+import { Schedules } from "./schedules.js";
 import { onShortcut } from "./shortcuts.js";
 import { toggleTheme } from "./theme.js";
 
@@ -17,6 +18,7 @@ const PAGES = [
   { name: "Missions", View: Missions },
   { name: "Command center", page: "center", View: Center },
   { name: "Chat", page: "chat", View: Chat },
+  { name: "Schedules", page: "schedules", View: Schedules },
 ];
 const CONNECTION = { connecting: ["grey", "Connecting"], live: ["green", "Live"], lost: ["amber", "Reconnecting"] };
 
@@ -36,9 +38,7 @@ function SignIn({ reason }) {
     <main class="sign-in">
       <form onSubmit=${onSubmit}>
         <h1 class="brand">${logo()}missionlog</h1>
-        <p class="muted">
-          Open the address that <code>missionlog serve</code> printed, or paste a token.
-        </p>
+        <p class="muted">Open the address that <code>missionlog serve</code> printed, or paste a token.</p>
         <${Field} label="Token" name="token" type="password" required autofocus />
         <${Problem} error=${reason && { message: reason }} />
         <button class="primary">Sign in</button>
@@ -105,7 +105,7 @@ function Shell({ me }) {
         ${me.name === me.role ? me.role : `${me.name} · ${me.role}`}
       </span>
       <${Button} icon="theme" look="quiet" label="Switch theme" onClick=${toggleTheme} />
-      <${Button} icon="leave" look="quiet" label="Sign out" onClick=${() => signOut()} />
+      <${Button} icon="leave" look="quiet" label="Sign out" onClick=${signOutEverywhere} />
       ${
         mayOperate() &&
         html`

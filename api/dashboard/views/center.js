@@ -24,19 +24,17 @@ export function Center() {
     Succeeded: ended("satisfied", "completed"),
     "Fell short": ended("blocked", "failed", "max_iterations", "partially_failed"),
     Tokens: short(stats.tokens_used),
-    "Credits spent": credits(stats.credits),
+    "Credits spent": credits(stats.credits) + (stats.unpriced_missions ? " (partial)" : ""),
     "Credits left": account?.metered && credits(account.balance),
   };
   return html`
     <main class="page" tabindex="0">
       <div class="center">
         <h1>Command center</h1>
-        <div class="totals">
-          ${stats && html`<${Facts} look="tiles" facts=${totals} />`}
-        </div>
+        <div class="totals">${stats && html`<${Facts} look="tiles" facts=${totals} />`}</div>
         <div class="center-main">
           <${Cards} title="Active" view="active" none="Nothing is running. Start with New mission, or in Chat." />
-          ${stats && html`<${Spend} days=${stats.days} />`}
+          ${stats && html`<${Spend} stats=${stats} />`}
           <${Cards} title="Recent" view="history" none="Missions appear here when they end." />
         </div>
         <div class="center-side">
@@ -55,9 +53,7 @@ function Cards({ title, view, none }) {
     <${Section} title=${title}>
       ${!items && html`<${Awaited} error=${error} />`}
       ${items?.length === 0 && html`<p class="none muted">${none}</p>`}
-      <div class="cards">
-        ${steady?.map((mission) => html`<${Card} key=${mission.id} mission=${mission} />`)}
-      </div>
+      <div class="cards">${steady?.map((mission) => html`<${Card} key=${mission.id} mission=${mission} />`)}</div>
       <${More} onClick=${showMore} />
     <//>
   `;
@@ -93,7 +89,7 @@ function Card({ mission }) {
   `;
 }
 
-function Spend({ days }) {
+function Spend({ stats: { days, unpriced_missions } }) {
   const spent = new Map(days.map((each) => [Date.parse(each.day), each]));
   const today = Math.max(Date.now() - (Date.now() % DAY_MS), ...spent.keys());
   const shown = Array.from({ length: DAYS }, (_, index) => today - (DAYS - 1 - index) * DAY_MS);
@@ -103,10 +99,11 @@ function Spend({ days }) {
       <${BarChart} title=${title} bars=${bars} format=${format} summary=${format(sum(bars.map(({ y }) => y)))} />
     `;
   };
+  const unpriced = `. Credits are partial: ${counted(unpriced_missions, "mission")} used a model with no price`;
   return html`
-    <${Section} title="Spend over time" note=${counted(DAYS, "day")}>
+    <${Section} title="Spend over time" note=${counted(DAYS, "day") + (unpriced_missions ? unpriced : "")}>
       ${
-        days.some(({ tokens }) => tokens)
+        days.length
           ? html`
               <div class="charts">
                 ${chart("Credits a day", "credits", credits)}${chart("Tokens a day", "tokens", short)}

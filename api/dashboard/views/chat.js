@@ -1,60 +1,104 @@
 import { get, path } from "../lib/api.js";
 import { html, useState } from "../lib/html.js";
-import { useLive, useTail } from "../lib/live.js";
+import { useLive, usePages, useTail } from "../lib/live.js";
 import { address, go } from "../lib/route.js";
-import { mayOperate } from "../lib/session.js";
+import { identity, mayOperate } from "../lib/session.js";
 import { Attention } from "../mission/attention.js";
+import { Controls } from "../mission/controls.js";
 import { Button } from "../parts/actions.js";
+import { Ago, More, Problem } from "../parts/blocks.js";
 import { Composer, Messages } from "../parts/conversation.js";
 import { options, useNames } from "../parts/names.js";
 import { MissionBadge } from "../parts/status.js";
 
-const open = (conversation) => go(address({ page: "chat", conversation }));
+const addressOf = (conversation) => address({ page: "chat", conversation });
 
 export function Chat({ place }) {
   const name = place.conversation ?? "dashboard";
+  return html`
+    <main class="chats">
+      <${Conversations} current=${name} />
+      <${Conversation} key=${name} name=${name} />
+    </main>
+  `;
+}
+
+function Conversations({ current }) {
+  const { items = [], error, showMore } = usePages("conversations", {}, { restMs: 1000 });
+  return html`
+    <nav class="conversations" aria-label="Conversations">
+      <${Problem} error=${error} />
+      ${items.map(
+        ({ name, title, updated_at }) => html`
+          <a key=${name} class="row" href=${addressOf(name)} aria-current=${name === current ? "true" : undefined}>
+            <strong class="clip" title=${title}>${title}</strong>
+            <span class="row-facts"><span class="clip">${name}</span><${Ago} time=${updated_at} /></span>
+          </a>
+        `,
+      )}
+      <${More} onClick=${showMore} />
+    </nav>
+  `;
+}
+
+/** The agent that was chosen in this tab, or else the one that the conversation last addressed. */
+function useAgent(name, addressed) {
+  const key = `missionlog.agent${location.pathname} ${identity.get().workspace} ${name}`;
+  const [chosen, setChosen] = useState(sessionStorage.getItem(key));
+  function choose(agent) {
+    sessionStorage.setItem(key, agent);
+    setChosen(agent);
+  }
+  return [chosen ?? addressed ?? "default", choose];
+}
+
+/** The conversation's own run, which the last message need not be about. */
+async function readRun(name) {
+  const { mission_id } = await get(path("conversations", name));
+  return mission_id && get(path("missions", mission_id));
+}
+
+function Conversation({ name }) {
   const messages = useTail(path("conversations", name, "messages"), name);
-  const missionId = messages.items?.findLast((message) => message.mission_id)?.mission_id;
-  const [agent, setAgent] = useState("default");
+  const hasRun = Boolean(messages.items?.some(({ mission_id }) => mission_id));
+  const { data: mission } = useLive(name, async () => hasRun && readRun(name), { also: hasRun, restMs: 300 });
+  const [agent, choose] = useAgent(name, messages.items?.findLast((each) => each.agent)?.agent ?? mission?.agent);
   const agents = useNames("agents");
+  const begin = () => go(addressOf(`chat-${Date.now().toString(36)}`));
 
   return html`
-    <main class="chat">
+    <div class="chat">
       <div class="chat-head">
         <h1>Chat</h1>
         <input
           aria-label="Conversation"
           defaultValue=${name}
-          key=${name}
-          onChange=${(event) => open(event.target.value)}
+          onChange=${(event) => go(addressOf(event.target.value))}
         />
-        ${
-          mayOperate() &&
-          html`<${Button} icon="plus" onClick=${() => open(`chat-${Date.now().toString(36)}`)}>New conversation<//>`
-        }
+        ${mayOperate() && html`<${Button} icon="plus" onClick=${begin}>New conversation<//>`}
       </div>
-      <${Messages} key=${name} ...${messages}>
-        ${missionId && html`<${Current} id=${missionId} />`}
-      <//>
-      <${Composer} conversation=${name} agent=${agent}>
-        <select aria-label="Agent" value=${agent} onChange=${(event) => setAgent(event.target.value)}>
-          ${options(new Set(["default", ...agents]))}
-        </select>
-      <//>
-    </main>
+      <${Messages} ...${messages}>${mission && html`<${Run} key=${mission.id} mission=${mission} />`}<//>
+      ${
+        messages.items &&
+        html`
+          <${Composer} conversation=${name} agent=${agent}>
+            <select aria-label="Agent" value=${agent} onChange=${(event) => choose(event.target.value)}>
+              ${options(new Set(["default", ...agents, agent]))}
+            </select>
+          <//>
+        `
+      }
+    </div>
   `;
 }
 
-function Current({ id }) {
-  const { data: mission } = useLive(id, () => get(path("missions", id)), { subject: id });
-  return (
-    mission &&
-    html`
-      <a class="card current" href=${address({ mission: id })}>
-        <strong class="clip">${mission.title}</strong>
-        <${MissionBadge} mission=${mission} />
-      </a>
-      <${Attention} mission=${mission} />
-    `
-  );
+function Run({ mission }) {
+  return html`
+    <a class="card current" href=${address({ mission: mission.id })}>
+      <strong class="clip">${mission.title}</strong>
+      <${MissionBadge} mission=${mission} />
+    </a>
+    <${Attention} mission=${mission} />
+    ${!mission.proposal && !mission.result && html`<div class="tools"><${Controls} mission=${mission} /></div>`}
+  `;
 }

@@ -1,4 +1,4 @@
-// All that waits for a person, across the workspace.
+// All that waits for a person, across the workspace. Each list has its oldest first.
 
 import { path, send } from "../lib/api.js";
 import { html } from "../lib/html.js";
@@ -7,7 +7,7 @@ import { address } from "../lib/route.js";
 import { mayOperate } from "../lib/session.js";
 import { Approval, useApprovals } from "../mission/approval.js";
 import { Action } from "../parts/actions.js";
-import { Ago, More, Problem, Prose, Section, useFirst } from "../parts/blocks.js";
+import { Ago, More, Problem, Prose, Section } from "../parts/blocks.js";
 import { Icon } from "../parts/icon.js";
 import { MissionBadge } from "../parts/status.js";
 
@@ -15,8 +15,8 @@ const PACE = { restMs: 300 };
 
 export function Waiting() {
   const approvals = useApprovals(undefined, PACE);
-  const proposed = usePages("missions", { status: "proposed", limit: 10 }, PACE);
-  const paused = usePages("missions", { status: "paused", limit: 10 }, PACE);
+  const proposed = usePages("missions", { status: "proposed", order: "oldest", limit: 10 }, PACE);
+  const paused = usePages("missions", { status: "paused", order: "oldest", limit: 10 }, PACE);
   const parked = usePages("parked", { limit: 10 }, { restMs: 2000 });
   const lists = [
     [approvals, (approval) => html`<${Approval} key=${approval.id} approval=${approval} withMission />`],
@@ -62,15 +62,12 @@ function parkedLine({ id, kind, error }) {
 }
 
 function Stalls() {
-  const { items = [] } = usePages("notifications", {}, { restMs: 1000 });
-  const [stalls, more] = useFirst(
-    items.filter(({ kind }) => kind === "stall"),
-    3,
-  );
+  const query = { kind: "stall", active: true, order: "oldest", limit: 10 };
+  const { items: stalls = [], showMore } = usePages("notifications", query, { restMs: 1000 });
   return (
     stalls.length > 0 &&
     html`
-      <${Section} title="Recent stall warnings">
+      <${Section} title="Stall warnings">
         ${stalls.map(
           ({ id, mission_id, mission_title, time, text }) => html`
             <a key=${id} class="card" href=${address({ mission: mission_id, tab: "feed" })}>
@@ -83,7 +80,7 @@ function Stalls() {
             </a>
           `,
         )}
-        ${more}
+        <${More} onClick=${showMore} />
       <//>
     `
   );
