@@ -11,6 +11,7 @@ from missionlog.agents.files.recorded_files import RecordedFiles
 from missionlog.agents.workplaces.recorder import DirectoryRecorder
 from missionlog.commands.runtime.writer import Writer
 from missionlog.domain.mission.state.mission import Mission
+from missionlog.domain.shared.errors import Erased
 from missionlog.store.errors import HostFault
 from missionlog.store.log.streams import mission_stream
 
@@ -34,14 +35,17 @@ class Leftovers:
 
     async def clear(self) -> None:
         for workspace, name, directory in await for_jobs.run("", mission_files.noted_in_use, self._data):
-            mission: Mission | None = (await self._writer.repository.get(mission_stream(workspace, name))).state
-            if mission is None:  # it may be another database's
+            stream = await self._writer.repository.get(mission_stream(workspace, name))
+            mission: Mission | None = stream.state
+            if not stream.version:  # it may be another database's
                 continue
-            if mission.lifecycle.purged:
+            if mission is None or mission.lifecycle.purged:  # the first once it is erased
                 await for_jobs.run(name, mission_files.purge, self._data, workspace, name)
             elif mission.settled and not mission.leases:
                 try:
                     await self._clear_after(mission, directory)
+                except Erased:
+                    await for_jobs.run(name, mission_files.purge, self._data, workspace, name)
                 except (OSError, HostFault) as error:  # the next pass tries again
                     log.warning("the copies of mission %s could not be removed: %s", name, error)
 
@@ -53,4 +57,6 @@ class Leftovers:
         if recorder.unfinished() and directory.is_dir():
             await recorder.record_abandoned(mission, self._writer.submit)
         now = (await self._writer.repository.get(mission_stream(mission.workspace, mission.id))).state
+        if now is None:
+            raise Erased(f"mission {mission.id} was erased meanwhile")
         await files.run(on_disk.clear, (await files.history(now)).changes)

@@ -7,6 +7,7 @@ from missionlog.commands.handlers.schedules import ScheduleCommands, mission_of
 from missionlog.commands.messages.schedules import AddSchedule, PauseSchedule, RemoveSchedule, ResumeSchedule
 from missionlog.contracts.models import Identified, Page
 from missionlog.contracts.schedules import NewSchedule, ScheduleView
+from missionlog.domain.mission.spec import MissionSpec
 from missionlog.domain.shared.errors import Conflict
 from missionlog.domain.workspace.schedules import Schedule, Schedules, named
 from missionlog.projections.queries.paging import sliced
@@ -19,7 +20,7 @@ router = token_router(tags=["schedules"])
 async def add_schedule(caller: Operator, body: NewSchedule) -> ScheduleView:
     """The mission is checked now, and started at each time with the caller's name and role."""
     command = AddSchedule(body.cron, body.timezone, body.mission, body.overlap)
-    return await _show(caller, await _commands(caller).add(caller.request, command))
+    return _show(await _commands(caller).add(caller.request, command), body.mission)
 
 
 @router.get("/schedules")
@@ -31,25 +32,26 @@ async def list_schedules(caller: Reader, cursor: Cursor = None, limit: Limit = 1
     items = []
     for schedule in chosen:
         with suppress(Conflict):  # it has just been deleted
-            items.append(await _show(caller, schedule))
+            items.append(_show(schedule, await _mission(caller, schedule)))
     return Page(items=items, next_cursor=following)
 
 
 @router.get("/schedules/{schedule_id}")
 async def get_schedule(caller: Reader, schedule_id: str) -> ScheduleView:
-    return await _show(caller, named(await _schedules(caller), schedule_id))
+    schedule = named(await _schedules(caller), schedule_id)
+    return _show(schedule, await _mission(caller, schedule))
 
 
 @router.post("/schedules/{schedule_id}/pause")
 async def pause_schedule(caller: Operator, schedule_id: str) -> ScheduleView:
     """A mission that it has started goes on."""
-    return await _show(caller, await _commands(caller).pause_or_resume(caller.request, PauseSchedule(schedule_id)))
+    return await _pause_or_resume(caller, PauseSchedule(schedule_id))
 
 
 @router.post("/schedules/{schedule_id}/resume")
 async def resume_schedule(caller: Operator, schedule_id: str) -> ScheduleView:
     """The times that passed during the pause are not made up for."""
-    return await _show(caller, await _commands(caller).pause_or_resume(caller.request, ResumeSchedule(schedule_id)))
+    return await _pause_or_resume(caller, ResumeSchedule(schedule_id))
 
 
 @router.delete("/schedules/{schedule_id}")
@@ -68,14 +70,24 @@ async def _schedules(caller: Caller) -> Schedules | None:
     return schedules
 
 
-async def _show(caller: Caller, schedule: Schedule) -> ScheduleView:
+async def _pause_or_resume(caller: Caller, command: PauseSchedule | ResumeSchedule) -> ScheduleView:
+    """The mission is read first, as a read after the commit could meet an outage."""
+    mission = await _mission(caller, named(await _schedules(caller), command.schedule))
+    return _show(await _commands(caller).pause_or_resume(caller.request, command), mission)
+
+
+async def _mission(caller: Caller, schedule: Schedule) -> MissionSpec:
+    return await mission_of(caller.services.database, caller.workspace, schedule)
+
+
+def _show(schedule: Schedule, mission: MissionSpec) -> ScheduleView:
     added, fired, skipped = schedule.added, schedule.last_fired, schedule.last_skipped
     return ScheduleView(
         id=added.id,
         cron=added.cron,
         timezone=added.timezone,
         overlap=added.overlap,
-        mission=await mission_of(caller.services.database, caller.workspace, schedule),
+        mission=mission,
         owner=added.owner,
         created_at=schedule.created_at,
         paused=schedule.next_at is None,

@@ -88,7 +88,7 @@ class Retention:
         if not await mission_list.ended_streams(self._database, name) and await self._is_at_rest(name):
             await self._eraser.erase_workspace(_as_platform(name), name, WAS_DELETED)
             self._deleted.discard(name)
-        await self._eraser.clear_up()
+            await self._eraser.clear_up()
 
     async def _is_at_rest(self, workspace: str) -> bool:
         """By the log itself, since a mission that cannot be read has no row in a view."""

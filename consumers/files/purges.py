@@ -9,6 +9,7 @@ from pathlib import Path
 from missionlog.commands.handlers.directories import Directories
 from missionlog.domain.mission.events import MissionErased, MissionPurged
 from missionlog.domain.shared.errors import Conflict
+from missionlog.store.erasure import rows
 from missionlog.store.errors import Undecodable
 from missionlog.store.log import walk
 from missionlog.store.log.database import Database
@@ -51,6 +52,8 @@ class PurgeWatch:
         if mission := (await self._repository.get(stream)).state:  # which also takes an erased one out of the cache
             await self._directories.remove(mission.workspace, mission.id, keep=mission.directory)
         elif isinstance(erased := (await self._repository.last_event(stream)).event, MissionErased):
+            # A request that the erasure overtook, such as an undo, has stored its blobs ahead of its refusal.
+            await self._database.transaction(lambda connection: rows.delete_blobs(connection, stream))
             await self._directories.remove_erased(stream, erased.directories)
 
     def _saved_position(self) -> int:

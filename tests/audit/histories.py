@@ -32,7 +32,7 @@ def mixed_run(server):
     """Missions in most states, in two workspaces, and a conversation."""
     client, done = server.client, report(server)
     client.ask_approval(server.claim("task", client.start({**MISSION, "tasks": [{"key": "a"}]})), "pay", 1)
-    client.pause(client.start(MISSION).id)
+    client.pause(client.start({**MISSION, "metadata": {"team": "red"}}).id)
     client.cancel(client.start(MISSION).id)
     client.start({**MISSION, "propose": True, "tasks": [{"key": "a"}]})
     server.claim("plan", client.start(MISSION), lease_s=3600)

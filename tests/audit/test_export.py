@@ -26,7 +26,9 @@ def test_an_export_holds_the_stored_bytes_the_sessions_and_the_blobs(any_server)
     mission = report(any_server)
     lines = [json.loads(line) for line in exported(any_server, mission).splitlines()]
     stored = execute(
-        any_server, "SELECT state FROM missionlog_events WHERE originator_id LIKE :id", id=f"%{mission.id}%"
+        any_server,
+        "SELECT state FROM missionlog_events WHERE originator_id LIKE :id AND topic <> 'MissionExported'",
+        id=f"%{mission.id}%",
     )
     assert sorted(b64decode(line["stored"]) for line in lines if "stored" in line) == sorted(row[0] for row in stored)
     blobs = {b64decode(line["data_base64"]) for line in lines if line["type"] == "missionlog.Blob"}

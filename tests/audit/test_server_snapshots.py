@@ -8,6 +8,7 @@ import pytest
 from missionlog.app import engine
 from missionlog.commands.handlers import exports
 from missionlog.commands.handlers.workspaces import HOST_ADMIN
+from missionlog.commands.runtime.requests import Request
 from missionlog.store.errors import Undecodable
 from missionlog.store.log.snapshots import Snapshots
 from tests.audit.histories import SECRET, execute, report
@@ -48,7 +49,7 @@ def test_a_restarted_server_uses_its_snapshot_and_a_check_or_an_export_does_not(
     async def export():
         running = server.engine
         state = (await running.repository.get(f"mission/default/{mission.id}")).state
-        return [line async for line in await exports.export(running.writer, home, HOST_ADMIN, state)]
+        return [line async for line in await exports.export(running.writer, home, Request(HOST_ADMIN), state)]
 
     with pytest.raises(Undecodable, match=f"{mission.id}/3"):
         server.call(export())

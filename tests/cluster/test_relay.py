@@ -26,7 +26,7 @@ from tests.support.cluster import metrics, patiently, records_of
 from tests.support.parts import require
 from tests.support.postgres import copy_database
 from tests.support.proxies import PRODUCE
-from tests.support.servers import EXTERNAL, PATIENCE_S, eventually
+from tests.support.servers import EXTERNAL, PATIENCE_S, Server, eventually
 
 BILLING = Path(__file__).parents[2] / "examples" / "billing_subscriber.py"
 BATCH = {"goal": "Grüße sammeln", "tasks": [{"key": "a"}], **EXTERNAL}
@@ -219,3 +219,16 @@ def test_after_a_restore_the_billing_example_ends_with_the_restored_stores_balan
     printed = subprocess.run(command, capture_output=True, check=True, timeout=PATIENCE_S).stdout
     balances = {line["workspace"]: Decimal(line["available"]) for line in map(json.loads, printed.splitlines())}
     assert balances == {"acme": restored.client.credits("acme").balance, "umbrella": 0}
+
+
+def test_an_erasure_is_relayed_and_the_next_relay_takes_it_for_no_restore(server, kafka, topic):
+    events = finished(server, {"summary": "Hallo"})
+    relayed(server)
+    server.stop()
+    with closing(Server(server.clock, roles={"api"}, database_url=server.settings.database_url)) as without_relay:
+        without_relay.client.erase(events[0]["subject"], "asked to")  # and so the topic's last record
+    server.start()
+    relayed(server)
+    *earlier, last = (json.loads(record.value) for record in records_of(kafka, topic))
+    assert (earlier, last["type"], last["data"]["reason"]) == (events, "missionlog.MissionErased", "asked to")
+    assert int(last["sequence"]) == len(events) + 1 and not list(server.client.search("StoreRestored"))

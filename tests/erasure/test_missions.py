@@ -3,11 +3,14 @@
 import asyncio
 from itertools import islice
 
+from missionlog.agents.environment import sandbox
 from missionlog.domain.events import MissionErased
 from missionlog.store.log.repository import Repository
 from missionlog.store.log.snapshots import Snapshots
 from tests.audit.histories import execute, view_rows
 from tests.erasure.canaries import CANARY, files_with, full_of, tables_with
+from tests.support.messages import by_turn, call, finish
+from tests.support.parts import require
 from tests.support.ports import free_port
 from tests.support.servers import EXTERNAL, eventually, refusal
 
@@ -60,6 +63,21 @@ def test_an_erased_canary_is_in_no_table_or_file_and_the_store_still_verifies(
     verified = missionlog("verify", "--store", "--checkpoint", tmp_path / "checkpoint")
     assert (verified.code, "2 signed erasures" in verified.out) == (0, True), verified.out
     assert start_server(database_url=database_url, roles={"api"}).client.credits().charged == charged
+
+
+def test_nothing_stays_of_a_models_work_in_its_sandbox(with_agents, home):
+    require(sandbox.unavailable())
+    server = with_agents()
+    command = f"mkdir -p __pycache__ && echo {CANARY} | tee {CANARY}.txt __pycache__/cached /tmp/scratch"
+    server.provider.scripts["worker"] = by_turn(call("shell", command=command), finish())
+    rubric = [{"text": "It is there", "check": {"run": f"cat {CANARY}.txt"}}]
+    mission = server.run(goal="Write", rubric=rubric, tasks=[{"key": "write"}], eval_interval_s=0)
+    assert mission.status == "satisfied" and CANARY in repr(list(server.client.transcript(mission.id)))
+
+    server.client.erase(mission.id)
+
+    assert (tables_with(CANARY, server), files_with(CANARY, home)) == (set(), [])
+    assert execute(server, "SELECT owner FROM missionlog_blobs") == []  # in which a search could miss it, if compressed
 
 
 def test_another_host_forgets_it_and_its_subscribers_are_told(start_server, postgres, tmp_path):

@@ -27,6 +27,7 @@ def test_large_events_are_read_a_few_at_a_time(start_server, database_url, recei
     server = start_server(database_url=database_url)
     database = server.engine.database
     with closing(server.client.subscribe(after=0)) as stream:
+        assert next(stream).envelope.name == "WebhookAdded"
         assert sorted(each.envelope.id for each in islice(stream, len(logged))) == logged
     assert sorted(event["id"] for event in receiver.received(len(logged))) == logged
 
