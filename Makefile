@@ -2,6 +2,8 @@
 PYTHON ?= python3
 UV := $(or $(shell uv --version >/dev/null 2>&1 && command -v uv),.tools/bin/uv)
 BIN := .venv/bin
+# Or each of the hundreds of processes that the tests start would compile every module again.
+unexport PYTHONDONTWRITEBYTECODE
 # An editable install links each file, so it is made again when a folder gains or loses one.
 SOURCES := pyproject.toml constraints.txt \
 	$(shell find agents api app cli client commands consumers contracts domain projections store -type d ! -name __pycache__)

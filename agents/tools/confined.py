@@ -13,6 +13,7 @@ from missionlog.agents.environment.output import Mask
 from missionlog.agents.secrets.known import MAX_SECRET_BYTES, Secrets
 from missionlog.store.errors import raise_if_host_fault
 
+TO_READ = os.O_RDONLY | os.O_NOFOLLOW | os.O_NONBLOCK  # it follows no link, and does not wait for a FIFO's writer
 MAX_LINKS = 40  # in one path, as the kernel allows
 
 
@@ -135,7 +136,7 @@ class Root:
         descriptor, status = self._open(path)
         try:
             is_examined = secrets is not None and is_persons and secrets.may_be_in(path, status.st_size)
-            content = read_up_to(descriptor, status, MAX_SECRET_BYTES if is_examined else most_bytes)
+            content = _read_up_to(descriptor, status, MAX_SECRET_BYTES if is_examined else most_bytes)
         finally:
             os.close(descriptor)
         stand_in = secrets.stand_in(path, content) if secrets and is_examined else None
@@ -155,15 +156,14 @@ class Root:
 
     def _open(self, path: str) -> tuple[int, os.stat_result]:
         if path in self._mounts:
-            return regular_descriptor(self._real(path))
+            return _regular_descriptor(self._real(path))
         parent, _, name = path.rpartition("/")
         with self.folder(parent) as folder:
-            return regular_descriptor(name, folder)
+            return _regular_descriptor(name, folder)
 
 
-def regular_descriptor(name: str | Path, folder: int | None = None) -> tuple[int, os.stat_result]:
-    """For reading. It follows no link in the last step, and does not wait for a FIFO's writer."""
-    descriptor = os.open(name, os.O_RDONLY | os.O_NOFOLLOW | os.O_NONBLOCK, dir_fd=folder)
+def _regular_descriptor(name: str | Path, folder: int | None = None) -> tuple[int, os.stat_result]:
+    descriptor = os.open(name, TO_READ, dir_fd=folder)
     status = os.fstat(descriptor)
     if not stat.S_ISREG(status.st_mode):
         os.close(descriptor)
@@ -172,10 +172,10 @@ def regular_descriptor(name: str | Path, folder: int | None = None) -> tuple[int
 
 
 def open_regular(name: str | Path) -> BufferedReader:
-    return os.fdopen(regular_descriptor(name)[0], "rb")
+    return os.fdopen(_regular_descriptor(name)[0], "rb")
 
 
-def read_up_to(descriptor: int, status: os.stat_result, most_bytes: int) -> bytes:
+def _read_up_to(descriptor: int, status: os.stat_result, most_bytes: int) -> bytes:
     """One call, unless the file is not of the size that it claimed."""
     content = os.read(descriptor, min(status.st_size + 1, most_bytes))
     if len(content) in (status.st_size, most_bytes):

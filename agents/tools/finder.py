@@ -10,16 +10,17 @@ from collections.abc import Iterable, Iterator
 from io import StringIO
 from itertools import islice
 from pathlib import Path
-from typing import NamedTuple
+from typing import Literal
 
 from wcmatch import glob as globs
 
 from missionlog.agents.secrets.known import Secrets
-from missionlog.agents.tools.confined import FileError, Mount, Root, View, explained, read_up_to, regular_descriptor
+from missionlog.agents.tools.confined import TO_READ, FileError, Mount, Root, View, explained
 from missionlog.store.errors import HostFault, raise_if_host_fault
 
 MAX_LINES = 500
 MATCH_CHARS = 300
+USUAL_BYTES = 2**16
 MAX_FILE_BYTES = 16 * 2**20
 GLOB_FLAGS = globs.GLOBSTAR | globs.DOTGLOB | globs.BRACE
 _NOT_ENTERED = {".git", ".venv", "node_modules", "__pycache__", ".mypy_cache", ".pytest_cache", ".ruff_cache"}
@@ -27,95 +28,101 @@ _NOT_ENTERED = {".git", ".venv", "node_modules", "__pycache__", ".mypy_cache", "
 _NEEDS_LINES = re.compile(r"\\[AZzD]|\(\?(<?!|>|\(|[-\w]*s|\w*-\w*m)|\[\^|[*+?}]\+")
 
 
-class Entry(NamedTuple):
-    path: str
-    name: str
-    folder: int | None  # the descriptor of the directory that holds it, until the next entry is asked for
+Kind = Literal["file", "folder", "other"]
+# A path, its name, and for an ordinary file the descriptor of its directory, which lasts until the next is asked for.
+File = tuple[str, str, int | None]
 
 
 def text_of(content: bytes) -> str:
     text = content.decode(errors="replace")
-    return text.replace("\r\n", "\n").removesuffix("\r") if b"\r" in content else text
+    return text.replace("\r\n", "\n").removesuffix("\r") if "\r" in text else text
 
 
-def _entries(root: Root, place: str, folder: int) -> list[tuple[str, bool]]:
-    """Each name, and whether it is a directory."""
+def _entries(root: Root, place: str, folder: int) -> list[tuple[str, Kind]]:
     with os.scandir(folder) as scan:
-        entries = {entry.name: entry.is_dir(follow_symlinks=False) for entry in scan}
+        entries: dict[str, Kind] = {
+            entry.name: "file" if entry.is_file(follow_symlinks=False) else _kind_of(entry) for entry in scan
+        }
     for mounted in root.view.mounts:
         if mounted.name in entries and str(mounted) == _within(place, mounted.name):
-            entries[mounted.name] = root.real(mounted).is_dir()
+            entries[mounted.name] = "folder" if root.real(mounted).is_dir() else "other"
     if root.hidden and str(root.hidden) == _within(place, root.hidden.name):
         entries.pop(root.hidden.name, None)
     return sorted(entries.items())
+
+
+def _kind_of(entry: os.DirEntry[str]) -> Kind:
+    return "folder" if entry.is_dir(follow_symlinks=False) else "other"
 
 
 def _within(place: str, name: str) -> str:
     return name if place == "." else f"{place}/{name}"
 
 
-def _files_under(root: Root, top: str) -> Iterator[Entry]:
+def _files_under(root: Root, top: str) -> Iterator[File]:
     """A directory's own files come before those in its directories."""
-    waiting, mounted = [top], set(map(str, root.view.mounts))
+    waiting = [top]
     while waiting:
         place = waiting.pop()
         try:
             with root.folder(place) as folder:
                 entries, start = _entries(root, place, folder), _within(place, "")
-                for name, is_folder in entries:
-                    if not is_folder:
-                        yield Entry(start + name, name, None if start + name in mounted else folder)
+                for name, kind in entries:
+                    if kind != "folder":
+                        yield start + name, name, folder if kind == "file" else None
         except OSError as error:  # closed to us, or gone since it was listed
             raise_if_host_fault(error)
             if place == top:
                 raise
             continue
-        waiting += [start + name for name, is_folder in reversed(entries) if is_folder and name not in _NOT_ENTERED]
+        waiting += [start + name for name, kind in reversed(entries) if kind == "folder" and name not in _NOT_ENTERED]
 
 
-def _matching(root: Root, place: Path, glob: str | None) -> Iterable[Entry]:
+def _matching(root: Root, place: Path, glob: str | None) -> Iterable[File]:
     """A glob may be written from the directory that is searched, or from the root."""
     if root.real(place).is_file():
-        return [Entry(str(place), place.name, None)]
+        return [(str(place), place.name, None)]
     files, start = _files_under(root, str(place)), _within(str(place), "")
     if not glob:
         return files
     match = globs.compile(glob.removeprefix("./"), flags=GLOB_FLAGS | globs.MATCHBASE).match
-    return (file for file in files if match(file.path) or (start and match(file.path.removeprefix(start))))
+    return (file for file in files if match(file[0]) or (start and match(file[0].removeprefix(start))))
 
 
 def _listed(root: Root, place: Path, glob: str | None) -> Iterable[str]:
     if glob or root.real(place).is_file():
-        return (file.path for file in _matching(root, place, glob))
+        return (path for path, _, _ in _matching(root, place, glob))
     with root.folder(place) as folder:
         entries = _entries(root, str(place), folder)
-    return (_within(str(place), f"{name}/" if is_folder else name) for name, is_folder in entries)
+    return (_within(str(place), f"{name}/" if kind == "folder" else name) for name, kind in entries)
 
 
 def _searched(root: Root, place: Path, glob: str | None, pattern: re.Pattern[str]) -> Iterator[str]:
     anywhere = None if _NEEDS_LINES.search(pattern.pattern) else re.compile(pattern.pattern, re.MULTILINE)
-    for file in _matching(root, place, glob):
+    for path, name, folder in _matching(root, place, glob):
         try:
-            if anywhere and file.folder is not None and not _may_match(file.name, file.folder, anywhere):
+            if anywhere and folder is not None and not _may_match(name, folder, anywhere):
                 continue
-            content = root.read(file.path, MAX_FILE_BYTES + 1).content
+            content = root.read(path, MAX_FILE_BYTES + 1).content
         except (OSError, FileError) as error:  # a link, a FIFO, or gone since it was listed
             raise_if_host_fault(error)
             continue
         if b"\0" not in content:
-            yield from _lines_found(file.path, content, pattern)
+            yield from _lines_found(path, content, pattern)
 
 
 def _may_match(name: str, folder: int, anywhere: re.Pattern[str]) -> bool:
     """Rules most files out with one search of their whole text. It shows nothing, so it need not hide secrets."""
-    descriptor, status = regular_descriptor(name, folder)
+    descriptor = os.open(name, TO_READ, dir_fd=folder)
     try:
-        content = read_up_to(descriptor, status, MAX_FILE_BYTES + 1)
+        content = os.read(descriptor, USUAL_BYTES)
+        if len(content) == USUAL_BYTES and 0 not in content:
+            content += os.read(descriptor, MAX_FILE_BYTES)
     finally:
         os.close(descriptor)
-    if b"\0" in content:
+    if 0 in content:
         return False
-    return len(content) > MAX_FILE_BYTES or bool(anywhere.search(text_of(content.removeprefix(BOM_UTF8))))
+    return len(content) > MAX_FILE_BYTES or anywhere.search(text_of(content.removeprefix(BOM_UTF8))) is not None
 
 
 def _lines_found(path: str, content: bytes, pattern: re.Pattern[str]) -> Iterator[str]:

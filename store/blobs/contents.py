@@ -10,7 +10,7 @@ from missionlog.domain.shared.errors import Conflict
 from missionlog.store.log.database import Database
 from missionlog.store.tables.schema import blobs
 
-PIECE_BYTES = 4 * 2**20
+PIECE_BYTES = 2**20
 HASHES_A_QUERY = 500
 
 

@@ -145,3 +145,11 @@ def test_a_byte_order_mark_is_kept_once_and_never_shown(files, root):
     for text in ("two\n", "\ufefftwo\n"):
         files.write("marked", text)
         assert (root / "marked").read_bytes() == b"\xef\xbb\xbftwo\r\n"
+
+
+@pytest.mark.parametrize(
+    "pattern", [r"^two$", r"(?i)TWO$", r"\Atwo\Z", r"two(?!\s)", r"(?<!\s)two", r"two\s*+$", r"^[^x]wo$", r"(?-m:^)two"]
+)
+def test_a_pattern_is_held_against_each_line_by_itself(tmp_path, home, pattern):
+    (tmp_path / "a").write_bytes(b"one\r\ntwo\r\n\r\nthree")
+    assert Files(View.of(tmp_path), home).search(pattern) == "a:2: two"
