@@ -1,10 +1,12 @@
 """The HTTP application."""
 
+import warnings
 from functools import cached_property
 from typing import Any
 
 from fastapi import FastAPI
 from fastapi.responses import RedirectResponse
+from pydantic.warnings import UnsupportedFieldAttributeWarning
 from starlette.types import Receive, Scope, Send
 
 from missionlog.api import openapi, pages
@@ -76,6 +78,8 @@ def _without_the_slash(last_segment: bytes, query: bytes) -> RedirectResponse:
 
 def create_app(services: Services, *, with_api: bool = True) -> FastAPI:
     """A process without the `api` role serves only its probes."""
+    # FastAPI silences this as it wraps a body's model, but ours are built later, at their first use.
+    warnings.filterwarnings("ignore", "The 'alias' attribute", UnsupportedFieldAttributeWarning)
     app = _Api(
         title="missionlog",
         version="1",

@@ -6,7 +6,6 @@ import secrets
 from pathlib import Path
 from typing import Annotated, Literal, Self, get_args
 
-from filelock import FileLock
 from platformdirs import user_data_path
 from pydantic import ByteSize, Field, FilePath, SecretStr, field_validator, model_validator
 from pydantic_settings import BaseSettings, SettingsConfigDict
@@ -203,6 +202,10 @@ class Settings(BaseSettings):
         """A random value that is made once, and kept in the data directory for its owner alone."""
         self.make_home()
         file = self.home / name
+        if file.exists() and (kept := file.read_text()).endswith("\n"):  # whole, so there is no need for the lock
+            return kept.strip()
+        from filelock import FileLock
+
         with FileLock(f"{file}.lock"):
             if not file.exists() or not file.stat().st_size:
                 with open(file, "w", opener=lambda path, flags: os.open(path, flags, 0o600)) as new:

@@ -1,41 +1,78 @@
-"""How long the command takes to start, against a bare start of Python: `python -m bench.cli [--quick]`."""
+"""How long commands take to start, against a bare start of Python: `python -m bench.cli [--quick] [--cpu]`.
+
+With `--cpu` the figures are CPU time, which a busy machine disturbs less. The two floors only import the libraries that
+such a command uses, and define one model.
+"""
 
 import json
 import os
+import signal
 import subprocess
 import sys
 import time
+from contextlib import contextmanager
 from pathlib import Path
 from statistics import median
 from tempfile import TemporaryDirectory
 
 MISSIONLOG = str(Path(sys.executable).with_name("missionlog"))
+FLOOR = "import gc; gc.disable(); import {}; pydantic.create_model('Row', id=str); gc.freeze()"
+CLIENT_LIBRARIES = "httpcore2, httpx2, pydantic, pydantic_settings, rich.table, typer"
+SERVER_LIBRARIES = f"{CLIENT_LIBRARIES}, eventsourcing.sqlite, fastapi, sqlalchemy.dialects.sqlite, uvicorn, uvloop"
 
 
-def median_ms(command, runs, home):
+def environment(home):
     env = {name: value for name, value in os.environ.items() if not name.startswith("MISSIONLOG_")}
     env.pop("PYTHONDONTWRITEBYTECODE", None)  # an installed package has its bytecode
-    times = []
-    for _ in range(runs + 1):
-        began = time.perf_counter()
-        subprocess.run(
-            command, env=env | {"MISSIONLOG_HOME": f"{home}/data"}, cwd=home, capture_output=True, check=True
-        )
-        times.append(time.perf_counter() - began)
-    return round(1000 * median(times[1:]), 1)  # the first warms the caches
+    return env | {"MISSIONLOG_HOME": f"{home}/data"}
+
+
+def milliseconds(command, home):
+    began = time.perf_counter()
+    with subprocess.Popen(command, env=environment(home), cwd=home, stdout=subprocess.DEVNULL) as process:
+        _, status, used = os.wait4(process.pid, 0)
+    if status:
+        raise SystemExit(f"{command} failed")
+    return 1000 * (used.ru_utime + used.ru_stime if "--cpu" in sys.argv else time.perf_counter() - began)
+
+
+def medians(commands, rounds, home):
+    """The commands take turns, so that a slow spell falls on them all. The first round warms the caches."""
+    times = [{name: milliseconds(command, home) for name, command in commands.items()} for _ in range(rounds + 1)]
+    return {name: round(median(each[name] for each in times[1:]), 1) for name in commands}
+
+
+@contextmanager
+def serving(home):
+    quiet = {"stdout": subprocess.DEVNULL, "stderr": subprocess.DEVNULL}
+    with subprocess.Popen([MISSIONLOG, "serve", "--port", "0"], env=environment(home), **quiet) as server:
+        try:
+            while not any(Path(home, "data/servers").glob("*.live")):
+                if server.poll() is not None:
+                    raise SystemExit("the server did not start")
+                time.sleep(0.05)
+            yield
+        finally:
+            server.send_signal(signal.SIGINT)
 
 
 def main():
-    quick = "--quick" in sys.argv
-    many, few = (3, 1) if quick else (30, 5)
+    rounds, python = 3 if "--quick" in sys.argv else 15, [sys.executable, "-c"]
     with TemporaryDirectory() as home:
         Path(home, "mission.yaml").write_text("goal: Do nothing\ntasks: [{key: nothing, run: 'true'}]\n")
-        figures = {
-            "python_ms": median_ms([sys.executable, "-c", "pass"], many, home),
-            "run_help_ms": median_ms([MISSIONLOG, "run", "--help"], few, home),
-            "ls_own_engine_ms": median_ms([MISSIONLOG, "ls"], few, home),
-            "run_one_task_ms": median_ms([MISSIONLOG, "run", "mission.yaml"], few, home),
+        alone = {
+            "run_one_task_ms": [MISSIONLOG, "run", "mission.yaml"],
+            "ls_own_engine_ms": [MISSIONLOG, "ls"],
+            "floor_own_engine_ms": [*python, FLOOR.format(SERVER_LIBRARIES)],
         }
+        with_server = {
+            "python_ms": [*python, "pass"],
+            **{f"{name}_ms": [MISSIONLOG, name] for name in ("ls", "show", "tokens")},
+            "floor_ms": [*python, FLOOR.format(CLIENT_LIBRARIES)],
+        }
+        figures = medians(alone, rounds, home)
+        with serving(home):
+            figures |= medians(with_server, rounds, home)
     print(json.dumps(figures))
 
 

@@ -22,7 +22,7 @@ def rows(figures):
         return figures.get(name, {}).get("missions_per_s")
 
     fastest, temporal = max(rate(f"{peer}_throughput") for peer in PEERS), rate("temporal_throughput")
-    scale, export, subscribers = (figures[name] for name in ("scale", "export", "subscribers"))
+    scale, export, subscribers, cli = (figures[name] for name in ("scale", "export", "subscribers", "cli"))
     stores = [figures["audit"][database]["large"] for database in ("sqlite", "postgres")]
     return [
         row("Throughput, one process, Postgres (missions/s)", rate("throughput"), fastest, ">= 3"),
@@ -64,6 +64,8 @@ def rows(figures):
             ">= 0.5",
             *((rate, subscribers["missions_per_s_alone"]) for rate in _rates_with_subscribers(subscribers)),
         ),
+        row("`missionlog ls` with a server, against a bare Python start (ms)", cli["ls_ms"], cli["python_ms"], "<= 15"),
+        row("The same with none", cli["ls_own_engine_ms"], cli["python_ms"], "<= 50"),
     ]
 
 

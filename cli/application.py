@@ -1,6 +1,7 @@
 """Every command under one roof, and the one place where an error becomes a message and an exit code."""
 
 import sys
+from importlib import import_module
 from importlib.metadata import PackageNotFoundError, version
 from io import TextIOWrapper
 from typing import Annotated
@@ -9,21 +10,6 @@ import typer
 from pydantic import ValidationError
 
 from missionlog.agents.files.git import GitError
-from missionlog.cli.commands import (
-    admin,
-    audit,
-    chat,
-    doctor,
-    events,
-    files,
-    outbound,
-    outputs,
-    reading,
-    running,
-    schedules,
-    serve,
-    steering,
-)
 from missionlog.cli.overview import overview
 from missionlog.cli.render.terminal import Exit, plain
 from missionlog.client import ApiError, Unreachable
@@ -42,26 +28,52 @@ EXPECTED = (
     PackageNotFoundError,
 )
 
-# Every module of commands, under its heading in the overview.
+# Every module in cli/commands/ that has commands, under its heading in the overview.
 GROUPS = {
-    "Start": (running.app, chat.app, schedules.app, serve.app, doctor.app),
-    "Look": (reading.app, outputs.app, files.app, events.app),
-    "Steer": (steering.app,),
+    "Start": ("running", "chat", "schedules", "serve", "doctor"),
+    "Look": ("reading", "outputs", "files", "events"),
+    "Steer": ("steering",),
     "Answer": (),
-    "Listen": (outbound.app,),
-    "Audit": (audit.app,),
-    "Administer": (admin.app,),
+    "Listen": ("outbound",),
+    "Audit": ("audit",),
+    "Administer": ("admin",),
 }
 
-app = typer.Typer(
-    add_completion=False,
-    rich_markup_mode=None,
-    pretty_exceptions_enable=False,
-    context_settings={"help_option_names": ["-h", "--help"]},
-)
-for modules in GROUPS.values():
-    for module in modules:
+
+def _commands_in(module: str) -> typer.Typer:
+    commands: typer.Typer = import_module(f"missionlog.cli.commands.{module}").app
+    return commands
+
+
+def _modules_for(name: str | None) -> list[typer.Typer]:
+    """Modules are imported until one has the command. Those that start things import the most, so they come last."""
+    searched = []
+    for heading in sorted(GROUPS, key=lambda heading: heading == "Start"):
+        for module in map(_commands_in, GROUPS[heading]):
+            if name in _names_in(module):
+                return [module]
+            searched.append(module)
+    return searched
+
+
+def _names_in(module: typer.Typer) -> list[str | None]:
+    """Without building the commands, which takes longer than importing them."""
+    functions = [each.name or each.callback.__name__ for each in module.registered_commands if each.callback]
+    return [*map(typer.main.get_command_name, functions), *(each.name for each in module.registered_groups)]
+
+
+def app_with(name: str | None = None) -> typer.Typer:
+    """It has the command of that name. If there is none, it has them all."""
+    app = typer.Typer(
+        callback=_options,
+        add_completion=False,
+        rich_markup_mode=None,
+        pretty_exceptions_enable=False,
+        context_settings={"help_option_names": ["-h", "--help"]},
+    )
+    for module in _modules_for(name):
         app.add_typer(module)
+    return app
 
 
 def _print_version(wanted: bool) -> None:
@@ -70,14 +82,13 @@ def _print_version(wanted: bool) -> None:
         raise typer.Exit
 
 
-@app.callback()
 def _options(_: Annotated[bool, typer.Option("--version", callback=_print_version, is_eager=True)] = False) -> None:
     """Keeps AI agents working on a goal until the evidence shows it is met."""
 
 
 def run(arguments: list[str]) -> None:
     if arguments in ([], ["--help"], ["-h"]):
-        print(overview(GROUPS))
+        print(overview({heading: list(map(_commands_in, modules)) for heading, modules in GROUPS.items()}))
         return
     if isinstance(sys.stdout, TextIOWrapper):  # a locale that lacks a character must not end a mission's command
         sys.stdout.reconfigure(errors="backslashreplace")
@@ -85,7 +96,7 @@ def run(arguments: list[str]) -> None:
         for argument in arguments:
             if argument != argument.encode(errors="replace").decode():
                 raise Invalid(f"the argument {argument[:60]!a} is not UTF-8 text")
-        app(arguments, prog_name="missionlog")
+        app_with(arguments[0])(arguments, prog_name="missionlog")
     except EXPECTED as error:
         print(f"missionlog: {plain(describe(error))}", file=sys.stderr)
         sys.exit(Exit.BAD_INPUT)

@@ -1,12 +1,17 @@
 """The entry point."""
 
+import gc
 import sys
 
 
 def main() -> None:
+    # Imports make many objects and little garbage. Walking them took a third of a short command's time.
+    gc.set_threshold(100_000)
     try:
         from missionlog.cli.application import run  # here, so that Ctrl-C during the import prints no traceback
 
         run([*sys.argv[2:], "--help"] if sys.argv[1:2] == ["help"] else sys.argv[1:])
     except KeyboardInterrupt:
         sys.exit(130)
+    finally:
+        gc.freeze()  # or the interpreter would walk them once more as it ends

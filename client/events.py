@@ -10,7 +10,7 @@ import httpx2
 from missionlog.client.blocking import call
 from missionlog.client.transport import ApiError, Transport, Unreachable, checked, path
 from missionlog.contracts.models import CloudEvent
-from missionlog.domain.events import EVENT_TYPES, Event
+from missionlog.domain.shared.event import Event
 from missionlog.domain.shared.recorded import as_recorded
 
 RECONNECT_PAUSES_S = (0.1, 0.2, 0.5, 1.0, 2.0)
@@ -25,6 +25,8 @@ class Received(NamedTuple):
 
 def typed(envelope: CloudEvent) -> Event | None:
     """The payload as its class in `missionlog.domain`, unless a newer server wrote it."""
+    from missionlog.domain.events import EVENT_TYPES  # here, as only a subscriber needs every class
+
     event_type = EVENT_TYPES.get(envelope.name)
     if event_type is None or envelope.data is None or envelope.schemaversion > event_type.schema_version:
         return None

@@ -7,7 +7,7 @@ from missionlog.client.blocking import call
 from missionlog.client.transport import Transport, path
 from missionlog.contracts.schedules import ScheduleView
 from missionlog.domain.mission.spec import MissionSpec
-from missionlog.domain.workspace.schedules import Overlap
+from missionlog.domain.shared.choices import Overlap
 
 
 class ScheduleCalls(Transport):

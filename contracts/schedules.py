@@ -7,8 +7,8 @@ from pydantic import Field
 
 from missionlog.contracts.models import Answer
 from missionlog.domain.mission.spec import MissionSpec
+from missionlog.domain.shared.choices import Overlap
 from missionlog.domain.shared.fields import Line, Value
-from missionlog.domain.workspace.schedules import Overlap
 
 
 class NewSchedule(Value):

@@ -22,7 +22,7 @@ from missionlog.cli.render.terminal import (
     styled,
 )
 from missionlog.cli.run.questions import show_approval, show_proposals
-from missionlog.domain.mission.state.mission import Status
+from missionlog.domain.shared.choices import Status
 from missionlog.domain.shared.errors import Invalid
 
 app = typer.Typer()

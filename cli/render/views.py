@@ -8,8 +8,8 @@ from rich.text import Text
 
 from missionlog.cli.render.terminal import clock, money, plain, styled, table
 from missionlog.contracts import models as m
+from missionlog.domain.mission.assurance import Assurance
 from missionlog.domain.mission.rubric import Criterion
-from missionlog.domain.mission.rules.assurance import Assurance
 from missionlog.domain.shared.wording import brief
 
 _STYLES = {

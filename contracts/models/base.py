@@ -5,14 +5,14 @@ from typing import Annotated, Generic, TypeVar
 
 from pydantic import BaseModel, ConfigDict, Field, PlainSerializer
 
-from missionlog.domain.billing.credits import written
+from missionlog.domain.billing.price import written
 
 T = TypeVar("T")
 Credits = Annotated[Decimal, PlainSerializer(written, when_used="json")]
 
 
 class Answer(BaseModel):
-    model_config = ConfigDict(frozen=True, json_schema_serialization_defaults_required=True)
+    model_config = ConfigDict(frozen=True, defer_build=True, json_schema_serialization_defaults_required=True)
 
 
 class Page(Answer, Generic[T]):

@@ -6,7 +6,7 @@ from typing import Any, Literal
 from pydantic import ConfigDict
 
 from missionlog.contracts.models.base import Answer, Page
-from missionlog.domain.mission.session import EntryKind
+from missionlog.domain.shared.choices import EntryKind
 
 
 class FeedItem(Answer):

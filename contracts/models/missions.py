@@ -8,13 +8,12 @@ from pydantic import Field
 
 from missionlog.contracts.models.base import Answer, Credits
 from missionlog.contracts.models.changes import UndoneView
+from missionlog.domain.mission.assurance import Assurance
 from missionlog.domain.mission.events import ExperimentMeasured, PauseReason, RubricProposed, VerdictRecorded
 from missionlog.domain.mission.outcomes import Measurement, Result
 from missionlog.domain.mission.rubric import Criterion
-from missionlog.domain.mission.rules.assurance import Assurance
 from missionlog.domain.mission.spec import Kind, Priority, TaskSpec, Worker, Workflow
-from missionlog.domain.mission.state.graph import TaskStatus
-from missionlog.domain.mission.state.mission import Status
+from missionlog.domain.shared.choices import Status, TaskStatus
 
 
 class TaskView(Answer):

@@ -4,8 +4,7 @@ from datetime import datetime
 from typing import Any, Literal
 
 from missionlog.contracts.models.base import Answer
-from missionlog.domain.mission.feed import NoticeKind
-from missionlog.domain.mission.state.people import ApprovalStatus
+from missionlog.domain.shared.choices import ApprovalStatus, NoticeKind
 
 
 class ApprovalView(Answer):

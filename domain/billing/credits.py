@@ -5,6 +5,7 @@ from decimal import Decimal
 
 from missionlog.domain.billing.price import Prices as Prices
 from missionlog.domain.billing.price import Rates
+from missionlog.domain.billing.price import written as written
 from missionlog.domain.mission.events import Terms, UsageCharged, UsagePriced
 from missionlog.domain.mission.outcomes import Usage
 from missionlog.domain.mission.state.graph import Task
@@ -41,11 +42,6 @@ def unpriced(models: Iterable[str], prices: Prices) -> str | None:
 
 def no_price(model: str | None) -> str:
     return f"model {model!r} has no price, so a metered workspace or a budget of money cannot use it"
-
-
-def written(amount: Decimal) -> str:
-    """With no exponent and no trailing zeros."""
-    return format(amount.normalize(), "f")
 
 
 def bill(task: Task, terms: Terms) -> Decimal:

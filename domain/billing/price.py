@@ -50,3 +50,8 @@ class Price(Rates):
 
 
 Prices = Mapping[str, Price]
+
+
+def written(amount: Decimal) -> str:
+    """With no exponent and no trailing zeros."""
+    return format(amount.normalize(), "f")

@@ -7,8 +7,7 @@ from typing_extensions import TypedDict  # pydantic needs this one before Python
 
 from missionlog.domain.mission.outcomes import Encoding, Ruling
 from missionlog.domain.mission.spec import Kind, Worker, Workflow
-from missionlog.domain.mission.state.graph import TaskStatus
-from missionlog.domain.mission.state.people import ApprovalStatus
+from missionlog.domain.shared.choices import ApprovalStatus, TaskStatus
 
 
 @with_config(ConfigDict(extra="allow"))

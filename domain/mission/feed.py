@@ -6,11 +6,11 @@ from typing import Literal, NamedTuple
 from missionlog.domain.mission import events as e
 from missionlog.domain.mission.files.changes import FileChange
 from missionlog.domain.mission.outcomes import CheckBaseline
+from missionlog.domain.shared.choices import NoticeKind as NoticeKind
 from missionlog.domain.shared.counts import in_words
 from missionlog.domain.shared.event import Event
 from missionlog.domain.shared.wording import because, brief, counted
 
-NoticeKind = Literal["ended", "stall", "waiting"]
 NOTICE_EVENTS = (
     e.ChecksBaselined,
     e.MissionDelayed,

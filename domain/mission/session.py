@@ -1,12 +1,11 @@
 """A job's session: its checkpoints, which are also its transcript."""
 
 from datetime import datetime
-from typing import Any, Literal, NamedTuple
+from typing import Any, NamedTuple
 
 from missionlog.domain.mission.state.mission import Mission
+from missionlog.domain.shared.choices import EntryKind as EntryKind
 from missionlog.domain.shared.event import Event
-
-EntryKind = Literal["prompt", "reply", "tool_started", "tool_result", "output", "note"]
 
 
 class Entry(NamedTuple):

@@ -41,8 +41,13 @@ VARIABLE = r"^[A-Za-z_][A-Za-z0-9_]*$"
 
 
 class Value(BaseModel):
+    # A validator is built at its first use, as a command needs few of them.
     model_config = ConfigDict(
-        frozen=True, extra="forbid", allow_inf_nan=False, json_schema_serialization_defaults_required=True
+        defer_build=True,
+        frozen=True,
+        extra="forbid",
+        allow_inf_nan=False,
+        json_schema_serialization_defaults_required=True,
     )
 
 

@@ -27,6 +27,7 @@ def answer_as_recorded(model: type[M], answer: bytes) -> M:
 
 @cache
 def _reader(model: type[BaseModel]) -> SchemaValidator:
+    model.model_rebuild()  # if this is its first use
     return SchemaValidator(_types_only(model.__pydantic_core_schema__))
 
 

@@ -1,19 +1,17 @@
 """A workspace's schedules, each of which starts a mission at the times of a cron expression."""
 
 from datetime import datetime
-from typing import Literal
 
 from immutables import Map
 from msgspec import Struct
 
 from missionlog.domain.shared.access import Role
+from missionlog.domain.shared.choices import Overlap as Overlap
 from missionlog.domain.shared.errors import Conflict, NotFound
 from missionlog.domain.shared.event import Event
 from missionlog.domain.shared.structs import replace
 
 MAX_SCHEDULES = 100  # in a workspace
-
-Overlap = Literal["skip", "allow"]
 
 
 class ScheduleEvent(Event, abstract=True):

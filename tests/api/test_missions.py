@@ -70,7 +70,7 @@ def test_a_retried_start_makes_one_mission_and_another_body_under_its_key_is_ref
     }
     assert len(set(started)) == 1
     assert refusal(client.start, {**MISSION, "goal": "Another"}, key="k").status == 422
-    assert servers[0].client_with("operator").start(MISSION, key="k").id != started[0]
+    assert servers[0].client_with("operator").start(MISSION, key="k").id == started[0]
 
 
 def test_a_retried_token_request_gives_the_same_token(server):

@@ -20,7 +20,7 @@ def start(server, **fields):
 
 def test_the_overview_lists_every_command_in_its_group():
     printed = missionlog("--help").out
-    commands = typer.main.get_command(application.app).commands
+    commands = typer.main.get_command(application.app_with()).commands
     listed = re.findall(r"^  ([a-z-]+)  ", printed, re.MULTILINE)
     assert sorted(listed) == sorted(name for name, command in commands.items() if not command.hidden)
     [steer] = [group for group in printed.split("\n\n") if group.startswith("Steer\n")]

@@ -1,6 +1,7 @@
 """What the blocking client and the async one share."""
 
 import asyncio
+import re
 import subprocess
 import sys
 from contextlib import aclosing
@@ -10,11 +11,12 @@ import pytest
 from missionlog.client import ApiError, AsyncClient
 from missionlog.client.blocking import ClientMethod
 from missionlog.client.client import AllCalls
+from tests.support.commands import environment
 from tests.support.servers import EXTERNAL
 
 SERVERS_PACKAGES = {
     *("anthropic", "cryptography", "eventsourcing", "fastapi", "kafka", "psycopg", "pydantic_settings"),
-    *("sqlalchemy", "starlette", "uvicorn", "uvloop", "typer"),
+    *("sqlalchemy", "starlette", "uvicorn", "uvloop", "typer", "immutables", "msgspec", "orjson"),
 }
 
 
@@ -56,4 +58,15 @@ def test_importing_the_client_loads_none_of_the_servers_packages():
         "client",
         "contracts",
         "domain",
+    }
+    assert not [name for name in modules if re.match(r"missionlog\.domain\.mission\.(state|rules|folds)", name)]
+
+
+def test_a_command_that_has_a_server_loads_none_of_its_packages(server):
+    script = "import atexit, sys; atexit.register(lambda: print(*sys.modules)); import missionlog.cli.__main__"
+    env = environment({"MISSIONLOG_URL": server.url, "MISSIONLOG_TOKEN": server.token})
+    modules = subprocess.check_output([sys.executable, "-c", script, "ls"], text=True, env=env).split()
+    assert (SERVERS_PACKAGES | {"yaml"}) & {name.partition(".")[0] for name in modules} == {
+        "pydantic_settings",
+        "typer",
     }

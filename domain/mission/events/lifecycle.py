@@ -10,9 +10,9 @@ from pydantic import Field
 
 from missionlog.domain.mission.events.base import Directory, MissionEvent
 from missionlog.domain.mission.spec import MissionSpec, Profile, Worker
+from missionlog.domain.shared.choices import Ending as Ending
 from missionlog.domain.shared.fields import Value
 
-Ending = Literal["satisfied", "blocked", "failed", "max_iterations", "cancelled", "completed", "partially_failed"]
 PauseReason = Literal[
     "user", "budget", "rubric_proposal", "evaluator_unreadable", "provider", "stalled", "credits", "limit"
 ]

@@ -2,21 +2,13 @@
 
 from collections.abc import Iterator, Sequence
 
+from missionlog.domain.mission.assurance import Assurance
 from missionlog.domain.mission.events import Graded, VerdictRecorded
 from missionlog.domain.mission.rubric import Criterion
 from missionlog.domain.mission.state.mission import Mission
-from missionlog.domain.shared.fields import Value
 from missionlog.domain.shared.wording import brief, counted
 
 MOST_NAMED = 5
-
-
-class Assurance(Value):
-    """Each entry is a sentence for people. Unmet criteria are in none of the lists."""
-
-    proved: tuple[str, ...] = ()
-    judged: tuple[str, ...] = ()
-    not_looked_at: tuple[str, ...] = ()
 
 
 def assurance_of(mission: Mission) -> Assurance:

@@ -6,7 +6,7 @@ from datetime import datetime
 from decimal import Decimal
 from itertools import chain, takewhile
 from operator import itemgetter
-from typing import Literal, NamedTuple
+from typing import NamedTuple
 
 from immutables import Map
 from msgspec import Struct
@@ -14,10 +14,10 @@ from msgspec import Struct
 from missionlog.domain.mission.outcomes import Result
 from missionlog.domain.mission.spec import TaskSpec, Worker
 from missionlog.domain.mission.state.streak import Streak
+from missionlog.domain.shared.choices import TaskStatus as TaskStatus
 from missionlog.domain.shared.errors import NotFound
 from missionlog.domain.shared.structs import replace
 
-TaskStatus = Literal["pending", "running", "blocked", "completed", "failed", "cancelled", "skipped"]
 OPEN = frozenset({"pending", "running", "blocked"})
 RECENT_TASKS = 50
 ALARMS_A_PAGE = 512

@@ -2,7 +2,6 @@
 
 from datetime import datetime
 from decimal import Decimal
-from typing import Literal
 
 from immutables import Map
 from msgspec import Struct
@@ -19,9 +18,9 @@ from missionlog.domain.mission.state.people import People
 from missionlog.domain.mission.state.planning import Planning
 from missionlog.domain.mission.state.spending import Spending
 from missionlog.domain.mission.state.work import Lease, Work
+from missionlog.domain.shared.choices import Status as Status
 from missionlog.domain.shared.errors import Conflict
 
-Status = Literal["proposed", "running", "needs_revision", "paused"] | e.Ending
 ACTIVE_STATUSES = ("proposed", "running", "needs_revision", "paused")
 
 

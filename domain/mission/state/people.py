@@ -8,8 +8,8 @@ from msgspec import Struct
 
 from missionlog.domain.mission import events as e
 from missionlog.domain.mission.state.graph import Directive
+from missionlog.domain.shared.choices import ApprovalStatus as ApprovalStatus
 
-ApprovalStatus = Literal["pending", "approved", "denied", "void"]
 Editable = Literal["budget", "max_iterations", "plan"]
 
 
