@@ -33,9 +33,13 @@ def side_by_side(quick):
         "fan": ["in_process", "fan"],
         "wide_fan": ["in_process", "fan", "--count", 10_000],
     }
-    for peer in ("langgraph", "dbos"):
+    for peer in targets.PEERS:
         workloads = {"throughput": throughput(600), "latency": ["latency"], "fan": ["fan"]}
         runs |= {f"{peer}_{name}": [f"peers.{peer}_peer", *arguments] for name, arguments in workloads.items()}
+    for engine in ("missionlog", *targets.LOOP_PEERS):
+        shapes = {"wide": [64, 30], "long": [1, 200]} | ({} if quick else {"crowd": [1000, 4, "--together"]})
+        runs |= {f"loop_{engine}_{name}": [f"loop.on_{engine}", *shape] for name, shape in shapes.items()}
+    runs |= {"loop_50": ["loop.on_missionlog", 10, 50, "--in-turn"], "loop_500": ["loop.on_missionlog", 1, 500]}
     if is_here(temporal_peer.missing()):
         runs["temporal_throughput"] = ["peers.temporal_peer", *throughput(120)]
     return runs
@@ -44,7 +48,9 @@ def side_by_side(quick):
 def alone(quick):
     """These start what they need themselves, and repeat their own measurements where that matters."""
     size = ["--quick"] if quick else []
-    runs = {name: [name, *size] for name in ("scale", "audit", "subscribers", "cli")} | {"export": ["export"]}
+    runs = {name: [name, *size] for name in ("scale", "audit", "subscribers", "cli", "files", "search")} | {
+        "export": ["export"]
+    }
     return runs | ({"kafka": ["kafka", *size]} if is_here(kafka.missing()) else {})
 
 
@@ -61,10 +67,10 @@ def measure(name, module, *arguments):
     return json.loads(last_line)
 
 
-def measure_all(quick):
+def measure_all(quick, rounds):
     samples, runs = defaultdict(list), side_by_side(quick)
     with postgres.Postgres() as server:
-        for _ in range(1 if quick else 3):
+        for _ in range(rounds):
             for name, arguments in runs.items():
                 samples[name].append(measure(name, *arguments, "--database", server.new_database()))
     medians = {
@@ -84,10 +90,11 @@ def print_table(rows):
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--quick", action="store_true", help="one round on smaller stores, in under five minutes")
+    parser.add_argument("--quick", action="store_true", help="one round on smaller stores")
+    parser.add_argument("--rounds", type=int, help="of the rows against peers (default: 3, or 1 if quick)")
     parser.add_argument("--json", action="store_true", help="print a list with an entry for each target")
     options = parser.parse_args()
     if missing := postgres.missing():
         parser.exit(2, f"{missing}\n")
-    rows = targets.rows(measure_all(options.quick))
+    rows = targets.rows(measure_all(options.quick, options.rounds or (1 if options.quick else 3)))
     print(json.dumps(rows, indent=1)) if options.json else print_table(rows)

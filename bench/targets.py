@@ -1,6 +1,7 @@
 """The targets. Each is a ratio to a peer, or to a baseline, that was measured in the same run."""
 
-PEERS = ("langgraph", "dbos")
+PEERS = ("langgraph", "dbos", "absurd")
+LOOP_PEERS = ("langgraph", "pydantic_ai")
 
 
 def row(name, ours, peer, must):
@@ -22,10 +23,13 @@ def rows(figures):
         return figures.get(name, {}).get("missions_per_s")
 
     fastest, temporal = max(rate(f"{peer}_throughput") for peer in PEERS), rate("temporal_throughput")
-    scale, export, subscribers, cli = (figures[name] for name in ("scale", "export", "subscribers", "cli"))
+    scale, export, subscribers = (figures[name] for name in ("scale", "export", "subscribers"))
+    cli, search = figures["cli"], figures["search"]
     stores = [figures["audit"][database]["large"] for database in ("sqlite", "postgres")]
     return [
-        row("Throughput, one process, Postgres (missions/s)", rate("throughput"), fastest, ">= 3"),
+        *loop_rows(figures),
+        *file_rows(figures["files"]),
+        row("Throughput, one process, Postgres (missions/s)", rate("throughput"), fastest, ">= 4"),
         row("The same, missions created over HTTP", rate("over_http"), fastest, ">= 2"),
         row("Throughput through Kafka, roles in separate processes", rate("kafka"), temporal, ">= 5"),
         row("The same steps done by external workers over HTTP", rate("external"), temporal, ">= 4"),
@@ -59,15 +63,43 @@ def rows(figures):
             (scale["waiting_cpu_percent"], 2),
             (scale["waiting_rss_mb"], 300),
         ),
-        worst(
-            "Throughput with 500 SSE subscribers, against none",
-            ">= 0.5",
-            *((rate, subscribers["missions_per_s_alone"]) for rate in _rates_with_subscribers(subscribers)),
+        row(
+            "Missions/s until 500 SSE subscribers have every event, against none",
+            subscribers["missions_per_s_everything"],
+            subscribers["missions_per_s_alone"],
+            ">= 0.3",
         ),
-        row("`missionlog ls` with a server, against a bare Python start (ms)", cli["ls_ms"], cli["python_ms"], "<= 15"),
-        row("The same with none", cli["ls_own_engine_ms"], cli["python_ms"], "<= 50"),
+        row("`ls` with a server, against a bare Python start (ms)", cli["ls_ms"], cli["python_ms"], "<= 15"),
+        row("`ls` with none", cli["ls_own_engine_ms"], cli["python_ms"], "<= 50"),
+        row(
+            "A search for a rare actor, against a page of the list (ms)", search["actor_ms"], search["page_ms"], "<= 5"
+        ),
     ]
 
 
-def _rates_with_subscribers(figures):
-    return [rate for name, rate in figures.items() if name.startswith("missions_per_s_") and not name.endswith("alone")]
+def loop_rows(figures):
+    def against_best(name, shape, figure, must):
+        if f"loop_missionlog_{shape}" not in figures:
+            return row(name, None, None, must)
+        best = max if must.startswith(">=") else min
+        peers = [figures[f"loop_{peer}_{shape}"][figure] for peer in LOOP_PEERS]
+        return row(name, figures[f"loop_missionlog_{shape}"][figure], best(peers), must)
+
+    cpu_ms = [1000 / figures[name]["turns_per_cpu_s"] for name in ("loop_500", "loop_50")]
+    return [
+        against_best("Agent loop, 64 sessions of 30 turns (turns a CPU second)", "wide", "turns_per_cpu_s", ">= 3"),
+        against_best("Agent loop, one session of 200 turns", "long", "turns_per_cpu_s", ">= 5"),
+        row("CPU a turn, in a session of 500 against one of 50 (ms)", *cpu_ms, "<= 1.3"),
+        against_best("Stored for a turn (KB)", "wide", "stored_kb_per_turn", "<= 0.7"),
+        against_best("1,000 sessions open at once (MB)", "crowd", "peak_mb", "<= 1"),
+    ]
+
+
+def file_rows(files):
+    small, large = files["small_tree"], files["large_tree"]
+    added = [tree["shell_call_ms"] - tree["empty_call_ms"] - tree["bare_command_ms"] for tree in (small, large)]
+    return [
+        row("What a sandboxed command adds, against 20 ms", added[0], 20, "<= 1"),
+        row("The same in a large tree, against `git status` there (ms)", added[1], large["git_status_ms"], "<= 1.5"),
+        row("`search_files` there, against `grep -r` (ms)", large["search_ms"], large["grep_ms"], "<= 1.5"),
+    ]

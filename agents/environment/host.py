@@ -15,8 +15,7 @@ from missionlog.agents.environment.process import CommandResult
 from missionlog.agents.environment.project_tools import ProjectTools
 from missionlog.agents.environment.setup import Preparation, Setup
 from missionlog.agents.environment.variables import SYSTEM_PATH
-from missionlog.agents.environment.variables import plain_environment as plain_environment
-from missionlog.agents.environment.variables import variables_named as variables_named
+from missionlog.agents.environment.variables import plain_environment
 from missionlog.agents.files.contents import FilesError
 from missionlog.agents.job import Job
 from missionlog.agents.tools.confined import FileError, View

@@ -37,6 +37,7 @@ def until_it_listens(api, server):
 def main():
     parser = meter.argument_parser(__doc__)
     parser.add_argument("--under", default="", metavar="COMMAND", help="start Python so, as for a profiler")
+    parser.add_argument("--in-turn", action="store_true", help="run the sessions one after another")
     options, port = parser.parse_args(), free_port()
     with tempfile.TemporaryDirectory() as home, workload.files_to_read() as folder, meter.model_url(options) as model:
         variables = {
@@ -58,7 +59,8 @@ def main():
                 until_it_listens(api, server)
                 run(api, folder, workload.WARM_UP_SESSIONS, workload.WARM_UP_TURNS)
                 measured = meter.Meter(options, model, server.pid)
-                run(api, folder, options.sessions, options.turns)
+                for sessions in [1] * options.sessions if options.in_turn else [options.sessions]:
+                    run(api, folder, sessions, options.turns)
                 measured.report()
             finally:
                 server.terminate()
