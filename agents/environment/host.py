@@ -14,8 +14,7 @@ from missionlog.agents.environment.bubblewrap import Bubblewrap
 from missionlog.agents.environment.process import CommandResult
 from missionlog.agents.environment.project_tools import ProjectTools
 from missionlog.agents.environment.setup import Preparation, Setup
-from missionlog.agents.environment.variables import SYSTEM_PATH
-from missionlog.agents.environment.variables import plain_environment
+from missionlog.agents.environment.variables import SYSTEM_PATH, plain_environment
 from missionlog.agents.files.contents import FilesError
 from missionlog.agents.job import Job
 from missionlog.agents.tools.confined import FileError, View
