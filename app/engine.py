@@ -206,8 +206,9 @@ class Engine:
             loops.append(partial(Scheduler(self.writer, ScheduleCommands(self.missions)).run, self.follower))
             retention = Retention(self.writer, self.projector, self.eraser, self.settings.receipt_days)
             loops.append(partial(retention.run, self.follower))
-        if serves and self._scope is None:  # a passing command may not have the servers' key
+        if serves and (self._scope is None or not self.settings.database_url):  # a command may lack a cluster's key
             loops.append(partial(secret_values.encrypt_again, self.database, only_clear=True))
+        if serves and self._scope is None:
             loops.append(partial(counting.count_for_defaults, self.writer, self.projector))
         if "projections" in self.roles:
             loops.append(partial(self.projector.run, self.follower))

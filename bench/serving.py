@@ -22,19 +22,21 @@ TOKEN = "bench"
 _spawning = multiprocessing.get_context("spawn")
 
 
-def _serve(settings, roles, step_s, parent):
+def _serve(settings, roles, step_s, steps, parent):
     """`missionlog serve`, but for the steps."""
     listener = listen("127.0.0.1", 0)
-    engine = Engine(Settings(**settings), roles, executors=standins.slowed(step_s))
+    engine = Engine(Settings(**settings), roles, executors=steps(step_s))
     serve_until_signalled(engine, listener, lambda: parent.send(url_of(listener)))
 
 
 class Served:
     """Starts at once, so that several can start side by side. `url` waits until it is ready."""
 
-    def __init__(self, settings, roles=ROLES, step_s=0):
+    def __init__(self, settings, roles=ROLES, step_s=0, steps=standins.slowed):
         self._child, parent = _spawning.Pipe()
-        self._process = _spawning.Process(target=_serve, args=({**settings, "token": TOKEN}, roles, step_s, parent))
+        self._process = _spawning.Process(
+            target=_serve, args=({**settings, "token": TOKEN}, roles, step_s, steps, parent)
+        )
         self._process.start()
         self.process, self.roles = psutil.Process(self._process.pid), roles
         parent.close()
@@ -65,6 +67,12 @@ def new_store(on_postgres=True):
         yield store_at(stack.enter_context(tempfile.TemporaryDirectory()), url)
 
 
+class Refused(RuntimeError):
+    def __init__(self, request, answer):
+        super().__init__(f"{request} was refused: {answer[:500]}")
+        self.problem = orjson.loads(answer)
+
+
 class Http:
     """Plain keep-alive connections: on two cores, a full HTTP client would take a good share of what is measured."""
 
@@ -82,7 +90,7 @@ class Http:
         answer = await reader.readexactly(int(head.partition(b"content-length:")[2].split()[0]))
         self._idle.append((reader, writer))
         if not head.startswith(b"http/1.1 20"):
-            raise RuntimeError(f"{method} {route} was refused: {answer[:500]}")
+            raise Refused(f"{method} {route}", answer)
         return orjson.loads(answer)
 
     async def until_none_is_active(self):

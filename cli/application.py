@@ -36,7 +36,7 @@ GROUPS = {
     "Answer": (),
     "Listen": ("outbound",),
     "Audit": ("audit",),
-    "Administer": ("admin",),
+    "Administer": ("admin", "tenancy"),
 }
 
 

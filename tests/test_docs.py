@@ -253,6 +253,21 @@ def test_each_program_runs(shell, server, tmp_path, text):
     assert list(server.client.missions()) or list(server.client.schedules())
 
 
+@each("python", page="workspaces")
+def test_a_tenants_program_gets_its_verdict(shell, server, text):
+    require(sandbox.unavailable())
+    shell(f"{sys.executable} -", server, input=text)
+    assert server.client.workspace("acme").usage.stored_bytes
+
+
+@each("sh", r"\Amissionlog workspaces set")
+def test_a_tenant_is_made_and_later_deleted(shell, server, text):
+    assert re.search(r"stored_bytes: 10,000,000,000 \(.*allow_run: yes", shell(text, server, ACME_KEY="key"), re.DOTALL)
+    more = ("secrets --workspace acme", "secrets rotate", "workspaces delete acme --yes")
+    printed = shell("".join(f"missionlog {command}\n" for command in more), server)
+    assert re.search("ANTHROPIC_API_KEY.*newest key: 1.*Deleted", printed, re.DOTALL)
+
+
 @each("sh", r"\Amissionlog schedule add")
 def test_a_schedule_is_added_and_then_managed_by_the_end_of_its_id(shell, server, tmp_path, text):
     (tmp_path / "mission.yaml").write_text("goal: Report\n")

@@ -8,13 +8,12 @@ import typer
 from missionlog.app import plain_yaml
 from missionlog.app.documents import Document
 from missionlog.cli.commands import ids
-from missionlog.cli.commands.options import AsJson, Workspace
+from missionlog.cli.commands.options import AsJson, Workspace, has_subcommand
 from missionlog.cli.local.connection import connect
 from missionlog.cli.render.terminal import day_and_time, money, print_json, print_table, say
-from missionlog.contracts.models import Balance
+from missionlog.contracts.models import Balance, TokenView
 from missionlog.domain.mission.spec import Profile
 from missionlog.domain.shared.access import Role
-from missionlog.domain.shared.errors import Invalid
 
 app, agents, tokens, credits = typer.Typer(), typer.Typer(), typer.Typer(), typer.Typer()
 app.add_typer(agents, name="agents", invoke_without_command=True)
@@ -22,17 +21,10 @@ app.add_typer(tokens, name="tokens", invoke_without_command=True)
 app.add_typer(credits, name="credits", invoke_without_command=True)
 
 
-def _has_subcommand(context: typer.Context) -> bool:
-    """An option before the subcommand would be ignored, and credits or a token would go to the wrong workspace."""
-    if context.invoked_subcommand and any(context.params.values()):
-        raise Invalid(f"put the options after `{context.invoked_subcommand}`")
-    return context.invoked_subcommand is not None
-
-
 @agents.callback()
 def list_agents(context: typer.Context, workspace: Workspace = None, as_json: AsJson = False) -> None:
     """List, apply and remove agent profiles."""
-    if _has_subcommand(context):
+    if has_subcommand(context):
         return None
     with connect() as client:
         profiles = list(client.agents(workspace))
@@ -74,26 +66,33 @@ def remove_agent(name: str, workspace: Workspace = None) -> None:
 @tokens.callback()
 def list_tokens(context: typer.Context, workspace: Workspace = None, as_json: AsJson = False) -> None:
     """List, make and revoke tokens."""
-    if _has_subcommand(context):
+    if has_subcommand(context):
         return None
     with connect() as client:
         found = list(client.tokens(workspace))
     if as_json:
         return print_json(found)
-    rows = [(token.id, token.role, token.name) for token in found]
-    return print_table(("Id", "Role", "Name"), rows, "No tokens. Make one with `missionlog tokens make ROLE`.")
+    rows = [(token.id, token.role, token.name, _expiry(token)) for token in found]
+    return print_table(
+        ("Id", "Role", "Name", "Expires"), rows, "No tokens. Make one with `missionlog tokens make ROLE`."
+    )
+
+
+def _expiry(token: TokenView) -> str:
+    return token.expires_at.isoformat(timespec="minutes") if token.expires_at else "never"
 
 
 @tokens.command("make")
 def make_token(
     role: Role,
     name: Annotated[str | None, typer.Option(help="Who the log says did what this token does.")] = None,
+    expires_at: Annotated[str | None, typer.Option(metavar="TIME", help="As in 2030-01-31T12:00Z.")] = None,
     workspace: Workspace = None,
     as_json: AsJson = False,
 ) -> None:
     """Make a token, and print it alone. It cannot be shown again."""
     with connect() as client:
-        made = client.make_token(role, name, workspace)
+        made = client.make_token(role, name, workspace, expires_at)
     if as_json:
         return print_json(made)
     print(f"Made token {made.id}. Keep it now, as it cannot be shown again:", file=sys.stderr)
@@ -113,7 +112,7 @@ def revoke_token(token_id: Annotated[str, typer.Argument(metavar="ID")]) -> None
 @credits.callback()
 def show_credits(context: typer.Context, workspace: Workspace = None, as_json: AsJson = False) -> None:
     """Show or grant credits. One credit is US$0.01."""
-    if not _has_subcommand(context):
+    if not has_subcommand(context):
         with connect() as client:
             _print_balance(client.credits(workspace), as_json)
 

@@ -29,3 +29,10 @@ def metadata_filter(written: list[str] | None) -> dict[str, str]:
     if len(dict(pairs)) < len(pairs):
         raise Invalid("--metadata: a mission must have every pair, so give each key one value")
     return dict(pairs)
+
+
+def has_subcommand(context: typer.Context) -> bool:
+    """An option before the subcommand would be ignored, and credits or a token would go to the wrong workspace."""
+    if context.invoked_subcommand and any(context.params.values()):
+        raise Invalid(f"put the options after `{context.invoked_subcommand}`")
+    return context.invoked_subcommand is not None

@@ -16,7 +16,7 @@ from missionlog.domain.conversation import conversation
 from missionlog.domain.conversation.conversation import Conversation
 from missionlog.domain.mission import events as e
 from missionlog.domain.mission.outcomes import Done, ProviderRefused, Released, Usage
-from missionlog.domain.mission.rules import budget, due, jobs, stalls
+from missionlog.domain.mission.rules import budget, delays, due, jobs, stalls
 from missionlog.domain.mission.session import Entry, EntryRecorded, session_of
 from missionlog.domain.mission.state.mission import Mission
 from missionlog.domain.mission.state.work import Lease
@@ -53,6 +53,7 @@ def claim(
         job = current.state.job
         claimed = conversation.ClassificationStarted(job=job, lease_hash=lease_hash, lease_s=lease_s, holder=tx.actor)
     else:
+        tx.emit(stream, delays.end(current.state, "workspace") if lane == due.MODEL_PLAN else [])
         claimed = jobs.claim(current.state, lane, lease_hash, lease_s, tx.actor, directory)
     tx.emit(stream, [claimed])
     if lane.by != "external":
@@ -164,7 +165,7 @@ class Jobs:
         lapsed = jobs.lapsed(state, as_of, renewals, is_dead)
         for job in lapsed:
             state = record(jobs.expire(state, job, as_of))
-        while events := jobs.timer_due(state, as_of):
+        while events := jobs.timer_due(state, as_of, limits.has_free_slot(tx, state.workspace)):
             state = record(events)
         return len(lapsed)
 

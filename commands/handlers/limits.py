@@ -45,6 +45,11 @@ def count(tx: Tx, stream: str, spent: Decimal = ZERO, set_aside: Decimal | None 
     return load.overspent(_load(tx, workspace), limits, tx.now) if spent else None
 
 
+def has_free_slot(tx: Tx, workspace: str) -> bool:
+    limits = read(tx, workspace)
+    return not limits.slots or load.has_free_slot(_load(tx, workspace), limits)
+
+
 def must_admit_a_mission(tx: Tx, workspace: str) -> None:
     if (limits := read(tx, workspace)).are_counted:
         load.must_admit_a_mission(_load(tx, workspace), limits, tx.now)

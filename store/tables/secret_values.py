@@ -21,9 +21,11 @@ class Reencrypted(NamedTuple):
     unreadable: int
 
 
-async def save(database: Database, workspace: str, value_id: str, value: str) -> None:
-    encrypted = await database.run(database.keyring.encrypt, value, workspace)
-    await database.execute(sql.insert(table).values(id=value_id, workspace=workspace, value=encrypted))
+def replace(connection: sql.Connection, workspace: str, old_id: str | None, new: Mapping[str, str]) -> None:
+    """`new` has encrypted values by their ids."""
+    connection.execute(sql.delete(table).where(table.c.id == old_id))
+    for value_id, encrypted in new.items():
+        connection.execute(sql.insert(table).values(id=value_id, workspace=workspace, value=encrypted))
 
 
 async def read(database: Database, workspace: str, ids: Mapping[str, str]) -> dict[str, str]:
@@ -36,10 +38,6 @@ async def read(database: Database, workspace: str, ids: Mapping[str, str]) -> di
                 raise Conflict(f"the secret {name} cannot be read, as {KEY_IS_MISSING}")
             values[name] = value
     return values
-
-
-async def remove(database: Database, value_id: str) -> None:
-    await database.execute(sql.delete(table).where(table.c.id == value_id))
 
 
 async def remove_all(database: Database, workspace: str) -> None:

@@ -2,13 +2,14 @@
 
 import sqlalchemy as sql
 
+from missionlog.domain.shared.erasure import EventErased
 from missionlog.store.log.database import Database
 from missionlog.store.log.streams import workspace_stream
 from missionlog.store.log.walk import events
 from missionlog.store.tables.schema import blobs, request_counts
 
 CLOCK_SKEW_S = 5  # a process that is further behind than this has had its clock set back
-_KINDS_WITH_CONTENT = ("mission", "session", "conversation", "upload")
+_KINDS_WITH_CONTENT = ("mission", "session", "conversation", "schedule", "upload")
 
 
 async def take_requests(database: Database, workspace: str, second: int, wanted: int, limit: int) -> int:
@@ -32,7 +33,7 @@ async def take_requests(database: Database, workspace: str, second: int, wanted:
 
 
 async def stored_bytes(database: Database, workspace: str) -> int:
-    """Its events, and the blobs of its files, uploads, transcripts and artifacts."""
+    """Its events, and the blobs of its files, uploads, transcripts and artifacts. What an erasure leaves is free."""
 
     def size(content: sql.ColumnElement[bytes], owner: sql.ColumnElement[str]) -> sql.ScalarSelect[int]:
         # "0" follows "/"
@@ -40,6 +41,7 @@ async def stored_bytes(database: Database, workspace: str) -> int:
         chosen = sql.or_(owner == workspace_stream(workspace), *ranges)
         return sql.select(sql.func.sum(sql.func.length(content))).where(chosen).scalar_subquery()
 
-    query = sql.select(size(events.c.state, events.c.originator_id), size(blobs.c.content, blobs.c.owner))
+    of_events = size(events.c.state, events.c.originator_id).where(events.c.topic != EventErased.__name__)
+    query = sql.select(of_events, size(blobs.c.content, blobs.c.owner))
     [sizes] = await database.query(query)
     return sum(int(each or 0) for each in sizes)

@@ -99,10 +99,26 @@ def test_two_servers_share_the_limits_on_missions_requests_and_bytes(start_serve
     assert "acme" not in one.http.get(metrics, headers={"Authorization": ""}).text
 
 
+def limited(**limits):
+    world, configured = World(), WorkspaceConfigured(settings=WorkspaceSettings(limits=limits))
+    world.commit(lambda tx: tx.emit("workspace/acme", [configured]))
+    return world, HOST_ADMIN._replace(workspace="acme")
+
+
+def test_a_plan_that_waits_for_one_of_its_workspaces_slots_is_not_given_up():
+    world, actor = limited(slots=1)
+    busy, waiting = Story(world, actor, tasks=[{"key": "a", "timeout_s": 10**6}]), Story(world, actor)
+    proof = busy.claim("task")
+    for _ in range(5):
+        waiting.wait(1000)
+    assert len(waiting.events("MissionDelayed")) == 1 and not waiting.events("PlannerNudged")
+    busy.work(proof)
+    waiting.plan("a")
+    assert waiting.due == ["task"] and waiting.events("DelayEnded")
+
+
 def test_the_days_credits_are_a_ceiling_and_the_next_day_resumes_the_mission():
-    world, actor = World(), HOST_ADMIN._replace(workspace="acme")
-    settings = WorkspaceSettings(limits={"credits_per_day": 30})
-    world.commit(lambda tx: tx.emit("workspace/acme", [WorkspaceConfigured(settings=settings)]))
+    world, actor = limited(credits_per_day=30)
     first, second = (Story(world, actor, tasks=[{"key": "a"}]) for _ in range(2))
     call = PlannedCall(MODELS.default, most_input_tokens=1_000, max_tokens=16_000)
     spending, waiting = first.claim("task"), second.claim("task")

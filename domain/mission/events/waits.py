@@ -5,7 +5,7 @@ from typing import Any, Literal
 
 from missionlog.domain.mission.events.base import MissionEvent, TaskEvent
 
-DelayCause = Literal["provider", "host", "volume"]
+DelayCause = Literal["provider", "host", "volume", "workspace"]
 
 
 class MissionDelayed(MissionEvent):

@@ -90,6 +90,17 @@ def _limits_changed(planning: Planning, event: e.BudgetChanged, m: Mission, at: 
     return replace(planning, nudge_at=_next_nudge(m, at)) if m.budget_is_spent else planning
 
 
+@folds.on(e.MissionDelayed)
+def _delayed(planning: Planning, event: e.MissionDelayed, m: Mission, at: datetime) -> Planning:
+    """A planner that has no slot is not silent."""
+    return replace(planning, nudge_at=None) if event.cause == "workspace" else planning
+
+
+@folds.on(e.DelayEnded)
+def _delay_ended(planning: Planning, event: e.DelayEnded, m: Mission, at: datetime) -> Planning:
+    return replace(planning, nudge_at=_next_nudge(m, at)) if event.cause == "workspace" else planning
+
+
 @folds.on(e.BaselineMeasured)
 def _baseline_measured(planning: Planning, event: e.BaselineMeasured, m: Mission, at: datetime) -> Planning:
     return replace(planning, nudge_at=_next_nudge(m, at))

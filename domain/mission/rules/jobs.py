@@ -216,12 +216,14 @@ def expire(mission: Mission, job: str, now: datetime) -> list[Event]:
     return _fail(mission, lease, f"timed out after {limit:g} s" if lease.deadline <= now else "its lease expired")
 
 
-def timer_due(mission: Mission, now: datetime) -> list[Event]:
+def timer_due(mission: Mission, now: datetime, has_free_slot: bool = True) -> list[Event]:
     """The events of one timer, other than a lease, that has run out. Ask again until there are none."""
     if mission.pause and mission.pause.until and mission.pause.until <= now:
         return [e.MissionResumed(reason="a new day has begun")]
     if woken := mission.graph.woken_by(now):
         return [e.TaskWoken(task=task.number, key=task.key) for task in woken]
     if (nudge_at := due.nudge_time(mission)) and nudge_at <= now:
+        if not has_free_slot and mission.spec.planner == "model" and not mission.lease_of_kind("plan"):
+            return [e.MissionDelayed(cause="workspace", detail="all of its slots are taken")]
         return planning.nudge(mission, f"no plan came for {mission.spec.nudge_after_s:g} s", now)
     return []
