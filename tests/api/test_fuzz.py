@@ -18,6 +18,15 @@ AS_DOCUMENTED = [
 ENDLESS = ("/v1/events/stream",)
 
 
+def with_shared_headers_once(document):
+    """One piece of code reads them for all routes, and a made-up one stops most requests before their route."""
+    for methods in document["paths"].values():
+        for operation in methods.values():
+            if operation["operationId"] != "pause":
+                operation["parameters"] = [each for each in operation["parameters"] if each["in"] != "header"]
+    return document
+
+
 @pytest.mark.parametrize("mode", list(GenerationMode))
 def test_every_answer_is_as_documented_and_no_5xx(start_server, postgres, mode):
     """On PostgreSQL, which is the stricter about text and numbers.
@@ -27,7 +36,9 @@ def test_every_answer_is_as_documented_and_no_5xx(start_server, postgres, mode):
     server = start_server(database_url=postgres.new_database(), roles={"api"})
     token = server.client.make_token("admin", workspace="tenant").token
     client = server.connect(token)
-    schema = schemathesis.openapi.from_dict(client.http.get(f"{server.url}/openapi.json").json())
+    schema = schemathesis.openapi.from_dict(
+        with_shared_headers_once(client.http.get(f"{server.url}/openapi.json").json())
+    )
     operations = [found.ok() for found in schema.get_all_operations() if found.ok().path not in ENDLESS]
     assert len(operations) > 60
 
