@@ -34,6 +34,7 @@ ANSWER_HEADERS = {
     429: _RETRY_AFTER,
     503: _RETRY_AFTER,
 }
+TOKEN_IS_OPTIONAL: Json = {"security": [{}, {"token": []}]}  # the `openapi_extra` of such a route
 ON_BEHALF_OF = {
     "name": "On-Behalf-Of",
     "in": "header",
@@ -73,6 +74,7 @@ def _complete(method: str, operation: Json) -> set[int]:
         _leave_out_null(parameter["schema"])
     if "security" in operation:
         statuses |= {refusal.status for refusal in Refusal.__subclasses__()}
+    if operation.get("security") == [{"token": []}]:
         parameters += [ON_BEHALF_OF, IDEMPOTENCY_KEY] if method == "post" else [ON_BEHALF_OF]
     if method == "get":
         statuses.discard(Unaffordable.status)

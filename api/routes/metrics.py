@@ -5,6 +5,7 @@ from collections.abc import Awaitable, Callable
 from fastapi import APIRouter, Request
 from fastapi.responses import PlainTextResponse
 
+from missionlog.api.openapi import TOKEN_IS_OPTIONAL
 from missionlog.api.unknown_input import ONLY_KNOWN_QUERY
 
 
@@ -15,7 +16,7 @@ class PrometheusText(PlainTextResponse):
 def router(scrape: Callable[[str | None], Awaitable[bytes]]) -> APIRouter:
     routes = APIRouter(tags=["operations"], dependencies=ONLY_KNOWN_QUERY)
 
-    @routes.get("/metrics", response_class=PrometheusText)
+    @routes.get("/metrics", response_class=PrometheusText, openapi_extra=TOKEN_IS_OPTIONAL)
     async def metrics(http: Request) -> PrometheusText:
         """This process's counters, and the lags and backlog of the whole cluster.
 

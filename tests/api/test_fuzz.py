@@ -1,5 +1,8 @@
 """Requests made up from the OpenAPI document never meet a fault, and get the answers that it describes."""
 
+import shutil
+from pathlib import Path
+
 import pytest
 import schemathesis
 from hypothesis import given, settings
@@ -15,6 +18,7 @@ AS_DOCUMENTED = [
     checks.response_headers_conformance,
     checks.response_schema_conformance,
 ]
+SAVED_STORES = sorted((Path(__file__).parents[1] / "formats").glob("[0-9]/store.db"))
 ENDLESS = ("/v1/events/stream",)
 
 
@@ -62,3 +66,20 @@ def test_every_answer_is_as_documented_and_no_5xx(start_server, postgres, mode):
             case.validate_response(response, checks=AS_DOCUMENTED)
 
         probe()
+
+
+def test_the_answers_about_saved_missions_are_as_documented(start_server, home):
+    """Made-up requests get no mission as far as a verdict or an artifact, which the saved ones have."""
+    shutil.copy(SAVED_STORES[-1], home / "missionlog.db")
+    server = start_server(roles={"api"})
+    schema = schemathesis.openapi.from_dict(server.client.http.get(f"{server.url}/openapi.json").json())
+    missions, statuses = [row.id for row in server.client.missions()], []
+    for operation in (found.ok() for found in schema.get_all_operations()):
+        names = {parameter.name for parameter in operation.path_parameters}
+        if operation.method == "get" and names <= {"mission_id"} and operation.path not in ENDLESS:
+            for parameters in [{"mission_id": each} for each in missions] if names else [{}]:
+                case = operation.Case(path_parameters=parameters)
+                response = case.call(base_url=server.url, headers={"Authorization": f"Bearer {server.token}"})
+                case.validate_response(response, checks=AS_DOCUMENTED)
+                statuses.append(response.status_code)
+    assert statuses.count(200) > 40
