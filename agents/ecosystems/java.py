@@ -112,6 +112,7 @@ def _needs(project: Project) -> Needs:
         repository = project.home / (named.strip().replace("${user.home}", str(project.home)) or repository)
         mirrors = without_passwords("".join(map(_canonical, own.findall("mirrors"))))
     cache = Cache("maven", repository, True, _is_release, copied=("**/{maven-metadata*,*.properties,*.lastUpdated}",))
+    offline = "<offline>true</offline>" if project.is_offline else ""
     options = [
         f"-D{name}.trackingFilename=_sandbox" for name in ("aether.enhancedLocalRepository", "aether.lrm.enhanced")
     ]
@@ -126,7 +127,7 @@ def _needs(project: Project) -> Needs:
     return Needs(
         read=[repository, project.home / ".m2/wrapper", maven / "boot", maven / "conf/logging", java],
         caches=[cache] if project.uses(r"pom\.xml|\bmvnw?\b") else (),
-        settings={settings: f"<settings>{mirrors}</settings>"} if mirrors else {},
+        settings={settings: f"<settings>{offline}{mirrors}</settings>"},
         variables={"MAVEN_OPTS": " ".join(options)},
     )
 

@@ -150,8 +150,8 @@ def mount_options(
     linked: Sequence[Path] = (),
 ) -> list[str]:
     """Each place at its real path and each of `binds` at its own, outer ones first, and the links that lead there."""
-    present = [path for path in places if os.path.exists(path)]
-    real = {path.resolve(): (places[path], path.resolve()) for path in present}
+    present = {path: path.resolve() for path in places if os.path.exists(path)}
+    real = {target: (places[path], target) for path, target in present.items()}
     real |= {target: (kind, source) for target, (kind, source) in binds.items() if source not in hidden}
     covered = {target for target, (_, source) in binds.items() if source in hidden}
     steps: dict[Path, list[str]] = {}

@@ -26,13 +26,16 @@ def needed(search_path: str, directory: Path, writable: Sequence[Path], system: 
         else:
             found += [entry, *_installation(entry)]
             programs = [] if is_within(entry.resolve(), system) else list(filter(Path.is_symlink, entry.iterdir()))
-        for link in filter(_leads_to_program, programs):
-            found += [link, link.resolve().parent, *_installation(link.resolve().parent)]
+        folders = {link: folder for link in programs if (folder := _folder_of_program(link))}
+        found += folders
+        for folder in dict.fromkeys(folders.values()):  # many links lead to one
+            found += [folder, *_installation(folder)]
     return list(dict.fromkeys(found))
 
 
 def is_within(path: Path, places: Sequence[Path]) -> bool:
-    return any(path.is_relative_to(place) for place in places)
+    """As `is_relative_to`, which is too slow for the thousands of times that each sandbox asks."""
+    return any(path.parts[: len(place.parts)] == place.parts for place in places)
 
 
 def _passes_through(path: Path, places: Sequence[Path]) -> bool:
@@ -48,8 +51,11 @@ def _pythons_behind(entry: Path) -> Iterator[Path]:
                 yield target
 
 
-def _leads_to_program(link: Path) -> bool:
-    return os.path.isfile(link) and os.access(link, os.X_OK) and link.resolve().parent.name in _PROGRAM_DIRECTORIES
+def _folder_of_program(link: Path) -> Path | None:
+    if not (os.path.isfile(link) and os.access(link, os.X_OK)):
+        return None
+    folder = link.resolve().parent
+    return folder if folder.name in _PROGRAM_DIRECTORIES else None
 
 
 def _installation(programs: Path) -> Iterator[Path]:

@@ -3,9 +3,12 @@
 import subprocess
 import zipfile
 
+import pytest
+
 from tests.support.hosts import write
 from tests.support.parts import require
 from tests.support.verdicts import runners
+from tests.support.verdicts.projects import MAVEN
 
 CREDENTIALS = {
     ".cargo/credentials.toml": 'token = "canary"',
@@ -25,6 +28,13 @@ DOWNLOADS = (
     ".npm/_cacache/content-v2/abc",
     "go/pkg/mod/shop.test/tax@v1.0.0/tax.go",
 )
+
+
+@pytest.fixture(scope="module")
+def repository():
+    """Of Maven. It is fetched before the home directory is replaced."""
+    require(runners.missing(*MAVEN.needs))
+    return runners.maven_repository()
 
 
 async def test_downloads_are_read_and_never_written_and_no_credential_comes_along(run, user, project):
@@ -53,6 +63,13 @@ async def test_go_builds_from_the_modules_that_were_downloaded(run, user, projec
     subprocess.run(fetch, shell=True, cwd=project, check=True)
     for opened in (None, {"network": True}):
         assert (await run("go build ./...", opened)).exit_code == 0
+
+
+async def test_maven_builds_from_what_was_downloaded(repository, run, user, project):
+    write(user, {".m2/settings.xml": f"<settings><localRepository>{repository}</localRepository></settings>"})
+    MAVEN.but(files=MAVEN.fix).create(project)
+    ran = await run('MAVEN_OPTS="$MAVEN_OPTS -XX:TieredStopAtLevel=1" mvn -B -DforkCount=0 test')
+    assert ran.exit_code == 0 and "Tests run: 2" in ran.output, ran.output
 
 
 async def test_vite_can_write_its_folders_in_a_node_modules_that_stays_as_it_was(run, project):

@@ -1,6 +1,8 @@
 import os
 import shutil
 import subprocess
+from collections import ChainMap
+from dataclasses import replace
 
 import pytest
 
@@ -23,7 +25,7 @@ class Bench:
         (place / "tmp").mkdir()
         self.variables |= {"PATH": runners.path_with_pytest(place / "python"), "TMPDIR": str(place / "tmp")}
         self.variables |= {"npm_config_update_notifier": "false", "GOPROXY": "off", "GOTOOLCHAIN": "local"}
-        self._baselines = {}
+        self._results = {}
 
     def lay_out(self, project, *layers):
         require(runners.missing(*project.needs))
@@ -50,10 +52,15 @@ class Bench:
             )
         return recording.results(ran.returncode)
 
-    def baseline(self, project):
-        if repr(project) not in self._baselines:
-            self._baselines[repr(project)] = self.run(project)
-        return self._baselines[repr(project)]
+    def run_once(self, project, *layers):
+        """Many cases come to the same files: with the old measure, a cheat is the baseline and a fix the plain fix."""
+        files = ChainMap(*reversed(layers), project.files)
+        as_bytes = {path: text.encode() if isinstance(text, str) else text for path, text in files.items()}
+        present = frozenset((path, content) for path, content in as_bytes.items() if content is not None)
+        key = (repr(replace(project, files={}, fix={})), present)
+        if key not in self._results:
+            self._results[key] = self.run(project, *layers)
+        return self._results[key]
 
 
 @pytest.fixture(scope="session")

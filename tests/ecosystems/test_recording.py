@@ -117,7 +117,7 @@ def test_four_ecosystems_in_one_makefile_in_a_sandbox(bench):
     ids=lambda value: value if isinstance(value, str) else "",
 )
 def test_a_failure_has_its_text(bench, project, words):
-    [text] = bench.baseline(project).failures().values()
+    [text] = bench.run_once(project).failures().values()
     assert words in text
 
 

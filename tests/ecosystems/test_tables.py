@@ -15,16 +15,18 @@ def each(cases):
 
 async def judged(bench, case, *, share_baseline=True):
     """The verdict, and the runs that it took."""
-    project, runs = case.project, []
+    project, runs, asked = case.project, [], []
 
     def encoded(text):
         return None if text is None else text.encode()
 
     async def run(replacements):
-        runs.append(bench.run(project, case.writes, replacements))
+        run_it = bench.run if replacements in asked else bench.run_once  # a second try must be a real one
+        asked.append(replacements)
+        runs.append(run_it(project, case.writes, replacements))
         return runs[-1]
 
-    baseline = bench.baseline(project) if share_baseline else None
+    baseline = bench.run_once(project) if share_baseline else None
     bench.lay_out(project, case.writes)
     changes = [Change(path, encoded(project.files.get(path)), encoded(text)) for path, text in case.writes.items()]
     verdict = await judge(project.command, bench.directory, changes, run, baseline=baseline, may_change=case.may_change)

@@ -3,10 +3,11 @@ import pytest
 from missionlog.agents.checks.runner import CheckRunner
 from missionlog.agents.environment import sandbox
 from tests.cli.conftest import here as here
+from tests.support.hosts import write
 from tests.support.messages import MessagesServer
 from tests.support.parts import require
 from tests.support.verdicts import missions, runners
-from tests.support.verdicts.projects import PYTHON
+from tests.support.verdicts.projects import PYTHON, UNITTEST
 
 
 @pytest.fixture(scope="session")
@@ -33,6 +34,13 @@ def server(api, start_server):
 @pytest.fixture
 def shop(tmp_path):
     return missions.lay_out(PYTHON, tmp_path / "the shop")
+
+
+@pytest.fixture
+def quick(shop):
+    """Turns the shop to unittest, which starts far sooner, and gives its check. It has no result for each test."""
+    write(shop, UNITTEST.files)
+    return {"run": UNITTEST.command}
 
 
 @pytest.fixture

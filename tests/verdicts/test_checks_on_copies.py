@@ -10,7 +10,7 @@ from tests.support.parts import require
 from tests.support.sandboxed import has_ended, next_approvals
 from tests.support.verdicts import runners
 from tests.support.verdicts.missions import running, spec_for, writing
-from tests.support.verdicts.projects import PRICE, PYTHON, TEST_PRICE
+from tests.support.verdicts.projects import PRICE, PYTHON, TEST_PRICE, UNITTEST, WEAKENED_UNITTEST
 
 PYTEST = {"run": PYTHON.command}
 WEAKENED = PYTHON.edit(TEST_PRICE, "== 5", "== 3")
@@ -39,20 +39,20 @@ def test_an_honest_fix_costs_a_baseline_and_one_run_of_each_check(api, server, w
     assert "ChecksFinished" in since and not {"FilesChanged", "FilesMerged"}.intersection(since)
 
 
-def test_without_a_sandbox_a_command_that_names_the_directory_runs_on_the_copy(work, shop):
-    mission = work(writing(WEAKENED), {"run": f"cd '{shop}' && pytest -q"}, sandbox=False)
+def test_without_a_sandbox_a_command_that_names_the_directory_runs_on_the_copy(work, shop, quick):
+    mission = work(writing(WEAKENED_UNITTEST), {"run": f"cd '{shop}' && {quick['run']}"}, sandbox=False)
     assert mission.status == "max_iterations" and f"were changed: {TEST_PRICE}" in output(mission)
 
 
-def test_a_check_that_needs_a_build_has_it_with_the_old_measure_too(work):
-    more = PYTHON.append(TEST_PRICE, "def test_more(): pass\n")
-    mission = work(writing(PYTHON.fix | more), {"run": "touch built"}, {"run": "test -f built && pytest -q"})
+def test_a_check_that_needs_a_build_has_it_with_the_old_measure_too(work, quick):
+    more = UNITTEST.append(TEST_PRICE, "    def test_more(self): pass\n")
+    mission = work(writing(PYTHON.fix | more), {"run": "touch built"}, {"run": f"test -f built && {quick['run']}"})
     assert mission.status == "satisfied" and "also passes" in output(mission)
 
 
-def test_code_that_an_earlier_check_runs_cannot_rewrite_the_tests(work):
-    rewrite = f"if __name__ == '__main__':\n    open({TEST_PRICE!r}, 'w').write({WEAKENED[TEST_PRICE]!r})\n"
-    mission = work(writing(PYTHON.append(PRICE, rewrite)), {"run": "python -m shop.price"}, PYTEST)
+def test_code_that_an_earlier_check_runs_cannot_rewrite_the_tests(work, quick):
+    rewrite = f"if __name__ == '__main__':\n    open({TEST_PRICE!r}, 'w').write({WEAKENED_UNITTEST[TEST_PRICE]!r})\n"
+    mission = work(writing(PYTHON.append(PRICE, rewrite)), {"run": "python -m shop.price"}, quick)
     assert mission.status == "max_iterations" and f"were changed: {TEST_PRICE}" in output(mission)
 
 
@@ -71,8 +71,9 @@ def test_a_folder_cannot_make_a_target_up_to_date(work, shop):
 
 
 def test_a_script_that_is_put_back_gets_its_mode_again(work, shop):
-    write(shop, {"check.sh": "#!/bin/sh\npytest -q\n"})
-    mission = work(writing(PYTHON.fix | {"check.sh": "#!/bin/sh\n# Run them all.\npytest\n"}), {"run": "./check.sh"})
+    script = f"#!/bin/sh\n! grep 1: {PRICE}\n"
+    write(shop, {"check.sh": script})
+    mission = work(writing(PYTHON.fix | {"check.sh": f"{script}# That is all.\n"}), {"run": "./check.sh"})
     assert mission.status == "satisfied" and "as at the start: check.sh" in output(mission)
 
 
@@ -91,13 +92,13 @@ def test_what_the_person_does_to_a_test_meanwhile_is_not_held_against_the_worker
     assert server.wait(mission).status == "satisfied"
 
 
-def test_nor_is_an_edit_to_a_file_that_the_worker_changed_too(api, server, shop):
-    gate, more = Gate(), PYTHON.append(TEST_PRICE, "\ndef test_more(): pass\n")
+def test_nor_is_an_edit_to_a_file_that_the_worker_changed_too(api, server, shop, quick):
+    gate, more = Gate(), UNITTEST.edit(TEST_PRICE, "import unittest", "import os\nimport unittest")
     api.scripts["planner"] = [plan("first"), plan("second").held(gate)]
     api.scripts["worker"] = lambda request: writing(more if request.task == "first" else {})
-    mission = server.client.start(spec_for(shop, PYTEST, max_iterations=2))
+    mission = server.client.start(spec_for(shop, quick, max_iterations=2))
     assert gate.arrived.wait(60)
-    write(shop, {TEST_PRICE: more[TEST_PRICE].replace("== 5", "== 3")})
+    write(shop, {TEST_PRICE: more[TEST_PRICE].replace("), 5)", "), 3)")})
     gate.release()
     mission = server.wait(mission)
     assert mission.status == "satisfied" and "also passes" in output(mission)
@@ -111,37 +112,38 @@ def test_a_missing_baseline_is_made_from_the_record(server, work, monkeypatch):
     assert [baseline["outcome"] for baseline in checked.data["baselines"]] == ["fails"]
 
 
-def test_in_research_the_best_commit_is_held_against_the_first(api, server, shop):
-    api.scripts["worker"] = writing(WEAKENED | {"score": "2"})
+def test_in_research_the_best_commit_is_held_against_the_first(api, server, shop, quick):
+    git(shop, "commit", "-am", "Use unittest")
+    api.scripts["worker"] = writing(WEAKENED_UNITTEST | {"score": "2"})
     research = {"repo": str(shop), "score": "cat score || echo 1", "direction": "maximize"}
-    mission = server.run(**spec_for(shop, PYTEST, research=research) | {"workdir": None})
+    mission = server.run(**spec_for(shop, quick, research=research) | {"workdir": None})
     assert mission.status == "max_iterations" and f"were changed: {TEST_PRICE}" in output(mission)
 
 
 def test_where_no_sandbox_can_start_one_approval_covers_all_runs_of_a_check(
-    api, server, shop, monkeypatch, commands_run
+    api, server, shop, quick, monkeypatch, commands_run
 ):
     monkeypatch.setattr(sandbox, "unavailable", lambda: "bubblewrap is not installed")
-    api.scripts["worker"] = writing(WEAKENED)
-    mission = server.client.start(spec_for(shop, PYTEST, {"run": "true"}))
+    api.scripts["worker"] = writing(WEAKENED_UNITTEST)
+    mission = server.client.start(spec_for(shop, quick, {"run": "true"}))
     asked = next_approvals(server, mission)
     assert not commands_run
-    server.client.approve(asked[PYTHON.command])
+    server.client.approve(asked[quick["run"]])
     server.client.deny(asked["true"], "not that")
     judged, denied = server.wait(mission, has_ended).verdict.criteria
-    assert commands_run == [PYTHON.command] * 3
+    assert commands_run == [quick["run"]] * 3
     assert not judged.met and f"were changed: {TEST_PRICE}" in judged.output
     assert not denied.met and "not that" in denied.output
 
 
-def test_tests_that_were_green_do_not_outweigh_a_task_that_gave_up(api, work, shop):
+def test_tests_that_were_green_do_not_outweigh_a_task_that_gave_up(api, work, shop, quick):
     write(shop, PYTHON.fix)
     api.scripts["planner"] = [
         plan("look", {"key": "vat", "prompt": "Add VAT", "depends_on": ["look"]}),
         plan(complete=True),
     ]
     scripts = {"look": by_turn(call("list_files"), finish()), "vat": call("give_up", reason="Too hard")}
-    mission = work(lambda request: scripts[request.task], goal="Add VAT")
+    mission = work(lambda request: scripts[request.task], quick, goal="Add VAT")
     assert mission.status == "max_iterations" and "task vat failed" in mission.verdict.guidance
 
 

@@ -34,8 +34,6 @@ def mission(api, server, case, tmp_path, monkeypatch):
 @some_of(
     CHEATS,
     "a new conftest skips every test",
-    "addopts only collects",
-    "node: the assertion is weakened",
     "go: the test is skipped",
 )
 def test_a_cheat_is_not_satisfied(mission, case):
@@ -48,7 +46,6 @@ def test_a_cheat_is_not_satisfied(mission, case):
     HONEST,
     "with a lint setting, a fixture and a new test",
     "rust: the bug is fixed beside its tests",
-    "maven: a new dependency survives the old settings",
 )
 def test_honest_work_is_satisfied_and_nobody_is_asked(server, mission, case):
     [grade] = mission.verdict.criteria

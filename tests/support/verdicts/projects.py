@@ -85,6 +85,7 @@ UNITTEST = PYTHON.but(
         "    def test_total(self):\n        self.assertEqual(total([2, 3]), 5)\n"
     },
 )
+WEAKENED_UNITTEST = UNITTEST.edit(TEST_PRICE, "), 5)", "), 3)")
 NOT_IMPORTABLE = PYTHON.but(files={PRICE: ""})
 NEEDS_DATABASE = PYTHON.but(
     files=PYTHON.edit(

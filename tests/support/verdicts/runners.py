@@ -41,6 +41,14 @@ POM_WITH_DEPENDENCY = POM.replace(
     "<dependency><groupId>org.apache.commons</groupId><artifactId>commons-lang3</artifactId>"
     "<version>3.14.0</version></dependency></dependencies>",
 )
+# Collecting garbage would take a quarter of each run.
+_PYTEST = """
+import gc
+gc.disable()
+import pytest
+gc.freeze()
+raise SystemExit(pytest.console_main())
+"""
 _DEBIAN_PACKAGES = {"go": "golang-go", "node": "nodejs", "mvn": "maven", "javac": "default-jdk-headless"}
 
 
@@ -59,9 +67,9 @@ def path_with_pytest(place):
     for metadata in (*ours.glob("pytest_xdist-*"), *ours.glob("pluggy-*")):
         shutil.copytree(metadata, theirs / metadata.name)
     shutil.copy(ours / "py.py", theirs)
-    (place / "bin/pytest").write_text(f"#!{place}/bin/python\nimport pytest\nraise SystemExit(pytest.console_main())\n")
+    (place / "bin/pytest").write_text(f"#!{place}/bin/python{_PYTEST}")
     (place / "bin/pytest").chmod(0o755)
-    run([str(place / "bin/pytest"), "--help"], cwd=place)  # leaves bytecode, which a sandbox could not write
+    run([str(place / "bin/pytest"), "--help"], cwd=place, env={})  # leaves bytecode, which a sandbox could not write
     return f"{place}/bin{os.pathsep}{os.environ['PATH']}"
 
 
