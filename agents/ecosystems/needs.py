@@ -1,7 +1,7 @@
 """The values in which an ecosystem says what its tools need in a sandbox."""
 
 import re
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Container, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path, PurePosixPath
@@ -13,13 +13,16 @@ class Project:
 
     home: Path
     variables: Mapping[str, str]  # the engine's own, which may hold secrets
-    signs: str  # the names of the files near its top, and the mission's commands
+    directory: Path  # where its files lie. A worker may have written them
+    files: list[str]  # the paths of those near its top
+    commands: str  # the mission's
     read_only: Mapping[PurePosixPath, Path]  # by its path in the directory, where each such part really lies
     is_offline: bool
     proxy_port: int | None = None  # on loopback, for tools that do not read HTTP_PROXY
+    is_installing: bool = False  # the sandbox is that of the `setup` command
 
     def uses(self, pattern: str) -> bool:
-        return re.search(pattern, self.signs) is not None
+        return re.search(pattern, "\n".join([self.commands, *self.files])) is not None
 
     def place(self, variable: str, default: Path) -> Path:
         named = Path(self.variables.get(variable, ""))
@@ -43,6 +46,7 @@ class Cache:
     is_whole: Callable[[str, list[str]], bool] = lambda folder, names: False  # no tool adds to it, so one link will do
     copied: tuple[str, ...] = ()  # files that the tool writes over
     left_out: tuple[str, ...] = ()
+    unwanted: Callable[[], Container[str]] = tuple  # further folders to leave out, which take time to find
 
 
 @dataclass(frozen=True)

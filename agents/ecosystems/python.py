@@ -10,7 +10,7 @@ import sys
 from collections.abc import Iterator, Mapping
 from pathlib import Path
 
-from missionlog.agents.ecosystems import mixed, reports, untrusted
+from missionlog.agents.ecosystems import mixed, reports, untrusted, uv_cache
 from missionlog.agents.ecosystems.ecosystem import (
     INSIDE_TESTS,
     Change,
@@ -194,15 +194,17 @@ def _stale(folder: Path, names: list[str]) -> list[Path]:
 def _needs(project: Project) -> Needs:
     """pip cannot install from its cache with no network, so the user's is not shown."""
     has_environment = any(path.name == ".venv" for path in project.read_only)
+    place = project.place("UV_CACHE_DIR", project.cache_home / "uv")
+    installs = project.uses(r"\buvx?\b") and not has_environment
     uv = Cache(
-        "uv",
-        project.place("UV_CACHE_DIR", project.cache_home / "uv"),
-        downloads=project.uses(r"\buvx?\b") and not has_environment,
-        # An unpacked wheel is linked file by file, as uv does not install from a linked folder.
+        "uv" if installs else "uv-empty",  # or each job would copy what only `setup` needed
+        place,
+        downloads=installs,
+        unwanted=lambda: uv_cache.unwanted_wheels(place, project.directory, project.files, project.commands),
         is_whole=lambda folder, names: untrusted.matches(folder, ("sdists-v*/**/src",)),
         left_out=(
             "{,{git,sdists,simple,wheels}-v*/**/}{.*,*.lock,CACHEDIR.TAG}",
-            "{builds,environments,interpreter}-v*",
+            "{builds,environments,files,interpreter}-v*",
             "sdists-v*/{editable,path}",
         ),
     )
@@ -211,7 +213,8 @@ def _needs(project: Project) -> Needs:
     pythons = project.place("UV_PYTHON_INSTALL_DIR", data_home / "uv/python")
     variables = {"UV_CACHE_DIR": str(uv.path), "UV_PYTHON_INSTALL_DIR": str(pythons), "PIP_CACHE_DIR": str(pip.path)}
     variables["UV_LINK_MODE"] = "copy"  # no hard link crosses a mount
-    variables["UV_COMPILE_BYTECODE"] = "1"  # what `setup` installs is read-only, so each run would compile it anew
+    if project.is_installing:  # what `setup` installs is then read-only, so each run would compile it anew
+        variables["UV_COMPILE_BYTECODE"] = "1"
     if project.is_offline:
         variables |= {"UV_OFFLINE": "1", "PIP_RETRIES": "0"}
     if has_environment:

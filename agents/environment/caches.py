@@ -41,10 +41,14 @@ class Caches:
     def __init__(self, own: Path, sources: Sequence[Path], shared: Path) -> None:
         self.own, self._sources, self._shared = own, sources, shared
 
-    def provide(self, view: View, commands: Sequence[str], *, is_offline: bool, proxy_port: int | None) -> Provisions:
+    def provide(
+        self, view: View, commands: str, *, is_offline: bool, proxy_port: int | None, is_installing: bool
+    ) -> Provisions:
         read_only = {PurePosixPath(path): each.source for path, each in view.mounts.items() if not each.is_writable}
-        signs = "\n".join([*commands, *_names_near_top(view.real)])
-        project = Project(Path.home(), os.environ, signs, read_only, is_offline, proxy_port)
+        files = _paths_near_top(view.real)
+        project = Project(
+            Path.home(), os.environ, view.real, files, commands, read_only, is_offline, proxy_port, is_installing
+        )
         found = Provisions.none()
         self.own.mkdir(parents=True, exist_ok=True)
         for ecosystem in ECOSYSTEMS:
@@ -101,7 +105,7 @@ class Caches:
 
 def places_read() -> list[Path]:
     """All of the user's that a project of any ecosystem could be shown."""
-    project = Project(Path.home(), os.environ, "", {}, is_offline=True)
+    project = Project(Path.home(), os.environ, Path(), [], "", {}, is_offline=True)
     needs = [ecosystem.needs(project) for ecosystem in ECOSYSTEMS]
     places = [path for each in needs for path in (*each.read, *(cache.path for cache in each.caches))]
     places += installs_into(project.home, project.variables)  # `setup` works on copies of these
@@ -123,6 +127,7 @@ def _put_in_place(draft: Path, place: Path) -> None:
 
 def _link_downloads(cache: Cache, target: Path) -> None:
     target.mkdir()
+    unwanted = cache.unwanted()
     for parent, folders, files in os.walk(cache.path):
         folder = os.path.relpath(parent, cache.path)
         if folder != "." and cache.is_whole(folder, files):
@@ -132,8 +137,9 @@ def _link_downloads(cache: Cache, target: Path) -> None:
         (target / folder).mkdir(exist_ok=True)
         for name in [*folders, *files]:
             path = os.path.normpath(f"{folder}/{name}")
-            if untrusted.matches(path, cache.left_out):
-                folders[:] = [each for each in folders if each != name]
+            if path in unwanted or untrusted.matches(path, cache.left_out):
+                with suppress(ValueError):  # it is a file
+                    folders.remove(name)
             elif os.path.islink(f"{parent}/{name}") or untrusted.matches(path, cache.copied):
                 with suppress(FileNotFoundError, PermissionError):
                     shutil.copy2(f"{parent}/{name}", target / path, follow_symlinks=False)
@@ -141,9 +147,9 @@ def _link_downloads(cache: Cache, target: Path) -> None:
                 os.symlink(f"{DOWNLOADED}/{cache.name}/{path}", f"{target}/{path}")
 
 
-def _names_near_top(directory: Path) -> list[str]:
-    names = []
+def _paths_near_top(directory: Path) -> list[str]:
+    paths = []
     for folder in [directory, *[each for each in directory.glob("*") if _is_folder(each)][:_MOST_FOLDERS]]:
         with suppress(OSError):
-            names += os.listdir(folder)
-    return names
+            paths += [str(each.relative_to(directory)) for each in folder.iterdir()]
+    return paths

@@ -76,13 +76,18 @@ class ProjectTools:
 
     def _provide(self) -> Provisions:
         spec = self._job.mission.spec
-        commands = [spec.setup or "", *(each.check.command or "" for each in spec.rubric if each.check)]
+        commands = "\n".join([spec.setup or "", *(each.check.command or "" for each in spec.rubric if each.check)])
         network = spec.sandbox and spec.sandbox.network
         self._is_offline = not network and not self._job.mission.allowed_hosts
         sources = [*self._current.warm_caches, *(self._first.warm_caches if self._installing else ())]
         caches = Caches(self.own_caches, sources, self._first.folder.parent)
-        port = None if network is True else way_out.PORT
-        found = caches.provide(self._workplace.view, commands, is_offline=self._is_offline, proxy_port=port)
+        found = caches.provide(
+            self._workplace.view,
+            commands,
+            is_offline=self._is_offline,
+            proxy_port=None if network is True else way_out.PORT,
+            is_installing=self._installing is not None,
+        )
         for path, place in self._current.installed("outside").items():
             found.mounts[Path(path)] = Mount(place, is_writable=self._installing is not None)
             for credential in found.hidden if self._installing else ():

@@ -51,6 +51,17 @@ async def test_downloads_are_read_and_never_written_and_no_credential_comes_alon
     assert "-trimpath" in online.output
 
 
+async def test_of_uv_s_wheels_only_those_that_the_project_could_install_are_linked(run, user, project):
+    needs = {
+        "My_Lib": "Requires-Dist: base[fast] >=1\nRequires-Dist: docs-tool; extra == 'docs'\n",
+        "base": 'Requires-Dist: speed.up; python_version > "3" and extra == "fast"\n',
+        **dict.fromkeys(("speed_up", "docs_tool", "other"), ""),
+    }
+    write(user / ".cache/uv/archive-v0", {f"{name}/{name}-1.dist-info/METADATA": text for name, text in needs.items()})
+    write(project, {"pyproject.toml": 'dependencies = ["my-lib>=1"]', "uv.lock": ""})
+    assert set((await run("ls ~/.cache/uv/archive-v0")).output.split()) == {"My_Lib", "base", "speed_up"}
+
+
 async def test_go_builds_from_the_modules_that_were_downloaded(run, user, project):
     require(runners.missing("go"))
     proxy = write(user / "proxy/shop.test/tax/@v", {"v1.0.0.mod": "module shop.test/tax\n"})
