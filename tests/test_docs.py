@@ -27,7 +27,7 @@ from missionlog.domain.mission.spec import MissionSpec, Profile
 from tests.outbound.conftest import Receiver
 from tests.support import messages as model
 from tests.support.commands import environment
-from tests.support.hosts import git, repository
+from tests.support.hosts import git, repository, write
 from tests.support.manual import BLOCK, PAGES, ROOT, blocks
 from tests.support.parts import require
 from tests.support.ports import free_port
@@ -39,6 +39,9 @@ NOT_RUN_HERE = {
     ("events", "python", ""): "the tests of the event stream run it",
     ("steering", "console", "steer ID"): "it needs the id of a running mission; tests/cli runs these commands",
     ("projects", "sh", "Fix the parser"): "they need a Go or Node project; tests/verdicts has such missions",
+    ("missions", "sh", "continue ID"): "it needs the id of an ended mission; tests/cli runs this command",
+    ("models", "sh", "test-live"): "it spends money; the same tests run against the scripted server",
+    ("rubrics", "text", "now skipped"): "it is a check's output, which tests/verdicts asks for",
     ("sandbox", "sh", "undo ID"): "the example on the page of files runs the same commands",
     ("sandbox", "sh", "--allow-host"): "its hosts do not exist; the tests of the network allow their own",
     ("sandbox", "console", "cat .env"): "it is an agent's view; the tests of secrets show it",
@@ -183,10 +186,18 @@ def satisfied(server, project, text):
     return mission
 
 
-@each("yaml", "^goal: (?!Count|Lower)")
-def test_each_mission_file_is_satisfied(with_model, project, monkeypatch, text):
+@each("yaml", "^goal: (?!Count|Lower|Summarise the sales)")
+def test_each_mission_file_is_satisfied(with_model, project, tmp_path_factory, monkeypatch, text):
     monkeypatch.setenv("PATH", environment()["PATH"])
-    assert satisfied(with_model, project, text).tokens_used
+    held_out = shutil.copytree(project / "tests", tmp_path_factory.mktemp("held") / "out")
+    assert satisfied(with_model, project, text.replace("/srv/held-out", str(held_out))).tokens_used
+
+
+@each("yaml", "^goal: Summarise the sales")
+def test_a_mission_file_s_files_are_uploaded(shell, with_model, tmp_path, text):
+    write(tmp_path, {"mission.yaml": text, "data/sales.csv": "north,5\n"})
+    assert "Ended as satisfied" in shell("missionlog run mission.yaml --no-sandbox", with_model)
+    assert (tmp_path / "in/sales.csv").read_text() == "north,5\n"
 
 
 @each("yaml", "^goal: Lower", "research")
