@@ -3,11 +3,10 @@
 import socket
 import subprocess
 import sys
-from types import SimpleNamespace
 
 import pytest
 
-from missionlog.agents.environment import sandbox
+from missionlog.agents.environment import programs, sandbox
 from missionlog.agents.tools.confined import FileError, View
 from missionlog.agents.tools.files import Files
 from tests.support.hosts import write
@@ -105,14 +104,14 @@ async def test_a_link_that_is_changed_while_a_sandbox_is_set_up_opens_nothing(ru
     write(user / "python", {"bin/python3": "#!/bin/sh\necho runs\n"})
     await run("mkdir -p .venv/bin out; ln -s ~/python/bin/python3 .venv/bin/python", sandboxed=False)
     assert (await run(".venv/bin/python")).output == "runs\n"
-    mounts = sandbox._mounts
+    mounts = sandbox.mount_options
 
     def swap_then_mount(*arguments, **keywords):
         (project / name).rename(project / "moved")
         (project / name).symlink_to(user / ".ssh")
         return mounts(*arguments, **keywords)
 
-    monkeypatch.setattr(sandbox, "_mounts", swap_then_mount)
+    monkeypatch.setattr(sandbox, "mount_options", swap_then_mount)
     assert "No such file" in (await run("cat ~/.ssh/key", {"write": ["out"]})).output
 
 
@@ -126,7 +125,7 @@ async def test_missionlog_itself_cannot_be_changed_where_it_is_installed_in_the_
     elif part == "its path":
         monkeypatch.setattr(sys, "path", [*sys.path, str(installed)])
     else:
-        monkeypatch.setitem(sys.modules, "missionlog.more", SimpleNamespace(__file__=f"{installed}/__init__.py"))
+        monkeypatch.setattr(programs, "_own_folders", lambda: (str(installed),))
     await run("echo planted > tools/installed/__init__.py; echo mine > tools/beside")
     await run(
         "mv tools other; mkdir -p tools/installed; echo planted > tools/installed/__init__.py; touch tools/beside"

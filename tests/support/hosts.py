@@ -29,6 +29,7 @@ def job_in(directory, *, sandboxed, sandbox=None, env=()):
         workspace="default",
         is_sandboxed=sandboxed,
         allowed_hosts=(),
+        start=SimpleNamespace(confined=False),
         spec=MissionSpec(goal="Run it", sandbox=sandbox),
     )
     task = SimpleNamespace(spec=TaskSpec(key="task", env=env))
