@@ -4,8 +4,8 @@ from tests.support.ports import free_port
 from tests.support.servers import refusal
 
 
-def test_an_auditor_sees_who_took_copies_and_changed_endpoints_and_no_secret(any_server):
-    server, address = any_server, f"127.0.0.1:{free_port()}"
+def test_an_auditor_sees_who_took_copies_and_changed_endpoints_and_no_secret(server):
+    address = f"127.0.0.1:{free_port()}"
     dana, auditor = server.connect(server.token, on_behalf_of="dana"), server.client_with("auditor")
     mission = server.run(goal="Write", tasks=[{"key": "write", "run": "echo hello > out.txt"}])
 

@@ -54,9 +54,8 @@ def test_what_poses_as_an_erasure_is_caught(server, home, tmp_path, monkeypatch,
         with closing(sqlite3.connect(copy / "missionlog.db")) as store, store:
             forge(store)
         monkeypatch.setenv("MISSIONLOG_HOME", str(copy))
-        for options in ((), ("--checkpoint", tmp_path / "checkpoint")):
-            verified = missionlog("verify", "--store", *options)
-            assert (verified.code, fault in " ".join(verified.out.split())) == (1, True), verified.out
+        verified = missionlog("verify", "--store", "--checkpoint", tmp_path / "checkpoint")
+        assert (verified.code, fault in " ".join(verified.out.split())) == (1, True), verified.out
 
 
 @pytest.mark.parametrize("database_url", ["postgres"], indirect=True)

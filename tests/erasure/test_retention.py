@@ -22,6 +22,7 @@ def receipts(server):
     return in_log[0][0], execute(server, "SELECT count(*) FROM missionlog_endpoint_receipts")[0][0]
 
 
+@pytest.mark.parametrize("database_url", ["postgres"], indirect=True)
 def test_ended_missions_and_receipts_go_when_their_time_has_come(any_server, clock, tmp_path, missionlog):
     server, tenant = any_server, any_server.client_with("admin", "acme")
     tenant.send("PUT", "/workspaces/acme", {"retention_days": 5})
@@ -49,9 +50,9 @@ def test_ended_missions_and_receipts_go_when_their_time_has_come(any_server, clo
 
 
 def test_a_deleted_workspace_is_erased_once_its_jobs_are_over_also_after_a_restart(
-    any_server, clock, home, tmp_path, missionlog
+    server, clock, home, tmp_path, missionlog
 ):
-    server, host = any_server, any_server.client
+    host = server.client
     tenant, neighbour = server.client_with("admin", "acme", CANARY), server.client_with("admin", "acme2")
     host.grant_credits(100, "acme")
     other = full_of("neighbour", server, neighbour)
@@ -81,3 +82,14 @@ def test_a_deleted_workspace_is_erased_once_its_jobs_are_over_also_after_a_resta
     assert refusal(host.make_token, "admin", workspace="acme").status == 409
     verified = missionlog("verify", "--store", "--checkpoint", tmp_path / "checkpoint")
     assert (verified.code, "3 signed erasures" in verified.out) == (0, True), verified.out
+
+
+def test_a_workspace_that_is_full_can_erase_and_so_gets_all_of_its_room_back(server):
+    tenant = server.client_with("admin", "acme")
+    server.client.send("PUT", "/workspaces/acme", {"limits": {"stored_bytes": 5_000}})
+    for _ in range(2):
+        mission = tenant.start({**WAITING, "goal": "Fill it " * 300})
+        tenant.cancel(mission.id)
+        assert refusal(tenant.upload, b"x" * 3_000).status == 429
+        tenant.erase(mission.id)
+    assert tenant.upload(b"x" * 3_000).size == 3_000

@@ -26,6 +26,7 @@ def outcomes(client, count):
     return eventually(enough)
 
 
+@pytest.mark.parametrize("database_url", ["postgres"], indirect=True)
 def test_each_time_fires_once_across_processes_and_restarts(start_server, database_url, clock):
     first, second = (start_server(database_url=database_url, roles={"api"}) for _ in range(2))
     client = first.client_with("operator", "acme", "ada")
