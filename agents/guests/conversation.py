@@ -107,7 +107,7 @@ class Conversation:
     def _meaning_of(self, error: RequestError) -> Exception:
         data = error.data if isinstance(error.data, dict) else {}
         said = brief(f"{error} {data.get('details') or data.get('message') or ''}", 1000)
-        if error.code in _USAGE_LIMITS:
+        if error.code in _USAGE_LIMITS or data.get("errorKind") == "rate_limit":  # as Claude's older adapters say it
             return Stop(Wait(reason="the guest's usage limit", until=self._end_of_limit(data.get("resetsAt"))))
         if error.code == _OVERLOADED:
             return Stop(Wait(reason="the guest's provider, which is overloaded", until=self._now() + _SHORTEST_WAIT))

@@ -36,6 +36,11 @@ def why_missing(guest: Guest) -> str:
     return f"{where}; install it" + (f" with: {guest.install}" if guest.install else ", or correct `acp.command`")
 
 
+def has_credential(guest: Guest) -> bool:
+    files = guest.sign_in.files if guest.sign_in else ()
+    return any(map(os.environ.get, guest.env)) or any(os.path.exists(os.path.expanduser(file)) for file in files)
+
+
 def installation_of(guest: Guest, directory: Path) -> Installation | None:
     if not (program := find_program(guest, directory)):
         return None

@@ -39,9 +39,8 @@ class Permissions:
             is_allowed = await self._is_allowed(call)
         if self.is_turn_over:
             return None
-        profile = self._job.mission.profile
         kinds = ["allow_once"] if is_allowed else ["reject_once", "reject_always"]
-        if is_allowed and not profile.require_approval and profile.tools == ("*",):  # or it might not ask again
+        if is_allowed and not self._job.mission.profile.limits_tools:  # or it might not ask again
             kinds.append("allow_always")
         return next((option.option_id for kind in kinds for option in request.options if option.kind == kind), None)
 

@@ -93,6 +93,7 @@ class Visit:
         shown = [await self._written(stack, files)] if files else []
         profile = job.mission.profile
         fields = {"model": self._chat.gateway.model, "small_model": profile.small_model or "", "key": endpoint.key}
+        fields["directory"] = str(self._environment.directory)
         resident = Resident(
             installed.argv,
             lambda url: self._lent | variables.written_for(guest, fields | {"gateway": url}),

@@ -30,8 +30,16 @@ def list_agents(context: typer.Context, workspace: Workspace = None, as_json: As
         profiles = list(client.agents(workspace))
     if as_json:
         return print_json(profiles)
-    rows = [(each.name, each.model or "the default", ", ".join(each.require_approval)) for each in profiles]
-    return print_table(("Name", "Model", "Needs approval for"), rows, "No agents.")
+    rows = [(each.name, _guests_of(each), _model_of(each), ", ".join(each.require_approval)) for each in profiles]
+    return print_table(("Name", "Guests", "Model", "Needs approval for"), rows, "No agents.")
+
+
+def _guests_of(profile: Profile) -> str:
+    return ", ".join(dict.fromkeys(guest.program for guest in profile.guests))
+
+
+def _model_of(profile: Profile) -> str:
+    return "its own" if profile.pays_its_own_way("worker") else profile.model or "the default"
 
 
 @agents.command("show")

@@ -3,6 +3,7 @@
 import asyncio
 from collections.abc import Callable
 from contextlib import closing
+from functools import partial
 from pathlib import Path
 from typing import Literal, NamedTuple
 
@@ -16,6 +17,7 @@ from missionlog.cli.commands.options import AsJson
 from missionlog.cli.local.connection import connect, local_server
 from missionlog.cli.render.terminal import console, print_json, say, styled, table
 from missionlog.client import ApiError, Unreachable
+from missionlog.domain.mission.known_guests import KNOWN_GUESTS
 from missionlog.domain.shared.errors import Refusal
 from missionlog.store.errors import Unavailable, Undecodable
 
@@ -32,7 +34,7 @@ class Diagnosis(NamedTuple):
 
 @app.command()
 def doctor(as_json: AsJson = False) -> None:
-    """Check the database, broker, sandbox and key, and say what to do. Exits 1 if one is broken."""
+    """Check the database, broker, sandbox, key and guests, and say what to do. Exits 1 if one is broken."""
     settings = Settings()
     checks: dict[str, Callable[[Settings], Diagnosis]] = {
         "database": _database,
@@ -42,6 +44,7 @@ def doctor(as_json: AsJson = False) -> None:
         "git": _git,
         "key": _key,
         "prices": _prices,
+        **{name: partial(_guest, name) for name in KNOWN_GUESTS},
     }
     found = {part: check(settings) for part, check in checks.items()}
     if as_json:
@@ -141,3 +144,16 @@ def _prices(settings: Settings) -> Diagnosis:
             "missing", f"credits will be unknown; add {', '.join(unpriced)} to a file in MISSIONLOG_PRICES"
         )
     return Diagnosis("ok", f"{settings.model} and {settings.small_model} have prices")
+
+
+def _guest(name: str, settings: Settings) -> Diagnosis:
+    from missionlog.agents.guests import installation
+    from missionlog.domain.mission.guest import Guest
+
+    guest = Guest.model_validate({"like": name})
+    if not (program := installation.find_program(guest)):
+        return Diagnosis("missing", f"`{guest.program}` {installation.why_missing(guest)}")
+    if guest.sign_in and not installation.has_credential(guest):
+        places = " or ".join([*guest.env, *guest.sign_in.files])
+        return Diagnosis("missing", f"{program} is installed, but it signs in by itself, and there is no {places}")
+    return Diagnosis("ok", f"{program}; use it with --agent {name}")

@@ -17,7 +17,7 @@ from missionlog.cli.run.worktree import Worktree
 from missionlog.client import ApiError
 from missionlog.contracts.models import MissionView
 from missionlog.domain.mission.rules import lifecycle
-from missionlog.domain.mission.spec import MissionSpec
+from missionlog.domain.mission.spec import MissionSpec, Profile
 from missionlog.domain.shared.access import Actor
 from missionlog.domain.shared.errors import Invalid, Refusal
 
@@ -37,10 +37,22 @@ def must_have_model(connection: Connection) -> None:
         )
 
 
+def _guests_must_be_installed(spec: MissionSpec, profile: Profile) -> None:
+    from missionlog.agents.guests import installation
+
+    directory = Path(spec.workdir).resolve() if spec.workdir else None
+    for guest in profile.guests:
+        if not installation.find_program(guest, directory):
+            raise Invalid(f"the guest `{guest.program}` {installation.why_missing(guest)}")
+
+
 def _must_be_able_to_work(connection: Connection, spec: MissionSpec, actor: Actor) -> None:
-    spec = lifecycle.admit(spec, connection.client.agent(spec.agent), actor)
-    if lifecycle.needs_model(spec):
+    profile = connection.client.agent(spec.agent)
+    spec = lifecycle.admit(spec, profile, actor)
+    if lifecycle.needs_model(spec, profile):
         must_have_model(connection)
+    if connection.is_own:  # a server has a PATH of its own
+        _guests_must_be_installed(spec, profile)
     if spec.may_need_sandbox and connection.is_on_this_machine and (why := sandbox.unavailable()):
         raise Invalid(why)
 
@@ -65,8 +77,10 @@ def start(connection: Connection, spec: MissionSpec, in_worktree: bool) -> Itera
 @contextmanager
 def start_continuation(connection: Connection, earlier: str, changes: dict[str, Any]) -> Iterator[StartedMission]:
     """As `start`, for `continue`."""
-    if connection.is_own:  # a server may have external workers instead
-        must_have_model(connection)
+    if connection.is_own and not connection.has_model:  # a server may have external workers instead
+        agent = changes.get("agent") or connection.client.mission(earlier).agent
+        if not connection.client.agent(agent).pays_its_own_way("worker"):
+            must_have_model(connection)
 
     def start_anew(unfinished: UnfinishedRun) -> MissionView:
         try:

@@ -27,6 +27,7 @@ class Guest(Value):
     gateway_variables: Variables = Field(default_factory=dict, description="Likewise, unless it signs in by itself")
     read: Annotated[Items[Argument], Field(description="Paths that it needs beside its program")] = ()
     mode: Annotated[Line | None, Field(description="The session mode to set")] = None
+    asks: Annotated[bool, Field(description="Whether it asks before it runs a command or edits a file")] = True
     session: JsonObject = Field(default_factory=dict, description="The `_meta` of a new or loaded session")
     sign_in: SignIn | None = None
     timeout_s: Annotated[Seconds, Field(description="How long it may be silent")] = 900

@@ -65,7 +65,16 @@ _CODEX = {
     "command": ["codex-acp"],
     "install": "npm install --global @agentclientprotocol/codex-acp",
     "env": ["CODEX_API_KEY", "OPENAI_API_KEY"],
-    "variables": {"NO_BROWSER": "1"},
+    "variables": {
+        "NO_BROWSER": "1",
+        "DEFAULT_AUTH_REQUEST": {"methodId": "api-key"},
+        "CODEX_CONFIG": {
+            "web_search": "disabled",  # its provider would run it, beyond the sandbox's reach
+            "projects": {"${directory}": {"trust_level": "untrusted"}},
+        },
+    },
+    "mode": "agent-full-access",  # its own sandbox cannot start inside another
+    "asks": False,
     "sign_in": {"files": ["~/.codex/auth.json"], "hosts": ["api.openai.com", "auth.openai.com", "chatgpt.com"]},
 }
 

@@ -215,7 +215,13 @@ class Profile(Value):
             raise ValueError("a guest can be only the planner, the worker or the evaluator")
         if self.mcp_servers and self.guest_for("worker"):
             raise ValueError("`mcp_servers` are tools of the built-in worker, and a guest brings its own")
+        if self.limits_tools and not all(guest.asks for guest in self.guests):
+            raise ValueError("`tools` and `require_approval` cannot bind a guest that never asks for permission")
         return self
+
+    @property
+    def limits_tools(self) -> bool:
+        return bool(self.require_approval) or "*" not in self.tools
 
     def guest_for(self, role: ModelRole) -> Guest | None:
         own = self.roles[role].acp if role in self.roles else None

@@ -129,6 +129,7 @@ def test_only_the_host_admin_names_a_guest_or_lends_a_sign_in(server):
     assert refusal(admin.save_agent, {"name": "codex"}).status == 403
     for wrong, why in [
         ({"acp": "nobody"}, "there are: claude-code"),
+        ({"acp": "codex", "require_approval": ["shell"]}, "never asks"),
         ({"acp": {"command": []}}, "command"),
         ({"roles": {"classifier": {"acp": "opencode"}}}, "only the planner"),
         ({"acp": "opencode", "mcp_servers": {"a": {"command": "a"}}}, "brings its own"),
