@@ -45,6 +45,7 @@ NOT_RUN_HERE = {
     ("sandbox", "sh", "undo ID"): "the example on the page of files runs the same commands",
     ("sandbox", "sh", "--allow-host"): "its hosts do not exist; the tests of the network allow their own",
     ("sandbox", "console", "cat .env"): "it is an agent's view; the tests of secrets show it",
+    ("README|guests", "sh", "--agent claude-code"): "tests/agents/guests/test_real_agents.py runs that command",
     ("architecture", "", "─"): "a drawing",
     ("dashboard", "sh", "apt-get"): "it installs system packages, and then runs a part of this suite and a benchmark",
     ("performance", "sh", "bench"): "it takes minutes and installs other engines; tests/test_bench.py runs a small one",
@@ -151,7 +152,7 @@ def test_the_first_mission_runs_and_can_be_looked_at(shell, tmp_path, run, text)
     assert "Ended as satisfied" in printed and "at version 12" in printed
 
 
-@each("sh|console", "Fix the failing tests")
+@each("sh|console", "Fix the failing tests(?!.*--agent)")
 def test_the_failing_tests_are_fixed(shell, with_model, project, text):
     script = text.replace("/path/to/missionlog/.venv/bin", sysconfig.get_path("scripts"))
     assert "+ANSWER = 42" in shell(script, with_model)

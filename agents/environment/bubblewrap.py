@@ -38,6 +38,7 @@ class Bubblewrap(LocalEnvironment):
         self._tools = tools
         self._opened, self._read = opened or job.mission.spec.sandbox or Sandbox(), read
         self.way_out = WayOut(job, data, has_own_network=self._opened.network is not True)
+        self._homes: set[Path] = set()  # of residents
         self._watch = Watch(Limits.of(self._opened, data), self._own_places)
 
     def _own_places(self) -> list[Path]:
@@ -45,6 +46,7 @@ class Bubblewrap(LocalEnvironment):
         return [
             view.real,
             self._tools.own_caches,
+            *self._homes,
             *(mount.source for mount in view.mounts.values() if mount.is_writable),
         ]
 
@@ -93,6 +95,7 @@ class Bubblewrap(LocalEnvironment):
         return [*confined, *script, "--as-pid-1", *self._before_program(), str(_PYTHON), "-I", "-S", str(_SPAWNER)]
 
     async def _prefix_for(self, resident: Resident) -> tuple[list[str], list[Path]]:
+        self._homes.add(resident.home)
         confined = await self._confined(
             self._opened, [resident.home, *resident.write], [*resident.read, *_PYTHON_PARTS]
         )

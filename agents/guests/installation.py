@@ -6,6 +6,7 @@ import shutil
 from pathlib import Path
 from typing import NamedTuple
 
+from missionlog.agents.environment import toolchains
 from missionlog.agents.environment.sandbox import paths_granted
 from missionlog.agents.secrets.known import read_regular
 from missionlog.domain.mission.guest import Guest
@@ -46,7 +47,7 @@ def installation_of(guest: Guest, directory: Path) -> Installation | None:
         return None
     scripts = [word for word in guest.command[1:] if os.path.isabs(word) and os.path.isfile(word)]
     files = paths_granted([program, *scripts], directory)
-    packages = [place for file in files for place in _package_of(file)]
+    packages = [place for file in files for place in _package_of(file, directory)]
     credentials = paths_granted(guest.sign_in.files if guest.sign_in else (), directory)
     read = [*files, *packages, *paths_granted(guest.read, directory)]
     return Installation([program, *guest.command[1:]], read, credentials, _tokens_in(credentials))
@@ -61,9 +62,9 @@ def _lies_in(entry: Path, directory: Path) -> bool:
     return any(Path(os.path.realpath(step)).is_relative_to(directory) for step in (entry, *entry.parents))
 
 
-def _package_of(file: Path) -> list[Path]:
-    """A Node program needs the packages beside its own, and a Python one its virtual environment."""
+def _package_of(file: Path, directory: Path) -> list[Path]:
+    """A Node program needs the packages beside its own. One in a `bin` folder is shown as if that were on PATH."""
     real = file.resolve()
     modules = [folder for folder in real.parents if folder.name == "node_modules"]
-    environments = [each.parent.parent for each in (file, real) if (each.parent.parent / "pyvenv.cfg").exists()]
-    return [*modules[-1:], *environments]
+    folders = os.pathsep.join(str(each.parent) for each in (file, real) if each.parent.name == "bin")
+    return [*modules[-1:], *toolchains.needed(folders, directory, [directory], system=[Path("/usr")])]

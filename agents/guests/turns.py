@@ -64,6 +64,7 @@ class Turns:
         """It gives None if the turn was cancelled because `has_news`."""
         await self._must_be_free_to_go_on()
         self.transcript.begin_turn()
+        self.calls.refusal = None
         self.permissions.is_turn_over, self.wire.heard_at = False, monotonic()
         turn = asyncio.create_task(self.conversation.prompt(text))
         try:

@@ -12,6 +12,7 @@ from missionlog.agents.environment import programs, sandbox
 from missionlog.agents.providers.anthropic import platforms
 from missionlog.cli.local import connection
 from missionlog.client import transport
+from missionlog.domain.mission.known_guests import KNOWN_GUESTS
 from tests.support.commands import Serve
 
 
@@ -82,7 +83,7 @@ def broken_parts(done):
 
 def test_with_nothing_set_only_the_key_is_missing(here):
     done = here("doctor", "--json")
-    states = {part: found["state"] for part, found in done.json.items() if part != "sandbox"}
+    states = {part: found["state"] for part, found in done.json.items() if part not in ("sandbox", *KNOWN_GUESTS)}
     assert (done.code, states.pop("key"), set(states.values())) == (0, "missing", {"ok"})
 
 
@@ -149,3 +150,13 @@ def test_a_server_that_never_answers_is_given_up(here, peers, monkeypatch):
         assert "as after Ctrl-Z" in here("ls").err
     monkeypatch.setenv("MISSIONLOG_URL", peers.silent())
     assert "timed out" in broken_parts(here("doctor", "--json"))["server"]
+
+
+def test_it_says_which_guests_are_installed_and_how_to_get_the_others(here, tmp_path, monkeypatch):
+    for program in ("opencode", "gemini"):
+        (tmp_path / program).touch(0o755)
+    monkeypatch.setenv("PATH", str(tmp_path))
+    monkeypatch.delenv("GEMINI_API_KEY", raising=False)
+    found = here("doctor", "--json").json
+    assert [found[name]["state"] for name in ("opencode", "claude-code", "gemini")] == ["ok", "missing", "missing"]
+    assert "npm install" in found["claude-code"]["detail"] and "no GEMINI_API_KEY" in found["gemini"]["detail"]

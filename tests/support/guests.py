@@ -12,7 +12,7 @@ INSTALLED = Path(__file__).parents[2] / ".tools/guests/node_modules/.bin"  # by 
 
 def scripted(*turns, before="pass", **fields):
     """A profile's `acp`. See `scripted_guest`."""
-    return {"command": [os.path.realpath(sys.executable), str(SCRIPT), before, *turns], **fields}
+    return {"command": [sys.executable, str(SCRIPT), before, *turns], **fields}
 
 
 def path_with_real_guests(path):
