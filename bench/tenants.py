@@ -216,6 +216,11 @@ async def measure(host, log, options):
     return figures, faults
 
 
+def have_equal_shares(workers):
+    first, second = (metrics(worker).get("consumer_partitions") for worker in workers)
+    return first and first == second
+
+
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--workspaces", type=int, default=50)
@@ -226,7 +231,7 @@ def main():
         settings |= {"worker_slots": WORKER_SLOTS, **{f"workspace_{name}": limit for name, limit in LIMITS.items()}}
         roles = (("api", "projections", "relay"), ("worker",), ("worker",))
         api, *workers = [stack.enter_context(Served(settings, each, STEP_S, steps)) for each in roles]
-        patiently(lambda: all(0 < metrics(worker).get("consumer_partitions", 0) < 12 for worker in workers))
+        patiently(lambda: have_equal_shares(workers))
         host, log = stack.enter_context(api.client()), Log(store["database_url"])
         figures, faults = uvloop.run(measure(host, log, options))
         figures["stored_bytes"] = bytes_after_uploading(host)
