@@ -26,8 +26,8 @@ from bench.serving import Http, Refused, Served, new_store, print_figures
 from missionlog.agents.environment import sandbox
 from missionlog.client import ApiError, Client
 from missionlog.domain.billing.ceiling import PlannedCall
-from missionlog.domain.mission.outcomes import Done, Result, Usage
-from missionlog.domain.mission.rules.due import MODEL_TASK
+from missionlog.domain.mission.outcomes import Done, Result, Summary, Usage
+from missionlog.domain.mission.rules.due import MODEL_TASK, SUMMARY
 from tests.support.cluster import metrics, patiently
 from tests.support.kafka import Kafka
 
@@ -42,7 +42,7 @@ FLOOD_CREDITS = 20
 ONE_TASK = {"goal": "One step", "tasks": [{"key": "a"}]}
 WIDE = {"goal": "Flood", "tasks": [{"key": f"t{number}"} for number in range(8)]}
 CANARY = "canary-7f3a9c"
-LEASE_ENDS = ("TaskCompleted", "TaskFailed", "TaskBlocked", "JobReleased")
+LEASE_ENDS = ("TaskCompleted", "TaskFailed", "TaskBlocked", "JobReleased", "SummaryWritten")
 
 
 async def _work(step_s, job):
@@ -55,8 +55,12 @@ async def _work(step_s, job):
     return Done(result=Result(summary="Done"))
 
 
+async def _sum_up(job):
+    return Summary(text="Done")
+
+
 def steps(step_s):
-    return {MODEL_TASK: partial(_work, step_s)}
+    return {MODEL_TASK: partial(_work, step_s), SUMMARY: _sum_up}
 
 
 class Log:
@@ -148,7 +152,7 @@ async def under_a_flood(host, log, others, seconds, name, limits):
     clock_seconds, prefix = int(time.time()) - int(began) + 1, f"mission/{name}/"
     admitted = answers.total() - answers["requests_per_second"]
     used = {
-        "slots": log.peak(prefix, 0, ("TaskStarted",), LEASE_ENDS),
+        "slots": log.peak(prefix, 0, ("TaskStarted", "JobStarted"), LEASE_ENDS),
         "active_missions": log.peak(prefix, 0, ("MissionStarted",), ("MissionEnded",)),
         "requests_per_second": admitted / clock_seconds,
         "credits_per_day": sum(
@@ -229,7 +233,7 @@ def main():
     with new_store() as store, Kafka() as kafka, ExitStack() as stack:
         settings = {**store, "kafka": kafka.bootstrap, "kafka_prefix": f"bench-{time.time_ns()}", "sweep_s": 0}
         settings |= {"worker_slots": WORKER_SLOTS, **{f"workspace_{name}": limit for name, limit in LIMITS.items()}}
-        roles = (("api", "projections", "relay"), ("worker",), ("worker",))
+        roles = (("api", "projections", "relay", "planner"), ("worker",), ("worker",))
         api, *workers = [stack.enter_context(Served(settings, each, STEP_S, steps)) for each in roles]
         patiently(lambda: have_equal_shares(workers))
         host, log = stack.enter_context(api.client()), Log(store["database_url"])

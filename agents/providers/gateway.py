@@ -80,7 +80,10 @@ class Gateway:
 
     async def for_job(self, job: Caller) -> "Gateway":
         """The one place that chooses whose key pays. A workspace's own has its own gate, and never falls back."""
-        value_id = (await job.workspace()).secrets.get(MODEL_KEY)
+        workspace = await job.workspace()
+        if workspace.deleted_at:  # its key has gone with it
+            raise Stop(ProviderRefused(error="the workspace was deleted"))
+        value_id = workspace.secrets.get(MODEL_KEY)
         if value_id is None:
             return self
         if value_id not in self._own:
