@@ -99,8 +99,11 @@ class Bubblewrap(LocalEnvironment):
         confined = await self._confined(
             self._opened, [resident.home, *resident.write], [*resident.read, *_PYTHON_PARTS]
         )
+        return [*confined, *self._before_program()], await self._users_places()
+
+    async def _users_places(self) -> list[Path]:
         shown = await for_jobs.run(self._job.mission.id, sandbox.places_shown, self._opened, self.directory)
-        return [*confined, *self._before_program()], [*shown, *(await self._tools.provisions()).mounts]
+        return [*shown, *(await self._tools.provisions()).mounts]
 
     def _before_program(self) -> list[str]:
         """The last of bubblewrap's options, and the programs that prepare the sandbox from inside."""

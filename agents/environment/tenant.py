@@ -56,6 +56,9 @@ class TenantSandbox(Bubblewrap):
             raise SetupFailed("a workspace's commands need a sandbox, and none can start here; tell the host admin")
         return await super()._before_command()
 
+    async def _users_places(self) -> list[Path]:
+        return []
+
     async def _confined(self, opened: Sandbox, shared: Sequence[Path], read: Sequence[Path]) -> list[str]:
         await self.workplace.before_sandbox()
         view, data = self.workplace.view, self._data.resolve()
@@ -63,7 +66,7 @@ class TenantSandbox(Bubblewrap):
 
 
 def _confine(view: View, data: Path, search_path: str, shared: Sequence[Path], read: Sequence[Path]) -> list[str]:
-    """`shared` and `read` are missionlog's own: a command's scratch folder, and the Python that starts it."""
+    """`shared` and `read` are a command's scratch folder, the Python that starts it, and a guest that was lent."""
     places = dict.fromkeys([*_shown(search_path), *read], "--ro-bind") | dict.fromkeys(shared, "--bind")
     binds = {
         **{Path("/etc", name): ("--ro-bind", _own_file(data, name, text)) for name, text in _OWN_ETC.items()},

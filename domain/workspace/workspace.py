@@ -204,8 +204,12 @@ def remove_agent(workspace: Workspace, name: str, actor: Actor) -> list[Event]:
 
 
 def must_be_allowed_to_use(workspace: Workspace, name: str, actor: Actor) -> None:
-    """The host's own sign-in is lent only by a profile that the host admin has saved."""
-    if name not in workspace.agents and any(guest.sign_in for guest in workspace.agent(name).guests):
+    """The host's programs and its sign-in are lent only by a profile that the host admin has saved."""
+    if name in workspace.agents:
+        return
+    if actor.workspace != HOST_WORKSPACE:
+        actor.must_be_host_admin(f"lend a workspace the built-in agent {name!r}, which is a program of the host's")
+    if any(guest.sign_in for guest in workspace.agent(name).guests):
         actor.must_be_host_admin(f"use the built-in agent {name!r}, as it signs in with the host's credentials")
 
 

@@ -121,12 +121,17 @@ def test_only_the_host_admin_names_a_guest_or_lends_a_sign_in(server):
     admin, spec = server.client_with("admin", "acme"), {"goal": "Go", "worker": "external", "evaluator": "external"}
     for profile in ({"acp": {"command": ["sh"]}}, {"roles": {"evaluator": {"acp": "opencode"}}}):
         assert refusal(admin.save_agent, {"name": "mine", **profile}).status == 403
-    assert admin.start(spec | {"agent": "claude-code", "kind": "goal"})
-    assert "signs in" in str(refusal(admin.start, spec | {"agent": "codex", "kind": "goal"}))
+    operator = server.client_with("operator")
+    assert operator.start(spec | {"agent": "claude-code", "kind": "goal"})
+    assert "lend a workspace" in str(refusal(admin.start, spec | {"agent": "claude-code", "kind": "goal"}))
+    assert "signs in" in str(refusal(operator.start, spec | {"agent": "codex", "kind": "goal"}))
     lent = server.client.save_agent({"name": "codex", "acp": {"like": "codex", "variables": {"A": "b"}}}, "acme")
     assert lent.acp.command == ("codex-acp",) and {"A", "NO_BROWSER"} <= lent.acp.variables.keys()
     assert admin.start(spec | {"agent": "codex", "kind": "goal"})
     assert refusal(admin.save_agent, {"name": "codex"}).status == 403
+    server.client.save_agent({"name": "lent", "acp": scripted("say(run('id -un') + str(model()[0]))")}, "acme")
+    mission = admin.start({"goal": "Go", "agent": "lent", "kind": "goal"})
+    assert admin.wait(mission.id, lambda now: now.tasks[0].ended_at, 90).tasks[0].result.summary == "sandbox\n200"
     for wrong, why in [
         ({"acp": "nobody"}, "there are: claude-code"),
         ({"acp": "codex", "require_approval": ["shell"]}, "never asks"),
