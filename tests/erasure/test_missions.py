@@ -24,17 +24,23 @@ def with_a_snapshot(server, mission):
     eventually(lambda: execute(server, "SELECT 1 FROM missionlog_snapshots"))
 
 
+def owed(server, mission):
+    query = "SELECT event_name FROM missionlog_deliveries WHERE event_id LIKE :id"
+    return {name for (name,) in execute(server, query, id=f"%{mission.id}%")}
+
+
 def test_an_erased_canary_is_in_no_table_or_file_and_the_store_still_verifies(
     any_server, start_server, database_url, home, tmp_path, missionlog
 ):
     server, client = any_server, any_server.client
     client.grant_credits(1000)
-    webhook = client.add_webhook(f"http://127.0.0.1:{free_port()}/down", allow_private=True)
+    client.add_webhook(f"http://127.0.0.1:{free_port()}/down", allow_private=True)
     other = full_of("bystander", server, client)
     given = {f"{CANARY}.txt": client.upload(CANARY.encode()).id}
     shell = server.run(goal="Copy", files=given, tasks=[{"key": "copy", "run": "cat *.txt | tee copy.txt"}])
     mission = full_of(CANARY, server, client)
     with_a_snapshot(server, mission)
+    eventually(lambda: "MissionSettled" in owed(server, mission))
     (tmp_path / "checkpoint").write_bytes(b"".join(client.checkpoint()))
     charged, _ = client.credits().charged, view_rows(server)
     assert {"missionlog_events", "missionlog_blobs", "missionlog_view_missions"} <= tables_with(CANARY, server)
@@ -55,8 +61,7 @@ def test_an_erased_canary_is_in_no_table_or_file_and_the_store_still_verifies(
     assert [row.id for row in client.missions()] == [other.id] and client.mission(other.id) == other
     [download] = [each for each in client.search("FileDownloaded") if each.subject == mission.id]
     assert (download.actor, download.data["name"]) == ("admin", "")
-    owed = execute(server, "SELECT event_name FROM missionlog_deliveries WHERE event_id LIKE :id", id=f"%{mission.id}%")
-    assert {name for (name,) in owed} <= {"MissionErased", "EventErased"} and client.webhook(webhook.id).owed
+    assert eventually(lambda: owed(server, mission)) == {"MissionErased"}
 
     views = view_rows(server)
     assert (missionlog("rebuild").code, view_rows(server)) == (0, views)
