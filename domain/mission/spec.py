@@ -153,7 +153,10 @@ class MissionSpec(Defaults):
     workdir: Argument | None = None
     checkout: Annotated[Argument | None, Field(description="The checkout that `workdir` is a git worktree of")] = None
     files: GivenFiles = Field(default_factory=dict)
-    sandbox: Annotated[Sandbox | Literal[False] | None, BeforeValidator(_on_means_default)] = None
+    sandbox: Annotated[
+        Sandbox | Literal[False] | None,
+        BeforeValidator(_on_means_default, json_schema_input_type=Sandbox | bool | None),
+    ] = None
     setup: Annotated[Argument | None, Field(description="A command that installs what the project needs")] = None
 
     def worker_of(self, task: TaskSpec) -> Worker:

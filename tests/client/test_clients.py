@@ -6,13 +6,14 @@ import subprocess
 import sys
 from contextlib import aclosing
 
+import httpx2
 import pytest
 
-from missionlog.client import ApiError, AsyncClient
+from missionlog.client import ApiError, AsyncClient, Client
 from missionlog.client.blocking import ClientMethod
 from missionlog.client.client import AllCalls
 from tests.support.commands import environment
-from tests.support.servers import EXTERNAL
+from tests.support.servers import EXTERNAL, refusal
 
 SERVERS_PACKAGES = {
     *("anthropic", "cryptography", "eventsourcing", "fastapi", "kafka", "psycopg", "pydantic_settings"),
@@ -70,3 +71,15 @@ def test_a_command_that_has_a_server_loads_none_of_its_packages(server):
         "pydantic_settings",
         "typer",
     }
+
+
+def test_too_many_requests_a_second_are_waited_out_and_other_limits_are_raised():
+    def over(limit):
+        headers = {"Content-Type": "application/problem+json", "Retry-After": "0"}
+        return httpx2.Response(429, json={"detail": "Too much", "limit": limit}, headers=headers)
+
+    answers = [over("requests_per_second"), httpx2.Response(200, json={}), over("active_missions")]
+    with Client("http://127.0.0.1", "token") as client:
+        client._wire.http = httpx2.Client(base_url=client.url, transport=httpx2.MockTransport(lambda _: answers.pop(0)))
+        assert client.send("GET", "/me").json() == {}
+        assert (refusal(client.whoami).retry_after_s, answers) == (0, [])
