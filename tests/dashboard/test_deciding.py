@@ -204,6 +204,9 @@ def test_a_chat_keeps_its_agent_its_memory_its_reasons_and_its_proposal(server, 
     log.get_by_role("link").click()
     link(page, "Conversation").click()
     expect(page.locator(".message.user").last).to_contain_text("Compare two more")
+    [first] = server.client.missions(q="capital")
+    server.client.send("POST", f"/missions/{first.id}/erase", {"copies": "keep"})
+    expect(page.locator(".message.user").first).to_contain_text("How many live there?")
 
 
 def test_a_schedule_is_added_paused_and_deleted(server, visit):

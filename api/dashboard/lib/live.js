@@ -2,7 +2,7 @@
 
 import { getPages } from "./api.js";
 import { useLayoutEffect, useRef, useState } from "./html.js";
-import { onChange } from "./stream.js";
+import { onChange, removals } from "./stream.js";
 
 const RETRY_MS = 2000;
 
@@ -96,6 +96,6 @@ export function useTail(where, subject, after = 0) {
     const { items } = await getPages(where, { after: known.at(-1)?.version ?? after, limit: 1000 });
     return items.length ? [...known, ...items] : known;
   };
-  const { data, error } = useLive(`${where} ${after}`, load, { subject });
+  const { data, error } = useLive(`${where} ${after} ${removals.use()}`, load, { subject });
   return { items: data, error };
 }

@@ -31,8 +31,9 @@ export function go(target) {
   location.hash = target;
 }
 
-/** Like `go`, but with no step for the Back button. */
+/** Like `go`, but with no step for the Back button. It yields to a move whose `hashchange` has yet to arrive. */
 export function replace(target) {
+  if (address(read()) !== address(route.get())) return;
   history.replaceState(null, "", target);
   route.set(read());
 }

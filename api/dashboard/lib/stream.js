@@ -8,6 +8,9 @@ const RETRY_MS = [250, 500, 1000, 2000, 3000];
 
 export const connection = store("connecting");
 
+/** How many purges and erasures have been heard of. What is kept from earlier reads must not outlast one. */
+export const removals = store(0);
+
 const listeners = new Set();
 
 /** The listener is given the id of what changed, or nothing when anything may have. Returns how to stop. */
@@ -37,6 +40,7 @@ async function listen(stopped, onOpen) {
     const lines = (unfinished + chunk.value).split("\n");
     unfinished = lines.pop();
     const events = lines.filter((line) => line.startsWith("data:")).map((line) => JSON.parse(line.slice(5)));
+    if (events.some(({ type }) => /Erased$|Purged$/.test(type))) removals.set(removals.get() + 1);
     for (const subject of new Set(events.map((event) => event.subject))) announce(subject);
   }
 }

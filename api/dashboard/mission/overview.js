@@ -40,6 +40,12 @@ export function Overview({ mission }) {
   `;
 }
 
+/** What a guest that signs in by itself says it has used. It counts in the budget, and is in no other figure. */
+function reportedFacts({ reported }) {
+  if (!reported) return {};
+  return { "By the guest's own report": `${short(reported.tokens)} tokens, ${credits(reported.credits)} credits` };
+}
+
 function Figures({ mission }) {
   const { tasks, budget, tokens_used, iteration, max_iterations } = mission;
   const done = tasks.filter(({ status }) => status === "completed").length;
@@ -57,6 +63,7 @@ function Figures({ mission }) {
     Credits: mission.budget_credits
       ? share("Budget spent", Number(mission.known_credits), Number(mission.budget_credits), credits, "blue")
       : cost(mission),
+    ...reportedFacts(mission),
     Elapsed: html`<${Elapsed} from=${mission.created_at} to=${mission.replayed && mission.updated_at} />`,
   };
   return html`<${Facts} look="tiles" facts=${facts} />`;
@@ -71,6 +78,7 @@ function Results({ mission }) {
     Quality: percent(result.quality),
     Tokens: short(result.tokens),
     Credits: cost(mission),
+    ...reportedFacts(mission),
     Artifacts: whole(sum(Object.values(result.artifacts))),
   };
   const note = !settled && "The last jobs are still finishing";
@@ -114,7 +122,6 @@ export function VerdictText({ verdict: { explanation, demoted, guidance }, rubri
 }
 
 function Details({ mission }) {
-  const { reported } = mission;
   const facts = {
     Id: html`<code>${mission.id}</code>`,
     Kind: words(mission.kind),
@@ -122,7 +129,6 @@ function Details({ mission }) {
     "Waits for": mission.waiting_for.length > 0 && html`<${Prose} text=${mission.waiting_for.join("\n")} lines=${3} />`,
     "At once": `Up to ${counted(mission.max_parallel, "task")}`,
     "Planning, judging": `${credits(mission.planning_credits)} credits`,
-    "Guests report": reported && `${short(reported.tokens)} tokens, ${credits(reported.credits)} credits, not billed`,
     Channel: mission.notify,
     Directory: mission.workdir && html`<code>${mission.workdir}</code>`,
   };

@@ -66,7 +66,10 @@ export function MissionPage({ place }) {
     document.title = mission ? `${mission.title} · missionlog` : "missionlog";
     return () => (document.title = "missionlog");
   }, [mission?.title]);
-  useLayoutEffect(() => void body.current?.scrollTo(0, 0), [place.tab]);
+  useLayoutEffect(() => {
+    body.current?.scrollTo(0, 0);
+    document.querySelector(".tabs [aria-current]")?.scrollIntoView({ block: "nearest", inline: "center" });
+  }, [place.tab, Boolean(mission)]);
 
   const back = html`
     <a class="back narrow-only" href=${address({ view, agent, q })} aria-label="Back to the list">

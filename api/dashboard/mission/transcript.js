@@ -14,7 +14,8 @@ import { namer } from "./tasks.js";
 const POLL_MS = 1000;
 const FIRST_PAGE = 40; // so that something shows soon
 const PAGE = 500;
-const ROWS_A_GROUP = 10;
+const GROUP_SIZES = [60, 3]; // in rows
+const ROWS_AT_ONCE = 12;
 const ROW_HEIGHT = 60; // a guess, in pixels
 const FEW_MATCHES = 5;
 
@@ -117,20 +118,29 @@ function Entries({ mission, job, call, find, choice, followsAtFirst = false }) {
   `;
 }
 
+/** All that can change in rows that have been drawn. */
+function versionOf(rows, { target, unanswered, opensMatches }) {
+  const state = ({ type, result }) => type === "call" && (result ? true : unanswered);
+  const states = rows.map(({ entry, parts, pattern }) => [entry.number, pattern, parts.map(state)]);
+  return `${target} ${opensMatches} ${states}`;
+}
+
+/** In groups within groups, so that there are few gaps to watch, and little to draw when one is filled. */
+function lazily(rows, [size, ...smaller], isFirst, more) {
+  if (!size) return rows.map((row) => html`<${Row} key=${row.entry.number} row=${row} ...${more} />`);
+  return inGroups(rows, size).map((group, index) => {
+    const isAtTop = isFirst && index * size < ROWS_AT_ONCE;
+    const lazy = {
+      height: group.length * ROW_HEIGHT,
+      atOnce: isAtTop || group.some((row) => hasCall(row, more.target)),
+      draw: () => lazily(group, smaller, isAtTop, more),
+      version: versionOf(group, more),
+    };
+    return html`<${Lazy} key=${group[0].entry.number} ...${lazy} />`;
+  });
+}
+
 function Session({ rows, title, isFirst, more }) {
-  return html`
-    <div class="session">
-      ${title && html`<h2>${title}</h2>`}
-      ${inGroups(rows, ROWS_A_GROUP).map((group, index) => {
-        const draw = () => group.map((row) => html`<${Row} key=${row.entry.number} row=${row} ...${more} />`);
-        const atOnce = (isFirst && index === 0) || group.some((row) => hasCall(row, more.target));
-        return html`<${Lazy}
-          key=${group[0].entry.number}
-          height=${group.length * ROW_HEIGHT}
-          atOnce=${atOnce}
-          draw=${draw}
-        />`;
-      })}
-    </div>
-  `;
+  const heading = title && html`<h2>${title}</h2>`;
+  return html`<div class="session">${heading}${lazily(rows, GROUP_SIZES, isFirst, more)}</div>`;
 }

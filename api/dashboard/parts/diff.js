@@ -1,10 +1,13 @@
 // Lines of a file, or of a change to one.
 
-import { html, useMemo } from "../lib/html.js";
+import { html } from "../lib/html.js";
 import { Exact, useFirst } from "./blocks.js";
+import { inGroups, Lazy } from "./long.js";
 
 const LOOKS = { "+": "added green", "-": "removed red", "@": "gap", "\\": "gap" };
-const LINES_AT_FIRST = 150;
+const LINES_AT_FIRST = 300;
+const LINES_A_GROUP = 30;
+const LINE_HEIGHT = 18.6; // in pixels, if it does not wrap
 
 /** A line is `{ sign, text, before, after }`, where the last two are its numbers. */
 export function linesOfHunks(hunks) {
@@ -39,6 +42,13 @@ export function Lines({ lines, numbered = false }) {
 
 export function Diff({ lines }) {
   const [first, more] = useFirst(lines, LINES_AT_FIRST);
-  const drawn = useMemo(() => html`<${Lines} lines=${first} numbered />`, [lines, first.length]);
-  return html`${drawn}${more}`;
+  return html`
+    <div class="diff">
+      ${inGroups(first, LINES_A_GROUP).map((group) => {
+        const draw = () => html`<${Lines} lines=${group} numbered />`;
+        return html`<${Lazy} height=${group.length * LINE_HEIGHT} draw=${draw} version=${lines} />`;
+      })}
+    </div>
+    ${more}
+  `;
 }

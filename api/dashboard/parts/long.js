@@ -1,6 +1,6 @@
 // Lists that are too long to draw at once.
 
-import { html, useLayoutEffect, useRef, useState } from "../lib/html.js";
+import { html, useLayoutEffect, useMemo, useRef, useState } from "../lib/html.js";
 
 const AHEAD = "1200px";
 
@@ -10,23 +10,44 @@ export function inGroups(items, size) {
   return Array.from({ length: Math.ceil(items.length / size) }, (_, at) => items.slice(at * size, (at + 1) * size));
 }
 
-/** A gap of about `height` pixels until it comes near the view, and from then on what `draw` gives. */
-export function Lazy({ height, atOnce, draw }) {
+// The gaps that are near the view. One is filled in each frame, as several at once would make scrolling stutter.
+const waiting = new Set();
+let isFilling = false;
+
+function fillNext() {
+  const [fill] = waiting;
+  waiting.delete(fill);
+  fill?.();
+  isFilling = waiting.size > 0;
+  if (isFilling) requestAnimationFrame(fillNext);
+}
+
+/**
+ * A gap of about `height` pixels until it comes near the view, and from then on what `draw` gives. If `version` is
+ * given, it is drawn again only when that changes.
+ */
+export function Lazy({ height, atOnce, draw, version = {} }) {
   const [box, wasDrawn] = [useRef(null), useRef(false)];
   const [isNear, setNear] = useState(false);
   wasDrawn.current ||= isNear || atOnce;
   useLayoutEffect(() => {
     if (wasDrawn.current) return;
-    const notice = (changes) => changes.some(({ isIntersecting }) => isIntersecting) && setNear(true);
+    const fill = () => setNear(true);
+    function notice(changes) {
+      if (changes.at(-1).isIntersecting) waiting.add(fill);
+      else waiting.delete(fill);
+      if (!isFilling && waiting.size) isFilling = Boolean(requestAnimationFrame(fillNext));
+    }
     const observer = new IntersectionObserver(notice, { root: scrollerOf(box.current), rootMargin: AHEAD });
     observer.observe(box.current);
-    return () => observer.disconnect();
+    return () => {
+      observer.disconnect();
+      waiting.delete(fill);
+    };
   }, [wasDrawn.current]);
-  return html`
-    <div ref=${box} class="lazy" style=${{ height: wasDrawn.current ? "" : `${height}px` }}>
-      ${wasDrawn.current && draw()}
-    </div>
-  `;
+  const content = useMemo(() => wasDrawn.current && draw(), [wasDrawn.current, version]);
+  const style = wasDrawn.current ? { containIntrinsicBlockSize: `auto ${height}px` } : { height: `${height}px` };
+  return html`<div ref=${box} class=${wasDrawn.current ? "drawn" : ""} style=${style}>${content}</div>`;
 }
 
 /** A ref for what a link points to. While `isTarget`, and again when `also` changes, it is brought into view. */

@@ -8,6 +8,7 @@ import { Lines, signed } from "./diff.js";
 const EDITS = [
   ["old", "new"],
   ["old_string", "new_string"],
+  ["oldString", "newString"],
 ];
 
 const isText = (value) => typeof value === "string";

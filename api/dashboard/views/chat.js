@@ -1,5 +1,5 @@
 import { get, path } from "../lib/api.js";
-import { html, useState } from "../lib/html.js";
+import { html, useRef, useState } from "../lib/html.js";
 import { useLive, usePages, useTail } from "../lib/live.js";
 import { address, go } from "../lib/route.js";
 import { identity, mayOperate } from "../lib/session.js";
@@ -64,6 +64,9 @@ function Conversation({ name }) {
   const { data: mission } = useLive(name, async () => hasRun && readRun(name), { also: hasRun, restMs: 300 });
   const [agent, choose] = useAgent(name, messages.items?.findLast((each) => each.agent)?.agent ?? mission?.agent);
   const agents = useNames("agents");
+  // Nothing is sent before the agent is known. The box then stays, with its draft, while the messages are read again.
+  const isReady = useRef(false);
+  isReady.current ||= Boolean(messages.items);
   const begin = () => go(addressOf(`chat-${Date.now().toString(36)}`));
 
   return html`
@@ -79,7 +82,7 @@ function Conversation({ name }) {
       </div>
       <${Messages} ...${messages}>${mission && html`<${Run} key=${mission.id} mission=${mission} />`}<//>
       ${
-        messages.items &&
+        isReady.current &&
         html`
           <${Composer} conversation=${name} agent=${agent}>
             <select aria-label="Agent" value=${agent} onChange=${(event) => choose(event.target.value)}>
