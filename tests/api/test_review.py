@@ -49,7 +49,8 @@ def test_a_command_is_refused_if_what_its_sender_saw_has_changed(server):
     assert [task.status for task in client.tasks(mission.id)] == ["completed", "blocked", "cancelled"]
 
 
-def test_spend_stays_on_its_day_and_what_is_known_of_it_is_counted(server):
+def test_spend_stays_on_its_day_and_what_is_known_of_it_is_counted(start_server, database_url):
+    server = start_server(database_url=database_url)
     client, mission = server.client, batch(server, {"key": "a"}, {"key": "b"}, {"key": "c"})
     client.complete(server.claim("task", mission), {}, {"input_tokens": 100_000})
     first = client.mission(mission.id).credits
@@ -64,7 +65,8 @@ def test_spend_stays_on_its_day_and_what_is_known_of_it_is_counted(server):
         assert (shown.credits, shown.known_credits) == (None, first + least)
 
 
-def test_a_transcript_is_followed_across_sessions_with_nothing_missed_or_repeated(server):
+def test_a_transcript_is_followed_across_sessions_with_nothing_missed_or_repeated(start_server, database_url):
+    server = start_server(database_url=database_url)
     tasks = [{"key": f"t{number}", "run": f"echo {number}"} for number in range(1, 12)]
     client, mission = server.client, server.run(goal="Count", tasks=tasks, max_parallel=1)
     route = f"/missions/{mission.id}/entries"

@@ -11,7 +11,7 @@ export class ApiError extends Error {
   }
 
   get mayPass() {
-    return !this.status || this.status >= 500;
+    return !this.status || this.status === 429 || this.status >= 500;
   }
 }
 

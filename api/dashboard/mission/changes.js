@@ -24,7 +24,7 @@ export function Changes({ mission, place }) {
   return html`
     <${Undone} mission=${mission} />
     <${Checks} mission=${mission} place=${place} />
-    <${Files} key=${task?.number} mission=${mission} task=${task} target=${place.path} />
+    <${Files} mission=${mission} task=${task} target=${place.path} />
   `;
 }
 
@@ -34,7 +34,7 @@ function Files({ mission, task, target }) {
     const query = { task_number: task?.number, at };
     return { query, ...(await getPages(path("missions", id, "changes"), { ...query, net: true, limit: 1000 })) };
   }
-  const { data, error } = useLive(id, read, { subject: false, also: files_version });
+  const { data, error } = useLive(`${id} ${task?.number}`, read, { subject: false, also: files_version });
   const [wanted, setWanted] = useState("");
   const { items: every = [], query } = data ?? {}; // in a replay, the list may be a step behind `at`
   const changes = every.filter((change) => change.path.toLowerCase().includes(wanted.toLowerCase()));

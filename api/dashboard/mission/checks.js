@@ -1,7 +1,7 @@
 // Each `run` check's tests, before any work and at the latest verdict.
 
 import { path } from "../lib/api.js";
-import { html, useState } from "../lib/html.js";
+import { html, useRef, useState } from "../lib/html.js";
 import { usePages } from "../lib/live.js";
 import { Awaited, Facts, Fold, More, Prose, SearchBox, Section, Table } from "../parts/blocks.js";
 import { Badge, Mark } from "../parts/status.js";
@@ -37,6 +37,8 @@ function Tests({ mission, id, check, graded, named = "" }) {
   const query = { q: wanted, at: mission.at, limit: 25 };
   const also = `${mission.verdict_version} ${mission.jobs_running}`; // the first run is a job
   const { first, items, error, showMore } = usePages(where, query, { subject: false, also });
+  const hasTests = useRef(false); // so that the search box stays, and keeps the focus, while it is answered
+  hasTests.current ||= items?.length > 0;
   const output = (text) => text && html`<${Prose} text=${text} lines=${4} code />`;
   const search = html`<${SearchBox} label="Find a test" value=${wanted} onChange=${setWanted} />`;
   const facts = {
@@ -47,7 +49,7 @@ function Tests({ mission, id, check, graded, named = "" }) {
   };
   return html`
     <${Facts} facts=${facts} />
-    ${(wanted || items?.length > 0) && html`<div class="filters">${search}</div>`}
+    ${(wanted || hasTests.current) && html`<div class="filters">${search}</div>`}
     ${!items && html`<${Awaited} error=${error} />`}
     ${items?.length === 0 && wanted && html`<p class="none muted">No test of this check matches.</p>`}
     ${

@@ -31,7 +31,7 @@ function Conversations({ current }) {
       ${items.map(
         ({ name, title, updated_at }) => html`
           <a key=${name} class="row" href=${addressOf(name)} aria-current=${name === current ? "true" : undefined}>
-            <strong class="clip" title=${title}>${title}</strong>
+            <strong class="clip" title=${title}>${title || name}</strong>
             <span class="row-facts"><span class="clip">${name}</span><${Ago} time=${updated_at} /></span>
           </a>
         `,
