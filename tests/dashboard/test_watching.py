@@ -96,9 +96,9 @@ def test_results_artifacts_transcripts_stalls_and_experiments_are_shown(server, 
     dots = page.get_by_role("figure", name="Best score so far").get_by_role("img")
     expect(dots).to_have_count(4)
     assert [dot.get_attribute("title")[-1] for dot in dots.all()] == ["1", "2", "2", "3"]
-    expect(group(page, "Measurements").locator("tbody tr").nth(1).locator("td:nth-child(n+4)")).to_have_text(
-        ["0", "\u2013", "0"]
-    )
+    expect(
+        group(page, "Measurements").locator("tbody tr").nth(1).locator("td:nth-child(n+3):not(:last-child)")
+    ).to_have_text(["0", "\u2013", "0"])
     Audit(page)("research")
     link(group(page, "Measurements"), "undo").click()
     expect(section(page, "Command")).to_contain_text("echo 0")

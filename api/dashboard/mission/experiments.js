@@ -60,16 +60,16 @@ export function Experiments({ mission }) {
 function Measurements({ mission }) {
   const [experiments, more] = useFirst(mission.research.experiments, 100);
   return html`
-    <${Table} label="Measurements" columns=${["Experiment", "Outcome", "Why", "Score", "Held out", "Credits"]}>
+    <${Table} label="Measurements" columns=${["Experiment", "Outcome", "Score", "Held out", "Credits", "Why"]}>
       ${experiments.map(
         (experiment) => html`
           <tr key=${experiment.task}>
             <th scope="row"><a class="clip" href=${atTask(experiment.task)}>${experiment.key}</a></th>
             <td><${Badge} status=${outcomeOf(experiment)} /></td>
-            <td class="grow muted"><${Prose} text=${experiment.reason} lines=${2} /></td>
             <td>${number(experiment.measurement.score)}</td>
             <td>${number(experiment.measurement.holdout)}</td>
             <td>${mission.everyTask[experiment.task - 1] && cost(mission.everyTask[experiment.task - 1])}</td>
+            <td class="grow muted"><${Prose} text=${experiment.reason} lines=${2} /></td>
           </tr>
         `,
       )}
