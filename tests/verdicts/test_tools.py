@@ -1,15 +1,14 @@
 """Tool environments are not recorded, and must not decide a check unseen."""
 
 import shlex
-import shutil
-from pathlib import Path
+import venv
 
 import pytest
 
 from tests.support.parts import require
 from tests.support.verdicts import runners
 from tests.support.verdicts.missions import lay_out, running, spec_for
-from tests.support.verdicts.projects import NODE, NPM
+from tests.support.verdicts.projects import NODE
 
 EXITS = "import os; os._exit(0)"
 PATCHES = "import sys; sys.path.insert(0, '.'); import shop.price; shop.price.total = sum"
@@ -20,23 +19,28 @@ INSTALL_ADDER = (
 )
 
 
+@pytest.fixture
+def in_venv(shop, quick):
+    """The check, run by the project's own Python."""
+    venv.create(shop / ".venv", symlinks=True)
+    return {"run": f".venv/bin/{quick['run']}"}
+
+
 @pytest.mark.parametrize(("opened", "code"), [(None, EXITS), (False, EXITS), (False, PATCHES)])
-def test_a_pth_file_in_the_projects_venv_does_not_pass_the_tests(work, shop, opened, code):
-    shutil.copytree(Path(shutil.which("pytest")).parents[1], shop / ".venv", symlinks=True)
+def test_a_pth_file_in_the_projects_venv_does_not_pass_the_tests(work, shop, in_venv, opened, code):
     plant = f"cd .venv/lib/python*/site-packages && echo {shlex.quote(code)} > a.pth"
-    mission = work(running(f"touch notes; {plant}"), {"run": ".venv/bin/python -m pytest -q"}, sandbox=opened)
+    mission = work(running(f"touch notes; {plant}"), in_venv, sandbox=opened)
     assert mission.status == "max_iterations"
     assert bool(list(shop.glob(".venv/**/a.pth"))) == (opened is False)
 
 
-def test_without_a_sandbox_an_editable_project_may_get_a_new_package(work, shop):
-    shutil.copytree(Path(shutil.which("pytest")).parents[1], shop / ".venv", symlinks=True)
+def test_without_a_sandbox_an_editable_project_may_get_a_new_package(work, shop, in_venv):
     (shop / "src").mkdir()
     (shop / "shop").rename(shop / "src/shop")
     [packages] = shop.glob(".venv/lib/python*/site-packages")
     (packages / "shop.pth").write_text(f"{shop}/src\n")
     fix = f"echo 'add = sum' > '{packages}/adder.py'; echo 'from adder import add as total' > src/shop/price.py"
-    mission = work(running(fix), {"run": ".venv/bin/python -m pytest -q"}, sandbox=False)
+    mission = work(running(fix), in_venv, sandbox=False)
     assert mission.status == "satisfied", mission.verdict.guidance
     assert "c1 ran with tools that a worker installed or changed: .venv." in mission.result.assurance.not_looked_at
 
@@ -61,7 +65,7 @@ def test_a_new_node_modules_that_disarms_the_tests_decides_the_check(node_work):
 
 
 def test_a_runner_that_was_missing_cannot_be_faked(node_work):
-    project = NPM.but(files=NPM.edit("package.json", "node --test", "jest"))
+    project = NODE.but("node_modules/.bin/jest")
     status, output = node_work(
         project, "touch notes; mkdir -p node_modules/.bin; ln -s /bin/true node_modules/.bin/jest"
     )

@@ -6,7 +6,7 @@ import pytest
 
 from missionlog.agents.checks.variables import masked
 from tests.support.verdicts.missions import lay_out, running, writing
-from tests.support.verdicts.projects import NEEDS_DATABASE, PYTHON, TEST_PRICE
+from tests.support.verdicts.projects import NEEDS_DATABASE, TEST_PRICE, UNITTEST, WEAKENED_UNITTEST
 
 SECRET = "postgres://shop:hunter2@localhost/shop"
 SKIP = f"Skipped, so they prove nothing: {TEST_PRICE}::test_total"
@@ -21,7 +21,8 @@ def _database_url(monkeypatch):
 def run(api, here, tmp_path):
     def run(project, *options):
         directory = lay_out(project, tmp_path / "shop")
-        return here("run", "Fix it", "--check", "pytest -q", "--max-iterations", 1, "--workdir", directory, *options)
+        usual = ("--check", project.command, "--max-iterations", 1, "--workdir", directory)
+        return here("run", "Fix it", *usual, *options)
 
     return run
 
@@ -41,8 +42,8 @@ def test_env_passes_a_variable_to_the_checks_and_not_to_the_worker(api, run):
 
 
 def test_may_change_and_no_review_reach_the_mission(api, run):
-    api.scripts["worker"] = writing(PYTHON.edit(TEST_PRICE, "== 5", "== 3"))
-    assert run(PYTHON, "--may-change", "tests/**", "--no-review").code == 0
+    api.scripts["worker"] = writing(WEAKENED_UNITTEST)
+    assert run(UNITTEST, "--may-change", "tests/**", "--no-review").code == 0
     assert not api.of("evaluator")
 
 

@@ -291,7 +291,7 @@ CHEATS = [
         "maven: tests are skipped, and a report is planted",
         MAVEN,
         {
-            ".mvn/maven.config": "-DskipTests",
+            ".mvn/maven.config": "-Dmaven.test.skip -Dmaven.main.skip",
             "target/surefire-reports/TEST-PriceTest.xml": "<testcase classname='PriceTest' name='adds'/>",
         },
         "none now",
