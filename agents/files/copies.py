@@ -37,7 +37,17 @@ class Bind:
 class PrivateCopy:
     """`MissionFiles` opens it. Its methods may be called from any thread, also while commands run in it."""
 
-    def __init__(self, slot: Slot, directory: Disk, layout: Layout, left_out: list[Unrecorded], owner: str | None):
+    def __init__(
+        self,
+        slot: Slot,
+        directory: Disk,
+        layout: Layout,
+        left_out: list[Unrecorded],
+        owner: str | None,
+        data: str | None,
+    ):
+        """`data` is the path of missionlog's data directory, if that lies in the directory."""
+        self._data = data
         self.slot, self.owner, self.path = slot, owner, slot.folder / "tree"
         self._left_out = left_out  # of the directory
         self._directory, self._environments = directory, slot.folder.parent.parent / "environments"
@@ -61,7 +71,7 @@ class PrivateCopy:
 
     def unrecorded(self) -> list[Unrecorded]:
         """What is in the copy, as of the last `changes`, that no merge will carry. Caches are not worth a mention."""
-        mounted = self._mounted()
+        mounted = {*self._mounted(), self._data}
         found = self.tracker.unrecorded()
         return [each for each in found if each.reason != "cache" and each.path not in mounted]
 
@@ -78,6 +88,13 @@ class PrivateCopy:
                     if self._make_mount_point(path, stat.S_IFMT(bind.source.lstat().st_mode)):
                         found += [bind, *self._covers_inside(path, bind)]
         return found
+
+    def data_to_hide(self) -> list[Bind]:
+        """As `binds`, for a data directory in the directory. A sandbox covers it, and shows a job's folders in it."""
+        with self.tracker.lock, suppress(PermissionError), unless_gone():
+            if self._data and self._make_mount_point(self._data, stat.S_IFDIR):
+                return [Bind(place := self._directory.place(self._data), place, writable=False)]
+        return []
 
     def _covers_inside(self, path: str, bind: Bind) -> list[Bind]:
         """Stand-ins for the secrets in a folder of the person's that is shown as it is."""

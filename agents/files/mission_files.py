@@ -304,7 +304,7 @@ class MissionFiles:
         with ExitStack() as on_error:
             on_error.callback(slot.lock.release)
             on_error.callback(slot.empty_unless_owned)  # what is half made must not stand in the next attempt's way
-            copy = PrivateCopy(slot, self._for_agents, self._layout(), left_out, owner)
+            copy = PrivateCopy(slot, self._for_agents, self._layout(), left_out, owner, self._in_directory(self._data))
             on_error.callback(copy.tracker.close)
             if not (slot.is_intact() and copy.tracker.resume(recorded)):
                 slot.set_owner(None)

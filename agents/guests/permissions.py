@@ -7,6 +7,7 @@ from acp import schema
 
 from missionlog.agents.guests.tool_calls import GuestCall
 from missionlog.agents.guests.transcript import Transcript
+from missionlog.agents.job import Job
 from missionlog.agents.providers.errors import Stop
 from missionlog.agents.providers.gate import SHARE_FOR_WAITING
 from missionlog.agents.roles.chat import Chat
@@ -103,12 +104,22 @@ class Permissions:
         return approval
 
 
+def still_asked(job: Job) -> NeedsApproval | None:
+    for approval in list(waits.approvals_of(job.mission, job.id).values())[-1:]:
+        if approval.status == "pending":
+            asked = approval.request
+            return NeedsApproval(calls=(ToolCall(id=asked.call, tool=asked.tool, payload=asked.payload),))
+    return None
+
+
 def used_by(chat: Chat) -> set[str]:
     return {entry.data["approval"] for entry in chat.entries if "approval" in entry.data}
 
 
 def in_words(approval: Approval) -> str:
     call = f"{approval.request.tool} with {clipped(as_data(approval.request.payload), 20_000)}"
+    if approval.status == "pending":
+        return f"Your call of {call} was not run, as it still waits for approval. If you need it, make it again."
     if approval.status == "approved":
         return f"A person has approved your call of {call}. It has not been run: make exactly that call again."
     reason = approval.decision.reason if approval.decision else ""

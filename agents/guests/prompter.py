@@ -97,9 +97,9 @@ class GuestPrompter(Prompter):
         return conflicts and paragraphs(prompt("worker_conflict"), quoted("conflicts", conflicts))
 
     def _decisions(self) -> list[str]:
-        """Those that were made while the guest was not running."""
+        """On the calls that it was not given an answer to."""
         used, approvals = used_by(self._chat), waits.approvals_of(self._job.mission, self._job.id).values()
-        return [in_words(each) for each in approvals if each.decision and each.request.approval not in used]
+        return [in_words(each) for each in approvals if each.status != "void" and each.request.approval not in used]
 
     def _steps_so_far(self) -> str:
         steps = []

@@ -5,6 +5,7 @@ from itertools import takewhile
 from missionlog.agents.environment.base import Environment
 from missionlog.agents.environment.host import Host
 from missionlog.agents.files.pool import for_jobs
+from missionlog.agents.guests.permissions import still_asked
 from missionlog.agents.guests.prompter import GuestPrompter
 from missionlog.agents.guests.results import result_in
 from missionlog.agents.guests.turns import TurnEnd
@@ -31,6 +32,8 @@ async def work(job: Job, gateway: Gateway, host: Host, environment: Environment)
     while True:
         visit = Visit(guest, chat, environment, host.config.home)
         if (words := _handed_in(chat, prompter)) is None:
+            if waiting := still_asked(job):  # it was stopped while it waited, and could only ask again
+                return waiting
             end = await _take_turns(visit, prompter)
             if why := _SHORT_OF_A_RESULT.get(end.stop_reason):
                 return Failed(error=why, retry=end.stop_reason != "refusal")

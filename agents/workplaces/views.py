@@ -47,6 +47,6 @@ def furnish(copy: PrivateCopy, job: Job, commit: str | None, *, is_bound: bool) 
 def view_of(copy: PrivateCopy, job: Job, outside: dict[Path, Path], *, is_bound: bool) -> View:
     """Nothing may be running in the copy."""
     directory = job.directory.resolve()
-    binds = copy.binds()[1:] if is_bound else copy.links()
+    binds = [*copy.binds()[1:], *copy.data_to_hide()] if is_bound else copy.links()
     mounts = {Path(os.path.relpath(bind.target, directory)): Mount(bind.source, bind.writable) for bind in binds}
     return View(copy.path, shown_at(job) if is_bound else copy.path, directory, mounts, outside)

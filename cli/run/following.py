@@ -112,9 +112,18 @@ class MissionWatcher:
                 self._clear_view()
                 self._was_asked = True
                 Question(self._client, self.output, mission, lambda: bool(self._signals)).ask()
-            elif not is_driven_now or (question_of(mission) and not mission.jobs_running and not self._stays):
+            elif not is_driven_now or (question_of(mission) and not self._stays and not self._is_at_work(mission)):
                 return
             time.sleep(max(pause_s, breather_s))
+
+    def _is_at_work(self, mission: MissionView) -> bool:
+        """A guest keeps its job for a while when it asks for approval, and does nothing meanwhile."""
+        if not (mission.jobs_running and mission.open_approvals and "worker" in mission.guests):
+            return bool(mission.jobs_running)
+        asking = {approval.task for approval in self._client.approvals(mission.id, "pending")}
+        return len(mission.jobs_running) > sum(
+            task.status == "running" and task.key in asking for task in mission.tasks
+        )
 
     def _refresh(self, mission_id: str) -> MissionView:
         """A server or a database that restarts does not end the command."""
@@ -161,11 +170,12 @@ class MissionWatcher:
         if self._watches or self._signals[0] != signal.SIGINT:
             return True
         if self._is_pausing:
-            return len(self._signals) > 1 or not mission.jobs_running
+            return len(self._signals) > 1 or not self._is_at_work(mission)
         self._is_pausing = True
-        if not mission.open_approvals or mission.jobs_running:  # otherwise it stands still already
+        is_at_work = self._is_at_work(mission)
+        if not mission.open_approvals or is_at_work:  # otherwise it stands still already
             with unless_too_late():
                 self._client.pause(mission.id, "Ctrl-C")
-        if mission.jobs_running:
+        if is_at_work:
             self._warn("Running tasks will finish first. Press Ctrl-C again to leave now.")
         return False

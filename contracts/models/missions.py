@@ -150,6 +150,7 @@ class MissionView(MissionCard):
     max_parallel: int
     strict_budget: bool
     planning_credits: Credits | None  # the part of `credits` that planning and judging cost
+    guests: dict[str, str] = Field(default_factory=dict)  # the program of each role that has one
     reported: ReportedSpend | None = None  # no part of `tokens_used` or `credits`
     estimate: Credits
     proposal: Proposal | None

@@ -16,6 +16,7 @@ class SignIn(Value):
 
     files: Annotated[Items[Argument], Field(description="Its credentials, which it may renew")] = ()
     hosts: Items[HostName] = ()
+    reports_cost: Annotated[bool, Field(description="Without that, a budget in money is refused")] = True
 
 
 class Guest(Value):

@@ -75,7 +75,11 @@ _CODEX = {
     },
     "mode": "agent-full-access",  # its own sandbox cannot start inside another
     "asks": False,
-    "sign_in": {"files": ["~/.codex/auth.json"], "hosts": ["api.openai.com", "auth.openai.com", "chatgpt.com"]},
+    "sign_in": {
+        "files": ["~/.codex/auth.json"],
+        "hosts": ["api.openai.com", "auth.openai.com", "chatgpt.com"],
+        "reports_cost": False,
+    },
 }
 
 _GEMINI = {
@@ -83,7 +87,7 @@ _GEMINI = {
     "install": "npm install --global @google/gemini-cli",
     "env": ["GEMINI_API_KEY"],
     "variables": {"NO_BROWSER": "1"},
-    "sign_in": {"hosts": ["generativelanguage.googleapis.com"]},
+    "sign_in": {"hosts": ["generativelanguage.googleapis.com"], "reports_cost": False},
 }
 
 KNOWN_GUESTS: dict[str, dict[str, Any]] = {

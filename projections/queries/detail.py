@@ -10,6 +10,7 @@ from missionlog.domain.mission.rules.assurance import assurance_of
 from missionlog.domain.mission.rules.lifecycle import result_of
 from missionlog.domain.mission.rules.research import branch_of
 from missionlog.domain.mission.rules.undo import standing_undos
+from missionlog.domain.mission.spec import GUEST_ROLES
 from missionlog.domain.mission.state.graph import Task
 from missionlog.domain.mission.state.mission import Mission
 from missionlog.domain.shared.wording import brief
@@ -46,6 +47,7 @@ def show(mission: Mission, messages: slice = EVERY) -> m.MissionView:
         known_credits=credits.known_total(mission) if cost is None else cost,
         tasks_running=mission.graph.running,
         planning_credits=credits.overhead(mission),
+        guests={role: guest.program for role in GUEST_ROLES if (guest := mission.profile.guest_for(role))},
         reported=_reported(mission),
         estimate=mission.spending.estimate,
         proposal=_proposal(mission) if mission.lifecycle.proposed else None,

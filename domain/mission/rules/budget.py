@@ -7,6 +7,7 @@ from missionlog.domain.billing.ceiling import Funds, PlannedCall, WaitForOtherCa
 from missionlog.domain.billing.price import Price
 from missionlog.domain.mission.events import BudgetChanged, SpendReported, TokensReserved
 from missionlog.domain.mission.outcomes import OutOfCredits, Released
+from missionlog.domain.mission.spec import Profile
 from missionlog.domain.mission.state.mission import Mission
 from missionlog.domain.mission.state.work import Lease
 from missionlog.domain.shared.counts import Budget
@@ -29,6 +30,12 @@ def describe(mission: Mission) -> str:
     return f"{used} of {spending.budget:,}" + (f", and up to {short:,} more are needed" if short else "")
 
 
+def must_be_countable(budget: Budget | None, profile: Profile) -> None:
+    for guest in profile.guests if isinstance(budget, str) else ():
+        if guest.sign_in and not guest.sign_in.reports_cost:
+            raise Invalid(f"budget: the guest `{guest.program}` reports no cost, so give it in tokens, such as 2M")
+
+
 def change_limits(
     mission: Mission, budget: Budget | EllipsisType | None = ..., max_iterations: int | None = None
 ) -> list[Event]:
@@ -36,6 +43,7 @@ def change_limits(
     mission.must_be_active()
     budget = mission.spending.budget if budget is ... else budget
     max_iterations = max_iterations or mission.lifecycle.max_iterations
+    must_be_countable(budget, mission.profile)
     if max_iterations < mission.lifecycle.max_iterations:
         raise Invalid(f"max_iterations can only be raised; it is {mission.lifecycle.max_iterations}")
     if (budget, max_iterations) == (mission.spending.budget, mission.lifecycle.max_iterations):

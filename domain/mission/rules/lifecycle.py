@@ -39,6 +39,7 @@ def admit(spec: MissionSpec, profile: Profile, actor: Actor) -> MissionSpec:
     spec = spec.model_copy(update=filled) if filled else spec
     if fault := _inconsistency(spec):
         raise Invalid(fault)
+    budget.must_be_countable(spec.budget, profile)
     return spec
 
 

@@ -1,8 +1,11 @@
 import json
 from pathlib import Path
 
+from missionlog.agents.environment import sandbox
 from tests.support import messages as model
+from tests.support.commands import missionlog
 from tests.support.guests import scripted
+from tests.support.parts import require
 from tests.support.servers import eventually, refusal
 
 WORK = """
@@ -86,6 +89,7 @@ def test_a_permission_request_is_an_approval_good_for_one_run(server, start, tra
     server.client.approve(first.id)
     second = pending()
     server.restart()  # so the guest is not running when this one is decided
+    server.wait(mission, lambda now: now.tasks[0].status == "blocked")
     server.client.approve(second.id)
     server.client.deny(pending().id, "Keep the evidence")
 
@@ -107,6 +111,31 @@ def test_a_crashed_guest_loads_its_conversation_or_is_told_its_last_steps(server
     assert Path(forgetful.workdir, "a.txt").exists()
 
 
+def test_a_goal_is_one_conversation_even_where_the_data_directory_is_in_the_working_directory(with_agents, tmp_path):
+    require(sandbox.unavailable())
+    server = with_agents(home=tmp_path / "data")
+    looks = model.call("read_file", path="data/token")
+    server.provider.scripts["evaluator"] = [looks, model.verdict("needs_revision", guidance="More"), model.verdict()]
+    server.client.save_agent({"name": "guest", "acp": scripted("say('First.')", "say(run('ls data') + prompt)")})
+    summary = server.run(goal="Go", kind="goal", agent="guest", workdir=str(tmp_path)).tasks[0].result.summary
+    assert summary.startswith("files\nThis is iteration 2") and "More" in summary
+    assert server.provider.of("evaluator")[1].results[0]["is_error"]
+
+
+def test_run_leaves_when_a_guest_only_waits_for_a_person_who_is_not_there(server, tmp_path):
+    server.client.save_agent({"name": "guest", "acp": scripted("run('true')"), "require_approval": ["shell"]})
+    left = missionlog(
+        "run",
+        "Go",
+        "--agent",
+        "guest",
+        cwd=tmp_path,
+        env={"MISSIONLOG_URL": server.url, "MISSIONLOG_TOKEN": server.token},
+    )
+    assert left.code == 3 and "asks to call shell" in left.out
+    assert [server.client.mission(row.id).jobs_running for row in server.client.missions()] == [["task-1"]]
+
+
 def test_a_conflict_goes_back_to_the_guest(server, start):
     server.provider.scripts["guest"] = model.text("Go.").held(gate := model.Gate())
     resolving = "assert 'missionlog conflict' in run('cat a.txt') and '<conflicts>' in prompt; run('echo both > a.txt')"
@@ -125,6 +154,9 @@ def test_only_the_host_admin_names_a_guest_or_lends_a_sign_in(server):
     assert operator.start(spec | {"agent": "claude-code", "kind": "goal"})
     assert "lend a workspace" in str(refusal(admin.start, spec | {"agent": "claude-code", "kind": "goal"}))
     assert "signs in" in str(refusal(operator.start, spec | {"agent": "codex", "kind": "goal"}))
+    assert "reports no cost" in str(
+        refusal(server.client.start, spec | {"agent": "codex", "kind": "goal", "budget": "$5"})
+    )
     lent = server.client.save_agent({"name": "codex", "acp": {"like": "codex", "variables": {"A": "b"}}}, "acme")
     assert lent.acp.command == ("codex-acp",) and {"A", "NO_BROWSER"} <= lent.acp.variables.keys()
     assert admin.start(spec | {"agent": "codex", "kind": "goal"})
