@@ -26,8 +26,9 @@ _USER, _ID, _HOME = "sandbox", "1000", "/home/sandbox"
 _SYSTEM = ("/usr", "/bin", "/sbin", "/lib", "/lib32", "/lib64")
 _FROM_ETC = (
     *("alternatives", "ld.so.*", "localtime", "os-release", "mime.types", "protocols", "services", "fonts"),
-    *("ssl/certs", "ssl/openssl.cnf", "java*", "maven", "perl", "python3*"),
+    *("ssl/certs", "ssl/openssl.cnf", "java*", "maven/m2.conf", "perl", "python3*"),
 )
+_NOT_OF_USR = [Path("/usr", name) for name in ("src", "local/src", "local/etc")]  # where deployments keep their own
 _OWN_ETC = {
     "passwd": f"{_USER}:x:{_ID}:{_ID}::{_HOME}:/bin/sh\n",
     "group": f"{_USER}:x:{_ID}:\n",
@@ -73,7 +74,7 @@ def _confine(view: View, data: Path, search_path: str, shared: Sequence[Path], r
         view.shown: ("--bind", view.real),
         **{view.shown / at: ("--bind" if it.is_writable else "--ro-bind", it.source) for at, it in view.mounts.items()},
     }
-    hidden = [data, Path.home().resolve(), *sandbox.private_settings(), *_packages_of_own_python()]
+    hidden = [data, Path.home().resolve(), *_NOT_OF_USR, *sandbox.private_settings(), *_packages_of_own_python()]
     return [
         *sandbox.start(),
         *_IDENTITY,

@@ -9,12 +9,12 @@ from missionlog.commands.handlers import workspace_secrets
 from missionlog.commands.messages.workspaces import RemoveSecret, SaveSecret
 from missionlog.contracts.models import Identified, Page
 from missionlog.contracts.tenancy import SecretsRotated, SecretValue, SecretView
-from missionlog.domain.shared.fields import VARIABLE
+from missionlog.domain.shared.fields import SECRET_NAME
 from missionlog.domain.workspace.workspace import Workspace
 from missionlog.projections.queries.paging import sliced
 from missionlog.store.log.streams import workspace_stream
 
-SecretName = Annotated[str, Path(pattern=VARIABLE, max_length=200)]
+SecretName = Annotated[str, Path(pattern=SECRET_NAME)]
 
 router = token_router(tags=["workspace"])
 

@@ -20,6 +20,7 @@ from missionlog.domain.mission.rules import lifecycle
 from missionlog.domain.mission.spec import MissionSpec, Profile
 from missionlog.domain.shared.access import Actor
 from missionlog.domain.shared.errors import Invalid, Refusal
+from missionlog.domain.workspace.secret_rules import MODEL_KEY
 
 
 class StartedMission(NamedTuple):
@@ -29,7 +30,7 @@ class StartedMission(NamedTuple):
 
 
 def must_have_model(connection: Connection) -> None:
-    if connection.has_model is False:
+    if connection.has_model is False and MODEL_KEY not in (each.name for each in connection.client.secrets()):
         where = "" if connection.is_own else " for `missionlog serve` and start it again"
         raise Invalid(
             f"this needs a model, and no key is set: set ANTHROPIC_API_KEY{where} (or ANTHROPIC_BASE_URL, for a local "
@@ -68,7 +69,8 @@ def start(connection: Connection, spec: MissionSpec, in_worktree: bool) -> Itera
         and "workdir" not in spec.model_fields_set
     ):
         spec = spec.model_copy(update={"workdir": os.getcwd()})
-    _must_be_able_to_work(connection, spec, Actor(who.name, who.workspace, who.role))
+    actor = Actor(who.name, who.workspace, who.role, may_run=True)  # the server knows whether it may
+    _must_be_able_to_work(connection, spec, actor)
     command = (who.workspace, in_worktree, name_of(spec))
     with _once(connection, command, partial(_start_anew, connection, spec, in_worktree)) as started:
         yield started

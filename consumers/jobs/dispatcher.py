@@ -103,14 +103,17 @@ class Dispatcher:
             try:
                 claimed = batch.decide(partial(self._claim_one, pool, stream_id), self._config.holder)
             except NotLoaded as missing:
-                unloaded.append(missing.stream)
                 if missing.stream == stream_id:
+                    unloaded.append(stream_id)
                     pool.queue.keep_place(stream_id)
                 else:  # the workspace's own, which its other missions need too
                     pool.queue.put_back(
                         stream_id, workspace, _priority(batch.changed.get(stream_id) or batch.read[stream_id])
                     )
                     left_out.add(workspace)
+                    if workspace not in pool.at_limit:  # after that it is looked for in turns, as it may be damaged
+                        pool.at_limit.add(workspace)
+                        unloaded += [workspace_stream(workspace), load_stream(workspace)]
             except Exception as error:
                 self._parking.report(stream_id, error)
                 continue

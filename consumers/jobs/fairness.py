@@ -49,6 +49,7 @@ class Fairness:
             self._writer.poke()
 
     async def _make_room(self, pool: Pool) -> None:
+        pool.extra_slots = 0
         waiting, waited_s = await self._next_in_line(pool)
         if waiting is None or pool.busy < pool.slots:
             return pool.ask([])

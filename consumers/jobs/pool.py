@@ -37,7 +37,7 @@ class Pool:
     held: Counter[str] = field(default_factory=Counter)  # by workspace
     queued_at: dict[str, float] = field(default_factory=dict)  # by stream, on the monotonic clock
     waits: defaultdict[str, Waits] = field(default_factory=lambda: defaultdict(Waits))
-    at_limit: set[str] = field(default_factory=set)  # workspaces that wait for a slot of their own
+    at_limit: set[str] = field(default_factory=set)  # workspaces that wait for a slot of their own, or to be loaded
     asked: list[Running] = field(default_factory=list)  # to give a slot back, until one has
     extra_slots: int = 0  # for one claim
 

@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Mapping, Sequence
 from typing import TYPE_CHECKING, Any, ClassVar
 
-from missionlog.domain.shared.fields import NAME, PRINTABLE, TASK_KEY, VARIABLE
+from missionlog.domain.shared.fields import NAME, PRINTABLE, SECRET_NAME, TASK_KEY, VARIABLE
 
 if TYPE_CHECKING:
     from missionlog.domain.shared.event import Event
@@ -15,6 +15,7 @@ _PLAINER = {
     **dict.fromkeys(["model_type", "model_attributes_type", "dict_type"], "must hold fields, as in {name: value}"),
     NAME: "a name is limited to 100 of A-Z a-z 0-9 _ . : @ + -, and starts with a letter, a digit or _",
     PRINTABLE: "must be one line, with no control characters",
+    SECRET_NAME: "a secret's name is limited to 200 of A-Z a-z 0-9 _, and starts with no digit",
     TASK_KEY: "a key has no / and no control characters",
     VARIABLE: "give only a variable's name, such as HOME; its value comes from the environment",
 }

@@ -38,6 +38,7 @@ NAME = r"^[A-Za-z0-9_][A-Za-z0-9_.:@+-]{0,99}$"
 PRINTABLE = r"^[^\x00-\x1f]*$"
 TASK_KEY = r"^[^\x00-\x1f/]*$"
 VARIABLE = r"^[A-Za-z_][A-Za-z0-9_]*$"
+SECRET_NAME = r"^[A-Za-z_][A-Za-z0-9_]{0,199}$"
 
 
 class Value(BaseModel):

@@ -29,7 +29,7 @@ def test_a_customer_gets_a_checked_verdict_on_its_files_and_sees_nothing_of_the_
         "tasks": [{"key": "sort", "run": f"{look}; sort numbers > sorted"}],
         "rubric": [{"text": "It is sorted", "check": check}],
     }
-    assert refusal(tenant.start, spec).status == 403
+    assert "allow_run" in str(refusal(tenant.start, spec))
     server.client.save_workspace("acme", allow_run=True)
     for more in (
         {"sandbox": False},

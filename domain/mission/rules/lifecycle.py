@@ -24,7 +24,10 @@ def must_be_allowed(spec: MissionSpec, actor: Actor) -> None:
     actor.must("operate")
     actor.must_be_named()
     if not actor.is_host_admin and (powers := spec.host_powers(may_run=actor.may_run)):
-        actor.must_be_host_admin(f"give {powers[0]}")
+        needs_only_run = not spec.host_powers(may_run=True)
+        actor.must_be_host_admin(
+            f"give {powers[0]}" + (", unless the workspace has `allow_run`" if needs_only_run else "")
+        )
 
 
 def admit(spec: MissionSpec, profile: Profile, actor: Actor) -> MissionSpec:
