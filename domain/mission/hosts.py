@@ -27,6 +27,11 @@ class HostAndPort(NamedTuple):
         is_under = self.name.startswith("*.") and wanted.name.endswith(self.name[1:])
         return (is_under or self.name == wanted.name) and wanted.port in ((self.port,) if self.port else WEB_PORTS)
 
+    @property
+    def is_web_name(self) -> bool:
+        is_name = bool(_NAME.fullmatch(self.name)) and not f".{self.name}".endswith(".localhost")
+        return is_name and self.port in (None, *WEB_PORTS)
+
     def as_listed(self) -> str:
         """The entry that a person would add to allow it."""
         return str(HostAndPort(self.name) if self.port in WEB_PORTS else self)

@@ -56,6 +56,10 @@ class Actor(NamedTuple):
         if not self.is_host_admin:
             raise Forbidden(f"only the host admin may {action}")
 
+    def must_own(self, owner: str, action: str) -> None:
+        if self.role != "admin" and self.name != owner:
+            raise Forbidden(f"only the mission's owner ({owner}) or an admin may {action}")
+
     def workspace_for(self, named: str | None, action: str) -> str:
         """The workspace that a request is about: the token's own, unless the host admin names another."""
         if named not in (None, self.workspace):

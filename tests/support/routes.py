@@ -44,7 +44,7 @@ ROUTES = {
     "POST /rubrics/preview": (OPERATORS, {"rubric": "It is done"}),
     **{f"GET {M}/{part}/{{path:file}}": (READERS, None) for part in ("files", "blame")},
     f"POST {M}/undo": (OPERATORS, {}),
-    f"POST {M}/hosts": (HOST, {"host": "packages.test"}),
+    f"POST {M}/hosts": (OPERATORS, {"host": "packages.test"}),
     f"POST {M}/commit": (HOST, {}),
     f"POST {M}/continue": (OPERATORS, {"goal": "More"}),
     "POST /files": (OPERATORS, None),

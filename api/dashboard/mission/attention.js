@@ -2,7 +2,6 @@
 
 import { counted } from "../lib/format.js";
 import { html } from "../lib/html.js";
-import { identity } from "../lib/session.js";
 import { Action, ask, Button } from "../parts/actions.js";
 import { More, Problem, Prose } from "../parts/blocks.js";
 import { Callout } from "../parts/callout.js";
@@ -53,7 +52,7 @@ function Approvals({ mission }) {
 }
 
 function RefusedHosts({ mission }) {
-  const mayAllow = mayChange(mission) && identity.get().host_admin;
+  const mayAllow = mayChange(mission);
   const askToAllow = (host) =>
     ask({
       title: "Allow a host",
@@ -61,9 +60,8 @@ function RefusedHosts({ mission }) {
       confirm: "Allow",
       submit: (_, post) => command(mission, "hosts")({ host }, post),
     });
-  const note = !identity.get().host_admin && "Only the host admin can allow one";
   return html`
-    <${Callout} icon="stopped" tone="amber" title="The sandbox was refused these hosts" note=${note}>
+    <${Callout} icon="stopped" tone="amber" title="The sandbox was refused these hosts">
       ${mission.refused_hosts.map(
         (host) => html`
           <div class="tools" key=${host}>

@@ -7,7 +7,7 @@ from missionlog.domain.mission.outcomes import Judgement
 from missionlog.domain.mission.rules import lifecycle
 from missionlog.domain.mission.state.mission import Mission
 from missionlog.domain.shared.access import Actor
-from missionlog.domain.shared.errors import Conflict, Forbidden, Invalid
+from missionlog.domain.shared.errors import Conflict, Invalid
 from missionlog.domain.shared.event import Event
 
 MAX_ACCEPTED = 2
@@ -44,8 +44,7 @@ def propose(mission: Mission, amendment: e.Amendment) -> list[Event]:
 
 
 def accept(mission: Mission, actor: Actor, proposal_id: str | None) -> list[Event]:
-    if actor.role != "admin" and actor.name != mission.start.owner:
-        raise Forbidden(f"only the mission's owner ({mission.start.owner}) or an admin may accept a rubric")
+    actor.must_own(mission.start.owner, "accept a rubric")
     proposal = _waiting(mission, proposal_id)
     return [e.RubricAccepted(rubric=proposal.rubric, by=actor.name), e.MissionResumed()]
 

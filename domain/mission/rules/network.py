@@ -3,12 +3,12 @@
 from collections.abc import Mapping
 
 from missionlog.domain.mission import events as e
+from missionlog.domain.mission.hosts import parse_host
 from missionlog.domain.mission.state.mission import Mission
 from missionlog.domain.shared.access import Actor
 from missionlog.domain.shared.errors import Conflict
 from missionlog.domain.shared.event import Event
 
-ALLOWING = "allow a host, as that loosens the sandbox"
 MOST_REFUSALS = 20  # on one mission's record, as a command can ask for thousands of hosts
 
 
@@ -20,8 +20,10 @@ def note_refusals(mission: Mission, reasons: Mapping[str, str]) -> list[Event]:
 
 
 def allow(mission: Mission, actor: Actor, host: str) -> list[Event]:
-    """Owning the mission is not enough: the connection is made from the engine's machine."""
-    actor.must_be_host_admin(ALLOWING)
+    """The connection is made from the engine's machine. A name never leads to a private address that is not listed."""
+    actor.must_own(mission.start.owner, "allow a host")
+    if not parse_host(host).is_web_name:
+        actor.must_be_host_admin("allow an address, or a port other than 80 and 443")
     mission.must_be_active()
     sandbox = mission.spec.sandbox
     if sandbox is False or (sandbox and sandbox.network is True):

@@ -63,7 +63,7 @@ def looked_up(monkeypatch):
     return names
 
 
-def test_a_worker_reaches_only_allowed_hosts_and_more_once_the_host_admin_allows_them(
+def test_a_worker_reaches_only_allowed_hosts_and_more_once_a_person_allows_them(
     api, server, spec, project, port, looked_up
 ):
     write(project, {"fetch.py": FETCH})
@@ -78,7 +78,11 @@ def test_a_worker_reaches_only_allowed_hosts_and_more_once_the_host_admin_allows
     assert f"may not reach {other}" in told and f"missionlog allow-host {mission.id}" in told
     assert set(looked_up) == {"packages.test"}
 
-    assert refusal(server.client_with("operator", "default").allow_host, mission.id, other).status == 403
+    owner = server.client_with("operator", "default", on_behalf_of="admin")
+    assert refusal(server.client_with("operator", "default", "olive").allow_host, mission.id, "a.test").status == 403
+    for loosening in (other, "127.0.0.1", "[::1]:80", "localhost", "a.localhost"):
+        assert refusal(owner.allow_host, mission.id, loosening).status == 403
+    owner.allow_host(mission.id, "docs.test")
     assert "is not a host" in str(refusal(server.client.allow_host, mission.id, "https://other.test/"))
     server.client.allow_host(mission.id, f"127.0.0.1:{port}")
     server.client.allow_host(mission.id, other.upper())
