@@ -43,7 +43,7 @@ def test_a_role_is_forbidden_exactly_the_routes_that_are_not_its_own(server, rol
     assert max(statuses.values()) < 500
     forbidden = {route for route, (allowed, _) in ROUTES.items() if role not in allowed}
     if role == "operator":
-        forbidden.add(f"POST {M}/rubric/accept")  # which is for the mission's owner
+        forbidden |= {f"POST {M}/rubric/accept", f"POST {M}/hosts"}  # which are for the mission's owner
     assert {route for route, status in statuses.items() if status == 403} == forbidden
 
 
