@@ -28,7 +28,7 @@ class WorkspaceWithUsage(WorkspaceView):
     usage: WorkspaceUsage
 
 
-class SecretValue(Value):
+class SecretBody(Value):
     value: Annotated[str, Field(min_length=1, max_length=16_384, repr=False)]
 
 

@@ -11,7 +11,7 @@ from typing import NamedTuple
 
 from missionlog.agents.checks import unbound, variables
 from missionlog.agents.checks.run import time_allowed
-from missionlog.agents.checks.work import Versions, Work
+from missionlog.agents.checks.work import DoneWork, Versions
 from missionlog.agents.ecosystems import listed, untrusted
 from missionlog.agents.ecosystems.recording import Recording
 from missionlog.agents.environment.base import Environment
@@ -41,7 +41,9 @@ class OneRun(NamedTuple):
 class CheckRunner:
     """The checks of one call share a copy, so that one can use what another has built."""
 
-    def __init__(self, host: Host, job: Job, files: RecordedFiles, work: Work, approved: Sequence[str] = ()) -> None:
+    def __init__(
+        self, host: Host, job: Job, files: RecordedFiles, work: DoneWork, approved: Sequence[str] = ()
+    ) -> None:
         self.host, self.job, self.files, self.work, self._approved = host, job, files, work, approved
         self._mask = partial(variables.masked, variables.of_all_checks(job.mission.rubric))
 

@@ -20,7 +20,7 @@ _KEPT_BYTES = 256 * 2**20  # of all contents together, as a worker may have adde
 
 
 @dataclass(frozen=True)
-class Work:
+class DoneWork:
     changes: list[FileChange]  # one for each path, from the start to now
     contents: Contents
 
@@ -32,7 +32,7 @@ class Work:
         by_path = {change.path: change for change in self.changes}
         for change in later:
             by_path[change.path] = by_path.get(change.path, change).model_copy(update={"after": change.after})
-        return Work([change for change in by_path.values() if change.before != change.after], self.contents)
+        return DoneWork([change for change in by_path.values() if change.before != change.after], self.contents)
 
     def with_contents(self) -> list[Change]:
         """This blocks. What is too large to read stands as its hash, and can only be put back whole."""
@@ -55,14 +55,14 @@ def _size(change: FileChange) -> int:
     return sum(side.size for side in (change.before, change.after) if side)
 
 
-async def work_of(job: Job, files: RecordedFiles) -> Work:
+async def work_of(job: Job, files: RecordedFiles) -> DoneWork:
     """In research it is what lies between the first commit and the best one."""
     disk, findings = Disk(job.directory.resolve(), files.on_disk.contents), job.mission.findings
     if findings.baseline and findings.best:
-        return Work(await files.run(_between, disk, findings.baseline.commit, findings.best.commit), disk.contents)
+        return DoneWork(await files.run(_between, disk, findings.baseline.commit, findings.best.commit), disk.contents)
     steps = (await files.history(await job.latest())).of_directory().steps
     own = [step for step in steps if not (isinstance(step.event, FilesMerged) and step.event.cause == "given")]
-    return Work(await files.run(_without_others_edits, disk, await files.fetched(FileHistory(own))), disk.contents)
+    return DoneWork(await files.run(_without_others_edits, disk, await files.fetched(FileHistory(own))), disk.contents)
 
 
 def _between(disk: Disk, first: str, last: str) -> list[FileChange]:

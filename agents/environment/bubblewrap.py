@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import ClassVar
 
 from missionlog.agents.environment import programs, sandbox
-from missionlog.agents.environment.limits import Limits, Watch
+from missionlog.agents.environment.limits import SandboxLimits, Watch
 from missionlog.agents.environment.local import LocalEnvironment
 from missionlog.agents.environment.project_tools import ProjectTools
 from missionlog.agents.environment.resident import Resident
@@ -39,7 +39,7 @@ class Bubblewrap(LocalEnvironment):
         self._opened, self._read = opened or job.mission.spec.sandbox or Sandbox(), read
         self.way_out = WayOut(job, data, has_own_network=self._opened.network is not True)
         self._homes: set[Path] = set()  # of residents
-        self._watch = Watch(Limits.of(self._opened, data), self._own_places)
+        self._watch = Watch(SandboxLimits.of(self._opened, data), self._own_places)
 
     def _own_places(self) -> list[Path]:
         view = self.workplace.view

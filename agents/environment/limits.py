@@ -27,7 +27,7 @@ _IN_MEMORY = ("", "tmp", "dev")  # a sandbox's root, which holds its home direct
 _FASTEST_GROWTH = (8 * 2**30, 8000)  # bytes and processes in a second
 
 
-class Limits(NamedTuple):
+class SandboxLimits(NamedTuple):
     memory: int
     processes: int
     disk: int
@@ -65,7 +65,7 @@ def size_in_words(size: int) -> str:
 class Watch:
     """For the sandboxes of one environment, which run one after another. `places` gives the folders that they write."""
 
-    def __init__(self, limits: Limits, places: Callable[[], Sequence[Path]]) -> None:
+    def __init__(self, limits: SandboxLimits, places: Callable[[], Sequence[Path]]) -> None:
         self.limits, self._places = limits, places
         self._began_ns: int | None = None
         self._reaper = 0

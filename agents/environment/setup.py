@@ -22,7 +22,7 @@ from missionlog.agents.environment import programs
 from missionlog.agents.environment.base import SetupFailed
 from missionlog.agents.environment.output import tail
 from missionlog.agents.environment.process import CommandResult
-from missionlog.agents.files.mission_files import folder_of
+from missionlog.agents.files.folders import folder_of
 from missionlog.agents.job import Job
 from missionlog.agents.workplaces.base import open_files, to_the_end
 from missionlog.agents.workplaces.recorder import acquire

@@ -14,7 +14,6 @@ import os
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import ExitStack, closing, contextmanager, suppress
 from functools import partial
-from hashlib import sha256
 from pathlib import Path
 from urllib.parse import unquote
 from uuid import uuid4
@@ -24,6 +23,7 @@ from missionlog.agents.files import commits, git
 from missionlog.agents.files.contents import ContentMissing, Contents, FilesError
 from missionlog.agents.files.copies import PrivateCopy
 from missionlog.agents.files.disk import Disk, from_os
+from missionlog.agents.files.folders import folder_of, note_of
 from missionlog.agents.files.index import TreeIndex
 from missionlog.agents.files.journal import Journal, Merge, MergeLog
 from missionlog.agents.files.layout import Layout, settled_in
@@ -46,44 +46,6 @@ from missionlog.domain.mission.files.changes import (
 MERGE_ATTEMPTS = 3
 
 
-def recover(data: Path, log: MergeLog) -> None:
-    """Finishes or drops each merge that a crash cut short. Call it when the engine starts."""
-    for journal in Journal.unfinished(data.resolve()):
-        with journal.lock():
-            journal.recover(log)
-
-
-def purge(data: Path, workspace: str, mission: str) -> None:
-    """Removes all that is kept here for the mission, but not its directory. No copy of it may be open."""
-    for journal in Journal.unfinished(data.resolve()):
-        with journal.lock():
-            journal.forget(workspace, mission)
-    programs.remove_tree(folder_of(data, workspace, mission))
-    _note_of(data, workspace, mission).unlink(missing_ok=True)
-
-
-def noted_in_use(data: Path) -> list[tuple[str, str, Path]]:
-    """The workspace, id and directory of each mission whose jobs have left files here."""
-    found = []
-    for note in data.glob("files-in-use/*"):
-        with suppress(FileNotFoundError, ValueError):  # it has just been cleared, or is being written
-            workspace, mission, directory = json.loads(note.read_bytes())
-            found.append((workspace, mission, Path(directory)))
-    return found
-
-
-def _note_of(data: Path, workspace: str, mission: str) -> Path:
-    return data / "files-in-use" / _name_of(workspace, mission)
-
-
-def folder_of(data: Path, workspace: str, mission: str) -> Path:
-    return data.resolve() / "files" / _name_of(workspace, mission)
-
-
-def _name_of(workspace: str, mission: str) -> str:
-    return sha256(f"{workspace}\0{mission}".encode()).hexdigest()[:32]
-
-
 class MissionFiles:
     """It holds nothing open, and is cheap to make. `protected` are further places that agents may only read."""
 
@@ -104,7 +66,7 @@ class MissionFiles:
 
     def note_in_use(self) -> None:
         """So that what a job leaves here is found, and cleared, once the mission has settled."""
-        note = _note_of(self._data, self._workspace, self._mission)
+        note = note_of(self._data, self._workspace, self._mission)
         note.parent.mkdir(mode=0o700, exist_ok=True)
         note.write_text(json.dumps([self._workspace, self._mission, str(self._disk.root)]), encoding="utf-8")
 
@@ -119,7 +81,7 @@ class MissionFiles:
                 side and side.size == SEAL_BYTES for c in changes for side in (c.before, c.after)
             ):
                 programs.remove_tree(self.secrets.folder)  # no undo will need them
-        _note_of(self._data, self._workspace, self._mission).unlink(missing_ok=True)
+        note_of(self._data, self._workspace, self._mission).unlink(missing_ok=True)
 
     def find_secrets(self, opened: Sequence[str]) -> None:
         """Before anything is shown to an agent. `opened` is the mission's `sandbox.read`."""

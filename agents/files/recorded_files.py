@@ -8,7 +8,7 @@ from typing import Any, NamedTuple, ParamSpec, TypeVar
 
 from immutables import Map
 
-from missionlog.agents.files import mission_files
+from missionlog.agents.files import folders
 from missionlog.agents.files.copies import PrivateCopy
 from missionlog.agents.files.journal import Merge
 from missionlog.agents.files.merging import MergePlan
@@ -143,7 +143,7 @@ class RecordedFiles:
 
 async def recover_merges(writer: Writer, pool: FilePool, data: Path) -> None:
     """Finish or drop each merge that a crash cut short."""
-    await pool.run("", mission_files.recover, data, _MergeLog(writer, None))
+    await pool.run("", folders.recover, data, _MergeLog(writer, None))
 
 
 class _MergeLog:

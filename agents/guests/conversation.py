@@ -11,8 +11,8 @@ from acp import AGENT_METHODS, CLIENT_METHODS, PROTOCOL_VERSION, WIRE_VALIDATION
 from acp.connection import Connection
 from pydantic import BaseModel, ValidationError
 
-from missionlog.agents.guests.faults import Alarm, GuestFault, GuestUnusable
-from missionlog.agents.guests.wire import Wire
+from missionlog.agents.guests.faults import FaultAlarm, GuestFault, GuestUnusable
+from missionlog.agents.guests.wire import GuestWire
 from missionlog.agents.providers.errors import Stop
 from missionlog.domain.mission.guest import Guest
 from missionlog.domain.mission.outcomes import Wait
@@ -34,10 +34,12 @@ def read(shape: type[Message], given: Any) -> Message:
         raise GuestFault(f"sent a {shape.__name__} that is not valid: {brief(explain(error.errors()), 500)}") from None
 
 
-class Conversation:
+class GuestConversation:
     """missionlog offers a guest no files and no terminal: it has the sandbox's own."""
 
-    def __init__(self, guest: Guest, wire: Wire, alarm: Alarm, ask: AskPermission, now: Callable[[], datetime]) -> None:
+    def __init__(
+        self, guest: Guest, wire: GuestWire, alarm: FaultAlarm, ask: AskPermission, now: Callable[[], datetime]
+    ) -> None:
         self._guest, self._alarm, self._ask, self._now = guest, alarm, ask, now
         self._connection = Connection(self._answer, wire)
         self.id = ""

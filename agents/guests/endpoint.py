@@ -21,7 +21,7 @@ PING_EVERY_S = 15
 _ERROR_TYPES = {401: "authentication_error", 403: "permission_error", 404: "not_found_error", 413: "request_too_large"}
 
 
-class Endpoint:
+class GatewayEndpoint:
     def __init__(self, calls: ModelCalls) -> None:
         self._calls, self._room = calls, asyncio.Semaphore(MOST_REQUESTS)
         self.key = f"placeholder-{secrets.token_hex(16)}"

@@ -11,7 +11,7 @@ class GuestUnusable(GuestFault):
     """Another attempt would fare no better, so the mission pauses until a person has mended the cause."""
 
 
-class Alarm:
+class FaultAlarm:
     """The first reason to end a guest's turn, from any of the tasks that serve it."""
 
     def __init__(self) -> None:

@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 import orjson
 from cachetools import LRUCache
 
-from missionlog.agents.guests.faults import Alarm
+from missionlog.agents.guests.faults import FaultAlarm
 from missionlog.agents.guests.prompt_sizes import PromptSizes, parts_of
 from missionlog.agents.guests.screening import NotPassedOn, limited_to, screened
 from missionlog.agents.job import Job
@@ -38,7 +38,7 @@ class WholeReply(NamedTuple):
 class ModelCalls:
     """A reply is passed on only when it is whole, as the gate may have to make the call again."""
 
-    def __init__(self, job: Job, gateway: Gateway, alarm: Alarm) -> None:
+    def __init__(self, job: Job, gateway: Gateway, alarm: FaultAlarm) -> None:
         self._job, self._gateway, self._alarm = job, gateway, alarm
         self._sizes = _sizes.setdefault((job.stream, job.id), PromptSizes())
         self._room, self._reservation = asyncio.Semaphore(MOST_AT_ONCE), asyncio.Lock()

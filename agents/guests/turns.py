@@ -10,13 +10,13 @@ from typing import Any, NamedTuple
 
 from missionlog.agents.environment.base import Draining
 from missionlog.agents.environment.resident import RunningResident
-from missionlog.agents.guests.conversation import Conversation
-from missionlog.agents.guests.faults import Alarm, GuestFault, GuestUnusable
+from missionlog.agents.guests.conversation import GuestConversation
+from missionlog.agents.guests.faults import FaultAlarm, GuestFault, GuestUnusable
 from missionlog.agents.guests.model_calls import ModelCalls
 from missionlog.agents.guests.own_spend import OwnSpend
 from missionlog.agents.guests.permissions import Permissions
 from missionlog.agents.guests.transcript import Transcript
-from missionlog.agents.guests.wire import Wire
+from missionlog.agents.guests.wire import GuestWire
 from missionlog.agents.job import Job
 from missionlog.agents.providers.errors import Stop
 from missionlog.domain.mission.guest import Guest
@@ -39,14 +39,14 @@ class TurnEnd(NamedTuple):
 class Turns:
     job: Job
     guest: Guest
-    conversation: Conversation
+    conversation: GuestConversation
     transcript: Transcript
     permissions: Permissions
     calls: ModelCalls
     spend: OwnSpend
-    wire: Wire
+    wire: GuestWire
     running: RunningResident
-    alarm: Alarm
+    alarm: FaultAlarm
 
     async def open(self, directory: Path, earlier: str | None) -> None:
         ends_at = monotonic() + (limit_s := min(self.guest.timeout_s, LONGEST_START_S))

@@ -11,19 +11,19 @@ from missionlog.agents.environment.base import Environment, NotApproved, SetupFa
 from missionlog.agents.environment.output import tail
 from missionlog.agents.environment.resident import Resident, RunningResident
 from missionlog.agents.environment.scratch import Scratch
-from missionlog.agents.files.mission_files import folder_of
+from missionlog.agents.files.folders import folder_of
 from missionlog.agents.files.pool import for_jobs
 from missionlog.agents.guests import variables
-from missionlog.agents.guests.conversation import Conversation
-from missionlog.agents.guests.endpoint import Endpoint
-from missionlog.agents.guests.faults import Alarm, GuestFault, GuestUnusable
+from missionlog.agents.guests.conversation import GuestConversation
+from missionlog.agents.guests.endpoint import GatewayEndpoint
+from missionlog.agents.guests.faults import FaultAlarm, GuestFault, GuestUnusable
 from missionlog.agents.guests.installation import installation_of, why_missing
 from missionlog.agents.guests.model_calls import ModelCalls
 from missionlog.agents.guests.own_spend import OwnSpend
 from missionlog.agents.guests.permissions import Permissions
 from missionlog.agents.guests.transcript import Transcript
 from missionlog.agents.guests.turns import Turns
-from missionlog.agents.guests.wire import Wire
+from missionlog.agents.guests.wire import GuestWire
 from missionlog.agents.providers.errors import Stop
 from missionlog.agents.roles.chat import Chat
 from missionlog.agents.roles.records import Records
@@ -42,9 +42,9 @@ class Visit:
         self._guest, self._chat, self._job, self._environment, self._data = guest, chat, chat.job, environment, data
         self._lent = variables.lent_to(guest, chat.gateway.config)
         self.mask = environment.mask.with_also(self._lent)
-        self._alarm = Alarm()
+        self._alarm = FaultAlarm()
         self._calls = ModelCalls(self._job, chat.gateway, self._alarm)
-        self._wire: Wire | None = None
+        self._wire: GuestWire | None = None
         self._last_news: list[str] = []
         self._is_loading = self._has_begun = False
         self.records_folder = ""  # has the records that do not fit in a prompt
@@ -70,8 +70,8 @@ class Visit:
         spend = OwnSpend(job, is_wanted=guest.sign_in is not None)
         transcript = Transcript(chat, self._environment, self.mask, spend)
         permissions = Permissions(chat, transcript)
-        self._wire = Wire(running, self._alarm, transcript.take)
-        conversation = Conversation(guest, self._wire, self._alarm, permissions.answer, job.now)
+        self._wire = GuestWire(running, self._alarm, transcript.take)
+        conversation = GuestConversation(guest, self._wire, self._alarm, permissions.answer, job.now)
         stack.push_async_callback(conversation.close)
         turns = Turns(
             job, guest, conversation, transcript, permissions, self._calls, spend, self._wire, running, self._alarm
@@ -84,7 +84,7 @@ class Visit:
         return turns
 
     async def _start(self, stack: AsyncExitStack, files: Mapping[str, str]) -> RunningResident:
-        job, guest, endpoint = self._job, self._guest, Endpoint(self._calls)
+        job, guest, endpoint = self._job, self._guest, GatewayEndpoint(self._calls)
         installed = await for_jobs.run(job.mission.id, installation_of, guest, self._environment.directory)
         if not installed:
             raise GuestUnusable(why_missing(guest))

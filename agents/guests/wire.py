@@ -14,7 +14,7 @@ from typing import Any
 from acp import CLIENT_METHODS
 
 from missionlog.agents.environment.resident import MAX_LINE_BYTES, RunningResident
-from missionlog.agents.guests.faults import Alarm, GuestFault
+from missionlog.agents.guests.faults import FaultAlarm, GuestFault
 from missionlog.agents.providers.storable import storable
 
 MAX_ERROR_BYTES = 64 * 2**20
@@ -24,8 +24,8 @@ MAX_MESSAGES = 200_000
 MAX_BYTES = 128 * 2**20
 
 
-class Wire:
-    def __init__(self, guest: RunningResident, alarm: Alarm, on_update: Callable[[Any], Awaitable[bool]]) -> None:
+class GuestWire:
+    def __init__(self, guest: RunningResident, alarm: FaultAlarm, on_update: Callable[[Any], Awaitable[bool]]) -> None:
         """`on_update` says whether the update was a step forward."""
         self._guest, self._alarm, self._on_update = guest, alarm, on_update
         self.heard_at = monotonic()

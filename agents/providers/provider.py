@@ -60,7 +60,7 @@ class CallProgress:
     usage: Usage  # the provider sets this however the call ends
 
 
-class Diagnosis(NamedTuple):
+class ProviderHealth(NamedTuple):
     state: Literal["ok", "broken"]
     detail: str
 
@@ -87,7 +87,7 @@ class Provider(Protocol):
     def assumed_facts(self, model: str) -> ModelFacts:
         """For a job that begins while the provider cannot say."""
 
-    async def diagnose(self, model: str) -> Diagnosis:
+    async def diagnose(self, model: str) -> ProviderHealth:
         """For `missionlog doctor`: whether the model can be called, found out without spending tokens."""
 
 

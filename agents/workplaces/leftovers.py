@@ -4,7 +4,7 @@ import asyncio
 import logging
 from pathlib import Path
 
-from missionlog.agents.files import mission_files
+from missionlog.agents.files import folders
 from missionlog.agents.files.mission_files import MissionFiles
 from missionlog.agents.files.pool import for_jobs
 from missionlog.agents.files.recorded_files import RecordedFiles
@@ -34,18 +34,18 @@ class Leftovers:
             pause_s = min(2 * pause_s, PAUSE_S)
 
     async def clear(self) -> None:
-        for workspace, name, directory in await for_jobs.run("", mission_files.noted_in_use, self._data):
+        for workspace, name, directory in await for_jobs.run("", folders.noted_in_use, self._data):
             stream = await self._writer.repository.get(mission_stream(workspace, name))
             mission: Mission | None = stream.state
             if not stream.version:  # it may be another database's
                 continue
             if mission is None or mission.lifecycle.purged:  # the first once it is erased
-                await for_jobs.run(name, mission_files.purge, self._data, workspace, name)
+                await for_jobs.run(name, folders.purge, self._data, workspace, name)
             elif mission.settled and not mission.leases:
                 try:
                     await self._clear_after(mission, directory)
                 except Erased:
-                    await for_jobs.run(name, mission_files.purge, self._data, workspace, name)
+                    await for_jobs.run(name, folders.purge, self._data, workspace, name)
                 except (OSError, HostFault) as error:  # the next pass tries again
                     log.warning("the copies of mission %s could not be removed: %s", name, error)
 

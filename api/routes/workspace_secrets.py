@@ -8,7 +8,7 @@ from missionlog.api.calls import Admin, Cursor, Limit, OptionalName, Reader, tok
 from missionlog.commands.handlers import workspace_secrets
 from missionlog.commands.messages.workspaces import RemoveSecret, SaveSecret
 from missionlog.contracts.models import Identified, Page
-from missionlog.contracts.tenancy import SecretsRotated, SecretValue, SecretView
+from missionlog.contracts.tenancy import SecretBody, SecretsRotated, SecretView
 from missionlog.domain.shared.fields import SECRET_NAME
 from missionlog.domain.workspace.workspace import Workspace
 from missionlog.projections.queries.paging import sliced
@@ -30,7 +30,7 @@ async def list_secrets(
 
 
 @router.put("/secrets/{name}")
-async def put_secret(caller: Admin, name: SecretName, body: SecretValue, workspace: OptionalName = None) -> SecretView:
+async def put_secret(caller: Admin, name: SecretName, body: SecretBody, workspace: OptionalName = None) -> SecretView:
     """`ANTHROPIC_API_KEY` is the workspace's own key for model calls. The others are for its remote MCP servers."""
     command = SaveSecret(name, body.value, workspace=workspace)
     await workspace_secrets.save(caller.services.writer, caller.request, command)

@@ -36,7 +36,7 @@ class OidcConfig:
     allows_host_workspace: bool
 
 
-class SignIn(NamedTuple):
+class SignedIn(NamedTuple):
     actor: Actor
     expires_at: float
 
@@ -48,7 +48,7 @@ class Issuer:
         self._fetched_at = self._tried_at = -math.inf
         self._fetching = asyncio.Lock()
 
-    async def verify(self, token: str) -> SignIn:
+    async def verify(self, token: str) -> SignedIn:
         import jwt
 
         config = self._config
@@ -64,7 +64,7 @@ class Issuer:
             )
         except (jwt.PyJWTError, UnicodeError, RecursionError) as error:
             raise Unauthenticated(f"the JWT is not accepted: {str(error)[:200]}") from None
-        return SignIn(self._actor(claims), float(claims["exp"]))
+        return SignedIn(self._actor(claims), float(claims["exp"]))
 
     def _actor(self, claims: dict[str, Any]) -> Actor:
         config = self._config

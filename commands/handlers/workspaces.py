@@ -8,7 +8,7 @@ from hashlib import sha256
 from cachetools import TTLCache
 
 from missionlog.commands.handlers.agents import argument_blobs, fit_for_the_log
-from missionlog.commands.handlers.oidc import Issuer, SignIn
+from missionlog.commands.handlers.oidc import Issuer, SignedIn
 from missionlog.commands.messages.workspaces import (
     ConfigureWorkspace,
     DeleteWorkspace,
@@ -73,7 +73,7 @@ class Workspaces:
     def __init__(self, writer: Writer, host_token: str, issuer: Issuer | None = None) -> None:
         self._writer, self._host_hash, self._issuer = writer, _hash(host_token), issuer
         self._confirmed: TTLCache[str, bool] = TTLCache(10_000, ttl=REVOCATION_LAG_S)
-        self._sign_ins: TTLCache[str, SignIn] = TTLCache(10_000, ttl=SIGNATURE_TRUSTED_S)
+        self._sign_ins: TTLCache[str, SignedIn] = TTLCache(10_000, ttl=SIGNATURE_TRUSTED_S)
 
     async def authenticate(self, token: str) -> Actor:
         """A token is `ml~WORKSPACE~SECRET`, a JWT, or the host admin's own."""

@@ -7,7 +7,7 @@ from pathlib import Path
 
 from missionlog.agents.environment import programs, scratch
 from missionlog.agents.environment.copying import copy_for_fork
-from missionlog.agents.files import mission_files, placing
+from missionlog.agents.files import folders, placing
 from missionlog.agents.files.contents import FilesError
 from missionlog.agents.files.disk import Disk
 from missionlog.agents.files.mission_files import MissionFiles
@@ -116,7 +116,7 @@ class HostDirectories:
         await for_requests.run(mission_id, self._remove, workspace, mission_id, keep)
 
     def _remove(self, workspace: str, mission_id: str, keep: e.Directory | None) -> None:
-        mission_files.purge(self._data, workspace, mission_id)
+        folders.purge(self._data, workspace, mission_id)
         for diff in (self._data / "runs" / mission_id).glob("changes.*"):  # which the command line saves
             diff.unlink(missing_ok=True)
         own = self._own_path(mission_id)
@@ -132,10 +132,10 @@ class HostDirectories:
         workspace, mission_id = workspace_of(stream), subject_of(stream)
         if not all(re.fullmatch(MISSION_ID, name) for name in (mission_id, *directories)):
             raise Undecodable(f"the erasure of {stream} names a directory that is no mission's")
-        mission_files.purge(self._data, workspace, mission_id)
+        folders.purge(self._data, workspace, mission_id)
         scratch.remove_abandoned(self._data)
         places = [
-            mission_files.folder_of(self._data, workspace, mission_id),
+            folders.folder_of(self._data, workspace, mission_id),
             self._data / "runs" / mission_id,
             *self._data.glob(f"worktrees/{mission_id}-*"),  # the experiments of 0.2.0
             *map(self._own_path, directories),

@@ -15,7 +15,7 @@ from missionlog.projections.views import (
     metadata_index,
     mission_list,
 )
-from missionlog.projections.views.view import VIEWS_VERSION, Row, View, metadata
+from missionlog.projections.views.view import VIEWS_VERSION, Row, ViewTable, metadata
 from missionlog.store.log.database import Database
 from missionlog.store.log.follower import Follower
 from missionlog.store.log.repository import Repository
@@ -95,14 +95,14 @@ class Projector:
 
         self.position = await self._database.transaction(write)
 
-    def _write(self, connection: sql.Connection, view: View, changed: dict[str, list[Row]]) -> None:
+    def _write(self, connection: sql.Connection, view: ViewTable, changed: dict[str, list[Row]]) -> None:
         if view.loses_rows and changed:
             connection.execute(sql.delete(view.table).where(view.table.c.stream.in_(changed)))
         if rows := [row for of_stream in changed.values() for row in of_stream]:
             connection.execute(self._database.upsert(view.table), rows)
 
 
-def _changed_rows(view: View, streams: Iterable[Stream], before: Mapping[str, int]) -> dict[str, list[Row]]:
+def _changed_rows(view: ViewTable, streams: Iterable[Stream], before: Mapping[str, int]) -> dict[str, list[Row]]:
     changed = {}
     for stream in streams:
         try:

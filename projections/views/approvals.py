@@ -6,7 +6,7 @@ from missionlog.contracts.models import ApprovalView, Page
 from missionlog.domain.mission.state.mission import Mission
 from missionlog.domain.mission.state.people import Approval
 from missionlog.projections.queries.paging import Order, in_order, next_cursor
-from missionlog.projections.views.view import Row, View, metadata, microseconds
+from missionlog.projections.views.view import Row, ViewTable, metadata, microseconds
 from missionlog.store.log.database import Database
 from missionlog.store.log.repository import Repository
 from missionlog.store.log.streams import Stream, mission_stream
@@ -42,7 +42,7 @@ def rows(stream: Stream, since: int) -> list[Row]:
     ]
 
 
-VIEW = View(table, rows)
+VIEW = ViewTable(table, rows)
 
 
 def show(mission: Mission, approval: Approval) -> ApprovalView:

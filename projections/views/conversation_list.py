@@ -6,7 +6,7 @@ from missionlog.contracts.models import ConversationView, Page
 from missionlog.domain.conversation.conversation import Conversation
 from missionlog.domain.shared.errors import NotFound
 from missionlog.projections.queries.paging import in_order, next_cursor
-from missionlog.projections.views.view import Row, View, metadata, microseconds
+from missionlog.projections.views.view import Row, ViewTable, metadata, microseconds
 from missionlog.store.log.database import Database
 from missionlog.store.log.streams import Stream, subject_of, workspace_of
 from missionlog.store.tables.schema import Id
@@ -39,7 +39,7 @@ def rows(stream: Stream, since: int) -> list[Row]:
     return [{**place, "row": row.model_dump_json()}]
 
 
-VIEW = View(table, rows)
+VIEW = ViewTable(table, rows)
 
 
 async def page(database: Database, workspace: str, cursor: str | None, limit: int) -> Page[ConversationView]:

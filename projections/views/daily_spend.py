@@ -11,7 +11,7 @@ from missionlog.contracts.models import DaySpend
 from missionlog.domain.billing import credits
 from missionlog.domain.mission.state.mission import Mission
 from missionlog.domain.mission.state.spending import DayStart
-from missionlog.projections.views.view import Row, View, metadata
+from missionlog.projections.views.view import Row, ViewTable, metadata
 from missionlog.store.log.database import Database
 from missionlog.store.log.streams import Stream
 from missionlog.store.tables.schema import Id
@@ -53,7 +53,7 @@ def rows(stream: Stream, since: int) -> list[Row]:
     ]
 
 
-VIEW = View(table, rows, loses_rows=True)
+VIEW = ViewTable(table, rows, loses_rows=True)
 
 
 async def days(database: Database, workspace: str, since: date) -> list[DaySpend]:

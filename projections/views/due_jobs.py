@@ -9,7 +9,7 @@ import sqlalchemy as sql
 from missionlog.commands.handlers import jobs
 from missionlog.domain.conversation.conversation import Conversation
 from missionlog.domain.mission.state.mission import Mission
-from missionlog.projections.views.view import Row, View, metadata, microseconds, moment
+from missionlog.projections.views.view import Row, ViewTable, metadata, microseconds, moment
 from missionlog.store.log.database import Database
 from missionlog.store.log.streams import Stream
 from missionlog.store.tables.schema import Id
@@ -56,7 +56,7 @@ def rows(stream: Stream, since: int) -> list[Row]:
     ]
 
 
-VIEW = View(table, rows, loses_rows=True)
+VIEW = ViewTable(table, rows, loses_rows=True)
 
 
 async def everything(database: Database) -> list[Owed]:

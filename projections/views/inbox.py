@@ -7,7 +7,7 @@ from missionlog.domain.mission import feed
 from missionlog.domain.mission.state.mission import Mission
 from missionlog.projections.queries.paging import Order, in_order, next_cursor
 from missionlog.projections.views import mission_list
-from missionlog.projections.views.view import Row, View, metadata, microseconds
+from missionlog.projections.views.view import Row, ViewTable, metadata, microseconds
 from missionlog.store.log.database import Database
 from missionlog.store.log.streams import Stream
 from missionlog.store.tables.schema import Id
@@ -41,7 +41,7 @@ def rows(stream: Stream, since: int) -> list[Row]:
     return found
 
 
-VIEW = View(table, rows)
+VIEW = ViewTable(table, rows)
 
 
 async def page(

@@ -8,7 +8,7 @@ import sqlalchemy as sql
 
 from missionlog.domain.mission.metadata import Pair, pairs_of
 from missionlog.domain.mission.state.mission import Mission
-from missionlog.projections.views.view import Row, View, metadata
+from missionlog.projections.views.view import Row, ViewTable, metadata
 from missionlog.store.log.streams import Stream
 from missionlog.store.tables.schema import Id
 
@@ -30,7 +30,7 @@ def rows(stream: Stream, since: int) -> list[Row]:
     return [{"stream": stream.id, "pair": _hash(pair), "workspace": mission.workspace} for pair in pairs]
 
 
-VIEW = View(table, rows)
+VIEW = ViewTable(table, rows)
 
 
 def has_all(stream: sql.Column[str], workspace: str, pairs: Iterable[Pair]) -> list[sql.ColumnElement[bool]]:

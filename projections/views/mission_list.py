@@ -16,7 +16,7 @@ from missionlog.domain.mission.rules.lifecycle import result_of
 from missionlog.domain.mission.state.mission import ACTIVE_STATUSES, Mission
 from missionlog.projections.queries.paging import Order, in_order, next_cursor
 from missionlog.projections.views import daily_spend, metadata_index
-from missionlog.projections.views.view import Row, View, metadata, microseconds
+from missionlog.projections.views.view import Row, ViewTable, metadata, microseconds
 from missionlog.store.log import codec
 from missionlog.store.log.database import Database
 from missionlog.store.log.streams import Stream
@@ -97,7 +97,7 @@ def rows(stream: Stream, since: int) -> list[Row]:
     ]
 
 
-VIEW = View(table, rows)
+VIEW = ViewTable(table, rows)
 
 
 def _folded(text: str) -> str:

@@ -16,7 +16,7 @@ metadata = sql.MetaData()
 Row = dict[str, Any]
 
 
-class View(NamedTuple):
+class ViewTable(NamedTuple):
     table: sql.Table  # has the column `stream`, first in its primary key
     rows: Callable[[Stream, int], list[Row]]  # at least those that have changed since that version
     loses_rows: bool = False  # then `rows` gives all that are left

@@ -12,7 +12,8 @@ import pytest
 from missionlog.agents.files import journal
 from missionlog.agents.files.contents import FilesError
 from missionlog.agents.files.disk import Disk
-from missionlog.agents.files.mission_files import MissionFiles, recover
+from missionlog.agents.files.folders import recover
+from missionlog.agents.files.mission_files import MissionFiles
 from missionlog.domain.mission.files.changes import inverse, net
 from tests.support.trees import FORTY_LINES, paths_of, read_tree, sh, work, write
 

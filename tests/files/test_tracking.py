@@ -9,7 +9,8 @@ import pytest
 from missionlog.agents.environment import sandbox
 from missionlog.agents.files import contents, disk, layout, slots, watcher
 from missionlog.agents.files.contents import ContentMissing, FilesError, FileTooLarge
-from missionlog.agents.files.mission_files import MissionFiles, purge
+from missionlog.agents.files.folders import purge
+from missionlog.agents.files.mission_files import MissionFiles
 from missionlog.domain.mission.files.changes import FileChange, earliest, net
 from tests.support.parts import require
 from tests.support.trees import make_repository, paths_of, read_tree, sh, work, write

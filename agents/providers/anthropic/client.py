@@ -20,10 +20,10 @@ from missionlog.agents.providers.errors import PassingFault, Stop
 from missionlog.agents.providers.provider import (
     CallLimits,
     CallProgress,
-    Diagnosis,
     GuestRequest,
     ModelReply,
     ModelRequest,
+    ProviderHealth,
 )
 from missionlog.domain.mission.outcomes import ProviderRefused
 
@@ -168,39 +168,41 @@ class AnthropicProvider:
         except (anthropic.AnthropicError, Stop, ValueError):
             return None  # the call itself will name the fault, or wait for it to pass
 
-    async def diagnose(self, model: str) -> Diagnosis:
+    async def diagnose(self, model: str) -> ProviderHealth:
         """Looking the model up proves the key."""
         try:
             client = self._client
             if isinstance(found := await self.look_up(model), ProviderRefused):
-                return Diagnosis("broken", f"{found.error}. Check MISSIONLOG_MODEL")
+                return ProviderHealth("broken", f"{found.error}. Check MISSIONLOG_MODEL")
             if self._is_cloud:
-                return Diagnosis("ok", f"{self._config.provider} is set up, but only a call can confirm it for {model}")
+                return ProviderHealth(
+                    "ok", f"{self._config.provider} is set up, but only a call can confirm it for {model}"
+                )
             with self._signing_in():
                 description = await models.described(client, model)
         except Stop as stop:
-            return Diagnosis("broken", getattr(stop.outcome, "error", ""))
+            return ProviderHealth("broken", getattr(stop.outcome, "error", ""))
         except (anthropic.AuthenticationError, anthropic.PermissionDeniedError):
             name = platforms.credentials_name(self._config)
-            return Diagnosis("broken", f"the provider refuses the key. Correct {name}")
+            return ProviderHealth("broken", f"the provider refuses the key. Correct {name}")
         except anthropic.APIStatusError as error:
             return self._failed_lookup(model, error.status_code)
         except anthropic.APIConnectionError:
-            return Diagnosis("broken", "the provider cannot be reached. Check the network and ANTHROPIC_BASE_URL")
+            return ProviderHealth("broken", "the provider cannot be reached. Check the network and ANTHROPIC_BASE_URL")
         if isinstance(description, str):  # the SDK's answer when the body is not JSON
-            return Diagnosis("broken", "what answers is not a model server. Correct ANTHROPIC_BASE_URL")
-        return Diagnosis("ok", f"the provider accepts it for {model}")
+            return ProviderHealth("broken", "what answers is not a model server. Correct ANTHROPIC_BASE_URL")
+        return ProviderHealth("ok", f"the provider accepts it for {model}")
 
-    def _failed_lookup(self, model: str, status: int) -> Diagnosis:
+    def _failed_lookup(self, model: str, status: int) -> ProviderHealth:
         base_url = self._config.base_url
         if status == 429 or (status >= 500 and status != 501):
-            return Diagnosis("broken", f"the provider answers {status}, so it is busy or down. Try again later")
+            return ProviderHealth("broken", f"the provider answers {status}, so it is busy or down. Try again later")
         if not base_url:
-            return Diagnosis("broken", f"looking up {model} gave status {status}. Check MISSIONLOG_MODEL")
+            return ProviderHealth("broken", f"looking up {model} gave status {status}. Check MISSIONLOG_MODEL")
         if base_url.rstrip("/").endswith("/v1"):
-            return Diagnosis("broken", "ANTHROPIC_BASE_URL ends in /v1, which the SDK adds by itself. Remove it")
+            return ProviderHealth("broken", "ANTHROPIC_BASE_URL ends in /v1, which the SDK adds by itself. Remove it")
         # A local server need not list its models.
-        return Diagnosis("ok", f"ANTHROPIC_BASE_URL answers, but cannot confirm the key or {model}")
+        return ProviderHealth("ok", f"ANTHROPIC_BASE_URL answers, but cannot confirm the key or {model}")
 
 
 class _Pieces:
