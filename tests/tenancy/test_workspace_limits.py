@@ -2,7 +2,7 @@
 
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
-from datetime import UTC, datetime
+from datetime import UTC, datetime, timedelta
 from decimal import Decimal
 
 from missionlog.client import ApiError
@@ -53,7 +53,6 @@ def test_a_tenant_can_only_tighten_its_settings_and_deleting_it_ends_everything(
 
 
 def test_two_servers_share_the_limits_on_missions_requests_and_bytes(start_server, database_url):
-    now = datetime.now(UTC)
     servers = [start_server(roles={"api"}, database_url=database_url) for _ in range(2)]
     host = servers[0].client
     token = host.make_token("admin", workspace="acme").token
@@ -88,8 +87,9 @@ def test_two_servers_share_the_limits_on_missions_requests_and_bytes(start_serve
 
     host.save_workspace("acme", limits={"requests_per_second": 5})
     other.save_workspace("acme")
+    later = datetime.now(UTC) + timedelta(minutes=1)  # a second in which nothing has been asked yet
     for server in servers:
-        server.engine.writer.clock = lambda: now
+        server.engine.writer.clock = lambda: later
     answers = [client.http.get("/me") for client in [one, other] * 6]
     assert [over_limit(each) for each in answers if each.is_error] == ["requests_per_second"] * 7
 
