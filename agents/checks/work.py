@@ -28,7 +28,7 @@ class DoneWork:
     def undone(self) -> Versions:
         return {change.path: change.before for change in self.changes}
 
-    def followed_by(self, later: Iterable[FileChange]) -> "Work":
+    def followed_by(self, later: Iterable[FileChange]) -> "DoneWork":
         by_path = {change.path: change for change in self.changes}
         for change in later:
             by_path[change.path] = by_path.get(change.path, change).model_copy(update={"after": change.after})
