@@ -23,6 +23,7 @@ from missionlog.store.tables import heartbeats
 WATCH_S = 0.4
 RENEWALS_A_LEASE = 3
 STOPPING = "its process was told to stop"
+NOT_RENEWED = "its lease could not be renewed"
 MAKING_ROOM = "another workspace needed the slot"
 
 log = logging.getLogger(__name__)
@@ -141,6 +142,10 @@ class Runner:
                 if lease is None or lease.hash != lease_hash or lease.interrupted:
                     running.stop("interrupted")
 
+    def being_handed_back(self) -> set[str]:
+        """The leases that an outage has outlasted. Their jobs are to be released, which costs no attempt."""
+        return {each.job.lease.hash for each in self.running.values() if each.stop_reason == NOT_RENEWED}
+
     async def renew_leases(self) -> None:
         while True:
             now = self._writer.clock()
@@ -154,7 +159,7 @@ class Runner:
                         each.renewed_at = now
                 for each in owed:
                     if _lease_used(each, now) >= 1:  # somebody else may have the job by now
-                        each.stop("its lease could not be renewed")
+                        each.stop(NOT_RENEWED)
             await asyncio.sleep(WATCH_S / 4)
 
     async def drain(self) -> None:

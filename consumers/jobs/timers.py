@@ -25,6 +25,7 @@ class Timers:
         self._heap: list[tuple[datetime, str]] = []
         self._renewals: dict[str, dict[str, datetime]] = {}
         self._met_outage = False
+        self.spared: Callable[[], set[str]] = set  # leases that this process is about to give back
         self.expired_leases = 0
 
     def note(self, stream: Stream) -> None:
@@ -82,6 +83,7 @@ class Timers:
         renewed = await heartbeats.renewals(
             self._writer.database, [lease for held in leases.values() for lease in held]
         )
+        renewed |= dict.fromkeys(self.spared() if leases else (), now + timedelta(seconds=AFTER_OUTAGE_S))
         for name, held in leases.items():
             self._renewals[name] = {lease: renewed[lease] for lease in held if lease in renewed}
         # The writer shows each stream to `note` afterwards, which sets the next alarm.
