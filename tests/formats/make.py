@@ -48,7 +48,7 @@ from missionlog.domain.mission.checks.base import RunFindings
 from missionlog.domain.mission.checks.test_results import RunResults
 from missionlog.domain.mission.events import ChangesCommitted, DirectoryReleased, TaskFailed
 from missionlog.domain.mission.files.changes import FileChange, FileConflict, FileVersion
-from missionlog.domain.mission.rules import amendments, budget, delays, due, planning, steering, tasks, waits
+from missionlog.domain.mission.rules import amendments, budget, delays, due, network, planning, steering, tasks, waits
 from missionlog.domain.mission.rules.files import StoredChanges
 from missionlog.domain.mission.session import Entry
 from missionlog.domain.mission.spec import MissionSpec, Profile
@@ -145,7 +145,13 @@ def eventful_files(world):
         world, takes_baseline=False, rubric=[{"text": "The tests pass", "check": check}], tasks=[{"key": "a"}]
     )
     results = RunResults(exit_code=1, suites=[{"runner": "pytest", "name": "test_vat.py", "failed": {"test_rate": ""}}])
-    blob = world.commit(lambda tx: tx.save_blob(story.stream, results.model_dump_json().encode()))
+
+    def save_results(tx):  # with an event, as a commit with none stores nothing
+        change(tx, story.stream, lambda mission: network.note_refusals(mission, {"pypi.org": "it is not listed"}))
+        return tx.save_blob(story.stream, results.model_dump_json().encode())
+
+    blob = world.commit(save_results)
+    story.do(network.allow, HOST_ADMIN, "pypi.org")
     story.baseline(o.CheckBaseline(check=check, outcome="fails", text="1 failed", sha256=blob))
     story.do(delays.begin, "host", "the disk is full")
     story.do(delays.end, "host")
@@ -253,6 +259,8 @@ async def make(home, folder):
         await administer(engine)
         await schedule(engine, world)
         await audit_and_erase(engine)
+        await exports.export(engine.writer, home, Request(HOST_ADMIN), report.mission)
+        await exports.record_download(engine.writer, Request(HOST_ADMIN), report.mission.id, "file", "report.md")
         records = map(codec.decode, await engine.repository.stored(report.stream))
         then = next(record.version for record in records if isinstance(record.event, TaskFailed))
         await engine.forks.fork(Request(HOST_ADMIN), ForkMission(report.mission.id, then))

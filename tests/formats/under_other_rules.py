@@ -43,7 +43,7 @@ def main(store):
     sent = [
         detail.show(stream.state).model_dump(mode="json")
         for name, stream in streams.items()
-        if kind_of(name) == "mission"
+        if kind_of(name) == "mission" and not stream.is_erased
     ]
     print(json.dumps({view["id"]: as_recorded(MissionView, view).model_dump(mode="json") for view in sent}))
 
