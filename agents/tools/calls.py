@@ -146,6 +146,8 @@ class Calls:
             case t.GiveUp():
                 return "The task is given up.", {"gave_up": tool.reason}
         files = self._environment.files
+        if isinstance(tool, t.ReadFile) and not media.is_media(tool.path) and files.is_quick_to_read(tool.path):
+            return use_files(files, tool, config)
         using = for_jobs.run(self._job.mission.id, use_files, files, tool, config)
         answer, more = await (to_the_end(using) if tool.has_effects else using)
         written = files.take_written()

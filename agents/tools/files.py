@@ -14,7 +14,7 @@ from pathlib import Path
 from secrets import token_hex
 
 from missionlog.agents.environment import programs
-from missionlog.agents.files import git
+from missionlog.agents.files import git, local_disks
 from missionlog.agents.files.disk import from_os
 from missionlog.agents.secrets.known import Secrets
 from missionlog.agents.tools.confined import FileError, FileRead, Root, View, explained
@@ -25,6 +25,7 @@ from missionlog.store.errors import HostFault
 
 READ_LINES = 2_000
 ANSWER_CHARS = 30_000
+QUICK_BYTES = 2**16
 LINE_CHARS = 2_000
 FIND_TIMEOUT_S = 20
 FIND_NICENESS = 10  # a search gives way to the engine and to commands
@@ -52,6 +53,13 @@ class Files:
         """The whole file, of any kind, as it is."""
         with explained(path):
             return self._whole(self._root.locate(path)).content
+
+    def is_quick_to_read(self, path: str) -> bool:
+        """If so, handing the read to a thread would cost more than the read does. This does not block."""
+        with suppress(OSError, ValueError, FileError):
+            if local_disks.are_all_local():
+                return os.lstat(self._root.real(self._root.locate(path))).st_size <= QUICK_BYTES
+        return False
 
     def read(self, path: str, offset: int = 1, limit: int | None = None, max_chars: int = ANSWER_CHARS) -> str:
         """A run of numbered lines from line `offset`, and where to go on if the file has more."""

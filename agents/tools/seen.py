@@ -2,10 +2,11 @@
 
 from collections.abc import Sequence
 from hashlib import sha256
-from io import BytesIO
 from typing import Any
 
 from missionlog.agents.files.contents import ContentMissing, Contents
+from missionlog.agents.files.pool import for_jobs
+from missionlog.agents.files.read_contents import ReadContents
 from missionlog.agents.job import Job
 from missionlog.agents.tools.confined import FileError
 from missionlog.domain.mission.files.changes import FileChange, FileVersion, is_file
@@ -18,12 +19,16 @@ class Seen:
 
     def __init__(self, contents: Contents, job: Job) -> None:
         self._contents, self._job = contents, job
+        self._read = ReadContents(contents, job.id)
         self.versions: dict[str, FileVersion] = {}
         self._unsaved: set[str] = set()
 
     def note(self, path: str, content: bytes, mode: int) -> None:
-        self.versions[path] = self._contents.add(BytesIO(content), mode)
-        self._unsaved.add(path)
+        version = FileVersion(kind="file", mode=mode, size=len(content), sha256=sha256(content).hexdigest())
+        if self.versions.get(path) != version:
+            self._read.add(content)
+            self.versions[path] = version
+            self._unsaved.add(path)
 
     def is_current(self, path: str, content: bytes) -> bool:
         return path in self.versions and self.versions[path].sha256 == sha256(content).hexdigest()
@@ -40,6 +45,7 @@ class Seen:
 
     def merged(self, path: str, current: bytes, new: bytes) -> bytes:
         """`new`, with what others have changed in the file since the task read it."""
+        self._read.unpack()
         try:
             read = self._contents.read(self.versions.get(path))
         except ContentMissing:
@@ -69,3 +75,4 @@ class Seen:
             if entry.kind == "tool_result" and entry.data.get("seen", {}).get("job") == self._job.id:
                 earlier |= {path: FileVersion(**version) for path, version in entry.data["seen"]["files"].items()}
         self.versions = earlier | self.versions
+        await for_jobs.run(self._job.mission.id, self._read.unpack)
