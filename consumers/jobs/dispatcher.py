@@ -64,7 +64,9 @@ class Dispatcher:
 
     def _lanes(self, state: Any, now: datetime) -> list[Lane]:
         """The jobs that are due and that this process can do."""
-        lanes = [lane for lane in jobs.lanes_due(state, now) if lane in self._pool_of]
+        if not (due := jobs.lanes_due(state, now)):
+            return due
+        lanes = [lane for lane in due if lane in self._pool_of]
         if lanes and isinstance(state, Mission) and state.directory and not self._config.volume.holds(state.directory):
             return [lane for lane in lanes if not touches_files(lane)]
         return lanes

@@ -5,6 +5,7 @@ An id begins with its kind and its workspace, so a lookup cannot stray into anot
 
 from collections.abc import Callable
 from datetime import datetime
+from functools import lru_cache
 from typing import Any
 
 from msgspec import Struct
@@ -58,14 +59,17 @@ class Stream(Struct, frozen=True, gc=False):
         return self.generations[-1][1] if self.generations else 0
 
 
+@lru_cache(maxsize=4096)
 def kind_of(stream: str) -> str:
     return stream.partition("/")[0]
 
 
+@lru_cache(maxsize=4096)
 def has_jobs(stream: str) -> bool:
     return stream.startswith(("mission/", "conversation/"))
 
 
+@lru_cache(maxsize=4096)  # asked many times for each command
 def workspace_of(stream: str) -> str:
     return stream.split("/", 2)[1]
 
@@ -90,6 +94,7 @@ def conversation_stream(workspace: str, name: str) -> str:
     return f"conversation/{workspace}/{name}"
 
 
+@lru_cache(maxsize=4096)
 def workspace_stream(workspace: str) -> str:
     return f"workspace/{workspace}"
 

@@ -33,14 +33,14 @@ Renewals = Mapping[str, datetime]  # lease hash -> the expiry that its last hear
 
 
 def jobs_due(mission: Mission, now: datetime) -> list[Lane]:
-    if mission.pause or mission.budget_is_spent:
+    if not (owed := jobs_owed(mission)) or mission.pause or mission.budget_is_spent:
         return []
-    return [lane for lane, start in jobs_owed(mission) if start is None or start <= now]
+    return [lane for lane, start in owed if start is None or start <= now]
 
 
 def jobs_owed(mission: Mission) -> list[tuple[Lane, datetime | None]]:
     """Each job that is owed and not held, with the time before which it may not start."""
-    if mission.ending:
+    if mission.lifecycle.ending:
         wanted = mission.lifecycle.summary_owed and not mission.leases
         return [(SUMMARY, mission.work.retry_at.get("summary"))] if wanted else []
     owed: list[tuple[Lane, datetime | None]] = []
@@ -80,7 +80,7 @@ def _baseline_awaited_until(mission: Mission) -> datetime | None:
 
     The same job runs `setup`, and nothing may be spent before that is known to work.
     """
-    if mission.judging.baseline_tried or mission.judging.endings or mission.graph.running or mission.lifecycle.fork:
+    if mission.judging.endings or mission.graph.running or mission.judging.baseline_tried or mission.lifecycle.fork:
         return None
     if mission.spec.research or mission.lifecycle.awaits_launch:
         return None

@@ -128,11 +128,12 @@ class Mission(Struct, frozen=True, kw_only=True, gc=False):
     @property
     def budget_is_spent(self) -> bool:
         spending, work = self.spending, self.work
-        if (left := self.credits_left) is not None:
-            return left <= 0 or left < work.credits_short
-        if spending.token_budget is None:
+        if spending.budget is None:
             return False
-        return spending.tokens_in_budget + work.tokens_reserved + max(work.tokens_short, 1) > spending.token_budget
+        if isinstance(spending.budget, int):
+            return spending.tokens_in_budget + work.tokens_reserved + max(work.tokens_short, 1) > spending.budget
+        left = self.credits_left or 0
+        return left <= 0 or left < work.credits_short
 
     @property
     def credits_left(self) -> Decimal | None:
