@@ -110,7 +110,7 @@ def signal(
 @app.command(rich_help_panel="Answer")
 def allow_host(
     mission: ids.MissionId,
-    host: Annotated[str, typer.Argument(metavar="HOST[:PORT]", help="Such as pypi.org or 10.0.0.5:8080.")],
+    host: Annotated[str, typer.Argument(metavar="HOST[:PORT]", help="Such as example.org or 10.0.0.5:8080.")],
     as_json: AsJson = False,
 ) -> None:
     """Let the mission's commands reach one more host, from now on."""

@@ -1,4 +1,4 @@
-"""The hosts that a sandbox may reach, as people write them: `pypi.org`, `*.example.com`, `10.0.0.5:8080`."""
+"""The hosts that a sandbox may reach, as people write them: `example.org`, `*.example.com`, `10.0.0.5:8080`."""
 
 import re
 from collections.abc import Iterable
@@ -47,7 +47,7 @@ def parse_host(text: str) -> HostAndPort:
     # What stands before an @ may be a password.
     raise ValueError(
         f"{text.rpartition('@')[2][:100]!r} is not a host; write one name or address with an optional port, "
-        "and no scheme, user or path, such as pypi.org, *.example.com, 10.0.0.5:8080 or [fd00::5]"
+        "and no scheme, user or path, such as example.org, *.example.com, 10.0.0.5:8080 or [fd00::5]"
     )
 
 

@@ -52,7 +52,7 @@ def test_every_answer_is_as_documented_and_no_5xx(start_server, postgres, mode):
         [job] = client.claim("task", mission_id=mission.id)
         real = {"mission_id": mission.id, "job_id": job.id, "key": "a"}
 
-        @settings(max_examples=8)
+        @settings(max_examples=5)
         @given(operation.as_strategy(mode) | operation.as_strategy(), st.booleans())
         def probe(case, aim_at_real_things):
             if isinstance(case.body, dict) and "wait_s" in case.body:

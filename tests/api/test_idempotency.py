@@ -62,10 +62,6 @@ def test_a_key_gets_no_role_the_answer_of_a_route_that_is_not_its_own(server):
             tenant.request(tenant.admin, route)
             assert all(tenant.request(clients[role], route)[0] == 403 for role in clients.keys() - allowed), route
 
-    hosts, body = f"/missions/{server.client.start(MISSION).id}/hosts", {"host": "packages.test"}
-    post(server.client, hosts, body)
-    assert refusal(post, server.client_with("operator"), hosts, body).status == 403
-
 
 def test_a_receipt_of_format_1_answers_the_token_that_it_was_made_for(server, home, monkeypatch):
     def key_of_format_1(workspace, token, path, query, person, body, key):

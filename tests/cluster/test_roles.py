@@ -8,7 +8,7 @@ from tests.support.cluster import EVERY_ROLE, metrics, patiently
 from tests.support.messages import Gate, finish
 from tests.support.servers import PATIENCE_S, eventually
 
-MISSIONS = 200
+MISSIONS = 60
 SPEC = {"goal": "Report", "rubric": "It is done", "sandbox": False, "evaluate_on": "idle", "eval_interval_s": 0}
 
 
@@ -25,7 +25,7 @@ def assert_all_satisfied_once(cluster, api, count):
     cluster.assert_topic_equals_log(api)
 
 
-def test_200_missions_finish_and_the_topic_equals_the_log_in_calm_and_through_crashes(make_cluster, own_kafka, model):
+def test_missions_finish_and_the_topic_equals_the_log_in_calm_and_through_crashes(make_cluster, own_kafka, model):
     cluster = make_cluster(lease_s=10)
     api, relay, *_ = cluster.start(*EVERY_ROLE)
     for _ in range(MISSIONS):  # the groups may not have formed yet

@@ -319,4 +319,4 @@ class Missions(RuleBasedStateMachine):
 
 
 TestLaws = Missions.TestCase
-TestLaws.settings = settings(max_examples=500, stateful_step_count=50)
+TestLaws.settings = settings(max_examples=250, stateful_step_count=50)

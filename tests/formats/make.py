@@ -147,11 +147,11 @@ def eventful_files(world):
     results = RunResults(exit_code=1, suites=[{"runner": "pytest", "name": "test_vat.py", "failed": {"test_rate": ""}}])
 
     def save_results(tx):  # with an event, as a commit with none stores nothing
-        change(tx, story.stream, lambda mission: network.note_refusals(mission, {"pypi.org": "it is not listed"}))
+        change(tx, story.stream, lambda mission: network.note_refusals(mission, {"example.org": "it is not listed"}))
         return tx.save_blob(story.stream, results.model_dump_json().encode())
 
     blob = world.commit(save_results)
-    story.do(network.allow, HOST_ADMIN, "pypi.org")
+    story.do(network.allow, HOST_ADMIN, "example.org")
     story.baseline(o.CheckBaseline(check=check, outcome="fails", text="1 failed", sha256=blob))
     story.do(delays.begin, "host", "the disk is full")
     story.do(delays.end, "host")
