@@ -94,7 +94,7 @@ def create_app(services: Services, *, with_api: bool = True) -> FastAPI:
     app.state.services = services
     handle_errors(app)
     for router in ROUTERS if with_api else ():
-        app.include_router(router, prefix="/v1")
+        app.router.routes.extend(router.routes)  # `include_router` would build each route a second time
     app.include_router(health.router, dependencies=ONLY_KNOWN_QUERY)
     if with_api:
         app.include_router(asyncapi.router, dependencies=ONLY_KNOWN_QUERY)

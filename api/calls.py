@@ -5,7 +5,8 @@ import re
 from collections.abc import Awaitable, Callable, Coroutine
 from contextlib import suppress
 from dataclasses import dataclass
-from functools import cached_property, partial
+from enum import Enum
+from functools import cached_property
 from pathlib import Path
 from typing import Annotated, Any, NamedTuple
 
@@ -15,6 +16,7 @@ from fastapi.routing import APIRoute
 from fastapi.security import HTTPBearer
 
 from missionlog.agents.files.recorded_files import RecordedFiles
+from missionlog.api.openapi import operation_id
 from missionlog.api.unknown_input import KnownInput
 from missionlog.commands.handlers import idempotency
 from missionlog.commands.handlers.conversations import Conversations
@@ -137,7 +139,10 @@ def _streams_body(http: fastapi.Request) -> bool:
     return bool(http.scope["route"].openapi_extra == RAW_BODY)
 
 
-token_router = partial(fastapi.APIRouter, route_class=_TokenFirst)
+def token_router(tags: list[str | Enum], prefix: str = "") -> fastapi.APIRouter:
+    return fastapi.APIRouter(
+        prefix=f"/v1{prefix}", tags=tags, route_class=_TokenFirst, generate_unique_id_function=operation_id
+    )
 
 
 class Authorised(HTTPBearer):
