@@ -108,7 +108,7 @@ def _survey(disk: Disk, protected: Iterable[Path]) -> Layout:
             layout.fixed[from_os(place.relative_to(disk.root))] = "protected"
     if disk.secrets:
         disk.secrets.learn(".git/config")  # for the mask, where commands run with no sandbox
-    folders, rule_files, entries, size = [""], [".gitignore"], 0, 0
+    folders, rule_files, entries = [""], [".gitignore"], 0
     while folders:
         folder = folders.pop()
         found = _entries(disk.place(folder))
@@ -116,11 +116,9 @@ def _survey(disk: Disk, protected: Iterable[Path]) -> Layout:
             _ask_git(disk, folder, layout)
         for name, entry in found.items():
             path = paths.join(folder, name)
-            is_folder, file_size = _is_folder(entry), _size(entry)
-            reason = layout.reason(disk, path, is_folder=is_folder, is_new=True)
-            if reason or file_size > MAX_FILE_BYTES:
-                layout.read_only[path] = reason or "large"
-            if reason:
+            is_folder = _is_folder(entry)
+            if reason := layout.reason(disk, path, is_folder=is_folder, is_new=True):
+                layout.read_only[path] = reason
                 continue
             if is_folder:
                 folders.append(path)
@@ -129,18 +127,38 @@ def _survey(disk: Disk, protected: Iterable[Path]) -> Layout:
             elif disk.secrets and disk.secrets.learn(to_os(path)):
                 layout.read_only[path] = "secret"
             entries += 1
-            size += file_size if file_size <= MAX_FILE_BYTES else 0
-        if entries > MAX_RECORDED[0] or size > MAX_RECORDED[1]:
-            raise FilesError(
-                f"{disk.root} holds too much to record (over {MAX_RECORDED[0]:,} files or {MAX_RECORDED[1] >> 30} GiB)"
-                ": work in a smaller directory, or have git ignore the data"
-            )
+        if entries > MAX_RECORDED[0]:
+            raise _too_much(disk)
     rules = None
     with suppress(git.GitError):
         rules = ignores.copy_rules(disk.root, rule_files) if in_git else None
     read_only = {path: reason for path, reason in sorted(layout.read_only.items()) if reason in READ_ONLY}
     rules_json = json.dumps(rules) if rules else ""
     return Layout(fixed=layout.fixed, tracked=layout.tracked, rules=rules_json, read_only=read_only)
+
+
+def must_fit(disk: Disk, layout: Layout) -> None:
+    """Before the first snapshot. The survey asks for no sizes, as a mission that only reads would pay for that too."""
+    folders, size = [""], 0
+    while folders:
+        folder = folders.pop()
+        for name, entry in _entries(disk.place(folder)).items():
+            path, is_folder = paths.join(folder, name), _is_folder(entry)
+            if layout.reason(disk, path, is_folder=is_folder, is_new=True):
+                continue
+            if is_folder:
+                folders.append(path)
+            elif (file_size := _size(entry)) <= MAX_FILE_BYTES:
+                size += file_size
+        if size > MAX_RECORDED[1]:
+            raise _too_much(disk)
+
+
+def _too_much(disk: Disk) -> FilesError:
+    return FilesError(
+        f"{disk.root} holds too much to record (over {MAX_RECORDED[0]:,} files or {MAX_RECORDED[1] >> 30} GiB)"
+        ": work in a smaller directory, or have git ignore the data"
+    )
 
 
 def _ask_git(disk: Disk, folder: str, layout: Layout) -> None:

@@ -26,7 +26,7 @@ from missionlog.agents.files.disk import Disk, from_os
 from missionlog.agents.files.folders import folder_of, note_of
 from missionlog.agents.files.index import TreeIndex
 from missionlog.agents.files.journal import Journal, Merge, MergeLog
-from missionlog.agents.files.layout import Layout, settled_in
+from missionlog.agents.files.layout import Layout, must_fit, settled_in
 from missionlog.agents.files.merging import MergePlan, plan_merge
 from missionlog.agents.files.slots import Slot
 from missionlog.agents.files.tracker import Tracker
@@ -142,7 +142,8 @@ class MissionFiles:
     def track_in_place(self) -> Tracker:
         """It goes on from the last look of any earlier one. Its `snapshot()` passes over what has changed since."""
         with self._journal.lock():
-            return Tracker(self._disk, self._layout(), self.in_place_folder() / "index", watch=True)
+            index = self.in_place_folder() / "index"
+            return Tracker(self._disk, self._layout_for(index), index, watch=True)
 
     def release(self, owner: str) -> None:
         """The task is over, so its copy may be reused."""
@@ -306,7 +307,12 @@ class MissionFiles:
                 yield index
 
     def _tracker(self, index: Path) -> Tracker:
-        return Tracker(self._for_agents, self._layout(), index, watch=False)
+        return Tracker(self._for_agents, self._layout_for(index), index, watch=False)
+
+    def _layout_for(self, index: Path) -> Layout:
+        if not index.exists():
+            must_fit(self._disk, self._layout())
+        return self._layout()
 
     def _layout(self) -> Layout:
         if not self._disk.root.is_dir():

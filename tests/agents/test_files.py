@@ -2,6 +2,9 @@ import os
 
 import pytest
 
+from missionlog.agents.files import local_disks
+from missionlog.agents.files.contents import Contents
+from missionlog.agents.files.read_contents import ReadContents
 from missionlog.agents.tools import files as file_tools
 from missionlog.agents.tools.confined import FileError, Root, View
 from missionlog.agents.tools.files import Files
@@ -153,3 +156,26 @@ def test_a_byte_order_mark_is_kept_once_and_never_shown(files, root):
 def test_a_pattern_is_held_against_each_line_by_itself(tmp_path, home, pattern):
     (tmp_path / "a").write_bytes(b"one\r\ntwo\r\n\r\nthree")
     assert Files(View.of(tmp_path), home).search(pattern) == "a:2: two"
+
+
+def test_what_a_task_has_read_outlasts_a_crash_in_the_middle_of_noting_it(tmp_path):
+    contents = Contents(tmp_path)
+    before, after = ReadContents(contents, "task-1"), ReadContents(contents, "task-1")
+    before.add(b"whole")
+    before.add(b"cut short")
+    [packed] = tmp_path.iterdir()
+    packed.write_bytes(packed.read_bytes()[:-3])
+    after.add(b"later")
+    after.unpack()
+    assert {b"whole", b"later"} <= {file.read_bytes() for file in tmp_path.iterdir()}
+
+
+@pytest.mark.parametrize(
+    ("are_local", "size", "is_quick"), [(True, 10, True), (True, 2**17, False), (False, 10, False)]
+)
+def test_only_a_small_file_on_a_local_disk_is_read_without_a_thread(
+    tmp_path, home, monkeypatch, are_local, size, is_quick
+):
+    monkeypatch.setattr(local_disks, "are_all_local", lambda: are_local)
+    (tmp_path / "a").write_bytes(b"x" * size)
+    assert Files(View.of(tmp_path), home).is_quick_to_read("a") == is_quick
