@@ -12,7 +12,7 @@ from missionlog.agents.environment.base import Draining
 from missionlog.agents.job import Claimed, Classification, Executor, Job
 from missionlog.commands.handlers.jobs import Jobs
 from missionlog.commands.messages.jobs import LeaseProof
-from missionlog.commands.runtime.writer import Writer
+from missionlog.commands.runtime.writer import RETRY_S, Writer
 from missionlog.consumers.jobs.host_faults import HostFaults
 from missionlog.domain.mission.outcomes import Failed, Outcome, Released
 from missionlog.domain.mission.state.mission import Mission
@@ -111,6 +111,10 @@ class Runner:
                 self._host_faults.hold(running.job, fault)
                 running.host_fault = str(fault)
                 return Released(reason=running.host_fault)
+            if isinstance(error, Unavailable):  # the database's outage is no fault of the job's either
+                running.is_working = False  # so that a stop does not cancel this pause
+                await asyncio.sleep(RETRY_S)
+                return Released(reason=str(error))
             log.exception("job %s of %s broke", running.job.id, running.job.stream)
             return Failed(error=f"{type(error).__name__}: {error}")
         finally:

@@ -94,6 +94,6 @@ def test_what_own_commands_did_before_a_kill_is_recorded_though_no_task_follows(
 @pytest.mark.parametrize("most", [(1, 2**30), (100, 0)], ids=["files", "bytes"])
 def test_a_directory_too_large_to_record_does_not_stop_own_commands(server, tmp_path, monkeypatch, caplog, most):
     monkeypatch.setattr(layout, "MAX_RECORDED", most)
-    mission = server.run(**own_commands(write(tmp_path, {"a": "", "b": ""}), "touch made"))
+    mission = server.run(**own_commands(write(tmp_path, {"a": "1", "b": "2"}), "touch made"))
     assert mission.tasks[0].status == "completed" and not recorded(server.client, mission)
     assert "too much to record" in caplog.text

@@ -191,3 +191,15 @@ def test_a_lease_that_ran_out_while_nothing_could_be_written_is_not_taken_from_i
     time.sleep(1)  # in which a timer that did not hold back would try again
     server.client.complete(job, {"summary": "done"})
     assert server.wait(mission).status == "completed"
+
+
+def test_a_job_that_meets_an_outage_of_the_database_uses_no_attempt(start_server):
+    outages = [Unavailable("cannot reach PostgreSQL")]
+
+    async def worker(job):
+        if outages:
+            raise outages.pop()
+        return Done(result=Result(summary="done"))
+
+    ended = start_server(executors={TASK: worker}).run(**one_task())
+    assert (ended.status, ended.tasks[0].attempts, outages) == ("completed", 1, [])
