@@ -80,9 +80,8 @@ class Storm:
         assert len(acknowledged) == missions, "two starts were given one mission"
         for thaw in self._thaws:
             thaw.join()
-        deadline = time.monotonic() + 3 * PATIENCE_S
-        for mission in acknowledged:
-            _until_answered(self._client.wait, mission, is_at_rest, deadline - time.monotonic())
+        for mission in acknowledged:  # each 429 holds every call back for a second, so a large run takes many minutes
+            _until_answered(self._client.wait, mission, is_at_rest, PATIENCE_S * max(3, missions // 150))
         patiently(lambda: not any(self._client.mission(row.id).jobs_running for row in self._client.missions("active")))
         evidence = Evidence.gather(self._cluster, self._client, acknowledged)
         for promise in PROMISES:
