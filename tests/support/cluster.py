@@ -109,7 +109,7 @@ class Cluster(ExitStack):
     def logged_errors(self):
         """Apart from the Kafka client's own, which tell of the broker's outages."""
         lines = [line for group in self.processes.values() for each in group for line in each.err.splitlines()]
-        entries = [json.loads(line) if line.startswith("{") else {"level": "error", "event": line} for line in lines]
+        entries = [_logged(line) for line in lines]
         return [e for e in entries if e["level"] == "error" and not e.get("logger", "").startswith("kafka")]
 
     def log(self, kind="mission"):
@@ -131,3 +131,10 @@ class Cluster(ExitStack):
 
     def assert_topic_equals_log(self, server):
         assert_heard_equals_log(self.heard(server), self.log())
+
+
+def _logged(line):
+    try:
+        return json.loads(line) if line.startswith("{") else {"level": "error", "event": line}
+    except ValueError:  # a limit on the size of files cuts the process's log short too
+        return {"level": "error" if '"level": "error"' in line else "warning", "event": line}
