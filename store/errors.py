@@ -15,7 +15,7 @@ _CAUSES: dict[int | None, str] = {
     errno.ENOMEM: NO_MEMORY,
     errno.EAGAIN: NO_PROCESSES,  # what `fork` gives
 }
-_SQLITE_ON_A_FULL_DISK = ("SQLITE_FULL", "SQLITE_IOERR_SHMSIZE")
+_SQLITE_ON_A_FULL_DISK = ("SQLITE_FULL", "SQLITE_IOERR")  # a quota, or a limit on file size, gives the second
 
 
 class Unavailable(Exception):
@@ -47,7 +47,7 @@ def host_fault_in(error: BaseException) -> HostFault | None:
         return error
     if isinstance(error, OSError) and error.errno in _CAUSES:
         return HostFault(_CAUSES[error.errno])
-    if getattr(error, "sqlite_errorname", "") in _SQLITE_ON_A_FULL_DISK:
+    if getattr(error, "sqlite_errorname", "").startswith(_SQLITE_ON_A_FULL_DISK):
         return HostFault(DISK_FULL)
     if isinstance(error, MemoryError):
         return HostFault(NO_MEMORY)

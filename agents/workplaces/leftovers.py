@@ -2,6 +2,7 @@
 
 import asyncio
 import logging
+import sqlite3
 from pathlib import Path
 
 from missionlog.agents.files import folders
@@ -46,7 +47,7 @@ class Leftovers:
                     await self._clear_after(mission, directory)
                 except Erased:
                     await for_jobs.run(name, folders.purge, self._data, workspace, name)
-                except (OSError, HostFault) as error:  # the next pass tries again
+                except (OSError, sqlite3.OperationalError, HostFault) as error:  # the next pass tries again
                     log.warning("the copies of mission %s could not be removed: %s", name, error)
 
     async def _clear_after(self, mission: Mission, directory: Path) -> None:
