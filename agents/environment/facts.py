@@ -7,16 +7,20 @@ from collections.abc import Sequence
 from contextlib import suppress
 from pathlib import Path
 
+from cachetools import LRUCache
 from cachetools.func import ttl_cache
 
 from missionlog.agents.environment.limits import size_in_words
 from missionlog.agents.files.contents import FilesError
 from missionlog.agents.files.git import GitError
-from missionlog.agents.job import Job
+from missionlog.agents.job import Classification, Job
 from missionlog.agents.workplaces.base import open_files
+from missionlog.domain.conversation.conversation import spec_for
 from missionlog.domain.mission.files.changes import Unrecorded
 from missionlog.domain.mission.spec import MissionSpec, Sandbox
+from missionlog.domain.shared.access import HOST_WORKSPACE
 from missionlog.domain.shared.wording import brief
+from missionlog.store.log.streams import workspace_of
 
 _TOOLCHAINS = (
     *("python3", "python", "uv", "conda", "node", "npm", "pnpm", "yarn", "go", "cargo", "java", "mvn", "gradle"),
@@ -27,6 +31,8 @@ _OF_A_TENANT = (
     "Commands have only the programs that are installed on the system, and no network, so nothing can be downloaded.",
     "Outside the working directory, commands can write only to /tmp and an empty home directory.",
 )
+_NO_PROJECT = "The work starts in an empty directory, with none of the sender's files."
+_told: LRUCache[tuple[str, tuple[str, ...]], list[str]] = LRUCache(4_096)  # by mission and allowed hosts
 
 
 async def of(job: Job, data: Path, *, is_confined: bool) -> list[str]:
@@ -37,9 +43,22 @@ async def of(job: Job, data: Path, *, is_confined: bool) -> list[str]:
         with suppress(FilesError, GitError):  # the job's first use of the files says what is wrong
             files = await open_files(job, data)
             read_only = await files.run(files.on_disk.read_only)
-    return await asyncio.to_thread(
-        describe, job.mission.spec, read_only, is_confined=is_confined, hosts=job.mission.allowed_hosts
-    )
+    hosts = job.mission.allowed_hosts
+    lines = await asyncio.to_thread(describe, job.mission.spec, read_only, is_confined=is_confined, hosts=hosts)
+    _told[job.stream, hosts] = lines
+    return lines
+
+
+def last_told(job: Job) -> list[str] | None:
+    """What this process last told a role of the mission. That will do for a role that runs no command."""
+    return _told.get((job.stream, job.mission.allowed_hosts))
+
+
+def of_a_message(job: Classification, *, is_confined: bool) -> list[str]:
+    """Those of the mission that it will start. This blocks."""
+    if workspace_of(job.stream) != HOST_WORKSPACE:
+        return [_NO_PROJECT, *_OF_A_TENANT]
+    return [_NO_PROJECT, *describe(spec_for(job.request, "medium"), [], is_confined=is_confined)]
 
 
 def describe(
@@ -54,7 +73,7 @@ def describe(
         return [*lines, "Commands run with no sandbox, and have the host's network."]
     sandbox = spec.sandbox or Sandbox()
     lines.append(_network(sandbox, hosts))
-    lines.append("Python, Node, Go, Rust and Maven find the packages that the user has already downloaded.")
+    lines.append("Python, Node, Go, Rust and Java find the packages that the user has already downloaded.")
     if spec.setup:
         lines.append(
             f"`{brief(spec.setup)}` has installed the project's tools, which are read-only. To add a dependency, "

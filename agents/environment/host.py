@@ -16,7 +16,7 @@ from missionlog.agents.environment.project_tools import ProjectTools
 from missionlog.agents.environment.setup import Preparation, Setup
 from missionlog.agents.environment.variables import SYSTEM_PATH, plain_environment
 from missionlog.agents.files.contents import FilesError
-from missionlog.agents.job import Job
+from missionlog.agents.job import Classification, Job
 from missionlog.agents.tools.confined import FileError, View
 from missionlog.agents.tools.files import Files
 from missionlog.agents.workplaces import views
@@ -143,6 +143,9 @@ class Host:
         except FilesError:  # they would be those of another machine
             return []
         return await facts.of(job, self.config.home, is_confined=await _is_confined(job))
+
+    async def facts_for_message(self, job: Classification) -> list[str]:
+        return await asyncio.to_thread(lambda: facts.of_a_message(job, is_confined=not sandbox.unavailable()))
 
     async def reader(self, job: Job) -> Files:
         """The file tools on the merged files, with no copy. They refuse to write."""

@@ -44,7 +44,7 @@ async def work(job: Job, gateway: Gateway, host: Host, environment: Environment)
             await chat.add(Entry("note", {"text": f"Its result is not taken, as {result.error}", "result": None}))
             return result
         # A guest that signs in by itself may be the only model that its user has.
-        done = Done(result=result) if guest.sign_in else await verified(chat, context, result)
+        done = Done(result=result) if guest.sign_in else await verified(chat, context, result, environment)
         job.mission = await job.latest()
         if not prompter.unheard():
             return done

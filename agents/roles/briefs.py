@@ -13,13 +13,17 @@ DIFF = "diff/"  # and the file's path make a record's name
 DIFFS_BEFORE_TASKS = 200
 
 
-def project(context: Context, config: ModelConfig, facts: Sequence[str] = ()) -> str:
+def project(context: Context, config: ModelConfig, facts: Sequence[str]) -> str:
     """Its instructions for agents, and the facts of where its commands run."""
     instructions = clipped(context.get("project_instructions", ""), config.records_chars // 3)
     return paragraphs(
         instructions and paragraphs(prompt("project_instructions"), quoted("project_instructions", instructions)),
-        quoted("environment", "\n".join(facts)),
+        environment(facts),
     )
+
+
+def environment(facts: Sequence[str]) -> str:
+    return quoted("environment", "\n".join(facts))
 
 
 def objective(context: Context) -> str:

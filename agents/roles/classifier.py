@@ -4,6 +4,7 @@ import asyncio
 
 from pydantic import BaseModel
 
+from missionlog.agents.environment.host import Host
 from missionlog.agents.job import Classification
 from missionlog.agents.providers.errors import Stop
 from missionlog.agents.providers.gate import charge_with_outcome
@@ -24,10 +25,11 @@ class SizeAnswer(BaseModel):
     size: Size
 
 
-async def classify(job: Classification, gateway: Gateway) -> Classified | Failed:
+async def classify(job: Classification, gateway: Gateway, host: Host) -> Classified | Failed:
     """It has no session: a classification that is lost is not asked for again."""
     earlier = [{"author": each.author, "text": brief(each.text, 500)} for each in job.earlier_messages]
     message = paragraphs(
+        briefs.environment(await host.facts_for_message(job)),
         briefs.earlier_messages(earlier[-EARLIER_MESSAGES:]),
         section("message", clipped(job.request.text, gateway.config.page_chars)),
     )

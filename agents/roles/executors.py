@@ -50,8 +50,8 @@ def model_executors(gateway: Gateway, host: Host) -> dict[Lane, Executor]:
     roles: dict[Lane, tuple[ModelRole, Role]] = {
         MODEL_PLAN: ("planner", partial(plan, host=host, ask=asker)),
         MODEL_EVALUATION: ("evaluator", partial(evaluate, host=host, ask=asker)),
-        SUMMARY: ("summariser", summarise),
-        CLASSIFY: ("classifier", classify),
+        SUMMARY: ("summariser", partial(summarise, host=host)),
+        CLASSIFY: ("classifier", partial(classify, host=host)),
     }
     return {lane: partial(_execute, name, role, gateway) for lane, (name, role) in roles.items()}
 

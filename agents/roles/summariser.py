@@ -1,5 +1,7 @@
 """The summariser: it tells the owner of an ended mission what came of it."""
 
+from missionlog.agents.environment import facts
+from missionlog.agents.environment.host import Host
 from missionlog.agents.job import Job
 from missionlog.agents.providers.errors import Stop
 from missionlog.agents.providers.gateway import Gateway
@@ -12,12 +14,12 @@ from missionlog.domain.mission.outcomes import Failed, Released, Summary, Wait
 WORTH_WAITING_S = 900  # after the mission's end; it is not settled or billed until its summary is written or given up
 
 
-async def summarise(job: Job, gateway: Gateway) -> Summary | Failed:
+async def summarise(job: Job, gateway: Gateway, host: Host) -> Summary | Failed:
     """When it fails, the mission keeps its tasks' summaries, joined."""
     context, ending = await job.context(), job.mission.ending
     assert ending
     question = paragraphs(
-        briefs.project(context, gateway.config),
+        briefs.project(context, gateway.config, facts.last_told(job) or await host.facts(job)),
         briefs.objective(context),
         briefs.directives(context["steering"]),
         quoted("ending", ending.reason or ending.status, status=ending.status),

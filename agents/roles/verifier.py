@@ -2,6 +2,8 @@
 
 from pydantic import BaseModel, Field
 
+from missionlog.agents.environment import facts
+from missionlog.agents.environment.base import Environment
 from missionlog.agents.providers.errors import Overflow
 from missionlog.agents.roles import briefs
 from missionlog.agents.roles.ask import NoAnswer, ask
@@ -22,7 +24,7 @@ class ScoreAnswer(BaseModel):
     score: float = Field(ge=0, le=1)
 
 
-async def verified(worker: Chat, context: Context, result: Result) -> Done:
+async def verified(worker: Chat, context: Context, result: Result, environment: Environment) -> Done:
     job = worker.job
     workflow = tasks.workflow_of(job.mission, job.task)
     if workflow is None or tasks.broken_contract(workflow, result):
@@ -31,7 +33,7 @@ async def verified(worker: Chat, context: Context, result: Result) -> Done:
     records = Records(gateway.config)
     records.add("result", briefs.result_shown(told_result(result, lambda artifact: artifact.content)))
     question = paragraphs(
-        briefs.project(context, worker.gateway.config),
+        briefs.project(context, worker.gateway.config, facts.last_told(job) or await environment.facts()),
         section("goal", context["goal"]),
         briefs.assignment(context),
         briefs.directives(job.directives()),

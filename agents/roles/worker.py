@@ -37,7 +37,7 @@ def _may_wait(chat: Chat) -> bool:
 
 class WorkerLoop:
     def __init__(self, chat: Chat, context: Context, environment: Environment, servers: Servers) -> None:
-        self._chat, self._context = chat, context
+        self._chat, self._context, self._environment = chat, context, environment
         self._job, self._config = chat.job, chat.gateway.config
         self._prompter = Prompter(chat, context, environment, servers)
         self._calls = Calls(chat, environment, servers, self._prompter.records)
@@ -54,7 +54,7 @@ class WorkerLoop:
                 await self._calls.answer()
             ending = None if self._prompter.unheard() or self._prompter.conflicts() else self._ending()
             if isinstance(ending, Result):
-                done = await verified(chat, self._context, ending)
+                done = await verified(chat, self._context, ending, self._environment)
                 if not self._prompter.unheard():
                     return done
             elif ending := ending or self._exhausted():

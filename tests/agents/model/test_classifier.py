@@ -34,6 +34,7 @@ def test_a_simple_message_is_answered_by_one_agent(api, server):
     api.scripts.update(classifier=answer(size="simple"), worker=text("Paris."))
     assert mission_of(server, "What is the capital of France?").tasks[0].result.summary == "Paris."
     assert api.of("classifier")[0].body["model"] == server.settings.small_model
+    assert all(fact in api.of("classifier")[0].text for fact in ("an empty directory", "Toolchains on PATH", "network"))
 
 
 @pytest.mark.parametrize("reply", [text("It depends."), error(429, retry_after=600), error(401)])

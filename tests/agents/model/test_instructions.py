@@ -25,7 +25,7 @@ def test_every_role_is_given_them_as_they_were_at_the_start(api, server, spec, t
     assert {request.role for request in first} == {"planner", "worker", "verifier", "evaluator", "summariser"}
     for request in first:
         assert f"<project_instructions>\n{RULE}\n</project_instructions>" in request.text
-        assert ("Toolchains on PATH" in request.text) == (request.role in ("planner", "worker", "evaluator"))
+        assert "Toolchains on PATH" in request.text and "have the host's network" in request.text
 
 
 def test_a_fork_and_a_continuation_keep_them_until_a_person_edits_them(api, server, spec, tmp_path):
