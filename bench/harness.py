@@ -56,6 +56,15 @@ def run(open_engine: OpenEngine, options: argparse.Namespace) -> None:
     print(json.dumps({name: round(value, 2) for name, value in figures.items()}))
 
 
+def run_on_postgres(open_engine: OpenEngine, description: str | None, in_flight: int) -> None:
+    """The whole program of a peer that cannot do without a database, and has no arguments of its own."""
+    parser = argument_parser(description, in_flight)
+    options = parser.parse_args()
+    if not options.database:
+        parser.error("--database is required")
+    run(open_engine, options)
+
+
 def _positive(text: str) -> int:
     if int(text) < 1:
         raise argparse.ArgumentTypeError("must be at least 1")

@@ -58,8 +58,4 @@ async def open_engine(options: argparse.Namespace) -> AsyncIterator[harness.Engi
 
 
 if __name__ == "__main__":
-    parser = harness.argument_parser(__doc__, BEST_IN_FLIGHT)
-    options = parser.parse_args()
-    if not options.database:
-        parser.error("--database is required")
-    harness.run(open_engine, options)
+    harness.run_on_postgres(open_engine, __doc__, BEST_IN_FLIGHT)
