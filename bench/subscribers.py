@@ -5,7 +5,10 @@ import asyncio
 import multiprocessing
 import time
 
+import httptools
+import stringzilla
 import uvloop
+import zstandard
 
 from bench import standins
 from bench.engines import engine_on
@@ -14,28 +17,31 @@ from bench.serving import new_store, print_figures
 from missionlog.app.server import Background, quiet_garbage_collector
 
 SUBSCRIBERS = 500
-QUERIES = {"endings": "type=MissionEnded", "everything": ""}
+# The query and the Accept-Encoding of each run. The Python client asks for zstd, and a browser is sent plain text.
+RUNS = {"endings": ("type=MissionEnded", "zstd"), "everything": ("", "zstd"), "everything_plain": ("", "identity")}
 ENDING = b'"type":"missionlog.MissionEnded"'
 
 
-class Subscriber(asyncio.BufferedProtocol):
-    """It only counts endings, in a buffer that all share, so that the subscribers leave the machine to the server."""
-
-    buffer = bytearray(2**20)
+class Subscriber(asyncio.Protocol):
+    """Each decompresses all that it is sent, and then only counts endings, to leave the machine to the server."""
 
     def __init__(self, missions):
-        self.left, self._tail = missions, b""
+        self.left, self._tail, self._take = missions, b"", self.write
         self.connected, self.done = asyncio.Event(), asyncio.Event()
+        self.data_received = httptools.HttpResponseParser(self).feed_data
 
-    def get_buffer(self, size_hint):
-        self.buffer[: len(self._tail)] = self._tail
-        return memoryview(self.buffer)[len(self._tail) :]
+    def on_header(self, name, value):
+        if (name, value) == (b"content-encoding", b"zstd"):
+            self._take = zstandard.ZstdDecompressor().stream_writer(self).write
 
-    def buffer_updated(self, size):
+    def on_body(self, body):
         self.connected.set()
-        end = len(self._tail) + size
-        self.left -= self.buffer.count(ENDING, 0, end)
-        self._tail = bytes(self.buffer[max(0, end + 1 - len(ENDING)) : end])
+        self._take(body)
+
+    def write(self, text):
+        overlap = len(ENDING) - 1
+        self.left -= stringzilla.count(text, ENDING) + (self._tail + text[:overlap]).count(ENDING)
+        self._tail = (self._tail + text[-overlap:])[-overlap:]
         if self.left <= 0:
             self.done.set()
 
@@ -65,9 +71,10 @@ def rate(server, missions):
     return missions / (time.perf_counter() - started)
 
 
-def rate_with_subscribers(server, missions, query):
+def rate_with_subscribers(server, missions, query, coding):
     """The clock stops when the last subscriber has the last event."""
-    request = f"GET /v1/events/stream?{query} HTTP/1.1\r\nHost: bench\r\nAuthorization: Bearer {server.token}\r\n\r\n"
+    headers = f"Host: bench\r\nAuthorization: Bearer {server.token}\r\nAccept-Encoding: {coding}"
+    request = f"GET /v1/events/stream?{query} HTTP/1.1\r\n{headers}\r\n\r\n"
     spawning = multiprocessing.get_context("spawn")
     child, parent = spawning.Pipe()
     port = int(server.url.rpartition(":")[2])
@@ -94,8 +101,8 @@ def main():
             quiet_garbage_collector()
             alone = rate(server, missions)
             figures = {"subscribers": SUBSCRIBERS, "missions_per_s_alone": alone}
-            for name, query in QUERIES.items():
-                figures[f"missions_per_s_{name}"] = rate_with_subscribers(server, missions, query)
+            for name, (query, coding) in RUNS.items():
+                figures[f"missions_per_s_{name}"] = rate_with_subscribers(server, missions, query, coding)
         print_figures(figures)
 
 

@@ -70,7 +70,7 @@ class EventCalls(Transport):
         query = {name: value for name, value in filters.items() if value}
         heard_at, failures = None, 0
         while True:
-            with suppress(httpx2.TransportError, Unreachable):
+            with suppress(httpx2.TransportError, httpx2.DecodingError, Unreachable):  # a proxy may cut a frame short
                 try:
                     async with self._wire.stream(self._subscription(query, after)) as response:
                         async for message in self._wire.messages(checked(response)):
@@ -90,4 +90,6 @@ class EventCalls(Transport):
 
     def _subscription(self, query: dict[str, str], after: int | None) -> httpx2.Request:
         headers = {} if after is None else {"Last-Event-ID": str(after)}
+        if "zstd" in self._wire.http.headers["Accept-Encoding"]:  # Python 3.14 can be built without it
+            headers["Accept-Encoding"] = "zstd"
         return self._wire.http.build_request("GET", "/events/stream", params=query, headers=headers, timeout=SILENCE_S)

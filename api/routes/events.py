@@ -103,7 +103,8 @@ async def stream_events(
     if not hasattr(http.app.state, "broadcast"):
         http.app.state.broadcast = Broadcast(services.database, services.follower, services.closing)
     selection = Selection(caller.workspace, frozenset(streams), names)
-    return Subscription(caller, http.app.state.broadcast, selection, chat, position, head)
+    accept_encoding = http.headers.get("Accept-Encoding", "")
+    return Subscription(caller, http.app.state.broadcast, selection, chat, position, head, accept_encoding)
 
 
 async def _missions_of(caller: Caller, conversation: str) -> list[str]:

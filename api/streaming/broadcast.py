@@ -32,7 +32,7 @@ PAUSE_S = 0.002
 PAUSE_A_SUBSCRIBER_S = 0.0004
 # While the log moves, all subscribers together have an allowance, which is about half of a core.
 WRITES_A_SECOND = 10_000
-BYTES_A_SECOND = 2**30
+BYTES_A_SECOND = 3 * 2**30
 BURST_S = 0.1
 QUIET_S = 0.5  # longer than the pause between two reads for a crowd
 _ERASURES = (MissionErased.__name__, WorkspaceErased.__name__)

@@ -2,7 +2,7 @@
 
 import logging
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from operator import attrgetter
 from typing import NamedTuple
 
@@ -26,8 +26,12 @@ class Selection(NamedTuple):
     names: frozenset[str] = frozenset()
 
 
+# How frames go on the wire. What it makes of one chunk after another must be a valid body.
+Coding = Callable[[bytes], bytes]
+
+
 class Chunk(NamedTuple):
-    frames: bytes
+    frames: bytes  # after their coding
     position: int  # nothing that was selected is left up to here
 
 
@@ -60,7 +64,7 @@ class EventSpan:
         self._by_workspace: defaultdict[str, list[OutgoingEvent]] = defaultdict(list)
         self._by_stream: defaultdict[str, list[OutgoingEvent]] = defaultdict(list)
         self._started_in: defaultdict[str, list[str]] = defaultdict(list)
-        self._chunks: dict[tuple[Selection, int], Chunk] = {}
+        self._chunks: dict[tuple[Selection, int, Coding], Chunk] = {}
         self._chunks_size = 0
         for stored in events:
             stream = str(stored.originator_id)
@@ -75,17 +79,18 @@ class EventSpan:
     def missions_started_in(self, conversation: str) -> Sequence[str]:
         return self._started_in.get(conversation, ())
 
-    def chunk(self, selection: Selection, after: int) -> Chunk:
+    def chunk(self, selection: Selection, after: int, coding: Coding) -> Chunk:
         """Subscribers with one filter move in step, so they mostly ask for the same chunks."""
-        key = (selection, after)
+        key = (selection, after, coding)
         if (chunk := self._chunks.get(key)) is None:
-            chunk = self._join(selection, after)
+            frames, position = self._join(selection, after)
+            chunk = Chunk(frames and coding(frames), position)
             if self._chunks_size < 2 * self.size:
                 self._chunks[key] = chunk
                 self._chunks_size += len(chunk.frames) + 200
         return chunk
 
-    def _join(self, selection: Selection, after: int) -> Chunk:
+    def _join(self, selection: Selection, after: int) -> tuple[bytes, int]:
         if selection.streams:
             streams = (*selection.streams, restore_stream(selection.workspace))  # a restore concerns every stream
             events = [event for stream in streams for event in self._by_stream.get(stream, ())]
@@ -97,8 +102,8 @@ class EventSpan:
             if event.position > after and (not selection.names or event.name in selection.names):
                 frames += event.frame()
                 if len(frames) >= CHUNK_BYTES:
-                    return Chunk(bytes(frames), event.position)
-        return Chunk(bytes(frames), self.end)
+                    return bytes(frames), event.position
+        return bytes(frames), self.end
 
 
 def _conversation_of(started: LoggedEvent) -> str | None:

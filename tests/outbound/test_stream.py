@@ -1,5 +1,5 @@
 import asyncio
-from contextlib import closing, contextmanager
+from contextlib import ExitStack, closing, contextmanager
 from itertools import islice
 from pathlib import Path
 
@@ -57,6 +57,18 @@ def test_a_stream_resumes_exactly_after_any_message(start_server, database_url):
             assert take(messages, len(whole) - done) == whole[done:]
     with stream(client, after=0, mission_id=whole[-1].json()["subject"]) as messages:
         assert take(messages, len(whole) // 2) == whole[len(whole) // 2 :]
+
+
+def test_only_a_client_that_accepts_nothing_but_zstd_gets_it(server):
+    count = len(list(server.client.events(ended_mission(server.client).id)))
+    asked = server.client._subscription({}, 0).headers["Accept-Encoding"]
+    with ExitStack() as both:
+        packed, plain = (
+            both.enter_context(server.client.http.stream("GET", "/events/stream?after=0", headers=headers))
+            for headers in ({"Accept-Encoding": asked}, {"Accept-Encoding": "gzip, deflate, br, zstd"})
+        )
+        assert [each.headers.get("Content-Encoding") for each in (packed, plain)] == ["zstd", None]
+        assert take(httpx2.EventSource(packed), count) == take(httpx2.EventSource(plain), count)
 
 
 def test_a_stream_from_now_tells_its_position_at_once(server):
@@ -123,10 +135,11 @@ def test_a_token_revoked_in_another_process_ends_the_stream_before_any_later_eve
         assert take(messages, 1) == []
 
 
-def test_a_quiet_stream_is_kept_alive_and_ends_with_the_server(server, monkeypatch):
+@pytest.mark.parametrize("coding", ["identity", "zstd"])
+def test_a_quiet_stream_is_kept_alive_and_ends_with_the_server(server, monkeypatch, coding):
     monkeypatch.setattr(broadcast, "TICK_S", 0.02)
     monkeypatch.setattr(subscription, "KEEP_ALIVE_S", 0.01)
-    with server.client.http.stream("GET", "/events/stream") as response:
+    with server.client.http.stream("GET", "/events/stream", headers={"Accept-Encoding": coding}) as response:
         lines = response.iter_lines()
         assert ": ping" in lines
         server.stop()
