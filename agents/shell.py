@@ -20,7 +20,8 @@ from missionlog.agents.tools.confined import FileError, open_regular
 from missionlog.domain.mission.outcomes import Cycle, Done, Failed, NeedsApproval, Outcome, Result, Usage
 from missionlog.domain.mission.rules import stalls
 from missionlog.domain.mission.session import Entry
-from missionlog.domain.shared.errors import Invalid, explain
+from missionlog.domain.shared.errors import Invalid
+from missionlog.domain.shared.explaining import explain
 from missionlog.domain.shared.fields import storable_json
 from missionlog.domain.shared.limits import refuse_huge
 from missionlog.domain.shared.surrogates import without_lone_surrogates

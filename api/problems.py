@@ -11,7 +11,8 @@ from starlette.exceptions import HTTPException
 from starlette.types import Scope
 
 from missionlog.domain.mission.files.changes import MAX_FILE_BYTES
-from missionlog.domain.shared.errors import OverLimit, Refusal, Unaffordable, explain
+from missionlog.domain.shared.errors import OverLimit, Refusal, Unaffordable
+from missionlog.domain.shared.explaining import explain
 from missionlog.domain.shared.fields import MAX_BODY_BYTES, MAX_JSON_DEPTH
 from missionlog.store.errors import DISK_FULL, HostFault, Unavailable, Undecodable, host_fault_in, says_disk_is_full
 

@@ -9,7 +9,8 @@ from typing import Any, TypeVar
 from pydantic import TypeAdapter, ValidationError
 
 from missionlog.app import plain_yaml
-from missionlog.domain.shared.errors import Invalid, explain
+from missionlog.domain.shared.errors import Invalid
+from missionlog.domain.shared.explaining import explain
 from missionlog.domain.shared.fields import MAX_BODY_BYTES
 from missionlog.domain.shared.limits import refuse_huge
 

@@ -2,14 +2,13 @@
 
 import os
 import re
-import secrets
 from pathlib import Path
 from typing import Annotated, Literal, Self, get_args
 
-from platformdirs import user_data_path
 from pydantic import ByteSize, Field, FilePath, SecretStr, field_validator, model_validator
 from pydantic_settings import BaseSettings, SettingsConfigDict
 
+from missionlog.app.location import PREFIX, Location, data_directory, fault_of_token
 from missionlog.domain.workspace.settings import DailyCredits, WorkspaceLimits
 
 Role = Literal["api", "relay", "projections", "planner", "worker", "evaluator", "notifier"]
@@ -25,10 +24,10 @@ Limit = Annotated[int, Field(ge=1, lt=2**53)]
 
 class Settings(BaseSettings):
     model_config = SettingsConfigDict(
-        env_prefix="MISSIONLOG_", env_ignore_empty=True, frozen=True, populate_by_name=True, hide_input_in_errors=True
+        env_prefix=PREFIX, env_ignore_empty=True, frozen=True, populate_by_name=True, hide_input_in_errors=True
     )
 
-    home: Path = Field(default_factory=lambda: user_data_path("missionlog"), validate_default=True)
+    home: Path = Field(default_factory=lambda: data_directory(None))
     database_url: SecretStr | None = None
     kafka: str | None = None
     url: str | None = None
@@ -94,13 +93,13 @@ class Settings(BaseSettings):
     @field_validator("home")
     @classmethod
     def _absolute(cls, home: Path) -> Path:
-        return home.expanduser().resolve()
+        return data_directory(home)
 
     @field_validator("token")
     @classmethod
     def _fits_a_header(cls, token: SecretStr | None) -> SecretStr | None:
-        if token and not re.fullmatch(r"[!-~]([ -~]*[!-~])?", token.get_secret_value()):
-            raise ValueError("write it in ASCII, with no space or line break around it")
+        if token and (fault := fault_of_token(token.get_secret_value())):
+            raise ValueError(fault)
         return token
 
     @field_validator("secret_keys")
@@ -192,25 +191,19 @@ class Settings(BaseSettings):
         return not self.base_url and any(Path(saved).glob("configs/*.json"))
 
     @property
+    def location(self) -> Location:
+        database_url, token = (each.get_secret_value() if each else None for each in (self.database_url, self.token))
+        return Location(self.home, database_url, self.url, token)
+
+    @property
     def database(self) -> str | Path:
-        return self.database_url.get_secret_value() if self.database_url else self.home / "missionlog.db"
+        return self.location.database
 
     def host_token(self) -> str:
-        return self.token.get_secret_value() if self.token else self.kept_secret("token")
+        return self.location.host_token()
 
     def kept_secret(self, name: str) -> str:
-        """A random value that is made once, and kept in the data directory for its owner alone."""
-        self.make_home()
-        file = self.home / name
-        if file.exists() and (kept := file.read_text()).endswith("\n"):  # whole, so there is no need for the lock
-            return kept.strip()
-        from filelock import FileLock
-
-        with FileLock(f"{file}.lock"):
-            if not file.exists() or not file.stat().st_size:
-                with open(file, "w", opener=lambda path, flags: os.open(path, flags, 0o600)) as new:
-                    new.write(secrets.token_hex(32) + "\n")
-            return file.read_text().strip()
+        return self.location.kept_secret(name)
 
     def make_home(self) -> None:
-        self.home.mkdir(mode=0o700, parents=True, exist_ok=True)
+        self.location.make_home()

@@ -2,42 +2,27 @@
 
 import sys
 from importlib import import_module
-from importlib.metadata import PackageNotFoundError, version
+from importlib.metadata import version
 from io import TextIOWrapper
 from typing import Annotated
 
 import typer
-from pydantic import ValidationError
 
-from missionlog.agents.files.git import GitError
 from missionlog.cli.overview import overview
 from missionlog.cli.render.terminal import Exit, plain
-from missionlog.client import ApiError, Unreachable
-from missionlog.domain.shared.errors import Invalid, Refusal, explain
-from missionlog.store.errors import Unavailable, Undecodable
-
-EXPECTED = (
-    Refusal,
-    ApiError,
-    Unreachable,
-    Unavailable,
-    Undecodable,
-    ValidationError,
-    GitError,
-    OSError,
-    PackageNotFoundError,
-)
+from missionlog.domain.shared.errors import Invalid
 
 # Every module in cli/commands/ that has commands, under its heading in the overview.
 GROUPS = {
     "Start": ("running", "chat", "schedules", "serve", "doctor"),
-    "Look": ("reading", "outputs", "files", "events"),
+    "Look": ("listing", "reading", "outputs", "files", "events"),
     "Steer": ("steering",),
     "Answer": (),
     "Listen": ("outbound",),
     "Audit": ("audit",),
-    "Administer": ("admin", "tenancy"),
+    "Administer": ("profiles", "admin", "tenancy"),
 }
+WITHOUT_MODELS = ("listing", "admin")  # they print the JSON of answers, and import no Pydantic to do it
 
 
 def _commands_in(module: str) -> typer.Typer:
@@ -46,13 +31,14 @@ def _commands_in(module: str) -> typer.Typer:
 
 
 def _modules_for(name: str | None) -> list[typer.Typer]:
-    """Modules are imported until one has the command. Those that start things import the most, so they come last."""
+    """Modules are imported until one has the command, those that import the least first."""
+    listed = [module for modules in GROUPS.values() for module in modules]
+    listed.sort(key=lambda module: (module not in WITHOUT_MODELS, module in GROUPS["Start"]))
     searched = []
-    for heading in sorted(GROUPS, key=lambda heading: heading == "Start"):
-        for module in map(_commands_in, GROUPS[heading]):
-            if name in _names_in(module):
-                return [module]
-            searched.append(module)
+    for module in map(_commands_in, listed):
+        if name in _names_in(module):
+            return [module]
+        searched.append(module)
     return searched
 
 
@@ -97,24 +83,10 @@ def run(arguments: list[str]) -> None:
             if argument != argument.encode(errors="replace").decode():
                 raise Invalid(f"the argument {argument[:60]!a} is not UTF-8 text")
         app_with(arguments[0])(arguments, prog_name="missionlog")
-    except EXPECTED as error:
+    except Exception as error:
+        from missionlog.cli.failures import EXPECTED, describe  # here, as it imports much that a success does not need
+
+        if not isinstance(error, EXPECTED):
+            raise
         print(f"missionlog: {plain(describe(error))}", file=sys.stderr)
         sys.exit(Exit.BAD_INPUT)
-
-
-def describe(error: Exception) -> str:
-    match error:
-        case ValidationError(title="Settings"):
-            return explain(
-                {**each, "loc": [f"MISSIONLOG_{each['loc'][0]}".upper()]} if each["loc"] else each
-                for each in error.errors()
-            )
-        case ValidationError():
-            return explain(error.errors())
-        case ApiError(status=401):
-            return f"{error}; set MISSIONLOG_TOKEN to a token of that server"
-        case Unreachable():
-            return f"{error}; start it with `missionlog serve`, or correct MISSIONLOG_URL"
-        case OSError(filename=str(name), strerror=str(cause)):
-            return f"{name}: {cause}"
-    return str(error)

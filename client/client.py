@@ -3,7 +3,6 @@ from typing import Self
 import httpx2
 
 from missionlog.client.audit import AuditCalls
-from missionlog.client.blocking import Blocking
 from missionlog.client.events import EventCalls
 from missionlog.client.files import FileCalls
 from missionlog.client.jobs import JobCalls
@@ -12,9 +11,9 @@ from missionlog.client.outbound import OutboundCalls
 from missionlog.client.review import ReviewCalls
 from missionlog.client.schedules import ScheduleCalls
 from missionlog.client.tenancy import TenancyCalls
-from missionlog.client.transport import http_options
+from missionlog.client.transport import JsonClient, http_options
 from missionlog.client.uploads import UploadCalls
-from missionlog.client.wires import AsyncWire, BlockingWire
+from missionlog.client.wires import AsyncWire
 from missionlog.client.workspace import WorkspaceCalls
 
 
@@ -34,23 +33,10 @@ class AllCalls(
     """A method for each route."""
 
 
-class Client(AllCalls, Blocking):
+class Client(AllCalls, JsonClient):
     """`Client(url, token)` has a method for each route. A refusal raises `ApiError`, with the server's reason."""
 
-    def __init__(self, url: str, token: str, *, on_behalf_of: str | None = None, timeout_s: float = 60) -> None:
-        wire = BlockingWire(**http_options(url, token, on_behalf_of, timeout_s))
-        super().__init__(url, wire, timeout_s)
-        self._calls = AllCalls(url, wire, timeout_s)
-        self.http = wire.http
-
-    def close(self) -> None:
-        self.http.close()
-
-    def __enter__(self) -> Self:
-        return self
-
-    def __exit__(self, *_: object) -> None:
-        self.close()
+    _calls_type = AllCalls
 
 
 class AsyncClient(AllCalls):

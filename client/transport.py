@@ -1,23 +1,25 @@
-"""HTTP for the client: the token, retries that are safe, errors and paging."""
+"""HTTP for the client: the token, retries that are safe, errors and paging.
+
+Pydantic is imported only where a model is met, as loading it takes longer than a command that prints JSON.
+"""
 
 import json
 import secrets
 import ssl
-from collections.abc import AsyncIterator, Iterable, Mapping
+from collections.abc import AsyncIterator, Callable, Iterable, Mapping
 from datetime import datetime
-from typing import Any, TypeVar
+from typing import TYPE_CHECKING, Any, Self, TypeVar
 from urllib.parse import quote
 
 import httpx2
-from pydantic import BaseModel
-from pydantic_core import to_jsonable_python
 
-from missionlog.client.blocking import call
-from missionlog.client.wires import Wire
-from missionlog.contracts.models import Page
-from missionlog.domain.shared.recorded import answer_as_recorded
+from missionlog.client.blocking import Blocking, call
+from missionlog.client.wires import BlockingWire, Wire
 
-M = TypeVar("M", bound=BaseModel)
+if TYPE_CHECKING:
+    from pydantic import BaseModel
+
+M = TypeVar("M", bound="BaseModel")
 RETRY_PAUSES_S = (0.2, 0.5, 1.0)
 
 
@@ -55,6 +57,11 @@ def _to_json(body: Any) -> bytes | None:
     """Half an emoji has no UTF-8, so it travels as an escape."""
     if body is None:
         return None
+    from pydantic import BaseModel
+    from pydantic_core import to_jsonable_python
+
+    if isinstance(body, BaseModel):
+        body = body.model_dump(mode="json", exclude_unset=True)
     text = json.dumps(body, ensure_ascii=False, separators=(",", ":"), default=to_jsonable_python)
     return text.encode(errors="backslashreplace")
 
@@ -102,8 +109,6 @@ class Transport:
         headers = {"Content-Type": "application/json" if raw is None else "application/octet-stream"}
         if method == "POST":
             headers["Idempotency-Key"] = key or secrets.token_hex(16)
-        if isinstance(body, BaseModel):
-            body = body.model_dump(mode="json", exclude_unset=True)
         request = self._wire.http.build_request(
             method,
             route,
@@ -146,19 +151,57 @@ class Transport:
             raise Unreachable(f"no whole answer came from missionlog at {self.url}: {error}") from error
 
     @call
-    async def each(self, /, model: type[M], route: str, **query: Any) -> AsyncIterator[M]:
+    def each(self, /, model: type[M], route: str, **query: Any) -> AsyncIterator[M]:
         """The items of a list, fetched a page at a time."""
+        from missionlog.contracts.models import Page
+
+        return self._items(route, query, lambda response: vars(read(Page[model], response)))  # type: ignore[valid-type]
+
+    @call
+    async def get_json(self, /, route: str, **query: Any) -> Any:
+        return (await self.send("GET", route, query=query)).json()
+
+    @call
+    def each_json(self, /, route: str, **query: Any) -> AsyncIterator[dict[str, Any]]:
+        return self._items(route, query, httpx2.Response.json)
+
+    async def _items(
+        self, route: str, query: dict[str, Any], read_page: Callable[[httpx2.Response], Mapping[str, Any]]
+    ) -> AsyncIterator[Any]:
         while True:
-            page = await self.get(Page[model], route, **query)  # type: ignore[valid-type]
-            for item in page.items:
+            page = read_page(await self.send("GET", route, query=query))
+            for item in page["items"]:
                 yield item
-            if page.next_cursor is None:
+            if page["next_cursor"] is None:
                 return
-            query["cursor"] = page.next_cursor
+            query["cursor"] = page["next_cursor"]
+
+
+class JsonClient(Transport, Blocking):
+    """`Client` without the method for each route, and so without the models."""
+
+    _calls_type = Transport
+
+    def __init__(self, url: str, token: str, *, on_behalf_of: str | None = None, timeout_s: float = 60) -> None:
+        wire = BlockingWire(**http_options(url, token, on_behalf_of, timeout_s))
+        super().__init__(url, wire, timeout_s)
+        self._calls = self._calls_type(url, wire, timeout_s)
+        self.http = wire.http
+
+    def close(self) -> None:
+        self.http.close()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
 
 
 def read(model: type[M], response: httpx2.Response) -> M:
     """An answer may show what was accepted under other limits, and a newer server may say more."""
+    from missionlog.domain.shared.recorded import answer_as_recorded
+
     return answer_as_recorded(model, response.content)
 
 

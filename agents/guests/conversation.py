@@ -16,7 +16,7 @@ from missionlog.agents.guests.wire import GuestWire
 from missionlog.agents.providers.errors import Stop
 from missionlog.domain.mission.guest import Guest
 from missionlog.domain.mission.outcomes import Wait
-from missionlog.domain.shared.errors import explain
+from missionlog.domain.shared.explaining import explain
 from missionlog.domain.shared.wording import brief
 
 Message = TypeVar("Message", bound=BaseModel)

@@ -12,7 +12,7 @@ from missionlog.agents.tools.calls import MAX_SAVED_CHARS
 from missionlog.agents.tools.confined import FileError
 from missionlog.agents.tools.definitions import SaveArtifact
 from missionlog.domain.mission.outcomes import Artifact, Failed, Result
-from missionlog.domain.shared.errors import explain
+from missionlog.domain.shared.explaining import explain
 from missionlog.domain.shared.fields import Items, Line, Metric, Value
 
 _OPENING = re.compile(r"^```result[ \t\r]*\n", re.MULTILINE)

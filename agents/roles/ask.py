@@ -18,7 +18,7 @@ from missionlog.agents.roles.text import paragraphs, prompt, section
 from missionlog.agents.tools.definitions import ToolError
 from missionlog.domain.mission.session import Entry
 from missionlog.domain.mission.spec import ModelRole
-from missionlog.domain.shared.errors import explain
+from missionlog.domain.shared.explaining import explain
 
 Answer = TypeVar("Answer", bound=BaseModel)
 READING_TURNS = 20

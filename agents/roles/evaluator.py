@@ -18,7 +18,7 @@ from missionlog.agents.roles.text import paragraphs, prompt
 from missionlog.domain.mission.context_types import Context
 from missionlog.domain.mission.outcomes import InformedJudgement, Judgement, Ruling
 from missionlog.domain.mission.state.mission import Mission
-from missionlog.domain.shared.errors import explain
+from missionlog.domain.shared.explaining import explain
 
 MAX_NOT_READ = 20  # that are named
 

@@ -17,7 +17,7 @@ from missionlog.domain.mission.outcomes import Plan
 from missionlog.domain.mission.rules import web
 from missionlog.domain.mission.spec import Workflow
 from missionlog.domain.mission.state.mission import Mission
-from missionlog.domain.shared.errors import explain
+from missionlog.domain.shared.explaining import explain
 
 
 class PlannedTask(BaseModel):

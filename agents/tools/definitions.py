@@ -8,7 +8,7 @@ from typing import ClassVar, Self
 from pydantic import Field, ValidationError, model_validator
 
 from missionlog.agents.providers.provider import Block
-from missionlog.domain.shared.errors import explain
+from missionlog.domain.shared.explaining import explain
 from missionlog.domain.shared.fields import Line, Metric, Name, Prose, Seconds, Value
 
 

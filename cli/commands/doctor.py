@@ -82,7 +82,7 @@ def _database(settings: Settings) -> Diagnosis:
 
 
 def _server(settings: Settings) -> Diagnosis:
-    if not settings.url and not local_server(settings):
+    if not settings.url and not local_server(settings.location):
         return Diagnosis("ok", "none is running, so each command starts the engine itself")
     try:
         with connect() as client:

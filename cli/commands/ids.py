@@ -1,13 +1,13 @@
 """Any unique start or end of an id stands for it."""
 
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from itertools import islice
 from typing import Annotated
 
 import typer
 
-from missionlog.client import Client
+from missionlog.client.transport import JsonClient
 from missionlog.domain.shared.errors import Invalid, NotFound
 
 MissionId = Annotated[str, typer.Argument(metavar="ID", help="The mission.")]
@@ -26,36 +26,40 @@ def unique(noun: str, given: str, ids: Iterable[str]) -> str:
     raise NotFound(f"there is no {noun} {given[:100]!r}")
 
 
-def mission_id(client: Client, given: str) -> str:
+def ids_at(client: JsonClient, route: str, **query: str | int | None) -> Iterator[str]:
+    return (item["id"] for item in client.each_json(route, **query))
+
+
+def mission_id(client: JsonClient, given: str) -> str:
     if _WHOLE_MISSION_ID.fullmatch(given):
         return given
-    return unique("mission", given, (row.id for row in client.missions(q=given)) if given.isalnum() else ())
+    return unique("mission", given, ids_at(client, "/missions", q=given) if given.isalnum() else ())
 
 
-def latest_mission(client: Client, given: str | None) -> str:
+def latest_mission(client: JsonClient, given: str | None) -> str:
     if given is not None:
         return mission_id(client, given)
-    for row in client.missions():
-        return row.id
+    for latest in ids_at(client, "/missions", limit=1):
+        return latest
     raise NotFound("there is no mission yet; start one with `missionlog run`")
 
 
-def active_mission(client: Client, given: str | None) -> str:
+def active_mission(client: JsonClient, given: str | None) -> str:
     if given is not None:
         return mission_id(client, given)
-    match list(islice(client.missions("active"), 2)):
+    match list(islice(ids_at(client, "/missions", view="active"), 2)):
         case [only]:
-            return only.id
+            return only
         case []:
             raise NotFound("no mission is active")
     raise Invalid("more than one mission is active; give the id of one, from `missionlog ls`")
 
 
-def approval_id(client: Client, given: str) -> str:
+def approval_id(client: JsonClient, given: str) -> str:
     if _WHOLE_MISSION_ID.fullmatch(given.rpartition(".")[0]):
         return given
-    return unique("pending approval", given, (approval.id for approval in client.approvals(status="pending")))
+    return unique("pending approval", given, ids_at(client, "/approvals", status="pending"))
 
 
-def webhook_id(client: Client, given: str, workspace: str | None) -> str:
-    return unique("webhook", given, (webhook.id for webhook in client.webhooks(workspace)))
+def webhook_id(client: JsonClient, given: str, workspace: str | None) -> str:
+    return unique("webhook", given, ids_at(client, "/webhooks", workspace=workspace))

@@ -231,7 +231,7 @@ def _recent(mission: MissionView) -> int:
 
 def _detach(connection: Connection, mission: MissionView, as_json: bool) -> None:
     if not is_driven(connection, mission.id):
-        _start_driver(Notes(connection.settings, mission.id), mission.id, str(connection.settings.home))
+        _start_driver(Notes(connection.location, mission.id), mission.id, str(connection.location.home))
     output = console(stderr=as_json)
     print_dashboard(connection, output, mission.id)
     follow = f"It runs in the background. Follow it with:\n  missionlog watch {mission.id}"

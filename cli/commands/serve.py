@@ -34,7 +34,8 @@ def serve(
 
         def announce() -> None:
             if "api" in roles:
-                stack.enter_context(advertise_server(settings, url, settings.has_model if "worker" in roles else None))
+                has_model = settings.has_model if "worker" in roles else None
+                stack.enter_context(advertise_server(settings.location, url, has_model))
             say(f"Serving {'every role' if roles == ROLES else ', '.join(sorted(roles))} at {url}")
             if "api" in roles:
                 say(f"Dashboard: {dashboard_address(url, engine.token, console())}")

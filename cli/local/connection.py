@@ -1,35 +1,40 @@
 """Finding a server: the one in MISSIONLOG_URL, else the local `serve`, else an engine of the command's own."""
 
-import logging
+import json
 from collections.abc import Iterator
-from contextlib import AbstractContextManager, ExitStack, contextmanager
-from dataclasses import dataclass
-from hashlib import sha256
-from logging.handlers import RotatingFileHandler
+from contextlib import AbstractContextManager, contextmanager
+from typing import TYPE_CHECKING, NamedTuple
 
-from pydantic import BaseModel, HttpUrl, ValidationError
+import httpx2
 
-from missionlog.app.settings import ROLES, Role, Settings
+from missionlog.app.location import Location
 from missionlog.cli.local.announcements import advertise, advertised
-from missionlog.client import Client, Unreachable
-from missionlog.client.transport import is_loopback
+from missionlog.client.transport import JsonClient, Unreachable, is_loopback
 from missionlog.domain.shared.errors import Invalid
 
+if TYPE_CHECKING:
+    from missionlog.client import Client
+
 GREETING_S = 5  # for each of the client's four tries
-# Events reach Kafka through a server, as a passing command would leave the relay half way.
-_WORKING_ROLES: frozenset[Role] = ROLES - {"relay"}
 
 
-class LocalServer(BaseModel):
+class LocalServer(NamedTuple):
     url: str
     database: str
     has_model: bool | None  # unknown where other processes do the work
 
 
-@dataclass(frozen=True)
-class Connection:
-    settings: Settings
-    client: Client
+class _Found(NamedTuple):
+    url: str
+    token: str
+    is_own: bool = False
+    is_on_this_machine: bool = True
+    has_model: bool | None = None
+
+
+class Connection(NamedTuple):
+    location: Location
+    client: "Client"
     token: str
     is_own: bool  # the engine is this command's, and stops with it
     works: bool
@@ -37,28 +42,32 @@ class Connection:
     has_model: bool | None
 
 
-def advertise_server(settings: Settings, url: str, has_model: bool | None) -> AbstractContextManager[None]:
-    server = LocalServer(url=url, database=database_id(settings), has_model=has_model)
-    return advertise(settings.home / "servers", server.model_dump_json())
+def advertise_server(location: Location, url: str, has_model: bool | None) -> AbstractContextManager[None]:
+    server = LocalServer(url=url, database=location.database_id, has_model=has_model)
+    return advertise(location.home / "servers", json.dumps(server._asdict()))
 
 
-def database_id(settings: Settings) -> str:
-    return sha256(str(settings.database).encode()).hexdigest()
-
-
-def local_server(settings: Settings) -> LocalServer | None:
+def local_server(location: Location) -> LocalServer | None:
     """A live `serve` of this data directory, at the address or on the database that the settings name, if they do."""
-    for server in map(LocalServer.model_validate_json, advertised(settings.home / "servers")):
-        if settings.url:
-            if server.url == settings.url.rstrip("/"):
+    for told in map(json.loads, advertised(location.home / "servers")):
+        server = LocalServer(told["url"], told["database"], told["has_model"])
+        if location.url:
+            if server.url == location.url.rstrip("/"):
                 return server
-        elif not settings.database_url or server.database == database_id(settings):
+        elif not location.database_url or server.database == location.database_id:
             return server
     return None
 
 
 @contextmanager
-def connect(*, works: bool = False) -> Iterator[Client]:
+def connect_for_json() -> Iterator[JsonClient]:
+    """For a command that only prints what it is told. It starts sooner than one that needs the models."""
+    with _server(Location.from_environment(), works=False) as server, JsonClient(server.url, server.token) as client:
+        yield client
+
+
+@contextmanager
+def connect(*, works: bool = False) -> Iterator["Client"]:
     """With `works`, an engine of the command's own also runs the missions that it is given commands for."""
     with open_connection(works=works) as connection:
         yield connection.client
@@ -66,32 +75,42 @@ def connect(*, works: bool = False) -> Iterator[Client]:
 
 @contextmanager
 def open_connection(*, works: bool = False) -> Iterator[Connection]:
-    settings = Settings()
-    with ExitStack() as stack:
-        has_model, is_own, is_here = None, False, True
-        if server := local_server(settings):
-            url, token, has_model = server.url, settings.host_token(), server.has_model
-        elif settings.url:
-            url = _address(settings.url)
-            is_here = is_loopback(url)
-            if not settings.token:  # the one in the data directory is for this machine's server alone
-                raise Invalid(f"MISSIONLOG_URL is {url}, so set MISSIONLOG_TOKEN to a token of that server")
-            token = settings.token.get_secret_value()
-        else:
-            url = stack.enter_context(_own_engine(settings, _WORKING_ROLES if works else frozenset({"api"})))
-            token, has_model, is_own = settings.host_token(), settings.has_model, True
-        if not is_own:
-            _greet(url, token, is_local_serve=server is not None)
-        client = stack.enter_context(Client(url, token))
-        yield Connection(settings, client, token, is_own, works, is_here, has_model)
+    from missionlog.client import Client
+
+    location = Location.from_environment()
+    with _server(location, works) as server, Client(server.url, server.token) as client:
+        yield Connection(
+            location, client, server.token, server.is_own, works, server.is_on_this_machine, server.has_model
+        )
+
+
+@contextmanager
+def _server(location: Location, works: bool) -> Iterator[_Found]:
+    if server := local_server(location):
+        _greet(server.url, token := location.host_token(), is_local_serve=True)
+        yield _Found(server.url, token, has_model=server.has_model)
+    elif location.url:
+        url = _address(location.url)
+        if not location.token:  # the one in the data directory is for this machine's server alone
+            raise Invalid(f"MISSIONLOG_URL is {url}, so set MISSIONLOG_TOKEN to a token of that server")
+        _greet(url, location.token, is_local_serve=False)
+        yield _Found(url, location.token, is_on_this_machine=is_loopback(url))
+    else:
+        from missionlog.cli.local.own_engine import own_engine  # a command that has a server should not pay for it
+
+        with own_engine(works) as own:
+            yield _Found(own.url, own.token, is_own=True, has_model=own.engine.settings.has_model)
 
 
 def _address(url: str) -> str:
     try:
-        given = HttpUrl(url)
-    except ValidationError:
-        raise Invalid(f"MISSIONLOG_URL: {url!r} is not an address such as http://127.0.0.1:8470") from None
-    if given.fragment is not None or given.query is not None or (given.path or "").rstrip("/").endswith("/v1"):
+        given = httpx2.URL(url.strip())
+    except httpx2.InvalidURL:
+        given = httpx2.URL()
+    has_a_host = given.host and "%" not in given.host and 0 <= (given.port or 0) < 2**16
+    if given.scheme not in ("http", "https") or not has_a_host:
+        raise Invalid(f"MISSIONLOG_URL: {url!r} is not an address such as http://127.0.0.1:8470")
+    if "#" in url or "?" in url or given.path.rstrip("/").endswith("/v1"):
         raise Invalid("MISSIONLOG_URL: give the server's address alone, with no /v1, ? or # after it")
     return str(given).rstrip("/")
 
@@ -99,24 +118,13 @@ def _address(url: str) -> str:
 def _greet(url: str, token: str, is_local_serve: bool) -> None:
     """A command may rightly take minutes, so it would be as long before a silent server was found out."""
     try:
-        with Client(url, token, timeout_s=GREETING_S) as client:
-            client.whoami()
-    except ValidationError:
-        raise Invalid(f"MISSIONLOG_URL: what answers at {url} is not missionlog") from None
+        with JsonClient(url, token, timeout_s=GREETING_S) as client:
+            identity = client.get_json("/me")
+    except ValueError:  # it is not JSON
+        identity = None
     except Unreachable as error:
         if is_local_serve:
             raise Invalid(f"{error}; `missionlog serve` is alive but silent, as after Ctrl-Z") from None
         raise
-
-
-@contextmanager
-def _own_engine(settings: Settings, roles: frozenset[Role]) -> Iterator[str]:
-    # Imported here, as a command that talks to a server should not pay for them.
-    from missionlog.app.engine import Engine
-    from missionlog.app.server import Background
-
-    settings.make_home()
-    log = RotatingFileHandler(settings.home / "engine.log", maxBytes=2**22, backupCount=1, delay=True)
-    logging.basicConfig(handlers=[log], format="%(asctime)s %(process)d %(levelname)s %(name)s: %(message)s")
-    with Background(Engine(settings, roles, own_missions_only=True)) as server:
-        yield server.url
+    if not isinstance(identity, dict) or "host_admin" not in identity:
+        raise Invalid(f"MISSIONLOG_URL: what answers at {url} is not missionlog")

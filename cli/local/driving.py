@@ -32,12 +32,12 @@ def driving(connection: Connection, mission: MissionView) -> Iterator[None]:
         return
     with unless_too_late():  # any command makes the engine adopt the mission, and this one changes nothing
         connection.client.set_max_iterations(mission.id, mission.max_iterations)
-    with Notes(connection.settings, mission.id).driving(connection.client.url):
+    with Notes(connection.location, mission.id).driving(connection.client.url):
         yield
 
 
 def is_driven(connection: Connection, mission_id: str) -> bool:
-    return not connection.is_own or Notes(connection.settings, mission_id).driver() is not None
+    return not connection.is_own or Notes(connection.location, mission_id).driver() is not None
 
 
 def exit_code(mission: MissionView) -> Exit:
@@ -63,6 +63,6 @@ def next_steps(connection: Connection, mission: MissionView) -> list[str]:
 def print_dashboard(connection: Connection, output: Console, mission_id: str) -> None:
     url = connection.client.url
     if connection.is_own and not connection.works:
-        url = Notes(connection.settings, mission_id).driver() or ""
+        url = Notes(connection.location, mission_id).driver() or ""
     if url:
         output.print(f"Dashboard: {dashboard_address(url, connection.token, output, mission_id)}", soft_wrap=True)

@@ -10,7 +10,6 @@ from enum import IntEnum
 from typing import Any
 from urllib.parse import urlencode
 
-from pydantic_core import to_jsonable_python
 from rich.cells import cell_len, set_cell_size
 from rich.console import Console
 from rich.table import Table
@@ -44,9 +43,15 @@ def styled(text: str, style: str = "") -> Text:
     return Text(plain(text), style)
 
 
+def _as_json(value: object) -> Any:
+    from pydantic_core import to_jsonable_python  # here, as only a model or a time needs it
+
+    return to_jsonable_python(value)
+
+
 def exact(value: Any) -> str:
     """JSON in which every character can be seen, and which reads back as the same value."""
-    text = json.dumps(to_jsonable_python(value), indent=2, ensure_ascii=False)
+    text = json.dumps(value, default=_as_json, indent=2, ensure_ascii=False)
     return re.sub(r"[^\n -~]", lambda found: found[0] if found[0].isprintable() else json.dumps(found[0])[1:-1], text)
 
 
@@ -66,7 +71,7 @@ def say(text: str) -> None:
 
 
 def print_json(value: Any) -> None:
-    print(json.dumps(to_jsonable_python(value), indent=2), flush=True)  # in ASCII, so it is safe in any locale
+    print(json.dumps(value, default=_as_json, indent=2), flush=True)  # in ASCII, so it is safe in any locale
 
 
 def table(headings: Sequence[str], rows: Iterable[Sequence[str | Text]]) -> Table:
@@ -91,8 +96,8 @@ def clock(time: datetime) -> str:
     return f"{time.astimezone():%H:%M:%S}"
 
 
-def day_and_time(time: datetime) -> str:
-    return f"{time.astimezone():%Y-%m-%d %H:%M}"
+def day_and_time(time: datetime | str) -> str:
+    return f"{datetime.fromisoformat(str(time)).astimezone():%Y-%m-%d %H:%M}"
 
 
 def in_utc(time: datetime) -> str:
@@ -100,8 +105,8 @@ def in_utc(time: datetime) -> str:
     return f"{time.astimezone(UTC):%Y-%m-%d %H:%M:%SZ}"
 
 
-def money(credits: Decimal | None) -> str:
-    return "unknown" if credits is None else f"{credits:,.2f}"
+def money(credits: Decimal | str | None) -> str:
+    return "unknown" if credits is None else f"{Decimal(credits):,.2f}"
 
 
 def dashboard_address(url: str, token: str, output: Console, mission_id: str | None = None) -> str:

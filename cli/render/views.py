@@ -6,24 +6,15 @@ from rich.console import Group, RenderableType
 from rich.table import Table
 from rich.text import Text
 
-from missionlog.cli.render.terminal import clock, money, plain, styled, table
+from missionlog.cli.render.cells import one_line, status
+from missionlog.cli.render.terminal import clock, money, styled, table
 from missionlog.contracts import models as m
 from missionlog.domain.mission.assurance import Assurance
 from missionlog.domain.mission.rubric import Criterion
 from missionlog.domain.shared.wording import brief
 
-_STYLES = {
-    **dict.fromkeys(("satisfied", "completed", "approved", "met"), "green"),
-    **dict.fromkeys(("running", "needs_revision"), "cyan"),
-    **dict.fromkeys(("paused", "proposed", "blocked"), "yellow"),
-    **dict.fromkeys(("failed", "partially_failed", "max_iterations", "denied", "unmet"), "red"),
-}
 _MOST_TELLING_FIRST = ("running", "blocked", "failed", "pending")
 MOST_SENTENCES = 20
-
-
-def status(name: str, detail: str | None = None) -> Text:
-    return styled(f"{name} ({detail})" if detail else name, _STYLES.get(name, "dim"))
 
 
 def feed_line(item: m.FeedItem) -> Text:
@@ -60,10 +51,6 @@ def overview(mission: m.MissionView, most_rows: int = 40, with_activity: bool = 
     if with_activity and (activity := _activity(mission)):
         parts += ["", *(styled(line, "yellow") for line in activity)]
     return Group(*parts)
-
-
-def one_line(text: str, style: str = "") -> Text:
-    return Text(plain(brief(text, 150)), style, no_wrap=True, overflow="ellipsis")
 
 
 def _most_telling(tasks: Sequence[m.TaskView], most: int) -> list[m.TaskView]:

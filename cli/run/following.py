@@ -74,7 +74,7 @@ class MissionWatcher:
 
     def follow(self, mission: MissionView, after: int = 0) -> int:
         """Tells what happens after a version, and at last the outcome. Gives the exit code."""
-        notes, self._told_version = Notes(self._connection.settings, mission.id), after
+        notes, self._told_version = Notes(self._connection.location, mission.id), after
         with ExitStack() as stack:
             logging.root.addHandler(self._faults)
             stack.callback(logging.root.removeHandler, self._faults)
@@ -130,7 +130,7 @@ class MissionWatcher:
         deadline = time.monotonic() + OUTAGE_S
         while True:
             while self._faults.unseen:
-                self._warn(f"{self._faults.unseen.popleft()} (see {self._connection.settings.home / 'engine.log'})")
+                self._warn(f"{self._faults.unseen.popleft()} (see {self._connection.location.home / 'engine.log'})")
             try:
                 mission = self._client.mission(mission_id)
                 if mission.version != self._shown_version:

@@ -5,13 +5,13 @@ from collections.abc import Iterable
 from contextlib import AbstractContextManager
 from pathlib import Path
 
-from missionlog.app.settings import Settings
+from missionlog.app.location import Location
 from missionlog.cli.local.announcements import advertise, advertised
 
 
 class Notes:
-    def __init__(self, settings: Settings, mission_id: str) -> None:
-        self._folder = settings.home / "runs" / mission_id
+    def __init__(self, location: Location, mission_id: str) -> None:
+        self._folder = location.home / "runs" / mission_id
         self._left = self._folder / "left"
 
     def _made(self, file: Path) -> Path:

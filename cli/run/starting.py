@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 
 from missionlog.agents.environment import sandbox
 from missionlog.agents.files import git
-from missionlog.cli.local.connection import Connection, database_id
+from missionlog.cli.local.connection import Connection
 from missionlog.cli.run.notes import Notes
 from missionlog.cli.run.unfinished import UnfinishedRun, name_of, take_unfinished_run
 from missionlog.cli.run.uploading import upload_local_files
@@ -100,10 +100,10 @@ def start_continuation(connection: Connection, earlier: str, changes: dict[str, 
 def _once(
     connection: Connection, command: tuple[object, ...], start_anew: Callable[[UnfinishedRun], MissionView]
 ) -> Iterator[StartedMission]:
-    settings = connection.settings
-    name = repr((settings.url or database_id(settings), *command))
+    location = connection.location
+    name = repr((location.url or location.database_id, *command))
     while True:
-        with take_unfinished_run(settings.home / "tickets", name) as unfinished:
+        with take_unfinished_run(location.home / "tickets", name) as unfinished:
             if not unfinished.mission_id:
                 new = start_anew(unfinished)
                 unfinished.fill_in(new.id)
@@ -124,13 +124,13 @@ def _mission_to_go_on_with(connection: Connection, mission_id: str) -> MissionVi
             raise
         return None
     is_known_to_be_over = mission.status == "cancelled" or (
-        mission.settled and Notes(connection.settings, mission_id).was_left_in_order
+        mission.settled and Notes(connection.location, mission_id).was_left_in_order
     )
     return None if is_known_to_be_over else mission
 
 
 def _start_anew(connection: Connection, spec: MissionSpec, in_worktree: bool, unfinished: UnfinishedRun) -> MissionView:
-    worktree = Worktree(spec.workdir, connection.settings.home, unfinished.key) if in_worktree else None
+    worktree = Worktree(spec.workdir, connection.location.home, unfinished.key) if in_worktree else None
     try:
         if spec.files:
             if not unfinished.uploads:
@@ -142,7 +142,7 @@ def _start_anew(connection: Connection, spec: MissionSpec, in_worktree: bool, un
             checkout = git.top_level(Path(spec.workdir or ""))
             spec = spec.model_copy(update={"workdir": str(workdir), "checkout": str(checkout)})
         if spec.workdir and connection.is_on_this_machine:
-            _keep_out_of_git(connection.settings.home, Path(spec.workdir))
+            _keep_out_of_git(connection.location.home, Path(spec.workdir))
         mission = connection.client.start(spec, key=unfinished.key)
     except (ApiError, Refusal, git.GitError) as error:
         is_refused = getattr(error, "status", 0) < 500  # after a 5xx the mission may exist

@@ -8,7 +8,8 @@ from pydantic import ValidationError
 
 from missionlog.domain.mission.spec import Kind, MissionSpec
 from missionlog.domain.shared.counts import Budget, parse_count
-from missionlog.domain.shared.errors import Invalid, explain
+from missionlog.domain.shared.errors import Invalid
+from missionlog.domain.shared.explaining import explain
 from missionlog.domain.shared.fields import within_text_limit
 
 Family = Literal["goal", "mission", "auto-research"]

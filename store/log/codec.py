@@ -10,8 +10,9 @@ from typing import Any, NamedTuple
 import orjson
 from pydantic import ValidationError
 
-from missionlog.domain.shared.errors import Invalid, explain
+from missionlog.domain.shared.errors import Invalid
 from missionlog.domain.shared.event import EVENT_TYPES, Event
+from missionlog.domain.shared.explaining import explain
 from missionlog.domain.shared.recorded import as_recorded
 from missionlog.store.errors import Undecodable
 from missionlog.store.log.stored import StoredEvent

@@ -63,14 +63,12 @@ def test_importing_the_client_loads_none_of_the_servers_packages():
     assert not [name for name in modules if re.match(r"missionlog\.domain\.mission\.(state|rules|folds)", name)]
 
 
-def test_a_command_that_has_a_server_loads_none_of_its_packages(server):
+@pytest.mark.parametrize("command", ["ls", "tokens"])
+def test_a_command_that_lists_loads_neither_the_servers_packages_nor_the_models(server, command):
     script = "import atexit, sys; atexit.register(lambda: print(*sys.modules)); import missionlog.cli.__main__"
     env = environment({"MISSIONLOG_URL": server.url, "MISSIONLOG_TOKEN": server.token})
-    modules = subprocess.check_output([sys.executable, "-c", script, "ls"], text=True, env=env).split()
-    assert (SERVERS_PACKAGES | {"yaml"}) & {name.partition(".")[0] for name in modules} == {
-        "pydantic_settings",
-        "typer",
-    }
+    modules = subprocess.check_output([sys.executable, "-c", script, command], text=True, env=env).split()
+    assert (SERVERS_PACKAGES | {"yaml"}) & {name.partition(".")[0] for name in modules} == {"typer"}
 
 
 def test_too_many_requests_a_second_are_waited_out_and_other_limits_are_raised():

@@ -11,7 +11,8 @@ from missionlog.domain.mission.files.changes import FileChange, earliest, is_dir
 from missionlog.domain.mission.rules import web
 from missionlog.domain.mission.spec import MissionSpec
 from missionlog.domain.mission.state.mission import Mission
-from missionlog.domain.shared.errors import Conflict, Invalid, explain
+from missionlog.domain.shared.errors import Conflict, Invalid
+from missionlog.domain.shared.explaining import explain
 from missionlog.domain.shared.wording import brief
 
 MOST_CHANGES_TOLD = 200

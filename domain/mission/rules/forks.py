@@ -11,8 +11,9 @@ from missionlog.domain.mission.spec import MissionSpec
 from missionlog.domain.mission.state.graph import Task
 from missionlog.domain.mission.state.mission import Mission
 from missionlog.domain.shared.access import Actor
-from missionlog.domain.shared.errors import Invalid, explain
+from missionlog.domain.shared.errors import Invalid
 from missionlog.domain.shared.event import Event
+from missionlog.domain.shared.explaining import explain
 from missionlog.domain.shared.fields import MAX_ITERATIONS
 
 _UNMET_ENDINGS = ("max_iterations", "blocked", "failed")

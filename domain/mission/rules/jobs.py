@@ -12,8 +12,9 @@ from missionlog.domain.mission import outcomes as o
 from missionlog.domain.mission.rules import due, judging, lifecycle, planning, tasks, waits
 from missionlog.domain.mission.state.mission import Mission
 from missionlog.domain.mission.state.work import Lease
-from missionlog.domain.shared.errors import Conflict, Invalid, LeaseLost, explain
+from missionlog.domain.shared.errors import Conflict, Invalid, LeaseLost
 from missionlog.domain.shared.event import Event
+from missionlog.domain.shared.explaining import explain
 
 
 def read_answer(kind: str, result: object) -> o.Outcome:

@@ -7,7 +7,7 @@ import pytest
 from pydantic import ValidationError
 
 from missionlog.domain.mission.spec import McpServer
-from missionlog.domain.shared.errors import explain
+from missionlog.domain.shared.explaining import explain
 from tests.support import messages_mcp
 from tests.support.messages import by_turn, call, finish
 from tests.support.parts import require

@@ -1,0 +1,99 @@
+"""The commands that list and count what is in a workspace."""
+
+import sys
+from itertools import islice
+from typing import Annotated, get_args
+
+import typer
+
+from missionlog.cli.commands.options import AsJson, Metadata, metadata_filter
+from missionlog.cli.local.connection import connect_for_json
+from missionlog.cli.render import cells
+from missionlog.cli.render.terminal import (
+    day_and_time,
+    money,
+    print_json,
+    print_table,
+    say,
+    styled,
+)
+from missionlog.domain.mission.metadata import written_pairs
+from missionlog.domain.shared.choices import Status
+from missionlog.domain.shared.errors import Invalid
+
+app = typer.Typer()
+STATUSES = [name for group in get_args(Status) for name in get_args(group)]
+Limit = Annotated[int, typer.Option(min=1, help="The most to list.")]
+
+
+@app.command()
+def ls(
+    words: Annotated[str | None, typer.Argument(metavar="WORDS", help="In the id, title or goal.")] = None,
+    active: Annotated[bool | None, typer.Option("--active/--history", help="Default: both.")] = None,
+    status: Annotated[str | None, typer.Option(help="Such as paused or satisfied.")] = None,
+    agent: Annotated[str | None, typer.Option(metavar="NAME")] = None,
+    owner: Annotated[str | None, typer.Option(metavar="NAME")] = None,
+    metadata: Metadata = None,
+    limit: Limit = 50,
+    as_json: AsJson = False,
+) -> None:
+    """List missions, the one that changed last first."""
+    if status is not None and status not in STATUSES:
+        raise Invalid(f"--status: there is no status {status!r}; there are {', '.join(STATUSES)}")
+    with connect_for_json() as client:
+        view = None if active is None else "active" if active else "history"
+        filters = {"view": view, "agent": agent, "owner": owner, "status": status, "q": words}
+        found = client.each_json("/missions", **filters, metadata=written_pairs(metadata_filter(metadata)))
+        missions, has_more = list(islice(found, limit)), next(found, None)
+    if as_json:
+        print_json(missions)
+    else:
+        rows = [
+            (
+                row["id"],
+                cells.status(row["status"], row["pause_reason"] or ("approval" if row["open_approvals"] else None)),
+                f"{row['iteration']}/{row['max_iterations']}",
+                f"{row['tokens_used']:,}",
+                cells.one_line(row["title"]),
+            )
+            for row in missions
+        ]
+        is_narrowed = any(each is not None for each in (words, active, status, agent, owner, metadata))
+        if_empty = "No mission fits." if is_narrowed else "No missions. Start one with `missionlog run`."
+        print_table(("Id", "Status", "Iter.", "Tokens", "Title"), rows, if_empty)
+    if has_more:
+        print(f"There are more than these {limit}; raise --limit to see them.", file=sys.stderr)
+
+
+@app.command()
+def inbox(limit: Limit = 50, as_json: AsJson = False) -> None:
+    """List stall warnings, and each time that a mission began to wait for a person. Newest first."""
+    with connect_for_json() as client:
+        notices = list(islice(client.each_json("/notifications"), limit))
+    if as_json:
+        return print_json(notices)
+    rows = [
+        (
+            day_and_time(each["time"]),
+            each["mission_id"],
+            styled(each["text"], "yellow" if each["priority"] == "high" else ""),
+        )
+        for each in notices
+    ]
+    return print_table(("Time", "Mission", ""), rows, "The inbox is empty.")
+
+
+@app.command()
+def stats(days: Annotated[int, typer.Option(help="How many days to list.")] = 30, as_json: AsJson = False) -> None:
+    """Count missions and spend."""
+    with connect_for_json() as client:
+        figures = client.get_json("/stats", days=days)
+    if as_json:
+        return print_json(figures)
+    spend = f"{figures['tokens_used']:,} tokens, {money(figures['credits'])} credits"
+    counts = ", ".join(f"{count:,} {status}" for status, count in sorted(figures["by_status"].items()))
+    say(f"Missions: {counts or 'none'}\nSpend: {spend}\n")
+    rows = [
+        (day["day"], f"{day['missions']:,}", f"{day['tokens']:,}", money(day["credits"])) for day in figures["days"]
+    ]
+    return print_table(("Day", "Missions", "Tokens", "Credits"), rows, "Nothing in these days.")
