@@ -2,7 +2,7 @@
 
 import json
 import os
-from collections.abc import Iterable
+from collections.abc import Callable, Container, Iterable, Iterator
 from contextlib import suppress
 from functools import cached_property
 from pathlib import Path
@@ -108,27 +108,23 @@ def _survey(disk: Disk, protected: Iterable[Path]) -> Layout:
             layout.fixed[from_os(place.relative_to(disk.root))] = "protected"
     if disk.secrets:
         disk.secrets.learn(".git/config")  # for the mask, where commands run with no sandbox
-    folders, rule_files, entries = [""], [".gitignore"], 0
-    while folders:
-        folder = folders.pop()
-        found = _entries(disk.place(folder))
-        if (in_git and not folder) or ".git" in found:
+
+    def ask_git(folder: str, names: Container[str]) -> None:
+        if (in_git and not folder) or ".git" in names:
             _ask_git(disk, folder, layout)
-        for name, entry in found.items():
-            path = paths.join(folder, name)
-            is_folder = _is_folder(entry)
-            if reason := layout.reason(disk, path, is_folder=is_folder, is_new=True):
-                layout.read_only[path] = reason
-                continue
-            if is_folder:
-                folders.append(path)
-            elif name == ".gitignore":
-                rule_files.append(os.fsdecode(paths.to_bytes(path)))
-            elif disk.secrets and disk.secrets.learn(to_os(path)):
-                layout.read_only[path] = "secret"
-            entries += 1
-        if entries > MAX_RECORDED[0]:
+
+    rule_files, entries = [".gitignore"], 0
+    for path, entry, reason in _walk(disk, layout, ask_git):
+        if reason:
+            layout.read_only[path] = reason
+        elif (entries := entries + 1) > MAX_RECORDED[0]:
             raise _too_much(disk)
+        elif _is_folder(entry):
+            continue
+        elif entry.name == ".gitignore":
+            rule_files.append(os.fsdecode(paths.to_bytes(path)))
+        elif disk.secrets and disk.secrets.learn(to_os(path)):
+            layout.read_only[path] = "secret"
     rules = None
     with suppress(git.GitError):
         rules = ignores.copy_rules(disk.root, rule_files) if in_git else None
@@ -139,19 +135,30 @@ def _survey(disk: Disk, protected: Iterable[Path]) -> Layout:
 
 def must_fit(disk: Disk, layout: Layout) -> None:
     """Before the first snapshot. The survey asks for no sizes, as a mission that only reads would pay for that too."""
-    folders, size = [""], 0
-    while folders:
-        folder = folders.pop()
-        for name, entry in _entries(disk.place(folder)).items():
-            path, is_folder = paths.join(folder, name), _is_folder(entry)
-            if layout.reason(disk, path, is_folder=is_folder, is_new=True):
-                continue
-            if is_folder:
-                folders.append(path)
-            elif (file_size := _size(entry)) <= MAX_FILE_BYTES:
-                size += file_size
+    size = 0
+    for _, entry, reason in _walk(disk, layout):
+        if not reason and not _is_folder(entry) and (file_size := _size(entry)) <= MAX_FILE_BYTES:
+            size += file_size
         if size > MAX_RECORDED[1]:
             raise _too_much(disk)
+
+
+def _walk(
+    disk: Disk, layout: Layout, on_entering: Callable[[str, Container[str]], None] | None = None
+) -> Iterator[tuple[str, os.DirEntry[str], Reason | None]]:
+    """Each entry of each recorded folder, with why it is left out. `on_entering` is given a folder and its names."""
+    folders = [""]
+    while folders:
+        folder = folders.pop()
+        found = _entries(disk.place(folder))
+        if on_entering:
+            on_entering(folder, found)
+        for name, entry in found.items():
+            path, is_folder = paths.join(folder, name), _is_folder(entry)
+            reason = layout.reason(disk, path, is_folder=is_folder, is_new=True)
+            if is_folder and not reason:
+                folders.append(path)
+            yield path, entry, reason
 
 
 def _too_much(disk: Disk) -> FilesError:
