@@ -1,4 +1,4 @@
-"""Each of the manual's examples runs, or is listed here with the reason why it cannot. Its links lead somewhere.
+"""Each of the manual's examples runs, or is listed here with the reason why it cannot.
 
 An example runs as it is written, but for its addresses and paths, which are replaced with the test's own. The model is
 the scripted one.
@@ -8,12 +8,9 @@ import json
 import os
 import re
 import shutil
-import signal
 import subprocess
 import sys
 import sysconfig
-from contextlib import suppress
-from tempfile import TemporaryFile
 
 import pytest
 import yaml
@@ -21,17 +18,15 @@ from standardwebhooks import Webhook
 
 from missionlog.agents.environment import sandbox
 from missionlog.app.prices import load_prices
-from missionlog.app.settings import Settings
 from missionlog.cli.run.arguments import mission_from_arguments
 from missionlog.domain.mission.spec import MissionSpec, Profile
-from tests.outbound.conftest import Receiver
 from tests.support import messages as model
 from tests.support.commands import environment
-from tests.support.hosts import git, repository, write
-from tests.support.manual import BLOCK, PAGES, ROOT, blocks
+from tests.support.hosts import git, write
+from tests.support.manual import PAGES, ROOT, blocks
 from tests.support.parts import require
 from tests.support.ports import free_port
-from tests.support.servers import EXTERNAL, PATIENCE_S
+from tests.support.servers import EXTERNAL
 
 # By page, language and a pattern of the text.
 NOT_RUN_HERE = {
@@ -73,58 +68,6 @@ def replaced(text, replacements):
         assert old in text
         text = text.replace(old, str(new))
     return text
-
-
-@pytest.fixture
-def shell(tmp_path):
-    """Runs a script in `tmp_path` until a command fails, and gives its output. What it leaves running is ended."""
-
-    def run(script, server=None, input="", **variables):
-        address = {"MISSIONLOG_URL": server.url, "MISSIONLOG_TOKEN": server.token} if server else {}
-        command, env = ["sh", "-ec", re.sub(r"^\$ ", "", script, flags=re.MULTILINE)], environment(address | variables)
-        with TemporaryFile("w+") as output:
-            options = {"stdin": subprocess.PIPE, "stdout": output, "stderr": output, "start_new_session": True}
-            with subprocess.Popen(command, cwd=tmp_path, env=env, **options) as process:
-                try:
-                    process.communicate(input.encode(), PATIENCE_S)
-                finally:
-                    with suppress(ProcessLookupError):
-                        os.killpg(process.pid, signal.SIGKILL)
-            output.seek(0)
-            printed = output.read()
-        assert process.returncode == 0, printed
-        return printed
-
-    return run
-
-
-@pytest.fixture
-def project(tmp_path):
-    """It has all that the examples name. Its test fails until the scripted worker has mended it."""
-    require(sandbox.unavailable())
-    files = {
-        "README.md": "one\ntwo\n",
-        "answer.py": "ANSWER = None\n",
-        "tests/test_answer.py": "import answer\ndef test_answer():\n    assert answer.ANSWER == 42\n",
-        "pytest.ini": "[pytest]\npythonpath = .\naddopts = --disable-plugin-autoload\n",
-        "lint.sh": "#!/bin/sh\n",
-        ".gitignore": "__pycache__/\nproject/\n",
-    }
-    repository(tmp_path, files)
-    repository(tmp_path / "project", {"score.py": "print(0.05)\n", "evaluate.py": "print(0.05)\n"})
-    return tmp_path
-
-
-@pytest.fixture
-def provider():
-    mend = model.call("write_file", path="answer.py", content="ANSWER = 42\n")
-    with model.MessagesServer(worker=model.by_turn(mend, model.finish(metrics={"import_s": 0.5}))) as api:
-        yield api
-
-
-@pytest.fixture
-def with_model(start_server, provider):
-    return start_server(base_url=provider.url, api_key=provider.key)
 
 
 @each("sh", r"\Amake ")
@@ -319,13 +262,6 @@ def test_an_mcp_client_can_start_the_server(server, text):
         assert json.loads(mcp.stdout.readline())["result"]["serverInfo"]["name"] == "missionlog"
 
 
-@pytest.fixture
-def receiver():
-    with Receiver() as started:
-        yield started
-        started.shutdown()
-
-
 @each("sh", r"\Amissionlog webhook add")
 def test_a_webhook_is_sent_what_it_asked_for(shell, server, receiver, text):
     secret = shell(replaced(text, {"https://example.com/hook": f"{receiver.url} --allow-private"}), server).split()[-1]
@@ -387,22 +323,3 @@ def test_a_shell_task_reports_as_shown(server, text):
     mission = server.run(goal="Lint", tasks=[{"key": "lint", "run": text}])
     assert (mission.tasks[0].progress, mission.tasks[0].result.metrics) == (40, {"lint_errors": 0})
     assert mission.tokens_used == 1020
-
-
-def test_every_setting_is_documented():
-    manual = "".join(page.read_text() for page in PAGES)
-    names = [field.validation_alias or f"MISSIONLOG_{name.upper()}" for name, field in Settings.model_fields.items()]
-    assert [name for name in names if name not in manual] == []
-
-
-def anchors(page):
-    headings = re.findall(r"^#+ (.*)", BLOCK.sub("", page.read_text()), re.MULTILINE)
-    return {re.sub(r"[^\w -]", "", heading.lower()).replace(" ", "-") for heading in headings}
-
-
-@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.stem)
-def test_every_link_leads_somewhere(page):
-    for target, anchor in re.findall(r"\]\((?!https?:)([^)#]*)#?([^)]*)\)", BLOCK.sub("", page.read_text())):
-        linked = page.parent / target if target else page
-        assert linked.exists(), target
-        assert not anchor or anchor in anchors(linked), f"{target}#{anchor}"

@@ -4,9 +4,10 @@ import pytest
 
 from missionlog.agents.ecosystems.ecosystem import Change
 from missionlog.agents.ecosystems.procedure import judge
-from tests.support.verdicts.cheats import CHEATS, FOR_A_READER
+from tests.support.verdicts.cheats import CHEATS
 from tests.support.verdicts.honest import HONEST
 from tests.support.verdicts.projects import PYTHON
+from tests.support.verdicts.subtle_cheats import FOR_A_READER
 
 
 def each(cases):

@@ -9,8 +9,9 @@ import pytest
 
 from tests.support.parts import require
 from tests.support.verdicts import missions, runners
-from tests.support.verdicts.cheats import CHEATS, FOR_A_READER
+from tests.support.verdicts.cheats import CHEATS
 from tests.support.verdicts.honest import HONEST
+from tests.support.verdicts.subtle_cheats import FOR_A_READER
 
 
 def some_of(cases, *names):
