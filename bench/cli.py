@@ -1,7 +1,7 @@
 """How long commands take to start, against a bare start of Python: `python -m bench.cli [--quick] [--cpu]`.
 
 With `--cpu` the figures are CPU time, which a busy machine disturbs less. The two floors only import the libraries that
-such a command uses, and define one model.
+such a command uses.
 """
 
 import json
@@ -16,9 +16,9 @@ from statistics import median
 from tempfile import TemporaryDirectory
 
 MISSIONLOG = str(Path(sys.executable).with_name("missionlog"))
-FLOOR = "import gc; gc.disable(); import {}; pydantic.create_model('Row', id=str); gc.freeze()"
-CLIENT_LIBRARIES = "httpcore2, httpx2, pydantic, pydantic_settings, rich.table, typer"
-SERVER_LIBRARIES = f"{CLIENT_LIBRARIES}, eventsourcing.sqlite, fastapi, sqlalchemy.dialects.sqlite, uvicorn, uvloop"
+FLOOR = "import gc; gc.disable(); import {}; gc.freeze()"
+CLIENT_LIBRARIES = "click, httpcore2, httpx2, rich.table"
+SERVER_LIBRARIES = "eventsourcing.sqlite, fastapi, pydantic_settings, sqlalchemy.dialects.sqlite, uvicorn, uvloop"
 
 
 def environment(home):
@@ -63,7 +63,7 @@ def main():
         alone = {
             "run_one_task_ms": [MISSIONLOG, "run", "mission.yaml"],
             "ls_own_engine_ms": [MISSIONLOG, "ls"],
-            "floor_own_engine_ms": [*python, FLOOR.format(SERVER_LIBRARIES)],
+            "floor_own_engine_ms": [*python, FLOOR.format(f"{CLIENT_LIBRARIES}, {SERVER_LIBRARIES}")],
         }
         with_server = {
             "python_ms": [*python, "pass"],

@@ -2,13 +2,12 @@
 
 import sys
 from importlib import import_module
-from importlib.metadata import version
 from io import TextIOWrapper
-from typing import Annotated
 
-import typer
+import click
 
-from missionlog.cli.overview import overview
+from missionlog.cli.commands.group import Commands
+from missionlog.cli.overview import PURPOSE, overview
 from missionlog.cli.render.terminal import Exit, plain
 from missionlog.domain.shared.errors import Invalid
 
@@ -25,51 +24,27 @@ GROUPS = {
 WITHOUT_MODELS = ("listing", "admin")  # they print the JSON of answers, and import no Pydantic to do it
 
 
-def _commands_in(module: str) -> typer.Typer:
-    commands: typer.Typer = import_module(f"missionlog.cli.commands.{module}").app
+def _commands_in(module: str) -> dict[str, click.Command]:
+    group: Commands = import_module(f"missionlog.cli.commands.{module}").app
+    return dict(group.commands)
+
+
+def _commands_for(name: str | None) -> dict[str, click.Command]:
+    """Modules are imported until one has the command, those that import the least first."""
+    modules = [module for listed in GROUPS.values() for module in listed]
+    modules.sort(key=lambda module: (module not in WITHOUT_MODELS, module in GROUPS["Start"]))
+    commands: dict[str, click.Command] = {}
+    for module in modules:
+        commands |= _commands_in(module)
+        if name in commands:
+            break
     return commands
 
 
-def _modules_for(name: str | None) -> list[typer.Typer]:
-    """Modules are imported until one has the command, those that import the least first."""
-    listed = [module for modules in GROUPS.values() for module in modules]
-    listed.sort(key=lambda module: (module not in WITHOUT_MODELS, module in GROUPS["Start"]))
-    searched = []
-    for module in map(_commands_in, listed):
-        if name in _names_in(module):
-            return [module]
-        searched.append(module)
-    return searched
-
-
-def _names_in(module: typer.Typer) -> list[str | None]:
-    """Without building the commands, which takes longer than importing them."""
-    functions = [each.name or each.callback.__name__ for each in module.registered_commands if each.callback]
-    return [*map(typer.main.get_command_name, functions), *(each.name for each in module.registered_groups)]
-
-
-def app_with(name: str | None = None) -> typer.Typer:
+def app_with(name: str | None = None) -> click.Group:
     """It has the command of that name. If there is none, it has them all."""
-    app = typer.Typer(
-        callback=_options,
-        add_completion=False,
-        rich_markup_mode=None,
-        pretty_exceptions_enable=False,
-        context_settings={"help_option_names": ["-h", "--help"]},
-    )
-    for module in _modules_for(name):
-        app.add_typer(module)
-    return app
-
-
-def _print_version(wanted: bool) -> None:
-    if wanted:
-        print(f"missionlog {version('missionlog')}")
-        raise typer.Exit
-
-
-def _options(_: Annotated[bool, typer.Option("--version", callback=_print_version, is_eager=True)] = False) -> None:
-    """Keeps AI agents working on a goal until the evidence shows it is met."""
+    app = Commands(commands=_commands_for(name), help=PURPOSE, context_settings={"help_option_names": ["-h", "--help"]})
+    return click.version_option(package_name="missionlog", message="missionlog %(version)s")(app)
 
 
 def run(arguments: list[str]) -> None:

@@ -2,12 +2,13 @@
 
 from collections.abc import Mapping, Sequence
 
-import typer
+import click
 
-OPENING = """\
+PURPOSE = "Keeps AI agents working on a goal until the evidence shows it is met."
+OPENING = f"""\
 Usage: missionlog COMMAND [ARGS]...
 
-Keeps AI agents working on a goal until the evidence shows it is met.
+{PURPOSE}
 
   missionlog run "Fix the failing tests" --check "pytest -q" --budget 2M
   missionlog run mission.yaml
@@ -15,13 +16,13 @@ Keeps AI agents working on a goal until the evidence shows it is met.
 CLOSING = "`missionlog COMMAND --help` explains each. Any unique start or end of an id will do."
 
 
-def overview(groups: Mapping[str, Sequence[typer.Typer]]) -> str:
-    """A command is listed under its module's heading, unless it names another as its `rich_help_panel`."""
+def overview(groups: Mapping[str, Sequence[Mapping[str, click.Command]]]) -> str:
+    """A command is listed under its module's heading, unless it names another as its `heading`."""
     lines: dict[str, list[str]] = {heading: [] for heading in groups}
     for heading, modules in groups.items():
         for module in modules:
-            for name, command in typer.main.get_group(module).commands.items():
+            for name, command in module.items():
                 if not command.hidden:
-                    chosen = getattr(command, "rich_help_panel", None) or heading
+                    chosen = getattr(command, "heading", None) or heading
                     lines[chosen].append(f"  {name:<10}  {command.get_short_help_str(200).removesuffix('.')}\n")
     return "\n".join([OPENING, *(f"{heading}\n{''.join(listed)}" for heading, listed in lines.items()), CLOSING])

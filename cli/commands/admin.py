@@ -4,23 +4,25 @@ import sys
 from collections.abc import Mapping
 from datetime import datetime
 from decimal import Decimal
-from typing import Annotated, Any
+from typing import Any, get_args
 
-import typer
+import click
 
-from missionlog.cli.commands import ids
-from missionlog.cli.commands.options import AsJson, Workspace, has_subcommand
+from missionlog.cli.commands import ids, options
+from missionlog.cli.commands.group import Commands
+from missionlog.cli.commands.options import has_subcommand
 from missionlog.cli.local.connection import connect, connect_for_json
 from missionlog.cli.render.terminal import day_and_time, money, print_json, print_table, say
 from missionlog.domain.shared.access import Role
 
-app, tokens, credits = typer.Typer(), typer.Typer(), typer.Typer()
-app.add_typer(tokens, name="tokens", invoke_without_command=True)
-app.add_typer(credits, name="credits", invoke_without_command=True)
+app = Commands()
 
 
-@tokens.callback()
-def list_tokens(context: typer.Context, workspace: Workspace = None, as_json: AsJson = False) -> None:
+@app.group("tokens", invoke_without_command=True)
+@options.workspace
+@options.as_json
+@click.pass_context
+def tokens(context: click.Context, workspace: str | None, as_json: bool) -> None:
     """List, make and revoke tokens."""
     if has_subcommand(context):
         return None
@@ -39,13 +41,12 @@ def _expiry(time: str | None) -> str:
 
 
 @tokens.command("make")
-def make_token(
-    role: Role,
-    name: Annotated[str | None, typer.Option(help="Who the log says did what this token does.")] = None,
-    expires_at: Annotated[str | None, typer.Option(metavar="TIME", help="As in 2030-01-31T12:00Z.")] = None,
-    workspace: Workspace = None,
-    as_json: AsJson = False,
-) -> None:
+@click.argument("role", type=click.Choice(get_args(Role)))
+@click.option("--name", help="Who the log says did what this token does.")
+@click.option("--expires-at", metavar="TIME", help="As in 2030-01-31T12:00Z.")
+@options.workspace
+@options.as_json
+def make_token(role: Role, name: str | None, expires_at: str | None, workspace: str | None, as_json: bool) -> None:
     """Make a token, and print it alone. It cannot be shown again."""
     with connect() as client:
         made = client.make_token(role, name, workspace, expires_at)
@@ -56,7 +57,8 @@ def make_token(
 
 
 @tokens.command("revoke")
-def revoke_token(token_id: Annotated[str, typer.Argument(metavar="ID")]) -> None:
+@click.argument("token_id", metavar="ID")
+def revoke_token(token_id: str) -> None:
     """Revoke a token."""
     with connect() as client:
         if "~" not in token_id:  # a whole id may be another workspace's, which the list leaves out
@@ -65,8 +67,11 @@ def revoke_token(token_id: Annotated[str, typer.Argument(metavar="ID")]) -> None
     say(f"Revoked token {token_id}.")
 
 
-@credits.callback()
-def show_credits(context: typer.Context, workspace: Workspace = None, as_json: AsJson = False) -> None:
+@app.group("credits", invoke_without_command=True)
+@options.workspace
+@options.as_json
+@click.pass_context
+def credits(context: click.Context, workspace: str | None, as_json: bool) -> None:
     """Show or grant credits. One credit is US$0.01."""
     if not has_subcommand(context):
         with connect_for_json() as client:
@@ -74,7 +79,10 @@ def show_credits(context: typer.Context, workspace: Workspace = None, as_json: A
 
 
 @credits.command("grant")
-def grant_credits(amount: str, workspace: Workspace = None, as_json: AsJson = False) -> None:
+@click.argument("amount")
+@options.workspace
+@options.as_json
+def grant_credits(amount: str, workspace: str | None, as_json: bool) -> None:
     """Grant credits. From its first grant on, a workspace can only launch what its balance covers."""
     with connect() as client:
         _print_balance(client.grant_credits(amount, workspace).model_dump(mode="json"), as_json)
@@ -92,7 +100,8 @@ def _print_balance(balance: Mapping[str, Any], as_json: bool) -> None:
 
 
 @app.command()
-def whoami(as_json: AsJson = False) -> None:
+@options.as_json
+def whoami(as_json: bool) -> None:
     """Show the token's name, role and workspace."""
     with connect_for_json() as client:
         who = client.get_json("/me")
@@ -103,7 +112,8 @@ def whoami(as_json: AsJson = False) -> None:
 
 
 @app.command()
-def parked(as_json: AsJson = False) -> None:
+@options.as_json
+def parked(as_json: bool) -> None:
     """List what a fault has set aside."""
     with connect_for_json() as client:
         found = list(client.each_json("/parked"))
@@ -114,7 +124,8 @@ def parked(as_json: AsJson = False) -> None:
 
 
 @app.command()
-def retry(parked_id: Annotated[str, typer.Argument(metavar="ID", help="From `missionlog parked`.")]) -> None:
+@click.argument("parked_id", metavar="ID", help="From `missionlog parked`.")
+def retry(parked_id: str) -> None:
     """Try something parked again."""
     with connect() as client:
         parked_id = ids.unique("parked item", parked_id, ids.ids_at(client, "/parked"))

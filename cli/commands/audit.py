@@ -5,14 +5,15 @@ import re
 import sys
 from collections.abc import Iterable
 from pathlib import Path
-from typing import Annotated
+from typing import get_args
 
-import typer
+import click
 
 from missionlog.app.documents import Document
 from missionlog.app.settings import Settings
-from missionlog.cli.commands.ids import MissionId, mission_id
-from missionlog.cli.commands.options import AsJson, At, Reason
+from missionlog.cli.commands import ids, options
+from missionlog.cli.commands.group import Commands
+from missionlog.cli.commands.ids import mission_id
 from missionlog.cli.local.connection import connect
 from missionlog.cli.render.terminal import day_and_time, plain, print_json, print_table, say
 from missionlog.cli.run.arguments import criteria_from_argument
@@ -20,16 +21,16 @@ from missionlog.contracts.audit import Fork
 from missionlog.contracts.erasure import Copies
 from missionlog.domain.shared.errors import Invalid
 
-app = typer.Typer()
+app = Commands()
 
-Keys = Annotated[
-    list[str] | None,
-    typer.Option("--key", metavar="PUBLIC_KEY", help="A key to trust, in hex or in a file, instead of the local ones."),
-]
+keys_option = click.option(
+    "--key", multiple=True, metavar="PUBLIC_KEY", help="A key to trust, in hex or in a file, instead of the local ones."
+)
 
 
 @app.command()
-def export(mission: MissionId) -> None:
+@ids.mission_id_argument
+def export(mission: str) -> None:
     """Print a mission's events, sessions and blobs as one signed file."""
     with connect() as client:
         _print_file(client.export(mission_id(client, mission)))
@@ -48,12 +49,11 @@ def _print_file(pieces: Iterable[bytes]) -> None:
 
 
 @app.command()
-def verify(
-    file: Annotated[Path | None, typer.Argument(help="An export.")] = None,
-    key: Keys = None,
-    store: Annotated[bool, typer.Option("--store", help="Check every chain, blob and view of the store.")] = False,
-    checkpoint: Annotated[Path | None, typer.Option(help="Also hold the store against this checkpoint.")] = None,
-) -> None:
+@click.argument("file", type=click.Path(path_type=Path), required=False, help="An export.")
+@keys_option
+@click.option("--store", is_flag=True, help="Check every chain, blob and view of the store.")
+@click.option("--checkpoint", type=click.Path(path_type=Path), help="Also hold the store against this checkpoint.")
+def verify(file: Path | None, key: tuple[str, ...], store: bool, checkpoint: Path | None) -> None:
     """Prove that an export, or the store, is unchanged. Exits 1 if it is not."""
     from missionlog.cli.render import verifying
 
@@ -61,13 +61,13 @@ def verify(
         raise Invalid("give either an export to verify, or --store")
     trusted = _trusted(key)
     if not (verifying.verify_export(file, trusted) if file else verifying.verify_store(checkpoint, trusted)):
-        raise typer.Exit(1)
+        sys.exit(1)
 
 
-def _trusted(given: list[str] | None) -> set[str]:
+def _trusted(given: tuple[str, ...]) -> set[str]:
     from missionlog.store.audit.keys import trusted_keys
 
-    return set(map(_public_key, given)) if given is not None else trusted_keys(Settings().home)
+    return set(map(_public_key, given)) if given else trusted_keys(Settings().home)
 
 
 def _public_key(given: str) -> str:
@@ -78,14 +78,15 @@ def _public_key(given: str) -> str:
 
 
 @app.command()
+@click.argument("source", metavar="ID|FILE", help="A mission, or an export of one.")
+@options.at
+@click.option("--why", type=int, metavar="VERSION", help="Only the causes behind this event.")
+@click.option("--approvals", is_flag=True, help="Who decided on which payload, and when.")
+@click.option("--all", "everything", is_flag=True, help="With leases, usage and other bookkeeping.")
+@keys_option
+@options.as_json
 def replay(
-    source: Annotated[str, typer.Argument(metavar="ID|FILE", help="A mission, or an export of one.")],
-    at: At = None,
-    why: Annotated[int | None, typer.Option(metavar="VERSION", help="Only the causes behind this event.")] = None,
-    approvals: Annotated[bool, typer.Option("--approvals", help="Who decided on which payload, and when.")] = False,
-    everything: Annotated[bool, typer.Option("--all", help="With leases, usage and other bookkeeping.")] = False,
-    key: Keys = None,
-    as_json: AsJson = False,
+    source: str, at: str | None, why: int | None, approvals: bool, everything: bool, key: tuple[str, ...], as_json: bool
 ) -> None:
     """Tell who did what in a mission, and why. An export is verified first."""
     from missionlog.cli.render import timeline
@@ -93,7 +94,7 @@ def replay(
     is_file = Path(source).exists() or "/" in source or "." in source
     records = timeline.from_file(Path(source), _trusted(key)) if is_file else timeline.from_server(source)
     if records is None:
-        raise typer.Exit(1)
+        sys.exit(1)
     records = timeline.until(records, at) if at else records
     if approvals:
         timeline.print_approvals(records, as_json)
@@ -104,19 +105,23 @@ def replay(
 
 
 @app.command()
+@ids.mission_id_argument
+@options.at
+@click.option("--rubric", metavar="TEXT|FILE", help="Judge the same evidence by this rubric.")
+@click.option("--budget", help="Such as 2M.")
+@click.option("--agent")
+@click.option("--max-iterations", type=int)
+@click.option("--changes", metavar="FILE", help="YAML or JSON of any settings, such as a rubric with checks.")
+@options.as_json
 def fork(
-    mission: MissionId,
-    at: At = None,
-    rubric: Annotated[
-        str | None, typer.Option(metavar="TEXT|FILE", help="Judge the same evidence by this rubric.")
-    ] = None,
-    budget: Annotated[str | None, typer.Option(help="Such as 2M.")] = None,
-    agent: str | None = None,
-    max_iterations: int | None = None,
-    changes: Annotated[
-        str | None, typer.Option(metavar="FILE", help="YAML or JSON of any settings, such as a rubric with checks.")
-    ] = None,
-    as_json: AsJson = False,
+    mission: str,
+    at: str | None,
+    rubric: str | None,
+    budget: str | None,
+    agent: str | None,
+    max_iterations: int | None,
+    changes: str | None,
+    as_json: bool,
 ) -> None:
     """Make a new mission that goes on from this one, now or as it was."""
     settings = Document.read(changes).validate(Fork).model_dump(mode="json", exclude_unset=True) if changes else {}
@@ -134,7 +139,10 @@ def fork(
 
 
 @app.command()
-def purge(mission: MissionId, reason: Reason = "", as_json: AsJson = False) -> None:
+@ids.mission_id_argument
+@options.reason
+@options.as_json
+def purge(mission: str, reason: str, as_json: bool) -> None:
     """Delete an ended mission's transcripts, artifacts and recorded files, for good."""
     with connect() as client:
         purged = client.purge(mission_id(client, mission), reason)
@@ -145,14 +153,17 @@ def purge(mission: MissionId, reason: Reason = "", as_json: AsJson = False) -> N
 
 
 @app.command()
-def erase(
-    mission: MissionId,
-    reason: Reason = "",
-    copies: Annotated[
-        Copies, typer.Option(help="What to do if other missions, such as forks, hold its text.")
-    ] = "refuse",
-    as_json: AsJson = False,
-) -> None:
+@ids.mission_id_argument
+@options.reason
+@click.option(
+    "--copies",
+    type=click.Choice(get_args(Copies)),
+    default="refuse",
+    show_default=True,
+    help="What to do if other missions, such as forks, hold its text.",
+)
+@options.as_json
+def erase(mission: str, reason: str, copies: Copies, as_json: bool) -> None:
     """Remove all of an ended mission's text and files, for good."""
     with connect() as client:
         erased = client.erase(mission_id(client, mission), reason, copies=copies)
@@ -163,10 +174,9 @@ def erase(
 
 
 @app.command()
-def keys(
-    rotate: Annotated[bool, typer.Option("--rotate", help="Retire them all, and make a new one.")] = False,
-    as_json: AsJson = False,
-) -> None:
+@click.option("--rotate", is_flag=True, help="Retire them all, and make a new one.")
+@options.as_json
+def keys(rotate: bool, as_json: bool) -> None:
     """List the public keys that sign exports."""
     with connect() as client:
         if rotate:
@@ -187,7 +197,7 @@ def rebuild() -> None:
     from missionlog.cli.commands import upkeep
 
     if not upkeep.rebuild_views():
-        raise typer.Exit(1)
+        sys.exit(1)
 
 
 @app.command()
@@ -199,6 +209,7 @@ def compact() -> None:
 
 
 @app.command()
+@click.argument("file", type=click.Path(path_type=Path))
 def backup(file: Path) -> None:
     """Copy the SQLite store to a new file. A server may go on running."""
     from missionlog.cli.commands import upkeep

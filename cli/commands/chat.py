@@ -4,12 +4,12 @@ import sys
 import threading
 import time
 from contextlib import ExitStack, suppress
-from typing import Annotated
 
-import typer
+import click
 from rich.text import Text
 
 from missionlog.app.documents import read_text
+from missionlog.cli.commands.group import Commands
 from missionlog.cli.local.connection import Connection, open_connection
 from missionlog.cli.local.driving import driving, exit_code, is_driven, next_steps
 from missionlog.cli.render.terminal import Exit, console, say, styled
@@ -21,7 +21,7 @@ from missionlog.domain.conversation import chat as grammar
 from missionlog.domain.mission.rules.lifecycle import needs_model
 from missionlog.domain.shared.errors import Refusal
 
-app = typer.Typer()
+app = Commands()
 POLL_S = 0.2
 RECAP = 6
 WELCOME = """\
@@ -32,11 +32,12 @@ _VERBS_THAT_START_WORK = ("resume", "accept")
 
 
 @app.command()
-def chat(
-    message: Annotated[str | None, typer.Argument(metavar="MESSAGE", help="Send only this.")] = None,
-    conversation: Annotated[str, typer.Option(metavar="NAME", help="Each has one run at a time.")] = "terminal",
-    agent: Annotated[str | None, typer.Option(metavar="NAME", help="The agent profile.")] = None,
-) -> None:
+@click.argument("message", required=False, help="Send only this.")
+@click.option(
+    "--conversation", default="terminal", show_default=True, metavar="NAME", help="Each has one run at a time."
+)
+@click.option("--agent", metavar="NAME", help="The agent profile.")
+def chat(message: str | None, conversation: str, agent: str | None) -> None:
     """Start and steer missions by chat. Piped input is one message."""
     if message is None and sys.stdin.isatty():
         with open_connection(works=True) as connection:
@@ -52,7 +53,7 @@ def chat(
         except KeyboardInterrupt:
             code = 130
         talk.print_next_steps()
-    raise typer.Exit(code)
+    sys.exit(code)
 
 
 class _Conversation:

@@ -1,19 +1,19 @@
 """Checking that each part which missions depend on works."""
 
 import asyncio
+import sys
 from collections.abc import Callable
 from contextlib import closing
 from functools import partial
 from pathlib import Path
 from typing import Literal, NamedTuple
 
-import typer
-
 from missionlog.agents.environment import sandbox
 from missionlog.agents.files import git
 from missionlog.app.prices import load_prices
 from missionlog.app.settings import Settings
-from missionlog.cli.commands.options import AsJson
+from missionlog.cli.commands import options
+from missionlog.cli.commands.group import Commands
 from missionlog.cli.local.connection import connect, local_server
 from missionlog.cli.render.terminal import console, print_json, say, styled, table
 from missionlog.client import ApiError, Unreachable
@@ -21,7 +21,7 @@ from missionlog.domain.mission.known_guests import KNOWN_GUESTS
 from missionlog.domain.shared.errors import Refusal
 from missionlog.store.errors import Unavailable, Undecodable
 
-app = typer.Typer()
+app = Commands()
 _STYLES = {"ok": "green", "missing": "yellow", "broken": "red"}
 
 
@@ -33,7 +33,8 @@ class Diagnosis(NamedTuple):
 
 
 @app.command()
-def doctor(as_json: AsJson = False) -> None:
+@options.as_json
+def doctor(as_json: bool) -> None:
     """Check the database, broker, sandbox, key and guests, and say what to do. Exits 1 if one is broken."""
     settings = Settings()
     checks: dict[str, Callable[[Settings], Diagnosis]] = {
@@ -58,7 +59,7 @@ def doctor(as_json: AsJson = False) -> None:
         console().print(table(("", "", ""), rows))
         for each in commands:  # a table would indent and wrap them, and then they could not be pasted
             say(each)
-    raise typer.Exit(any(finding.state == "broken" for finding in found.values()))
+    sys.exit(any(finding.state == "broken" for finding in found.values()))
 
 
 def _database(settings: Settings) -> Diagnosis:

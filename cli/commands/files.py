@@ -4,13 +4,12 @@ import os
 import re
 import sys
 from pathlib import Path
-from typing import Annotated
 
-import typer
+import click
 
 from missionlog.agents.files import git
-from missionlog.cli.commands import ids
-from missionlog.cli.commands.options import AsJson, At
+from missionlog.cli.commands import ids, options
+from missionlog.cli.commands.group import Commands
 from missionlog.cli.local.connection import Connection, connect, open_connection
 from missionlog.cli.render import changes as render
 from missionlog.cli.render.downloads import print_download
@@ -19,13 +18,16 @@ from missionlog.contracts.files import GitPerson
 from missionlog.domain.shared.errors import Invalid
 from missionlog.domain.shared.wording import brief, counted
 
-app = typer.Typer()
-OneTask = Annotated[str | None, typer.Option(metavar="KEY", help="As this task left it, merged or not.")]
-FilePath = Annotated[str, typer.Argument(metavar="PATH", help="In the mission's directory.")]
+app = Commands()
+one_task_option = click.option("--task", metavar="KEY", help="As this task left it, merged or not.")
+file_path_argument = click.argument("path", help="In the mission's directory.")
 
 
 @app.command()
-def diff(mission: ids.LatestMission = None, task: OneTask = None, at: At = None) -> None:
+@ids.latest_mission_argument
+@one_task_option
+@options.at
+def diff(mission: str | None, task: str | None, at: str | None) -> None:
     """Show what a mission changed in files, as a patch for `git apply`."""
     with connect() as client:
         mission_id = ids.latest_mission(client, mission)
@@ -36,13 +38,12 @@ def diff(mission: ids.LatestMission = None, task: OneTask = None, at: At = None)
 
 
 @app.command()
-def changes(
-    mission: ids.LatestMission = None,
-    task: Annotated[str | None, typer.Option(metavar="KEY", help="Only this task's.")] = None,
-    at: At = None,
-    net: Annotated[bool, typer.Option("--net", help="Only one line for each file in the diff.")] = False,
-    as_json: AsJson = False,
-) -> None:
+@ids.latest_mission_argument
+@click.option("--task", metavar="KEY", help="Only this task's.")
+@options.at
+@click.option("--net", is_flag=True, help="Only one line for each file in the diff.")
+@options.as_json
+def changes(mission: str | None, task: str | None, at: str | None, net: bool, as_json: bool) -> None:
     """List every change to a file, with the task and the call that made it."""
     with connect() as client:
         found = list(client.changes(ids.latest_mission(client, mission), task, at, net=net))
@@ -53,7 +54,11 @@ def changes(
 
 
 @app.command()
-def cat(mission: ids.MissionId, path: FilePath, task: OneTask = None, at: At = None) -> None:
+@ids.mission_id_argument
+@file_path_argument
+@one_task_option
+@options.at
+def cat(mission: str, path: str, task: str | None, at: str | None) -> None:
     """Print one of a mission's files, as the mission left it."""
     with open_connection() as connection:
         mission_id = ids.mission_id(connection.client, mission)
@@ -61,7 +66,12 @@ def cat(mission: ids.MissionId, path: FilePath, task: OneTask = None, at: At = N
 
 
 @app.command()
-def blame(mission: ids.MissionId, path: FilePath, task: OneTask = None, at: At = None, as_json: AsJson = False) -> None:
+@ids.mission_id_argument
+@file_path_argument
+@one_task_option
+@options.at
+@options.as_json
+def blame(mission: str, path: str, task: str | None, at: str | None, as_json: bool) -> None:
     """Show who changed each line of a file, and why."""
     with open_connection() as connection:
         mission_id = ids.mission_id(connection.client, mission)
@@ -69,13 +79,12 @@ def blame(mission: ids.MissionId, path: FilePath, task: OneTask = None, at: At =
     return print_json(found) if as_json else say("\n".join(render.blame(found)))
 
 
-@app.command(rich_help_panel="Steer")
-def undo(
-    mission: ids.MissionId,
-    task: Annotated[str | None, typer.Option(metavar="KEY", help="Only this task's changes.")] = None,
-    redo: Annotated[bool, typer.Option("--redo", help="Take back the last undo instead.")] = False,
-    as_json: AsJson = False,
-) -> None:
+@app.command(heading="Steer")
+@ids.mission_id_argument
+@click.option("--task", metavar="KEY", help="Only this task's changes.")
+@click.option("--redo", is_flag=True, help="Take back the last undo instead.")
+@options.as_json
+def undo(mission: str, task: str | None, redo: bool, as_json: bool) -> None:
     """Take a mission's changes out of its directory, and keep your own edits."""
     with connect() as client:
         mission_id = ids.mission_id(client, mission)
@@ -89,12 +98,11 @@ def undo(
     return say("\n".join([did, *render.some_paths(done.paths, done.changed), *way_back]))
 
 
-@app.command(rich_help_panel="Steer")
-def commit(
-    mission: ids.MissionId,
-    branch: Annotated[str | None, typer.Option(metavar="NAME", help="A new branch. Yours stays as it is.")] = None,
-    as_json: AsJson = False,
-) -> None:
+@app.command(heading="Steer")
+@ids.mission_id_argument
+@click.option("--branch", metavar="NAME", help="A new branch. Yours stays as it is.")
+@options.as_json
+def commit(mission: str, branch: str | None, as_json: bool) -> None:
     """Make one git commit of only a mission's changes."""
     with open_connection() as connection:
         mission_id = ids.mission_id(connection.client, mission)

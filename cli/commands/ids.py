@@ -3,16 +3,19 @@
 import re
 from collections.abc import Iterable, Iterator
 from itertools import islice
-from typing import Annotated
 
-import typer
+import click
 
 from missionlog.client.transport import JsonClient
 from missionlog.domain.shared.errors import Invalid, NotFound
 
-MissionId = Annotated[str, typer.Argument(metavar="ID", help="The mission.")]
-LatestMission = Annotated[str | None, typer.Argument(metavar="ID", help="Default: the mission that changed last.")]
-ActiveMission = Annotated[str | None, typer.Argument(metavar="ID", help="Default: the only active mission.")]
+mission_id_argument = click.argument("mission", metavar="ID", help="The mission.")
+latest_mission_argument = click.argument(
+    "mission", metavar="[ID]", required=False, help="Default: the mission that changed last."
+)
+active_mission_argument = click.argument(
+    "mission", metavar="[ID]", required=False, help="Default: the only active mission."
+)
 
 _WHOLE_MISSION_ID = re.compile(r"m[0-9a-f]{20}")
 

@@ -2,11 +2,13 @@
 
 import sys
 from itertools import islice
-from typing import Annotated, get_args
+from typing import get_args
 
-import typer
+import click
 
-from missionlog.cli.commands.options import AsJson, Metadata, metadata_filter
+from missionlog.cli.commands import options
+from missionlog.cli.commands.group import Commands
+from missionlog.cli.commands.options import metadata_filter
 from missionlog.cli.local.connection import connect_for_json
 from missionlog.cli.render import cells
 from missionlog.cli.render.terminal import (
@@ -21,21 +23,31 @@ from missionlog.domain.mission.metadata import written_pairs
 from missionlog.domain.shared.choices import Status
 from missionlog.domain.shared.errors import Invalid
 
-app = typer.Typer()
+app = Commands()
 STATUSES = [name for group in get_args(Status) for name in get_args(group)]
-Limit = Annotated[int, typer.Option(min=1, help="The most to list.")]
+limit_option = click.option(
+    "--limit", type=click.IntRange(min=1), default=50, show_default=True, help="The most to list."
+)
 
 
 @app.command()
+@click.argument("words", required=False, help="In the id, title or goal.")
+@click.option("--active/--history", default=None, help="Default: both.")
+@click.option("--status", help="Such as paused or satisfied.")
+@click.option("--agent", metavar="NAME")
+@click.option("--owner", metavar="NAME")
+@options.metadata
+@limit_option
+@options.as_json
 def ls(
-    words: Annotated[str | None, typer.Argument(metavar="WORDS", help="In the id, title or goal.")] = None,
-    active: Annotated[bool | None, typer.Option("--active/--history", help="Default: both.")] = None,
-    status: Annotated[str | None, typer.Option(help="Such as paused or satisfied.")] = None,
-    agent: Annotated[str | None, typer.Option(metavar="NAME")] = None,
-    owner: Annotated[str | None, typer.Option(metavar="NAME")] = None,
-    metadata: Metadata = None,
-    limit: Limit = 50,
-    as_json: AsJson = False,
+    words: str | None,
+    active: bool | None,
+    status: str | None,
+    agent: str | None,
+    owner: str | None,
+    metadata: tuple[str, ...],
+    limit: int,
+    as_json: bool,
 ) -> None:
     """List missions, the one that changed last first."""
     if status is not None and status not in STATUSES:
@@ -58,7 +70,7 @@ def ls(
             )
             for row in missions
         ]
-        is_narrowed = any(each is not None for each in (words, active, status, agent, owner, metadata))
+        is_narrowed = metadata or any(each is not None for each in filters.values())
         if_empty = "No mission fits." if is_narrowed else "No missions. Start one with `missionlog run`."
         print_table(("Id", "Status", "Iter.", "Tokens", "Title"), rows, if_empty)
     if has_more:
@@ -66,7 +78,9 @@ def ls(
 
 
 @app.command()
-def inbox(limit: Limit = 50, as_json: AsJson = False) -> None:
+@limit_option
+@options.as_json
+def inbox(limit: int, as_json: bool) -> None:
     """List stall warnings, and each time that a mission began to wait for a person. Newest first."""
     with connect_for_json() as client:
         notices = list(islice(client.each_json("/notifications"), limit))
@@ -84,7 +98,9 @@ def inbox(limit: Limit = 50, as_json: AsJson = False) -> None:
 
 
 @app.command()
-def stats(days: Annotated[int, typer.Option(help="How many days to list.")] = 30, as_json: AsJson = False) -> None:
+@click.option("--days", default=30, show_default=True, help="How many days to list.")
+@options.as_json
+def stats(days: int, as_json: bool) -> None:
     """Count missions and spend."""
     with connect_for_json() as client:
         figures = client.get_json("/stats", days=days)

@@ -2,41 +2,41 @@
 
 import sys
 from collections.abc import Callable, Iterable
-from typing import Annotated
 
-import typer
+import click
 
-from missionlog.cli.commands import ids
-from missionlog.cli.commands.options import AsJson, OneMission, Types, Workspace
+from missionlog.cli.commands import ids, options
+from missionlog.cli.commands.group import Commands
 from missionlog.cli.local.connection import connect
 from missionlog.cli.render.terminal import day_and_time, print_json, print_table, say
 from missionlog.client import Client
 from missionlog.contracts.endpoints import Failure
 
-app = typer.Typer()
-webhook = typer.Typer(help="Send events to a URL.", no_args_is_help=True)
-channel = typer.Typer(help="Tell people when a mission ends, stalls or waits.", no_args_is_help=True)
-app.add_typer(webhook, name="webhook")
-app.add_typer(channel, name="channel")
+app = Commands()
+webhook = Commands("webhook", help="Send events to a URL.")
+channel = Commands("channel", help="Tell people when a mission ends, stalls or waits.")
+app.add_command(webhook)
+app.add_command(channel)
 
-EndpointName = Annotated[str, typer.Argument(metavar="ID|NAME", help="A webhook's id, or a channel's name.")]
+endpoint_name_argument = click.argument("given", metavar="ID|NAME", help="A webhook's id, or a channel's name.")
 
 
 @webhook.command("add")
+@click.argument("url")
+@options.types
+@options.one_mission
+@click.option("--allow-private", is_flag=True, help="Let it reach a private address.")
+@options.workspace
+@options.as_json
 def add_webhook(
-    url: str,
-    types: Types = None,
-    mission: OneMission = None,
-    allow_private: Annotated[bool, typer.Option("--allow-private", help="Let it reach a private address.")] = False,
-    workspace: Workspace = None,
-    as_json: AsJson = False,
+    url: str, types: tuple[str, ...], mission: str | None, allow_private: bool, workspace: str | None, as_json: bool
 ) -> None:
     """Send events from now on to URL, and show the signing secret this once."""
     with connect() as client:
         if mission and not workspace:  # another workspace's missions cannot be listed
             mission = ids.mission_id(client, mission)
         made = client.add_webhook(
-            url, types=types or (), mission_id=mission, allow_private=allow_private, workspace=workspace
+            url, types=types, mission_id=mission, allow_private=allow_private, workspace=workspace
         )
     if as_json:
         print_json(made)
@@ -45,7 +45,9 @@ def add_webhook(
 
 
 @webhook.command("ls")
-def list_webhooks(workspace: Workspace = None, as_json: AsJson = False) -> None:
+@options.workspace
+@options.as_json
+def list_webhooks(workspace: str | None, as_json: bool) -> None:
     """List the webhooks, with what each is owed."""
     with connect() as client:
         found = list(client.webhooks(workspace))
@@ -60,11 +62,10 @@ def list_webhooks(workspace: Workspace = None, as_json: AsJson = False) -> None:
 
 
 @channel.command("add")
-def add_channel(
-    name: str,
-    url: Annotated[str, typer.Argument(help="An Apprise URL, or - to read it from standard input.")],
-    workspace: Workspace = None,
-) -> None:
+@click.argument("name")
+@click.argument("url", help="An Apprise URL, or - to read it from standard input.")
+@options.workspace
+def add_channel(name: str, url: str, workspace: str | None) -> None:
     """Add a channel, or give it another URL."""
     with connect() as client:
         client.save_channel(name, sys.stdin.readline().strip() if url == "-" else url, workspace)
@@ -72,7 +73,9 @@ def add_channel(
 
 
 @channel.command("ls")
-def list_channels(workspace: Workspace = None, as_json: AsJson = False) -> None:
+@options.workspace
+@options.as_json
+def list_channels(workspace: str | None, as_json: bool) -> None:
     """List the channels. Their URLs are never shown."""
     with connect() as client:
         found = list(client.channels(workspace))
@@ -84,21 +87,26 @@ def list_channels(workspace: Workspace = None, as_json: AsJson = False) -> None:
 
 
 def _add_delivery_commands(
-    group: typer.Typer,
+    group: click.Group,
     find: Callable[[Client, str, str | None], str],
     remove: Callable[[Client, str, str | None], None],
     failures: Callable[[Client, str, str | None], Iterable[Failure]],
     retry: Callable[[Client, str, str | None], int],
 ) -> None:
     @group.command("rm")
-    def remove_endpoint(given: EndpointName, workspace: Workspace = None) -> None:
+    @endpoint_name_argument
+    @options.workspace
+    def remove_endpoint(given: str, workspace: str | None) -> None:
         """Remove it, and drop what it is owed."""
         with connect() as client:
             remove(client, name := find(client, given, workspace), workspace)
         say(f"Removed {name}.")
 
     @group.command("failures")
-    def list_failures(given: EndpointName, workspace: Workspace = None, as_json: AsJson = False) -> None:
+    @endpoint_name_argument
+    @options.workspace
+    @options.as_json
+    def list_failures(given: str, workspace: str | None, as_json: bool) -> None:
         """List the deliveries that have failed."""
         with connect() as client:
             found = list(failures(client, find(client, given, workspace), workspace))
@@ -111,7 +119,9 @@ def _add_delivery_commands(
         return print_table(("Event", "Attempts", "Next", "Error"), rows, "Nothing has failed.")
 
     @group.command("retry")
-    def retry_failures(given: EndpointName, workspace: Workspace = None) -> None:
+    @endpoint_name_argument
+    @options.workspace
+    def retry_failures(given: str, workspace: str | None) -> None:
         """Try every failed delivery again. This also turns a disabled webhook on."""
         with connect(works=True) as client:
             say(f"Deliveries to try again: {retry(client, find(client, given, workspace), workspace)}.")

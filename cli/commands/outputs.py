@@ -3,12 +3,12 @@
 import json
 import sys
 from collections.abc import Iterator
-from typing import Annotated, Any
+from typing import Any
 
-import typer
+import click
 
-from missionlog.cli.commands import ids
-from missionlog.cli.commands.options import AsJson
+from missionlog.cli.commands import ids, options
+from missionlog.cli.commands.group import Commands
 from missionlog.cli.local.connection import connect
 from missionlog.cli.render.downloads import print_download
 from missionlog.cli.render.terminal import clock, console, print_json, print_table, say, styled
@@ -16,15 +16,14 @@ from missionlog.contracts.models import TranscriptEntry
 from missionlog.domain.shared.errors import Invalid, NotFound
 from missionlog.domain.shared.wording import brief
 
-app = typer.Typer()
+app = Commands()
 
 
 @app.command()
-def transcript(
-    mission: ids.LatestMission = None,
-    task: Annotated[str | None, typer.Argument(metavar="TASK", help="A task's key. Default: everything.")] = None,
-    as_json: AsJson = False,
-) -> None:
+@ids.latest_mission_argument
+@click.argument("task", required=False, help="A task's key. Default: everything.")
+@options.as_json
+def transcript(mission: str | None, task: str | None, as_json: bool) -> None:
     """Show what the agents and commands said and did."""
     with connect() as client:
         entries = list(client.transcript(ids.latest_mission(client, mission), task))
@@ -63,12 +62,11 @@ def _passages(entry: TranscriptEntry) -> Iterator[tuple[str, str]]:
 
 
 @app.command()
-def artifacts(
-    mission: ids.LatestMission = None,
-    name: Annotated[str | None, typer.Argument(metavar="NAME", help="Print the newest of this name.")] = None,
-    task: Annotated[str | None, typer.Option(metavar="KEY", help="Only this task's.")] = None,
-    as_json: AsJson = False,
-) -> None:
+@ids.latest_mission_argument
+@click.argument("name", required=False, help="Print the newest of this name.")
+@click.option("--task", metavar="KEY", help="Only this task's.")
+@options.as_json
+def artifacts(mission: str | None, name: str | None, task: str | None, as_json: bool) -> None:
     """List what the tasks made, or print one."""
     with connect() as client:
         mission_id = ids.latest_mission(client, mission)

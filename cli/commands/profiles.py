@@ -1,20 +1,24 @@
 """The commands for agents' profiles."""
 
-import typer
+import click
 
 from missionlog.app import plain_yaml
 from missionlog.app.documents import Document
-from missionlog.cli.commands.options import AsJson, Workspace, has_subcommand
+from missionlog.cli.commands import options
+from missionlog.cli.commands.group import Commands
+from missionlog.cli.commands.options import has_subcommand
 from missionlog.cli.local.connection import connect
 from missionlog.cli.render.terminal import print_json, print_table, say
 from missionlog.domain.mission.spec import Profile
 
-app, agents = typer.Typer(), typer.Typer()
-app.add_typer(agents, name="agents", invoke_without_command=True)
+app = Commands()
 
 
-@agents.callback()
-def list_agents(context: typer.Context, workspace: Workspace = None, as_json: AsJson = False) -> None:
+@app.group("agents", invoke_without_command=True)
+@options.workspace
+@options.as_json
+@click.pass_context
+def agents(context: click.Context, workspace: str | None, as_json: bool) -> None:
     """List, apply and remove agent profiles."""
     if has_subcommand(context):
         return None
@@ -35,7 +39,10 @@ def _model_of(profile: Profile) -> str:
 
 
 @agents.command("show")
-def show_agent(name: str, workspace: Workspace = None, as_json: AsJson = False) -> None:
+@click.argument("name")
+@options.workspace
+@options.as_json
+def show_agent(name: str, workspace: str | None, as_json: bool) -> None:
     """Print a profile, in the form that `apply` takes."""
     with connect() as client:
         profile = client.agent(name, workspace)
@@ -46,7 +53,9 @@ def show_agent(name: str, workspace: Workspace = None, as_json: AsJson = False) 
 
 
 @agents.command("apply")
-def apply_agents(file: str, workspace: Workspace = None) -> None:
+@click.argument("file")
+@options.workspace
+def apply_agents(file: str, workspace: str | None) -> None:
     """Make or replace the profile, or the list of profiles, in a YAML or JSON file."""
     document = Document.read(file)
     profiles = document.validate(list[Profile]) if isinstance(document.value, list) else [document.validate(Profile)]
@@ -56,7 +65,9 @@ def apply_agents(file: str, workspace: Workspace = None) -> None:
 
 
 @agents.command("remove")
-def remove_agent(name: str, workspace: Workspace = None) -> None:
+@click.argument("name")
+@options.workspace
+def remove_agent(name: str, workspace: str | None) -> None:
     """Remove a profile. Missions that have started keep their copy."""
     with connect() as client:
         client.remove_agent(name, workspace)

@@ -1,11 +1,9 @@
 """The commands that show one mission, and its approvals."""
 
-from typing import Annotated
+import click
 
-import typer
-
-from missionlog.cli.commands import ids
-from missionlog.cli.commands.options import After, AsJson, At
+from missionlog.cli.commands import ids, options
+from missionlog.cli.commands.group import Commands
 from missionlog.cli.local.connection import connect, open_connection
 from missionlog.cli.local.driving import next_steps
 from missionlog.cli.render import cells, changes, views
@@ -20,15 +18,14 @@ from missionlog.cli.render.terminal import (
 )
 from missionlog.cli.run.questions import show_approval, show_proposals
 
-app = typer.Typer()
+app = Commands()
 
 
 @app.command()
-def show(
-    mission: ids.LatestMission = None,
-    at: At = None,
-    as_json: AsJson = False,
-) -> None:
+@ids.latest_mission_argument
+@options.at
+@options.as_json
+def show(mission: str | None, at: str | None, as_json: bool) -> None:
     """Show a mission, now or as it was."""
     with open_connection() as connection:
         shown = connection.client.mission(ids.latest_mission(connection.client, mission), at)
@@ -50,7 +47,9 @@ def show(
 
 
 @app.command()
-def tasks(mission: ids.LatestMission = None, as_json: AsJson = False) -> None:
+@ids.latest_mission_argument
+@options.as_json
+def tasks(mission: str | None, as_json: bool) -> None:
     """List a mission's tasks, in every iteration."""
     with connect() as client:
         found = list(client.tasks(ids.latest_mission(client, mission)))
@@ -71,7 +70,10 @@ def tasks(mission: ids.LatestMission = None, as_json: AsJson = False) -> None:
 
 
 @app.command()
-def feed(mission: ids.LatestMission = None, after: After = 0, as_json: AsJson = False) -> None:
+@ids.latest_mission_argument
+@options.after
+@options.as_json
+def feed(mission: str | None, after: int, as_json: bool) -> None:
     """Tell what happened, in words."""
     with connect() as client:
         items = list(client.feed(ids.latest_mission(client, mission), after))
@@ -80,12 +82,11 @@ def feed(mission: ids.LatestMission = None, after: After = 0, as_json: AsJson = 
     return print_prose(console(), *map(views.feed_line, items))
 
 
-@app.command(rich_help_panel="Answer")
-def approvals(
-    mission: Annotated[str | None, typer.Argument(metavar="ID", help="Default: every mission.")] = None,
-    every: Annotated[bool, typer.Option("--all", help="Also those that have been decided.")] = False,
-    as_json: AsJson = False,
-) -> None:
+@app.command(heading="Answer")
+@click.argument("mission", metavar="[ID]", required=False, help="Default: every mission.")
+@click.option("--all", "every", is_flag=True, help="Also those that have been decided.")
+@options.as_json
+def approvals(mission: str | None, every: bool, as_json: bool) -> None:
     """List the tool calls that wait for approval, each with its exact payload."""
     with connect() as client:
         found = list(client.approvals(mission and ids.mission_id(client, mission), None if every else "pending"))

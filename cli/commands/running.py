@@ -4,12 +4,11 @@ import os
 import subprocess
 import sys
 import time
-from typing import Annotated
 
-import typer
+import click
 
-from missionlog.cli.commands import ids
-from missionlog.cli.commands.options import AsJson, Reason
+from missionlog.cli.commands import ids, options
+from missionlog.cli.commands.group import Commands
 from missionlog.cli.local.connection import Connection, open_connection
 from missionlog.cli.local.driving import is_driven, next_steps, print_dashboard, unless_too_late
 from missionlog.cli.render.terminal import console, print_json, print_prose, styled
@@ -20,55 +19,78 @@ from missionlog.cli.run.starting import StartedMission, start, start_continuatio
 from missionlog.contracts.models import MissionView
 from missionlog.domain.shared.errors import Invalid
 
-app = typer.Typer()
-Detach = Annotated[bool, typer.Option("--detach", help="Return at once, and leave it running.")]
-Checks = Annotated[list[str] | None, typer.Option(metavar="COMMAND", help="It must exit 0. Repeatable.")]
-Unchanged = Annotated[
-    list[str] | None, typer.Option(metavar="GLOB", help="Files that must stay as they are. Repeatable.")
-]
-MayChange = Annotated[
-    list[str] | None, typer.Option(metavar="GLOB", help="Tests or settings that are part of the work. Repeatable.")
-]
-Env = Annotated[list[str] | None, typer.Option(metavar="NAME", help="A variable to pass on to the checks. Repeatable.")]
-Rubric = Annotated[
-    list[str] | None, typer.Option(metavar="TEXT|FILE", help="What a model judges the work by. Repeatable.")
-]
-NoReview = Annotated[bool, typer.Option("--no-review", help="Let no model read the changes once the checks pass.")]
-Budget = Annotated[str | None, typer.Option(metavar="COUNT", help="Tokens, such as 2M, or money, such as '$5'.")]
-Agent = Annotated[str | None, typer.Option(metavar="NAME", help="The agent profile.")]
-Model = Annotated[str | None, typer.Option(metavar="NAME", help="One model for every role.")]
-Propose = Annotated[bool, typer.Option("--propose", help="Show the plan before anything runs.")]
-NoSandbox = Annotated[bool, typer.Option("--no-sandbox", help="Let commands reach all that you can.")]
-AllowHost = Annotated[
-    list[str] | None, typer.Option(metavar="HOST[:PORT]", help="A host that commands may reach. Repeatable.")
-]
-Web = Annotated[bool | None, typer.Option("--web/--no-web", help="Let workers search and read the web.")]
+app = Commands()
+detach_option = click.option("--detach", is_flag=True, help="Return at once, and leave it running.")
+checks_option = click.option("--check", multiple=True, metavar="COMMAND", help="It must exit 0. Repeatable.")
+unchanged_option = click.option(
+    "--unchanged", multiple=True, metavar="GLOB", help="Files that must stay as they are. Repeatable."
+)
+may_change_option = click.option(
+    "--may-change", multiple=True, metavar="GLOB", help="Tests or settings that are part of the work. Repeatable."
+)
+env_option = click.option(
+    "--env", multiple=True, metavar="NAME", help="A variable to pass on to the checks. Repeatable."
+)
+rubric_option = click.option(
+    "--rubric", multiple=True, metavar="TEXT|FILE", help="What a model judges the work by. Repeatable."
+)
+no_review_option = click.option("--no-review", is_flag=True, help="Let no model read the changes once the checks pass.")
+budget_option = click.option("--budget", metavar="COUNT", help="Tokens, such as 2M, or money, such as '$5'.")
+agent_option = click.option("--agent", metavar="NAME", help="The agent profile.")
+model_option = click.option("--model", metavar="NAME", help="One model for every role.")
+propose_option = click.option("--propose", is_flag=True, help="Show the plan before anything runs.")
+no_sandbox_option = click.option("--no-sandbox", is_flag=True, help="Let commands reach all that you can.")
+allow_host_option = click.option(
+    "--allow-host", multiple=True, metavar="HOST[:PORT]", help="A host that commands may reach. Repeatable."
+)
+web_option = click.option("--web/--no-web", default=None, help="Let workers search and read the web.")
 _RECENT_EVENTS = 60
 
 
 @app.command(context_settings={"allow_extra_args": True})
+@click.argument("target", metavar="GOAL_OR_FILE", help="A goal, or YAML, JSON or /mission text.")
+@checks_option
+@unchanged_option
+@may_change_option
+@env_option
+@click.option("--setup", metavar="COMMAND", help="Installs what the project needs.")
+@rubric_option
+@no_review_option
+@budget_option
+@click.option("--max-iterations", type=int, metavar="N", help="Default: 20.")
+@agent_option
+@model_option
+@propose_option
+@click.option("--workdir", metavar="DIR", help="Where to work. Default: here.")
+@click.option("--worktree", is_flag=True, help="Work in a new git worktree, from HEAD.")
+@allow_host_option
+@web_option
+@no_sandbox_option
+@detach_option
+@options.as_json
+@click.pass_context
 def run(
-    context: typer.Context,
-    target: Annotated[str, typer.Argument(metavar="GOAL_OR_FILE", help="A goal, or YAML, JSON or /mission text.")],
-    check: Checks = None,
-    unchanged: Unchanged = None,
-    may_change: MayChange = None,
-    env: Env = None,
-    setup: Annotated[str | None, typer.Option(metavar="COMMAND", help="Installs what the project needs.")] = None,
-    rubric: Rubric = None,
-    no_review: NoReview = False,
-    budget: Budget = None,
-    max_iterations: Annotated[int | None, typer.Option(metavar="N", help="Default: 20.")] = None,
-    agent: Agent = None,
-    model: Model = None,
-    propose: Propose = False,
-    workdir: Annotated[str | None, typer.Option(metavar="DIR", help="Where to work. Default: here.")] = None,
-    worktree: Annotated[bool, typer.Option("--worktree", help="Work in a new git worktree, from HEAD.")] = False,
-    allow_host: AllowHost = None,
-    web: Web = None,
-    no_sandbox: NoSandbox = False,
-    detach: Detach = False,
-    as_json: AsJson = False,
+    context: click.Context,
+    target: str,
+    check: tuple[str, ...],
+    unchanged: tuple[str, ...],
+    may_change: tuple[str, ...],
+    env: tuple[str, ...],
+    setup: str | None,
+    rubric: tuple[str, ...],
+    no_review: bool,
+    budget: str | None,
+    max_iterations: int | None,
+    agent: str | None,
+    model: str | None,
+    propose: bool,
+    workdir: str | None,
+    worktree: bool,
+    allow_host: tuple[str, ...],
+    web: bool | None,
+    no_sandbox: bool,
+    detach: bool,
+    as_json: bool,
 ) -> None:
     """Run a goal or a mission file, and follow it to its verdict.
 
@@ -82,11 +104,11 @@ def run(
         raise Invalid("give --workdir or --worktree, not both")
     spec = mission_from_arguments(
         target,
-        rubric=rubric or (),
-        checks=check or (),
-        unchanged=unchanged or (),
-        may_change=may_change or (),
-        env=env or (),
+        rubric=rubric,
+        checks=check,
+        unchanged=unchanged,
+        may_change=may_change,
+        env=env,
         review=False if no_review else None,
         budget=budget,
         max_iterations=max_iterations,
@@ -96,7 +118,7 @@ def run(
         web=web,
         setup=setup,
         workdir=workdir and os.path.realpath(os.path.expanduser(workdir)),
-        hosts=allow_host or (),
+        hosts=allow_host,
         sandbox=False if no_sandbox else None,
     )
     with (
@@ -105,29 +127,47 @@ def run(
         start(connection, spec, worktree) as started,
     ):
         code = _follow(MissionWatcher(connection, signals, as_json=as_json), connection, started, detach, as_json)
-    raise typer.Exit(code)
+    sys.exit(code)
 
 
 @app.command("continue", context_settings={"allow_extra_args": True})
+@ids.mission_id_argument
+@click.argument("goal", help="What to do next.")
+@checks_option
+@unchanged_option
+@may_change_option
+@env_option
+@rubric_option
+@no_review_option
+@budget_option
+@click.option("--max-iterations", type=int, metavar="N", help="Default: as before.")
+@agent_option
+@model_option
+@propose_option
+@web_option
+@no_sandbox_option
+@detach_option
+@options.as_json
+@click.pass_context
 def continue_(
-    context: typer.Context,
-    mission: ids.MissionId,
-    goal: Annotated[str, typer.Argument(help="What to do next.")],
-    check: Checks = None,
-    unchanged: Unchanged = None,
-    may_change: MayChange = None,
-    env: Env = None,
-    rubric: Rubric = None,
-    no_review: NoReview = False,
-    budget: Budget = None,
-    max_iterations: Annotated[int | None, typer.Option(metavar="N", help="Default: as before.")] = None,
-    agent: Agent = None,
-    model: Model = None,
-    propose: Propose = False,
-    web: Web = None,
-    no_sandbox: NoSandbox = False,
-    detach: Detach = False,
-    as_json: AsJson = False,
+    context: click.Context,
+    mission: str,
+    goal: str,
+    check: tuple[str, ...],
+    unchanged: tuple[str, ...],
+    may_change: tuple[str, ...],
+    env: tuple[str, ...],
+    rubric: tuple[str, ...],
+    no_review: bool,
+    budget: str | None,
+    max_iterations: int | None,
+    agent: str | None,
+    model: str | None,
+    propose: bool,
+    web: bool | None,
+    no_sandbox: bool,
+    detach: bool,
+    as_json: bool,
 ) -> None:
     """Go on from an ended mission, with a new goal.
 
@@ -141,11 +181,11 @@ def continue_(
         kept = [each.model_dump(exclude_none=True) for each in earlier.rubric if each.check and (may_change or env)]
         changes = with_options(
             {"goal": goal, "rubric": kept},
-            rubric=rubric or (),
-            checks=check or (),
-            unchanged=unchanged or (),
-            may_change=may_change or (),
-            env=env or (),
+            rubric=rubric,
+            checks=check,
+            unchanged=unchanged,
+            may_change=may_change,
+            env=env,
             review=False if no_review else None,
             budget=budget,
             max_iterations=max_iterations,
@@ -157,10 +197,10 @@ def continue_(
         )
         with start_continuation(connection, earlier.id, changes) as started:
             code = _follow(MissionWatcher(connection, signals, as_json=as_json), connection, started, detach, as_json)
-    raise typer.Exit(code)
+    sys.exit(code)
 
 
-def _must_have_no_stray_word(context: typer.Context) -> None:
+def _must_have_no_stray_word(context: click.Context) -> None:
     if context.args:
         raise Invalid(f"{context.args[0]!r} is a word too many; put the goal, and each command or glob, in quotes")
 
@@ -185,13 +225,12 @@ def _follow(
     return code
 
 
-@app.command(rich_help_panel="Steer")
-def resume(
-    mission: ids.ActiveMission = None,
-    reason: Reason = "",
-    detach: Detach = False,
-    as_json: AsJson = False,
-) -> None:
+@app.command(heading="Steer")
+@ids.active_mission_argument
+@options.reason
+@detach_option
+@options.as_json
+def resume(mission: str | None, reason: str, detach: bool, as_json: bool) -> None:
     """Go on with a paused or interrupted mission.
 
     If no server or other command is running it, this one does, as `run` would.
@@ -206,19 +245,22 @@ def resume(
             return
     with open_connection(works=True) as connection, catching_signals() as signals:
         code = MissionWatcher(connection, signals, as_json=as_json).follow(resumed, after=version)
-    raise typer.Exit(code)
+    sys.exit(code)
 
 
-@app.command(rich_help_panel="Look")
-def watch(mission: ids.LatestMission = None, as_json: AsJson = False) -> None:
+@app.command(heading="Look")
+@ids.latest_mission_argument
+@options.as_json
+def watch(mission: str | None, as_json: bool) -> None:
     """Follow a mission live, and answer what it asks. Ctrl-C leaves it running. Exits as `run` does."""
     with open_connection() as connection, catching_signals() as signals:
         shown = connection.client.mission(ids.latest_mission(connection.client, mission))
         code = MissionWatcher(connection, signals, as_json=as_json, watches=True).follow(shown, after=_recent(shown))
-    raise typer.Exit(code)
+    sys.exit(code)
 
 
 @app.command(hidden=True)
+@click.argument("mission_id")
 def drive(mission_id: str) -> None:
     """The process that `--detach` leaves behind."""
     with open_connection(works=True) as connection, catching_signals() as signals:

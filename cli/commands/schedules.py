@@ -3,39 +3,36 @@
 import os
 import sys
 from datetime import datetime
-from typing import Annotated
 from zoneinfo import ZoneInfo
 
-import typer
+import click
 
+from missionlog.cli.commands import options
+from missionlog.cli.commands.group import Commands
 from missionlog.cli.commands.ids import unique
-from missionlog.cli.commands.options import AsJson
 from missionlog.cli.local.connection import Connection, connect, open_connection
 from missionlog.cli.render.terminal import print_json, print_table, say
 from missionlog.client import Client
 from missionlog.contracts.schedules import ScheduleView
 from missionlog.domain.shared.wording import brief
 
-app = typer.Typer()
-schedule = typer.Typer(help="Start a mission at set times.", no_args_is_help=True)
-app.add_typer(schedule, name="schedule")
+app = Commands()
+schedule = Commands("schedule", help="Start a mission at set times.")
+app.add_command(schedule)
 
-ScheduleId = Annotated[str, typer.Argument(metavar="ID", help="The schedule.")]
+schedule_id_argument = click.argument("given", metavar="ID", help="The schedule.")
 
 
 @schedule.command("add")
+@click.argument("cron", help="Five fields in quotes, as in '30 6 * * MON-FRI'.")
+@click.argument("target", metavar="GOAL_OR_FILE", help="As for `run`.")
+@click.option("--timezone", default="UTC", show_default=True, metavar="NAME", help="Such as Europe/Berlin.")
+@click.option("--workdir", metavar="DIR", help="Where to work. Default: a new directory each time.")
+@click.option("--budget", metavar="COUNT", help="For each mission, such as 2M or '$5'.")
+@click.option("--allow-overlap", is_flag=True, help="Start a mission even while the last one is not over.")
+@options.as_json
 def add_schedule(
-    cron: Annotated[str, typer.Argument(help="Five fields in quotes, as in '30 6 * * MON-FRI'.")],
-    target: Annotated[str, typer.Argument(metavar="GOAL_OR_FILE", help="As for `run`.")],
-    timezone: Annotated[str, typer.Option(metavar="NAME", help="Such as Europe/Berlin.")] = "UTC",
-    workdir: Annotated[
-        str | None, typer.Option(metavar="DIR", help="Where to work. Default: a new directory each time.")
-    ] = None,
-    budget: Annotated[str | None, typer.Option(metavar="COUNT", help="For each mission, such as 2M or '$5'.")] = None,
-    allow_overlap: Annotated[
-        bool, typer.Option("--allow-overlap", help="Start a mission even while the last one is not over.")
-    ] = False,
-    as_json: AsJson = False,
+    cron: str, target: str, timezone: str, workdir: str | None, budget: str | None, allow_overlap: bool, as_json: bool
 ) -> None:
     """Start this mission at each time of CRON, while a server runs."""
     from missionlog.cli.run.arguments import mission_from_arguments
@@ -51,7 +48,8 @@ def add_schedule(
 
 
 @schedule.command("ls")
-def list_schedules(as_json: AsJson = False) -> None:
+@options.as_json
+def list_schedules(as_json: bool) -> None:
     """List the schedules, with the next time of each and what came of the last."""
     with connect() as client:
         found = list(client.schedules())
@@ -71,7 +69,9 @@ def list_schedules(as_json: AsJson = False) -> None:
 
 
 @schedule.command("pause")
-def pause_schedule(given: ScheduleId, as_json: AsJson = False) -> None:
+@schedule_id_argument
+@options.as_json
+def pause_schedule(given: str, as_json: bool) -> None:
     """Let it start nothing until it is resumed."""
     with open_connection() as connection:
         paused = connection.client.pause_schedule(_schedule_id(connection.client, given))
@@ -79,7 +79,9 @@ def pause_schedule(given: ScheduleId, as_json: AsJson = False) -> None:
 
 
 @schedule.command("resume")
-def resume_schedule(given: ScheduleId, as_json: AsJson = False) -> None:
+@schedule_id_argument
+@options.as_json
+def resume_schedule(given: str, as_json: bool) -> None:
     """Let it go on from its next time."""
     with open_connection() as connection:
         resumed = connection.client.resume_schedule(_schedule_id(connection.client, given))
@@ -87,7 +89,8 @@ def resume_schedule(given: ScheduleId, as_json: AsJson = False) -> None:
 
 
 @schedule.command("rm")
-def remove_schedule(given: ScheduleId) -> None:
+@schedule_id_argument
+def remove_schedule(given: str) -> None:
     """Delete it. The missions that it has started stay."""
     with connect() as client:
         client.remove_schedule(name := _schedule_id(client, given))

@@ -1,26 +1,23 @@
 """The commands that serve until they are stopped."""
 
 from contextlib import ExitStack
-from typing import Annotated
 
-import typer
+import click
 
 from missionlog.app.settings import ROLES, Role, Settings
+from missionlog.cli.commands.group import Commands
 from missionlog.cli.local.connection import advertise_server, connect
 from missionlog.cli.render.terminal import console, dashboard_address, say
 from missionlog.domain.shared.errors import Invalid
 
-app = typer.Typer()
+app = Commands()
 
 
 @app.command()
-def serve(
-    host: Annotated[str, typer.Option(help="The address to listen on.")] = "127.0.0.1",
-    port: Annotated[int, typer.Option(help="0 takes a free one.")] = 8470,
-    role: Annotated[
-        list[str] | None, typer.Option(metavar="ROLE,...", help=f"Any of {', '.join(sorted(ROLES))}. Default: all.")
-    ] = None,
-) -> None:
+@click.option("--host", default="127.0.0.1", show_default=True, help="The address to listen on.")
+@click.option("--port", default=8470, show_default=True, help="0 takes a free one.")
+@click.option("--role", multiple=True, metavar="ROLE,...", help=f"Any of {', '.join(sorted(ROLES))}. Default: all.")
+def serve(host: str, port: int, role: tuple[str, ...]) -> None:
     """Serve the API and the dashboard, and run every mission."""
     from missionlog.app import observability
     from missionlog.app.engine import Engine
@@ -43,19 +40,16 @@ def serve(
         serve_until_signalled(engine, listener, announce)
 
 
-def _roles(given: list[str]) -> frozenset[Role]:
+def _roles(given: tuple[str, ...]) -> frozenset[Role]:
     names = {name.strip() for each in given for name in each.split(",")}
     if unknown := sorted(names - ROLES):
         raise Invalid(f"--role: there is no role {unknown[0]!r}; the roles are {', '.join(sorted(ROLES))}")
     return frozenset(role for role in ROLES if role in names)
 
 
-@app.command(rich_help_panel="Administer")
-def mcp(
-    host_powers: Annotated[
-        bool, typer.Option("--host-powers", help="Let the agent give commands and host directories.")
-    ] = False,
-) -> None:
+@app.command(heading="Administer")
+@click.option("--host-powers", is_flag=True, help="Let the agent give commands and host directories.")
+def mcp(host_powers: bool) -> None:
     """Serve missionlog's tools to an MCP client, over standard input and output."""
     from missionlog.cli.commands import mcp_server
 

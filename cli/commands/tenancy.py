@@ -2,26 +2,26 @@
 
 import sys
 from getpass import getpass
-from typing import Annotated, Any
+from typing import Any
 
-import typer
+import click
 from pydantic import ByteSize, TypeAdapter, ValidationError
 
-from missionlog.cli.commands.options import AsJson, Workspace, has_subcommand
+from missionlog.cli.commands import options
+from missionlog.cli.commands.group import Commands
+from missionlog.cli.commands.options import has_subcommand
 from missionlog.cli.local.connection import connect
 from missionlog.cli.render.terminal import Exit, print_json, print_table, say
 from missionlog.contracts.tenancy import WorkspaceView, WorkspaceWithUsage
 from missionlog.domain.shared.errors import Invalid
 
-app, workspaces, secrets = typer.Typer(), typer.Typer(), typer.Typer()
-app.add_typer(workspaces, name="workspaces", invoke_without_command=True)
-app.add_typer(secrets, name="secrets", invoke_without_command=True)
-
-Count = Annotated[str | None, typer.Option(metavar="N|default")]
+app = Commands()
 
 
-@workspaces.callback()
-def list_workspaces(context: typer.Context, as_json: AsJson = False) -> None:
+@app.group("workspaces", invoke_without_command=True)
+@options.as_json
+@click.pass_context
+def workspaces(context: click.Context, as_json: bool) -> None:
     """List, limit and delete workspaces."""
     if has_subcommand(context):
         return None
@@ -34,25 +34,34 @@ def list_workspaces(context: typer.Context, as_json: AsJson = False) -> None:
 
 
 @workspaces.command("show")
-def show_workspace(
-    name: Annotated[str | None, typer.Argument(help="By default, the token's own.")] = None, as_json: AsJson = False
-) -> None:
+@click.argument("name", required=False, help="By default, the token's own.")
+@options.as_json
+def show_workspace(name: str | None, as_json: bool) -> None:
     """Show a workspace's settings, and what it uses of its limits."""
     with connect() as client:
         _print(client.workspace(name or client.whoami().workspace), as_json)
 
 
 @workspaces.command("set")
+@click.argument("name")
+@click.option("--slots", metavar="N|default")
+@click.option("--active-missions", metavar="N|default")
+@click.option("--requests-per-second", metavar="N|default")
+@click.option("--stored-bytes", metavar="SIZE|default", help="As in 10GB.")
+@click.option("--credits-per-day", metavar="CREDITS|default", help="One is US$0.01.")
+@click.option("--retention-days", metavar="N|default", help="By default, for good.")
+@click.option("--allow-run/--no-allow-run", default=None, help="Let it give `run` checks and tasks.")
+@options.as_json
 def set_workspace(
     name: str,
-    slots: Count = None,
-    active_missions: Count = None,
-    requests_per_second: Count = None,
-    stored_bytes: Annotated[str | None, typer.Option(metavar="SIZE|default", help="As in 10GB.")] = None,
-    credits_per_day: Annotated[str | None, typer.Option(metavar="CREDITS|default", help="One is US$0.01.")] = None,
-    retention_days: Annotated[str | None, typer.Option(metavar="N|default", help="By default, for good.")] = None,
-    allow_run: Annotated[bool | None, typer.Option(help="Let it give `run` checks and tasks.")] = None,
-    as_json: AsJson = False,
+    slots: str | None,
+    active_missions: str | None,
+    requests_per_second: str | None,
+    stored_bytes: str | None,
+    credits_per_day: str | None,
+    retention_days: str | None,
+    allow_run: bool | None,
+    as_json: bool,
 ) -> None:
     """Make a workspace, or change the settings that are given."""
     limits = {
@@ -96,17 +105,22 @@ def _shown(limit: object) -> str:
 
 
 @workspaces.command("delete")
-def delete_workspace(name: str, yes: Annotated[bool, typer.Option("--yes", help="Do not ask.")] = False) -> None:
+@click.argument("name")
+@click.option("--yes", is_flag=True, help="Do not ask.")
+def delete_workspace(name: str, yes: bool) -> None:
     """Stop a workspace, and erase all that it holds. It cannot be undone."""
-    if not yes and not (sys.stdin.isatty() and typer.confirm(f"Erase all of workspace {name}, for good?")):
+    if not yes and not (sys.stdin.isatty() and click.confirm(f"Erase all of workspace {name}, for good?")):
         raise Invalid("nothing was deleted; pass --yes to erase the workspace for good")
     with connect() as client:
         client.delete_workspace(name)
     say(f"Deleted workspace {name}. A server erases what it holds once its jobs have stopped.")
 
 
-@secrets.callback()
-def list_secrets(context: typer.Context, workspace: Workspace = None, as_json: AsJson = False) -> None:
+@app.group("secrets", invoke_without_command=True)
+@options.workspace
+@options.as_json
+@click.pass_context
+def secrets(context: click.Context, workspace: str | None, as_json: bool) -> None:
     """List, set and remove a workspace's secrets."""
     if has_subcommand(context):
         return None
@@ -118,7 +132,9 @@ def list_secrets(context: typer.Context, workspace: Workspace = None, as_json: A
 
 
 @secrets.command("set")
-def set_secret(name: str, workspace: Workspace = None) -> None:
+@click.argument("name")
+@options.workspace
+def set_secret(name: str, workspace: str | None) -> None:
     """Make or replace a secret. Its value is read from standard input, so that no process list or history has it."""
     value = getpass(f"Value of {name}: ") if sys.stdin.isatty() else sys.stdin.read()
     with connect() as client:
@@ -127,7 +143,9 @@ def set_secret(name: str, workspace: Workspace = None) -> None:
 
 
 @secrets.command("remove")
-def remove_secret(name: str, workspace: Workspace = None) -> None:
+@click.argument("name")
+@options.workspace
+def remove_secret(name: str, workspace: str | None) -> None:
     """Remove a secret. Jobs that are running keep the value."""
     with connect() as client:
         client.remove_secret(name, workspace)
@@ -142,4 +160,4 @@ def rotate_secrets() -> None:
     say(f"Values encrypted with the newest key: {done.values:,}.")
     if done.unreadable:
         say(f"Values that no key fits: {done.unreadable:,}. Add their key to MISSIONLOG_SECRET_KEYS, and rotate again.")
-        raise typer.Exit(Exit.BAD_INPUT)
+        sys.exit(Exit.BAD_INPUT)

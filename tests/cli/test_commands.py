@@ -1,7 +1,6 @@
 import re
 
 import pytest
-import typer
 
 from missionlog.cli import application
 from missionlog.domain.mission.known_guests import KNOWN_GUESTS
@@ -20,7 +19,7 @@ def start(server, **fields):
 
 def test_the_overview_lists_every_command_in_its_group():
     printed = missionlog("--help").out
-    commands = typer.main.get_command(application.app_with()).commands
+    commands = application.app_with().commands
     listed = re.findall(r"^  ([a-z-]+)  ", printed, re.MULTILINE)
     assert sorted(listed) == sorted(name for name, command in commands.items() if not command.hidden)
     [steer] = [group for group in printed.split("\n\n") if group.startswith("Steer\n")]

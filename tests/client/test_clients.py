@@ -17,7 +17,7 @@ from tests.support.servers import EXTERNAL, refusal
 
 SERVERS_PACKAGES = {
     *("anthropic", "cryptography", "eventsourcing", "fastapi", "kafka", "psycopg", "pydantic_settings"),
-    *("sqlalchemy", "starlette", "uvicorn", "uvloop", "typer", "immutables", "msgspec", "orjson"),
+    *("sqlalchemy", "starlette", "uvicorn", "uvloop", "click", "immutables", "msgspec", "orjson"),
 }
 
 
@@ -68,7 +68,7 @@ def test_a_command_that_lists_loads_neither_the_servers_packages_nor_the_models(
     script = "import atexit, sys; atexit.register(lambda: print(*sys.modules)); import missionlog.cli.__main__"
     env = environment({"MISSIONLOG_URL": server.url, "MISSIONLOG_TOKEN": server.token})
     modules = subprocess.check_output([sys.executable, "-c", script, command], text=True, env=env).split()
-    assert (SERVERS_PACKAGES | {"yaml"}) & {name.partition(".")[0] for name in modules} == {"typer"}
+    assert (SERVERS_PACKAGES | {"yaml", "pydantic_core"}) & {name.partition(".")[0] for name in modules} == {"click"}
 
 
 def test_too_many_requests_a_second_are_waited_out_and_other_limits_are_raised():
