@@ -1,60 +1,56 @@
 """The HTTP application."""
 
 import warnings
-from functools import cached_property
+from collections.abc import Callable
+from functools import cached_property, partial
+from importlib import import_module
 from typing import Any
 
 from fastapi import FastAPI
 from fastapi.responses import RedirectResponse
 from pydantic.warnings import UnsupportedFieldAttributeWarning
+from starlette.routing import Match
 from starlette.types import Receive, Scope, Send
 
-from missionlog.api import openapi, pages
+from missionlog.api import openapi
 from missionlog.api.calls import Services
 from missionlog.api.problems import body_limit, handle_errors, too_large
-from missionlog.api.routes import (
-    asyncapi,
-    audit,
-    events,
-    files,
-    health,
-    jobs,
-    missions,
-    outbound,
-    people,
-    review,
-    schedules,
-    steering,
-    tenancy,
-    uploads,
-    workspace,
-    workspace_secrets,
-)
 from missionlog.api.unknown_input import ONLY_KNOWN_QUERY
 from missionlog.domain.shared.fields import MAX_BODY_BYTES
 
-# Routes are matched in this order, so the busiest come first.
+# The modules of api/routes/ that need a token. Routes are matched in this order, so the busiest come first.
 ROUTERS = (
-    jobs.router,
-    missions.router,
-    steering.router,
-    people.router,
-    events.router,
-    workspace.router,
-    tenancy.router,
-    workspace_secrets.router,
-    files.router,
-    review.router,
-    uploads.router,
-    audit.router,
-    outbound.router,
-    schedules.router,
+    "missions",
+    "jobs",
+    "steering",
+    "people",
+    "workspace",
+    "events",
+    "tenancy",
+    "workspace_secrets",
+    "files",
+    "review",
+    "uploads",
+    "audit",
+    "outbound",
+    "schedules",
 )
 
 
 class _Api(FastAPI):
+    routes_to_add: list[Callable[[], None]]
+
+    def add_routes(self, until: Scope | None = None) -> None:
+        """All that are left, or only until one of them serves that request."""
+        while self.routes_to_add:
+            if until and any(route.matches(until)[0] is Match.FULL for route in self.routes):
+                return
+            self.routes_to_add[0]()
+            del self.routes_to_add[0]
+
     @cached_property
     def _document(self) -> dict[str, Any]:
+        self.add_routes()
         return openapi.completed(super().openapi())
 
     def openapi(self) -> dict[str, Any]:
@@ -67,6 +63,7 @@ class _Api(FastAPI):
         elif scope.get("raw_path", b"").endswith(b"/") and (last := scope["raw_path"].split(b"/")[-2]):
             await _without_the_slash(last, scope["query_string"])(scope, receive, send)
         else:
+            self.add_routes(until=scope)
             await super().__call__(scope, receive, send)
 
 
@@ -76,8 +73,11 @@ def _without_the_slash(last_segment: bytes, query: bytes) -> RedirectResponse:
     return RedirectResponse(target.decode("latin-1"))
 
 
-def create_app(services: Services, *, with_api: bool = True) -> FastAPI:
-    """A process without the `api` role serves only its probes."""
+def create_app(services: Services, *, with_api: bool = True, lazily: bool = False) -> FastAPI:
+    """A process without the `api` role serves only its probes.
+
+    Making every route takes longer than most commands, so an engine that serves one command makes them `lazily`.
+    """
     # FastAPI silences this as it wraps a body's model, but ours are built later, at their first use.
     warnings.filterwarnings("ignore", "The 'alias' attribute", UnsupportedFieldAttributeWarning)
     app = _Api(
@@ -93,11 +93,24 @@ def create_app(services: Services, *, with_api: bool = True) -> FastAPI:
     )
     app.state.services = services
     handle_errors(app)
-    for router in ROUTERS if with_api else ():
-        app.router.routes.extend(router.routes)  # `include_router` would build each route a second time
+    app.routes_to_add = [partial(_add_with_token, app, module) for module in ROUTERS if with_api]
+    app.routes_to_add.append(partial(_add_public, app, with_api))
+    if not lazily:
+        app.add_routes()
+    return app
+
+
+def _add_with_token(app: FastAPI, module: str) -> None:
+    router = import_module(f"missionlog.api.routes.{module}").router
+    app.router.routes.extend(router.routes)  # `include_router` would build each route a second time
+
+
+def _add_public(app: FastAPI, with_api: bool) -> None:
+    from missionlog.api import pages
+    from missionlog.api.routes import asyncapi, health
+
     app.include_router(health.router, dependencies=ONLY_KNOWN_QUERY)
     if with_api:
         app.include_router(asyncapi.router, dependencies=ONLY_KNOWN_QUERY)
         app.add_api_route("/openapi.json", app.openapi, dependencies=ONLY_KNOWN_QUERY, include_in_schema=False)
         pages.mount(app)
-    return app

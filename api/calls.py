@@ -2,38 +2,30 @@
 
 import asyncio
 import re
-from collections.abc import Awaitable, Callable, Coroutine
+from collections.abc import Callable, Coroutine
 from contextlib import suppress
 from dataclasses import dataclass
 from enum import Enum
 from functools import cached_property
 from pathlib import Path
-from typing import Annotated, Any, NamedTuple
+from typing import TYPE_CHECKING, Annotated, Any, NamedTuple
 
 import fastapi
 from fastapi import Depends, Query
 from fastapi.routing import APIRoute
 from fastapi.security import HTTPBearer
 
-from missionlog.agents.files.recorded_files import RecordedFiles
 from missionlog.api.openapi import operation_id
 from missionlog.api.unknown_input import KnownInput
 from missionlog.commands.handlers import idempotency
-from missionlog.commands.handlers.conversations import Conversations
-from missionlog.commands.handlers.directories import Directories
-from missionlog.commands.handlers.forks import Forks
-from missionlog.commands.handlers.jobs import Jobs
 from missionlog.commands.handlers.missions import Missions
 from missionlog.commands.handlers.quotas import Quotas
-from missionlog.commands.handlers.starts import Starts
 from missionlog.commands.handlers.workspaces import Workspaces
 from missionlog.commands.runtime.requests import Key, Request
 from missionlog.commands.runtime.writer import Writer
-from missionlog.consumers.erasure.eraser import Eraser
-from missionlog.consumers.jobs.external_queues import ExternalQueues
 from missionlog.domain.mission.state.mission import Mission
 from missionlog.domain.shared.access import Actor, Power
-from missionlog.domain.shared.errors import Unauthenticated
+from missionlog.domain.shared.errors import Conflict, Unauthenticated
 from missionlog.domain.shared.fields import MAX_OBJECT_KEYS, NAME, PRINTABLE
 from missionlog.domain.shared.limits import refuse_huge
 from missionlog.domain.shared.surrogates import without_lone_surrogates
@@ -42,6 +34,9 @@ from missionlog.store.log.database import Database
 from missionlog.store.log.follower import Follower
 from missionlog.store.log.repository import Repository
 from missionlog.store.log.streams import mission_stream
+
+if TYPE_CHECKING:
+    from missionlog.api.work import WorkServices
 
 # The `openapi_extra` of a route that reads its body itself, piece by piece.
 RAW_BODY = {
@@ -59,18 +54,10 @@ class Services:
     writer: Writer
     projector: Projector
     missions: Missions
-    starts: Starts
-    forks: Forks
-    directories: Directories
-    eraser: Eraser
-    conversations: Conversations
     workspaces: Workspaces
     quotas: Quotas
-    jobs: Jobs
-    external_queues: ExternalQueues
-    open_files: Callable[[Mission], Awaitable[RecordedFiles]]  # on this host; a Conflict if they are on another
-    catch_up: Callable[[], Awaitable[None]]  # tells the exchange what other processes have written
     closing: asyncio.Event  # set when the server wants long requests to end
+    work: "WorkServices | None" = None  # a command that only reads has no need of them
 
 
 class Caller(NamedTuple):
@@ -85,6 +72,12 @@ class Caller(NamedTuple):
     @property
     def workspace(self) -> str:
         return self.request.actor.workspace
+
+    @property
+    def work(self) -> "WorkServices":
+        if self.services.work is None:
+            raise Conflict("this engine was started only to read")
+        return self.services.work
 
     def stream(self, mission_id: str) -> str:
         return mission_stream(self.workspace, mission_id)

@@ -1,11 +1,11 @@
 """The one place where the parts are wired together."""
 
 import asyncio
-import logging
 import socket
-from collections.abc import Awaitable, Callable, Collection, Mapping
+from collections.abc import Collection, Mapping
 from contextlib import suppress
-from datetime import UTC, datetime, timedelta
+from dataclasses import replace
+from datetime import timedelta
 from functools import partial
 from hashlib import sha256
 from typing import TYPE_CHECKING, ClassVar, Self
@@ -16,19 +16,18 @@ from missionlog.agents.files.recorded_files import recover_merges
 from missionlog.agents.job import Executor
 from missionlog.agents.preflight import Preflight
 from missionlog.agents.workplaces.leftovers import Leftovers
-from missionlog.app import tenancy
+from missionlog.api.calls import Services
+from missionlog.api.work import WorkServices
+from missionlog.app.core import Core, Loop, keep_running, utc_now
 from missionlog.app.executors import executors as usual_executors
 from missionlog.app.executors import model_config
-from missionlog.app.prices import load_prices
 from missionlog.app.settings import ROLES, Role, Settings
 from missionlog.commands.handlers.conversations import Conversations
 from missionlog.commands.handlers.forks import Forks
 from missionlog.commands.handlers.jobs import Jobs
-from missionlog.commands.handlers.missions import Missions, Models
 from missionlog.commands.handlers.schedules import ScheduleCommands
 from missionlog.commands.handlers.starts import Starts
-from missionlog.commands.handlers.workspaces import Workspaces
-from missionlog.commands.runtime.writer import Clock, Writer
+from missionlog.commands.runtime.writer import Clock
 from missionlog.consumers.erasure.eraser import Eraser
 from missionlog.consumers.erasure.retention import Retention
 from missionlog.consumers.files.directories import HostDirectories
@@ -49,22 +48,15 @@ from missionlog.consumers.notifications.notifier import Notifier
 from missionlog.consumers.schedules.scheduler import Scheduler
 from missionlog.consumers.workspaces import counting
 from missionlog.domain.mission.rules.due import Lane
-from missionlog.projections.maintenance import projector
+from missionlog.domain.mission.spec import Sandbox
 from missionlog.store.blobs import uploads
 from missionlog.store.errors import Unavailable
 from missionlog.store.log import search_index
-from missionlog.store.log.database import Database
-from missionlog.store.log.follower import Follower
-from missionlog.store.log.repository import Repository
-from missionlog.store.log.snapshots import Snapshots
-from missionlog.store.restores.watch import RestoreWatch
-from missionlog.store.tables import endpoints, heartbeats, secret_values
+from missionlog.store.tables import heartbeats, secret_values
 
 if TYPE_CHECKING:
     from missionlog.app.cluster import KafkaParts
     from missionlog.app.traces import Traces
-
-Loop = Callable[[], Awaitable[object]]
 
 ROLE_OF_JOB: dict[str, Role] = {
     "plan": "planner",
@@ -76,13 +68,10 @@ ROLE_OF_JOB: dict[str, Role] = {
     "evaluation": "evaluator",
 }
 HAND_BACK_S = 10
-utc_now = partial(datetime.now, UTC)
-
-log = logging.getLogger(__name__)
 
 
-class Engine:
-    """Making one opens the database. `async with` runs its roles."""
+class Engine(Core):
+    """The core, and all that works on missions. `async with` runs its roles."""
 
     traces: ClassVar["Traces | None"] = None  # one for the process, if it has a collector to export to
 
@@ -99,33 +88,17 @@ class Engine:
 
         `executors` take the place of the usual ones for their lanes.
         """
-        self.settings, self.roles = settings, frozenset(roles)
-        models = Models(settings.model, settings.small_model, load_prices(settings.prices, settings.provider))
-        self.token = settings.host_token()
-        settings.make_home()
-        self.database = Database(settings.database)
-        self.database.keyring = tenancy.keyring_of(settings)
-        projector.set_up(self.database)
-        self.database.create_tables(endpoints.metadata)
-        self.restores = RestoreWatch(self.database, settings.home, clock)
-        self.repository = Repository(self.database, Snapshots(self.database, settings.kept_secret("snapshot-secret")))
-        self.follower = Follower(self.database)
-        self.writer = Writer(self.database, self.repository, self.follower, clock)
-        self.writer.default_limits = settings.default_limits
-        self.projector = projector.Projector(self.database, self.repository)
-
+        self.roles, self.is_for_one_command = frozenset(roles), own_missions_only
         self.volume = _volume_of(settings)
-        host_config = HostConfig(home=settings.home, volume=self.volume.name, path_of=self.volume.path_of)
-        host = Host(tenancy.with_tenants(host_config, settings))
+        host = _host_of(settings, self.volume)
+        super().__init__(settings, clock, Preflight(host))
         self._leftovers = Leftovers(self.writer, settings.home)
-        self.missions = Missions(self.writer, models, Preflight(host))
         self.directories = HostDirectories(self.writer, settings.home, self.volume)
         self.starts = Starts(self.missions, self.directories)
         self.forks = Forks(self.missions, self.directories)
         self.eraser = Eraser(self.writer, self.projector, self.directories, settings.home)
         self.conversations = Conversations(self.missions)
-        self.workspaces = Workspaces(self.writer, self.token, tenancy.issuer_of(settings))
-        self.jobs = Jobs(models.prices, self.conversations)
+        self.jobs = Jobs(self.missions.models.prices, self.conversations)
 
         self._scope: set[str] | None = set() if own_missions_only else None
         self._presence = Presence(settings.home / "engines", settings.kept_secret("id"))
@@ -154,8 +127,6 @@ class Engine:
         if self.traces:
             self.writer.on_commit.append(self.traces.note_commit)
 
-        self.closing = asyncio.Event()
-        self._tasks: list[asyncio.Task[None]] = []
         self._intake: list[asyncio.Task[None]] = []
         self.cluster: KafkaParts | None = None
         if self.uses_kafka:
@@ -165,6 +136,20 @@ class Engine:
             self.cluster = cluster.KafkaParts(
                 settings, job_roles, self.volume.name, self.database, self.follower, self.wakeups, self.projector
             )
+
+    def services(self) -> Services:
+        work = WorkServices(
+            starts=self.starts,
+            forks=self.forks,
+            directories=self.directories,
+            eraser=self.eraser,
+            conversations=self.conversations,
+            jobs=self.jobs,
+            external_queues=self.external_queues,
+            open_files=self.directories.open,
+            catch_up=lambda: self.log_wakeups.catch_up(self.projector),
+        )
+        return replace(super().services(), work=work)
 
     def _pools(self, executors: Mapping[Lane, Executor]) -> list[Pool]:
         executors = {lane: counting.if_there_is_room(self.missions.quotas, run) for lane, run in executors.items()}
@@ -187,7 +172,7 @@ class Engine:
 
     def _loops(self) -> list[Loop]:
         works, serves = bool(self.dispatcher.pools), "api" in self.roles
-        loops: list[Loop] = [self.writer.run, self.follower.run, partial(self.restores.run, self.follower)]
+        loops = super()._loops()
         if works or serves:
             loops.append(partial(recover_merges, self.writer, for_jobs, self.settings.home))
             purges = PurgeWatch(self.database, self.repository, self.directories, self.settings.home)
@@ -236,8 +221,8 @@ class Engine:
             await heartbeats.forget_expired(self.database, self.writer.clock() - timedelta(hours=1))
 
     async def __aenter__(self) -> Self:
-        self._tasks = [asyncio.create_task(_keep_running(loop)) for loop in self._loops()]
-        self._intake = [asyncio.create_task(_keep_running(loop)) for loop in self._intake_loops()]
+        await super().__aenter__()
+        self._intake = [asyncio.create_task(keep_running(loop)) for loop in self._intake_loops()]
         return self
 
     async def why_not_ready(self) -> str | None:
@@ -260,7 +245,7 @@ class Engine:
         """Claim nothing more, and end the requests that only wait."""
         self.dispatcher.is_open = False
         self.external_queues.close()
-        self.closing.set()
+        super().begin_closing()
 
     async def __aexit__(self, *_: object) -> None:
         self.begin_closing()
@@ -269,13 +254,17 @@ class Engine:
                 await self.writer.submit(lambda tx: None)  # claims that are being written start their jobs first
                 await self.runner.hand_back()
                 await self._leftovers.clear()
-        tasks = [*self._tasks, *(running.task for running in self.runner.running.values() if running.task)]
         self._end_intake()
-        for task in tasks:
-            task.cancel()
-        await asyncio.gather(*tasks, *self._intake, return_exceptions=True)
+        await self._stop(*(running.task for running in self.runner.running.values() if running.task))
+        await asyncio.gather(*self._intake, return_exceptions=True)
         self._presence.leave()
-        await asyncio.to_thread(self.database.close)
+        await super().__aexit__()
+
+
+def _host_of(settings: Settings, volume: Volume) -> Host:
+    config = HostConfig(home=settings.home, volume=volume.name, path_of=volume.path_of)
+    limits = Sandbox(memory=settings.tenant_memory, processes=settings.tenant_processes, disk=settings.tenant_disk)
+    return Host(replace(config, tenant_path=settings.tenant_path or config.tenant_path, tenant_limits=limits))
 
 
 def _volume_of(settings: Settings) -> Volume:
@@ -284,16 +273,3 @@ def _volume_of(settings: Settings) -> Volume:
     if settings.volume or not settings.database_url:  # an SQLite file is on one host, whatever that is called today
         return Volume(settings.volume or "local", new_directories, data_directory)
     return Volume(socket.gethostname(), new_directories, data_directory, is_named_after_host=True)
-
-
-async def _keep_running(loop: Loop) -> None:
-    """Each loop picks up from stored state, so the answer to any fault is to start it again."""
-    while True:
-        try:
-            await loop()
-            return
-        except Unavailable as error:
-            log.warning("%s", error)
-        except Exception:
-            log.exception("%s broke, and starts again", loop)
-        await asyncio.sleep(0.5)

@@ -35,4 +35,14 @@ async def serving(app: ASGIApp, listener: socket.socket) -> AsyncIterator[None]:
         yield
     finally:
         ticking.cancel()
+        await _shut_down(server, listener)
+
+
+async def _shut_down(server: uvicorn.Server, listener: socket.socket) -> None:
+    await asyncio.sleep(0.001)  # to notice a client that has just left
+    if server.server_state.connections or server.server_state.tasks:
         await server.shutdown([listener])
+    else:  # that would sleep for 0.1 s, although there is nothing to wait for
+        for accepting in server.servers:
+            accepting.close()
+        listener.close()

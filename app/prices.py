@@ -6,7 +6,6 @@ from collections.abc import Iterator, Mapping
 from importlib.resources import files
 from pathlib import Path
 
-from missionlog.app.documents import Document
 from missionlog.domain.billing.price import Price, Prices
 from missionlog.domain.shared.errors import Invalid
 
@@ -36,11 +35,16 @@ class PriceTable(Mapping[str, Price]):
 
 
 def load_prices(file: Path | None, provider: str = "anthropic") -> Prices:
+    return PriceTable(LIST_PRICES.get(_SELLERS.get(provider, "anthropic"), {}), _prices_in(file) if file else {})
+
+
+def _prices_in(file: Path) -> Prices:
+    from missionlog.app.documents import Document  # here, as nothing else in a server needs YAML
+
     try:
-        document = Document.read(str(file)) if file else None
-        own = document.validate(dict[str, Price]) if document and document.value else {}
+        document = Document.read(str(file))
+        return document.validate(dict[str, Price]) if document.value else {}
     except OSError as error:
         raise Invalid(f"MISSIONLOG_PRICES: cannot read {file}: {error.strerror}") from None
     except Invalid as fault:
         raise Invalid(f"MISSIONLOG_PRICES: {fault}") from None
-    return PriceTable(LIST_PRICES.get(_SELLERS.get(provider, "anthropic"), {}), own)

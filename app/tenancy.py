@@ -1,11 +1,7 @@
 """The parts that serve many customers, as the settings describe them."""
 
-from dataclasses import replace
-
-from missionlog.agents.environment.host import HostConfig
 from missionlog.app.settings import Settings
 from missionlog.commands.handlers.oidc import Issuer, OidcConfig
-from missionlog.domain.mission.spec import Sandbox
 from missionlog.store.keyring import Keyring
 
 
@@ -26,8 +22,3 @@ def issuer_of(settings: Settings) -> Issuer | None:
         allows_host_workspace=settings.oidc_allow_default_workspace,
     )
     return Issuer(config)
-
-
-def with_tenants(config: HostConfig, settings: Settings) -> HostConfig:
-    limits = Sandbox(memory=settings.tenant_memory, processes=settings.tenant_processes, disk=settings.tenant_disk)
-    return replace(config, tenant_path=settings.tenant_path or config.tenant_path, tenant_limits=limits)

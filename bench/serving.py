@@ -13,7 +13,8 @@ import psutil
 from bench import standins
 from bench.engines import store_at
 from missionlog.app.engine import Engine
-from missionlog.app.server import listen, serve_until_signalled, url_of
+from missionlog.app.listening import listen, url_of
+from missionlog.app.server import serve_until_signalled
 from missionlog.app.settings import ROLES, Settings
 from missionlog.client import Client
 from tests.support.postgres import Postgres

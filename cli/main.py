@@ -5,8 +5,8 @@ import sys
 
 
 def main() -> None:
-    # Imports make many objects and little garbage. Walking them took a third of a short command's time.
-    gc.set_threshold(100_000)
+    # Imports make many objects and little garbage. An engine's are fewer than this, so none is walked at the start.
+    gc.set_threshold(300_000)
     try:
         from missionlog.cli.application import run  # here, so that Ctrl-C during the import prints no traceback
 

@@ -11,7 +11,6 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from cachetools import LRUCache
-from filelock import FileLock
 
 if TYPE_CHECKING:
     from cryptography.fernet import MultiFernet
@@ -69,6 +68,8 @@ class Keyring:
         return MultiFernet([Fernet(urlsafe_b64encode(sha256(key.encode()).digest())) for key in self._keys()])
 
     def _add_key(self, *, only_if_none: bool) -> None:
+        from filelock import FileLock
+
         with FileLock(f"{self._file}.lock"):
             if (keys := self._keys()) and only_if_none:
                 return

@@ -71,20 +71,20 @@ async def list_causes(
 async def fork_mission(caller: Operator, mission_id: str, body: Fork = Fork()) -> m.MissionView:
     """A new mission that goes on from this one as it was. Finished work is kept, and not billed again."""
     changes = {name: getattr(body, name) for name in body.model_fields_set - {"at"}}
-    return detail.show(await caller.services.forks.fork(caller.request, ForkMission(mission_id, body.at, changes)))
+    return detail.show(await caller.work.forks.fork(caller.request, ForkMission(mission_id, body.at, changes)))
 
 
 @router.post("/missions/{mission_id}/purge")
 async def purge_mission(caller: Admin, mission_id: str, body: bodies.Reason = bodies.Reason()) -> m.MissionView:
     """Deletes the transcripts, checkpoints, artifacts and file contents of a settled mission. Its events stay."""
     services, command = caller.services, PurgeMission(mission_id, body.reason or "")
-    return detail.show(await purges.purge(services.missions, services.directories, caller.request, command))
+    return detail.show(await purges.purge(services.missions, caller.work.directories, caller.request, command))
 
 
 @router.post("/missions/{mission_id}/erase")
 async def erase_mission(caller: Admin, mission_id: str, body: Erase = Erase()) -> ErasedMission:
     """Removes all the text and files of a settled mission, for good. From then on its other routes answer 410."""
-    return await caller.services.eraser.erase(caller.request, EraseMission(mission_id, body.reason, body.copies))
+    return await caller.work.eraser.erase(caller.request, EraseMission(mission_id, body.reason, body.copies))
 
 
 @router.get("/missions/{mission_id}/export", **_A_FILE)

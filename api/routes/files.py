@@ -196,7 +196,7 @@ async def undo_changes(caller: Operator, mission_id: str, body: Undo = Undo()) -
     if _is_in_hosts_directory(await caller.mission(mission_id)):
         caller.actor.must_be_host_admin("undo changes in a `workdir`")
     services, command = caller.services, UndoChanges(mission_id, body.task, body.redo)
-    return await undoing.undo(services.writer, services.open_files, services.home, caller.request, command)
+    return await undoing.undo(services.writer, caller.work.open_files, services.home, caller.request, command)
 
 
 @router.post("/commit")
@@ -204,7 +204,7 @@ async def commit_changes(caller: Operator, mission_id: str, body: Commit = Commi
     """One git commit of only the mission's changes. It is for the host admin."""
     await caller.mission(mission_id)
     services, command = caller.services, CommitChanges(mission_id, body.branch, body.author, body.committer)
-    return await committing.commit(services.writer, services.open_files, services.home, caller.request, command)
+    return await committing.commit(services.writer, caller.work.open_files, services.home, caller.request, command)
 
 
 async def _on_record(caller: Caller, mission_id: str, kind: DownloadKind, name: str, answer: Response) -> Response:
@@ -249,7 +249,7 @@ async def _from_the_directory(caller: Caller, chosen: _Selection, path: str) -> 
     if not mission.directory or (mission.directory.is_in_log and not os.path.isdir(mission.directory.path)):
         raise NotFound(f"no file {path!r} is on record, and this server does not have the mission's directory{hint}")
     try:
-        files = await caller.services.open_files(mission)
+        files = await caller.work.open_files(mission)
         file = await files.run(open_unchanged, files, caller.services.home, path)
     except NotFound as absent:
         raise NotFound(f"{absent}{hint}") from None

@@ -31,7 +31,7 @@ async def claim(caller: Anyone, http: Request, body: b.ClaimRequest) -> m.Claime
         await caller.services.workspaces.authenticate(caller.token)  # it may have been revoked while the claim waited
         return await http.is_disconnected()
 
-    offers = await caller.services.external_queues.claim(caller.request, body, caller.services.catch_up, has_left)
+    offers = await caller.work.external_queues.claim(caller.request, body, caller.work.catch_up, has_left)
     return m.ClaimedJobs(jobs=[await _show(caller, offer) for offer in offers])
 
 
@@ -58,7 +58,7 @@ async def heartbeat(caller: Anyone, job_id: str, body: b.Heartbeat) -> m.Heartbe
     cycle = None if body.progress is None else Cycle(progress=body.progress)
     report = ReportOnJob(proof, body.usage, cycle, checkpoint=body.checkpoint)
     mission = await caller.mission(subject_of(proof.stream))
-    mission = await external_jobs.heartbeat(services.writer, services.jobs, caller.request, mission, report)
+    mission = await external_jobs.heartbeat(services.writer, caller.work.jobs, caller.request, mission, report)
     lease = jobs.held_lease(mission, proof.job, proof.lease_hash)
     return m.HeartbeatAnswer(interrupt=lease.interrupted, directives=context.directives(mission, lease))
 
@@ -98,4 +98,4 @@ async def release(caller: Anyone, http: Request, job_id: str, body: b.Release) -
 async def _finish(caller: Caller, http: Request, command: FinishJob) -> str | None:
     """A lease ends once, so an identical request is a retry even if it has no key, or a new one."""
     request = replace(caller.request, retry_key=await key_of(http, None))
-    return await external_jobs.finish(caller.services.writer, caller.services.jobs, request, command)
+    return await external_jobs.finish(caller.services.writer, caller.work.jobs, request, command)

@@ -24,14 +24,14 @@ Pairs = Annotated[list[str], Query(max_length=MAX_PAIRS, description="KEY=VALUE;
 
 @router.post("/missions", status_code=201)
 async def start_mission(caller: Operator, spec: MissionSpec) -> m.MissionView:
-    return detail.show(await caller.services.starts.start(caller.request, StartMission(spec)))
+    return detail.show(await caller.work.starts.start(caller.request, StartMission(spec)))
 
 
 @router.post("/missions/{mission_id}/continue", status_code=201)
 async def continue_mission(caller: Operator, mission_id: str, body: Continuation) -> m.MissionView:
     """A new mission on the files of one that has ended, with its checks and settings, that is told what it did."""
     command = ContinueMission(mission_id, {name: getattr(body, name) for name in body.model_fields_set})
-    return detail.show(await caller.services.starts.continue_from(caller.request, command))
+    return detail.show(await caller.work.starts.continue_from(caller.request, command))
 
 
 @router.get("/missions")

@@ -60,9 +60,7 @@ async def get_conversation(caller: Reader, name: PathName) -> m.ConversationView
 
 @router.post("/conversations/{name}/messages")
 async def post_message(caller: Operator, name: PathName, body: b.NewMessage) -> m.ChatReply:
-    reply = await caller.services.conversations.post(
-        caller.request, PostMessage(name, body.text, body.agent or "default")
-    )
+    reply = await caller.work.conversations.post(caller.request, PostMessage(name, body.text, body.agent or "default"))
     return m.ChatReply(reply=reply.text, mission_id=reply.mission_id)
 
 

@@ -25,7 +25,7 @@ def _who(event: CloudEvent) -> str:
 @options.as_json
 def events(mission: str | None, after: int, as_json: bool) -> None:
     """List a mission's events. With --json they are CloudEvents, with their data."""
-    with connect() as client:
+    with connect(only_reads=True) as client:
         found = list(client.events(ids.latest_mission(client, mission), after))
     if as_json:
         return print_json([event.model_dump(mode="json", exclude_unset=True) for event in found])
@@ -41,7 +41,7 @@ def events(mission: str | None, after: int, as_json: bool) -> None:
 @options.as_json_lines
 def search(types: tuple[str, ...], actor: str | None, since: str | None, until: str | None, as_json: bool) -> None:
     """Find events across missions, oldest first."""
-    with connect() as client:
+    with connect(only_reads=True) as client:
         for event in client.search(types, actor=actor, since=since, until=until):
             if as_json:
                 print(json.dumps(event.model_dump(mode="json")))
@@ -66,7 +66,7 @@ def tail(
     as_json: bool,
 ) -> None:
     """Print events as they happen."""
-    with connect() as client:
+    with connect(only_reads=True) as client:
         mission_id = mission and ids.mission_id(client, mission)
         received = client.subscribe(mission_id=mission_id, conversation=conversation, types=types, after=after)
         for number, (position, envelope, event) in enumerate(received, 1):

@@ -25,7 +25,7 @@ app = Commands()
 @options.as_json
 def transcript(mission: str | None, task: str | None, as_json: bool) -> None:
     """Show what the agents and commands said and did."""
-    with connect() as client:
+    with connect(only_reads=True) as client:
         entries = list(client.transcript(ids.latest_mission(client, mission), task))
     if as_json:
         return print_json(entries)
@@ -68,7 +68,7 @@ def _passages(entry: TranscriptEntry) -> Iterator[tuple[str, str]]:
 @options.as_json
 def artifacts(mission: str | None, name: str | None, task: str | None, as_json: bool) -> None:
     """List what the tasks made, or print one."""
-    with connect() as client:
+    with connect(only_reads=True) as client:
         mission_id = ids.latest_mission(client, mission)
         every = client.artifacts(mission_id, content=as_json)
         found = [each for each in every if name in (None, each.name) and task in (None, each.task)]

@@ -27,7 +27,7 @@ app = Commands()
 @options.as_json
 def show(mission: str | None, at: str | None, as_json: bool) -> None:
     """Show a mission, now or as it was."""
-    with open_connection() as connection:
+    with open_connection(only_reads=True) as connection:
         shown = connection.client.mission(ids.latest_mission(connection.client, mission), at)
         steps = [] if at else next_steps(connection, shown)
         changed = [] if as_json else changes.summary(connection.client, shown, at)
@@ -51,7 +51,7 @@ def show(mission: str | None, at: str | None, as_json: bool) -> None:
 @options.as_json
 def tasks(mission: str | None, as_json: bool) -> None:
     """List a mission's tasks, in every iteration."""
-    with connect() as client:
+    with connect(only_reads=True) as client:
         found = list(client.tasks(ids.latest_mission(client, mission)))
     if as_json:
         return print_json(found)
@@ -75,7 +75,7 @@ def tasks(mission: str | None, as_json: bool) -> None:
 @options.as_json
 def feed(mission: str | None, after: int, as_json: bool) -> None:
     """Tell what happened, in words."""
-    with connect() as client:
+    with connect(only_reads=True) as client:
         items = list(client.feed(ids.latest_mission(client, mission), after))
     if as_json:
         return print_json(items)
@@ -88,7 +88,7 @@ def feed(mission: str | None, after: int, as_json: bool) -> None:
 @options.as_json
 def approvals(mission: str | None, every: bool, as_json: bool) -> None:
     """List the tool calls that wait for approval, each with its exact payload."""
-    with connect() as client:
+    with connect(only_reads=True) as client:
         found = list(client.approvals(mission and ids.mission_id(client, mission), None if every else "pending"))
     if as_json:
         return print_json(found)

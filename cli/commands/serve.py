@@ -21,7 +21,8 @@ def serve(host: str, port: int, role: tuple[str, ...]) -> None:
     """Serve the API and the dashboard, and run every mission."""
     from missionlog.app import observability
     from missionlog.app.engine import Engine
-    from missionlog.app.server import listen, serve_until_signalled, url_of
+    from missionlog.app.listening import listen, url_of
+    from missionlog.app.server import serve_until_signalled
 
     settings, roles = Settings(), _roles(role) if role else ROLES
     observability.configure(settings)

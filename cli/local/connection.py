@@ -62,30 +62,34 @@ def local_server(location: Location) -> LocalServer | None:
 @contextmanager
 def connect_for_json() -> Iterator[JsonClient]:
     """For a command that only prints what it is told. It starts sooner than one that needs the models."""
-    with _server(Location.from_environment(), works=False) as server, JsonClient(server.url, server.token) as client:
+    location = Location.from_environment()
+    with _server(location, works=False, only_reads=True) as server, JsonClient(server.url, server.token) as client:
         yield client
 
 
 @contextmanager
-def connect(*, works: bool = False) -> Iterator["Client"]:
-    """With `works`, an engine of the command's own also runs the missions that it is given commands for."""
-    with open_connection(works=works) as connection:
+def connect(*, works: bool = False, only_reads: bool = False) -> Iterator["Client"]:
+    """With `works`, an engine of the command's own also runs the missions that it is given commands for.
+
+    With `only_reads` it starts sooner, and can neither change a mission nor open its directory.
+    """
+    with open_connection(works=works, only_reads=only_reads) as connection:
         yield connection.client
 
 
 @contextmanager
-def open_connection(*, works: bool = False) -> Iterator[Connection]:
+def open_connection(*, works: bool = False, only_reads: bool = False) -> Iterator[Connection]:
     from missionlog.client import Client
 
     location = Location.from_environment()
-    with _server(location, works) as server, Client(server.url, server.token) as client:
+    with _server(location, works, only_reads) as server, Client(server.url, server.token) as client:
         yield Connection(
             location, client, server.token, server.is_own, works, server.is_on_this_machine, server.has_model
         )
 
 
 @contextmanager
-def _server(location: Location, works: bool) -> Iterator[_Found]:
+def _server(location: Location, works: bool, only_reads: bool) -> Iterator[_Found]:
     if server := local_server(location):
         _greet(server.url, token := location.host_token(), is_local_serve=True)
         yield _Found(server.url, token, has_model=server.has_model)
@@ -98,7 +102,7 @@ def _server(location: Location, works: bool) -> Iterator[_Found]:
     else:
         from missionlog.cli.local.own_engine import own_engine  # a command that has a server should not pay for it
 
-        with own_engine(works) as own:
+        with own_engine(works, only_reads) as own:
             yield _Found(own.url, own.token, is_own=True, has_model=own.engine.settings.has_model)
 
 

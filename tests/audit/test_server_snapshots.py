@@ -5,7 +5,7 @@ from functools import partial
 
 import pytest
 
-from missionlog.app import engine
+from missionlog.app import core
 from missionlog.commands.handlers import exports
 from missionlog.commands.handlers.workspaces import HOST_ADMIN
 from missionlog.commands.runtime.requests import Request
@@ -17,7 +17,7 @@ from tests.support.servers import eventually
 
 @pytest.fixture(autouse=True)
 def _a_snapshot_at_every_event(monkeypatch):
-    monkeypatch.setattr(engine, "Snapshots", partial(Snapshots, every=1))
+    monkeypatch.setattr(core, "Snapshots", partial(Snapshots, every=1))
     monkeypatch.setattr("missionlog.store.log.snapshots.BYTES_AN_EVENT", 10**9)
 
 

@@ -8,7 +8,7 @@ import pytest
 from starlette.responses import PlainTextResponse
 
 from missionlog.app.http import serving
-from missionlog.app.server import listen, url_of
+from missionlog.app.listening import listen, url_of
 from tests.support.servers import PATIENCE_S
 
 
