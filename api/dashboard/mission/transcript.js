@@ -1,14 +1,16 @@
 // What workers, the planner and the evaluator were told, said and ran.
 
 import { get, path } from "../lib/api.js";
-import { whole } from "../lib/format.js";
+import { sum, whole } from "../lib/format.js";
 import { html, useEffect, useMemo, useState } from "../lib/html.js";
 import { useLive } from "../lib/live.js";
 import { go, inTab } from "../lib/route.js";
 import { Button } from "../parts/actions.js";
 import { Awaited, SearchBox } from "../parts/blocks.js";
 import { inGroups, Lazy, useFollowing } from "../parts/long.js";
-import { excerpt, hasCall, Row, rowsOf } from "./entries.js";
+import { loadParser } from "../parts/rich.js";
+import { Row } from "./entries.js";
+import { awaitsResult, excerpt, hasCall, SessionRows } from "./rows.js";
 import { namer } from "./tasks.js";
 
 const POLL_MS = 1000;
@@ -23,9 +25,16 @@ const FEW_MATCHES = 5;
 function useEntries(mission, job, isRunning) {
   async function readOn(known) {
     const query = { job, after: known?.position, limit: known ? PAGE : FIRST_PAGE };
-    const { items, position, next_cursor } = await get(path("missions", mission.id, "entries"), query);
+    // The first rows wait for the parser, or they would all be drawn twice, and move while they are being read.
+    const [page] = await Promise.all([get(path("missions", mission.id, "entries"), query), loadParser()]);
+    const { items, position, next_cursor } = page;
     if (position === known?.position && !known.isPartial) return known;
-    return { entries: [...(known?.entries ?? []), ...items], position, isPartial: Boolean(next_cursor) };
+    const { sessions = new Map(), total = 0 } = known ?? {};
+    for (const entry of items) {
+      if (!sessions.has(entry.session)) sessions.set(entry.session, new SessionRows());
+      sessions.get(entry.session).add(entry);
+    }
+    return { sessions, total: total + items.length, position, isPartial: Boolean(next_cursor) };
   }
   const { data, error, readAgain } = useLive(`${mission.id} ${job}`, readOn, { subject: mission.id, restMs: 50 });
   useEffect(() => {
@@ -66,19 +75,18 @@ export function TaskTranscript({ mission, task }) {
 
 function Entries({ mission, job, call, find, choice, followsAtFirst = false }) {
   const running = mission.jobs_running.filter((each) => !job || each === job);
-  const { entries, isPartial, error } = useEntries(mission, job, running.length > 0);
+  const { sessions, total, isPartial, error } = useEntries(mission, job, running.length > 0);
   const [words, setWords] = useState(find ?? "");
   const { list, following, setFollowing } = useFollowing(followsAtFirst && running.length > 0, running.length > 0);
 
-  const sessions = useMemo(
-    () => [...Map.groupBy(entries ?? [], ({ session }) => session)].map(([name, own]) => ({ name, rows: rowsOf(own) })),
-    [entries],
-  );
   const shown = useMemo(
-    () => sessions.map(({ name, rows }) => ({ name, rows: matching(rows, words) })).filter(({ rows }) => rows.length),
-    [sessions, words],
+    () =>
+      [...(sessions ?? [])]
+        .map(([name, { rows }]) => ({ name, rows: matching(rows, words) }))
+        .filter(({ rows }) => rows.length),
+    [sessions, total, words],
   );
-  const count = shown.reduce((total, { rows }) => total + rows.length, 0);
+  const count = sum(shown.map(({ rows }) => rows.length));
   const isRunning = ({ rows }) => running.includes(rows.at(-1).entry.job);
   // While it is followed, the sessions that can still grow come last.
   const ordered = following ? shown.toSorted((a, b) => isRunning(a) - isRunning(b)) : shown;
@@ -102,17 +110,17 @@ function Entries({ mission, job, call, find, choice, followsAtFirst = false }) {
   const none = words
     ? "Nothing matches."
     : "Models and shell commands leave a transcript. External workers keep their own.";
-  const status = isPartial ? "Reading…" : words ? `${whole(count)} found` : `${whole(entries?.length ?? 0)} entries`;
+  const status = isPartial ? "Reading…" : words ? `${whole(count)} found` : `${whole(total ?? 0)} entries`;
   return html`
     <div class="transcript" ref=${list}>
       <div class="filters">
         ${choice}
         <${SearchBox} label="Search the transcript" value=${words} onChange=${setWords} />
-        <small>${entries && status}</small>
+        <small>${sessions && status}</small>
         <${Button} icon="down" aria-pressed=${following} onClick=${() => setFollowing(!following)}>Follow<//>
       </div>
-      ${!entries && html`<${Awaited} error=${error} />`}
-      ${entries && !isPartial && !count && html`<p class="none muted">${none}</p>`}
+      ${!sessions && html`<${Awaited} error=${error} />`}
+      ${sessions && !isPartial && !count && html`<p class="none muted">${none}</p>`}
       ${drawn}
     </div>
   `;
@@ -120,9 +128,8 @@ function Entries({ mission, job, call, find, choice, followsAtFirst = false }) {
 
 /** All that can change in rows that have been drawn. */
 function versionOf(rows, { target, unanswered, opensMatches }) {
-  const state = ({ type, result }) => type === "call" && (result ? true : unanswered);
-  const states = rows.map(({ entry, parts, pattern }) => [entry.number, pattern, parts.map(state)]);
-  return `${target} ${opensMatches} ${states}`;
+  const changedBy = Math.max(...rows.map((row) => row.changedBy));
+  return [changedBy, rows.length, rows[0].pattern, target, opensMatches, rows.some(awaitsResult) && unanswered].join();
 }
 
 /** In groups within groups, so that there are few gaps to watch, and little to draw when one is filled. */

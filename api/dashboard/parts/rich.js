@@ -11,6 +11,9 @@ const MOST_PARSED_CHARS = 300_000;
 const parser = store(null);
 let loading;
 
+/** If it cannot be fetched, texts are shown as they were written, and the next one tries again. */
+export const loadParser = () => (loading ??= import("../lib/markdown.js").then(parser.set, () => (loading = null)));
+
 function elementsOf(text, markdown, mission) {
   try {
     if (markdown && text.length <= MOST_PARSED_CHARS)
@@ -26,7 +29,7 @@ export function Markdown({ text, lines = 6, mission }) {
   const [shown, toggle] = useStart(text, lines);
   const [markdown, box] = [parser.use(), useRef(null)];
   useLayoutEffect(() => {
-    loading ??= import("../lib/markdown.js").then(parser.set, () => (loading = null));
+    loadParser();
     box.current.replaceChildren(elementsOf(shown, markdown, mission));
   }, [shown, markdown, mission?.purged]);
   return html`
