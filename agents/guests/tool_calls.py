@@ -1,6 +1,8 @@
 """A guest's tool call, put together from its updates."""
 
 import json
+import re
+from base64 import b64decode
 from dataclasses import dataclass, field
 from time import monotonic
 from typing import Any
@@ -20,6 +22,9 @@ _LIKE = {
     "move": ("edit_file", "write_file"),
     "fetch": ("web_fetch", "web_search"),
 }
+# The protocol's text is Markdown, so agents put a command's output in a fence, which is no part of that output.
+_FENCED = re.compile(r"(`{3,}+)\w*\n(.*)\n\1\n?", re.DOTALL)
+_IMAGE_TYPES = ("image/png", "image/jpeg", "image/gif", "image/webp")
 
 
 @dataclass
@@ -75,11 +80,33 @@ class GuestCall:
         given = self.fields.get("raw_output", "")
         return given if isinstance(given, str) else json.dumps(given, ensure_ascii=False)
 
+    @property
+    def images(self) -> list[Block]:
+        """As the built-in tools record them. Their tokens are counted at the gateway."""
+        blocks = [each["content"] for each in self.fields.get("content", ()) if each["type"] == "content"]
+        return [
+            {"media_type": block["mime_type"], "data": block["data"], "pages": 1, "tokens": 0}
+            for block in blocks
+            if block["type"] == "image" and block["mime_type"] in _IMAGE_TYPES and _is_base64(block["data"])
+        ]
+
+
+def _is_base64(text: str) -> bool:
+    try:
+        return bool(b64decode(text, validate=True))
+    except ValueError:
+        return False
+
 
 def _in_words(content: Any) -> str:
     if content["type"] == "diff":
         return f"Changed {content['path']}"
-    return text_in(content["content"]) if content["type"] == "content" else ""
+    return _unfenced(text_in(content["content"])) if content["type"] == "content" else ""
+
+
+def _unfenced(text: str) -> str:
+    fenced = _FENCED.fullmatch(text)
+    return fenced[2] if fenced and f"\n{fenced[1]}" not in fenced[2] else text
 
 
 def text_in(block: Block) -> str:

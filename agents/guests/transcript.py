@@ -30,6 +30,7 @@ RESULT_CHARS = 30_000
 # For one run of the guest's program.
 MAX_SAID_CHARS = 4_000_000
 MAX_RECORDED_CHARS = 64 * 2**20
+KEPT_IMAGE_CHARS = 16 * 2**20  # later images are only named, so that they do not fill the transcript
 MAX_STEPS = 2_000  # tool calls and changes of plan
 _MARKS = {"pending": "[ ]", "in_progress": "[>]", "completed": "[x]"}
 
@@ -56,7 +57,7 @@ class Transcript:
         self._ended: set[str] = set()
         self._plan = ""
         self._progress: float | None = None
-        self._said_chars = self._recorded_chars = self._steps = 0
+        self._said_chars = self._recorded_chars = self._image_chars = self._steps = 0
         self.is_live = False  # until the first prompt, updates only replay a loaded conversation
         self.last_words = ""  # of this turn, since the last tool call that was followed by any
         self._has_called_since = False
@@ -177,7 +178,12 @@ class Transcript:
         used = {"type": "tool_use", "id": call.id, "name": call.name, "input": call.effect}
         entry = result_entry(used, content, is_error, **({"ran": command} if isinstance(command, str) else {}))
         cycle = cycle_of({"content": [used], "stop_reason": "tool_use"}, [entry.data]) if is_cycle else None
-        await self._add(entry, cycle=cycle)
+        await self._add(Entry(entry.kind, entry.data | self._media_of(call)), cycle=cycle)
+
+    def _media_of(self, call: GuestCall) -> Block:
+        images = [image for image in call.images if self.mask.text(image["data"]) == image["data"]]
+        self._image_chars += sum(len(image["data"]) for image in images)
+        return {"media": images} if images and self._image_chars <= KEPT_IMAGE_CHARS else {}
 
     async def _changes_of(self, call: GuestCall) -> str:
         self._workplace.call = CallName(call.id[:200], call.name)

@@ -22,13 +22,13 @@ def started_reply(mission: Mission) -> str:
         return f"Working on “{mission.title}”."
     ceiling = in_words(mission.spending.budget)
     limits = f"Up to {counted(mission.lifecycle.max_iterations, 'iteration')}, with {ceiling}."
-    return f"Started “{mission.title}”. It is done when:\n{_listed(mission.rubric)}\n{limits}"
+    return f"Started “{mission.title}”. It is done when:\n{_listed(mission.rubric)}\n\n{limits}"
 
 
 def no_such_command(written: str) -> str:
     families = [f"- `/{family} GOAL`, and `/{family} {'|'.join(verbs)}`" for family, verbs in VERBS.items()]
     as_text = "To send it as a message, begin with another word, or put it in quotes."
-    return "\n".join([f"`{written}` is not a command, so nothing was done. The commands are:", *families, as_text])
+    return "\n".join([f"`{written}` is not a command, so nothing was done. The commands are:", *families, "", as_text])
 
 
 def one_at_a_time(active: Mission) -> str:
@@ -72,6 +72,7 @@ def status_reply(mission: Mission) -> str:
         lines.append(f"Tasks: {mission.graph.completed} of {len(mission.graph.tasks)} completed.")
     if verdict := mission.verdict:
         lines.append(f"Last verdict: {verdict.verdict}{'' if verdict.final else ' (interim)'}. {verdict.explanation}")
+        lines += _unmet(mission)
     else:
         lines.append("No verdict yet.")
     lines.append(f"Spend: {budget.describe(mission)}.")
@@ -85,7 +86,7 @@ def announcement(mission: Mission, event: Event) -> str | None:
     """What the platform adds to the mission's conversation for this event. The result waits for its summary."""
     if isinstance(event, e.MissionSettled) and mission.ending:
         ended = f"“{mission.title}” ended as {mission.ending.status}{because(mission.ending.reason)}"
-        ended = "\n".join([ended, *_failures(mission)])
+        ended = "\n".join([ended, *_unmet(mission), *_failures(mission)])
         summary = mission.lifecycle.synthesis or mission.ending.result.summary
         return f"{summary}\n\n{ended}" if summary else ended
     told = notice(event)
@@ -105,6 +106,13 @@ def announcement(mission: Mission, event: Event) -> str | None:
         first = "Raise the budget, then answer" if event.reason == "budget" else "To go on, answer"
         return f"{told.text}. {first} `/{family} resume`."
     return told.text
+
+
+def _unmet(mission: Mission) -> list[str]:
+    """A verdict's sentences name criteria only by id."""
+    unmet = {grade.id for grade in mission.verdict.criteria if not grade.met} if mission.verdict else set()
+    named = [f"{each.id} ({brief(each.text, 200)})" for each in mission.rubric if each.id in unmet]
+    return [f"Unmet: {'; '.join(named)}."] if named else []
 
 
 def _failures(mission: Mission) -> list[str]:

@@ -62,7 +62,7 @@ def in_third_iteration(server):
         client.complete(job, result, usage(310_000))
         verdict = {
             "verdict": "needs_revision",
-            "explanation": f"The cause is shown, but p95 is still {p95} ms.",
+            "explanation": f"The cause is shown. Check c1 fails, as p95 is still {p95} ms.",
             "guidance": "Index cart_items, then replay the traffic.",
             "criteria": [{"id": "c2", "met": True, "evidence": ["profile"]}, {"id": "c3", "met": False}],
         }
@@ -207,12 +207,17 @@ def commit(server, command):
 
 def turns(mission, job, numbers):
     """A command that adds to the job's transcript, for each number, a reply with one call and the call's result."""
-    stream, entries = mission_stream(mission.workspace, mission.id), []
+    entries = []
     for number in numbers:
         said = {"type": "text", "text": f"Now **step {number}**: the module `part_{number}` still needs a look."}
         use = {"type": "tool_use", "id": f"call-{number}", "name": "shell", "input": {"command": f"make {number}"}}
         result = {"id": use["id"], "name": "shell", "content": f"built part {number}.\n" * 20, "is_error": False}
         entries += [("reply", {"content": [said, use]}), ("tool_result", result)]
+    return recording(mission, job, entries)
+
+
+def recording(mission, job, entries):
+    stream = mission_stream(mission.workspace, mission.id)
 
     def record(tx):
         saved = [(kind, tx.save_blob(stream, orjson.dumps(data))) for kind, data in entries]

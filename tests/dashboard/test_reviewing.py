@@ -9,6 +9,7 @@ from missionlog.agents.environment import sandbox
 from tests.dashboard import scenes
 from tests.dashboard.audit import Audit
 from tests.dashboard.using import badge, button, fact, form, go, group, heading, link, section, send_form
+from tests.support.guests import scripted
 from tests.support.messages import finish
 from tests.support.parts import require
 
@@ -28,6 +29,9 @@ def test_changes_are_read_traced_to_calls_and_evidence_downloaded_undone_and_pur
     page.keyboard.press("Escape")
     link(page, "command grep round vat.py").click()
     expect(page.locator(".entry .fold[open]").first).to_contain_text("return round(net * 1.2, 2)")
+    page.go_back()
+    section(page, "Rubric").locator("a[href*='check=']").click()
+    expect(fact(section(page, "Checks"), "Now")).to_contain_text("1 fixed, 1 still passing")
     page.go_back()
     link(page, "test test_rounds_to_cents").click()
     expect(section(page, "Checks").locator("tbody tr")).to_have_text([re.compile("rounds_to_cents.*Failed.*Passed")])
@@ -155,6 +159,39 @@ def test_a_long_transcript_is_followed_to_its_end_searched_and_narrowed(server, 
     expect(page.locator(".entry.target .fold[open]")).to_be_in_viewport()
 
 
+GUEST = """
+def used(name, kind, content, **fields):
+    update("tool_call", toolCallId=name, title=name, kind=kind, status="completed", content=content, **fields)
+
+plan(**{f"step {number}": "pending" for number in range(6)})
+say("A **list")
+time.sleep(0.7)
+say(" of two**:\\n- one\\n- two")
+fenced = {"type": "text", "text": "```console\\n2 passed\\n```"}
+used("run", "execute", [{"type": "content", "content": fenced}], rawInput={"why": "To see", "command": "pytest"})
+image = {"type": "image", "mimeType": "image/png", "data": IMAGE}
+used("look", "read", [{"type": "content", "content": image}], rawInput={"file_path": os.path.abspath("chart.png")})
+used("mend", "edit", [{"type": "diff", "path": "a.py", "oldText": 'x = "1"', "newText": 'x = "2"'}])
+"""
+
+
+def test_a_guests_words_plan_calls_and_images_read_as_a_built_in_agents_do(server, visit, tmp_path):
+    require(sandbox.unavailable())
+    image = b64encode(scenes.png()).decode()
+    server.client.save_agent({"name": "guest", "acp": scripted(GUEST, before=f"IMAGE = {image!r}")})
+    mission = server.run(goal="Mend it", agent="guest", workdir=str(tmp_path), tasks=[{"key": "a", "prompt": "Do"}])
+    page = visit(mission, tab="transcript")
+    expect(page.get_by_text("[ ] step 5")).to_be_visible()
+    expect(page.locator(".markdown strong")).to_have_text("list of two")  # which was recorded in two pieces
+    calls = page.locator(".entry summary")
+    expect(calls).to_have_text(["shellpytest", "read_filechart.png", "edit_filemend"])
+    is_shown(page.get_by_role("img", name="chart.png"))
+    calls.first.click()
+    expect(page.locator(".fold .prose")).to_have_text("2 passed")
+    calls.last.click()
+    expect(page.locator("del, ins")).to_have_text(['x = "1"', 'x = "2"'])
+
+
 def test_each_link_opens_the_task_that_it_means_when_a_key_is_used_again(server, visit):
     client, mission = server.client, scenes.in_third_iteration(server)
     client.add_task(mission.id, {"key": "profile", "title": "Profile checkout"})
@@ -169,5 +206,6 @@ def test_each_link_opens_the_task_that_it_means_when_a_key_is_used_again(server,
     expect(page.get_by_role("dialog", name="Profile checkout #2")).to_be_visible()
     page.keyboard.press("Escape")
     link(page, "Feed").click()
+    expect(page.get_by_text("Check c1 (Checkout answers within 300 ms at p95) fails")).to_have_count(2)
     page.get_by_role("link", name="Task profile completed").last.click()
     expect(section(page, "Result")).to_contain_text("N+1 query")

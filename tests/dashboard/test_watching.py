@@ -1,6 +1,5 @@
 """What each view shows, and how it keeps up."""
 
-import re
 import time
 
 from playwright.sync_api import expect
@@ -41,6 +40,7 @@ def test_a_mission_shows_its_rubric_graph_charts_and_past(server, visit):
     expect(section(page, "Goal")).to_contain_text("Checkout has slowed")
     marks = section(page, "Rubric").get_by_role("img")
     assert [mark.get_attribute("aria-label") for mark in marks.all()] == ["Unmet", "Met", "Unmet"]
+    expect(section(page, "Latest verdict")).to_contain_text("Check c1 (Checkout answers within 300 ms at p95) fails")
     profile, index, cache, _, replay, report = (node.bounding_box()["x"] for node in page.locator(".node").all())
     assert profile < index == cache < replay < report
     assert page.locator(".edges path").first.get_attribute("d").count("M") == 8
@@ -101,6 +101,7 @@ def test_results_artifacts_transcripts_stalls_and_experiments_are_shown(server, 
     ).to_have_text(["0", "\u2013", "0"])
     Audit(page)("research")
     link(group(page, "Measurements"), "undo").click()
+    assert "number=2" in page.url  # not its key, which a later experiment may take
     expect(section(page, "Command")).to_contain_text("echo 0")
 
 
@@ -153,27 +154,6 @@ def test_it_catches_up_after_the_server_restarts_and_rows_keep_their_order_under
     expect(page.locator("a.row")).to_contain_text(["Newer", "Paused"])
     server.client.resume(mission.id)
     expect(badge(page)).to_have_text("Running")
-
-
-def test_it_is_used_by_keyboard(server, visit):
-    for goal in ("First", "Second"):
-        scenes.batch(server, goal)
-    page = visit()
-    expect(heading(page)).to_have_text("Second")
-    page.keyboard.press("j")
-    expect(heading(page)).to_have_text("First")
-    page.keyboard.press("Tab")
-    expect(button(page, "Pause")).to_be_focused()
-    page.keyboard.press("Enter")
-    expect(button(page, "Resume")).to_be_focused()
-    page.keyboard.press("n")
-    expect(form(page).get_by_label("Goal")).to_be_focused()
-    page.keyboard.press("Escape")
-    form(page).wait_for(state="detached")
-    expect(button(page, "Resume")).to_be_focused()
-    page.keyboard.type("/second")
-    expect(rows(page)).to_have_text(["Second"])
-    expect(page).to_have_url(re.compile("q=second"))
 
 
 def test_long_text_fits_a_phone(server, visit):

@@ -6,11 +6,12 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from missionlog.domain.conversation import chat
+from missionlog.domain.conversation import chat, replies
 from missionlog.domain.conversation.chat import VERBS, Control, Plain, Start, parse
 from missionlog.domain.mission.rubric import split_criteria
 from missionlog.domain.shared.counts import parse_count
 from missionlog.domain.shared.errors import Invalid
+from tests.support.story import Story
 
 CLEAN = "/mission Write the report\nBudget: 2M\nRubric:\n- It exists\n- It is short"
 
@@ -237,3 +238,12 @@ def test_a_slip_in_a_command_starts_nothing(text):
 @pytest.mark.parametrize("text", ["/etc/hosts is wrong", "/tmp is full", "/index.html is blank", "/* why */", "/ 2"])
 def test_a_path_is_still_a_message(text):
     assert chat.parse(text) == chat.Plain(text)
+
+
+def test_replies_give_the_words_of_unmet_criteria_and_keep_a_list_apart_from_what_follows():
+    story = Story(rubric=["It reads well"], max_iterations=1)
+    assert "- It reads well\n\nUp to 1 iteration" in replies.started_reply(story.mission)
+    story.iterate()
+    ended = replies.announcement(story.mission, story.events("MissionSettled")[0])
+    for reply in (replies.status_reply(story.mission), ended):
+        assert "Unmet: c1 (It reads well)." in reply

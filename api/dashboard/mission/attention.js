@@ -9,6 +9,7 @@ import { isActive } from "../parts/status.js";
 import { Approval, useApprovals } from "./approval.js";
 import { command, mayAct, mayChange } from "./commands.js";
 import { Proposal } from "./proposal.js";
+import { inWords } from "./rubric.js";
 import { RubricProposal } from "./rubric-change.js";
 
 const PAUSES = {
@@ -32,7 +33,7 @@ export function Attention({ mission }) {
       pause &&
       html`
         <${Callout} icon="paused" tone="amber" title=${pause}>
-          ${mission.pause_detail && html`<${Prose} text=${mission.pause_detail} />`}
+          ${mission.pause_detail && html`<${Prose} text=${inWords(mission.pause_detail, mission.rubric)} />`}
         <//>
       `
     }

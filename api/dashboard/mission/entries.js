@@ -22,7 +22,7 @@ export function Row({ row, mission, target, unanswered, opensMatches }) {
     if (part.type === "thought")
       return html`<div class="muted"><${Prose} text="Thinking: ${part.text}" lines=${2} /></div>`;
     if (part.type === "output") return html`<${Prose} text=${part.text} lines=${20} code />`;
-    if (part.type !== "call") return html`<${Prose} text=${part.text} lines=${4} />`;
+    if (part.type !== "call") return html`<${Prose} text=${part.text} lines=${part.type === "note" ? 12 : 4} />`;
     const startsOpen = part.id === target || Boolean(opensMatches && found && excerpt({ parts: [part] }, row.pattern));
     return html`<${Call} key=${`${part.id} ${startsOpen}`} ...${{ call: part, mission, startsOpen, unanswered }} />`;
   }
@@ -37,8 +37,14 @@ export function Row({ row, mission, target, unanswered, opensMatches }) {
   `;
 }
 
+/** The one text that says most about a call. A guest names files by their whole path, whose end would be cut off. */
+function gistOf(input, { workdir }) {
+  const gist = [input?.command, ...Object.values(input ?? {})].find((value) => typeof value === "string");
+  return workdir && gist?.startsWith(`${workdir}/`) ? gist.slice(workdir.length + 1) : gist;
+}
+
 function Call({ call: { name, input, result }, mission, startsOpen, unanswered }) {
-  const gist = Object.values(input ?? {}).find((value) => typeof value === "string");
+  const gist = gistOf(input, mission);
   const summary = html`
     <${Icon} name="tool" />
     <strong>${name}</strong>
@@ -48,7 +54,7 @@ function Call({ call: { name, input, result }, mission, startsOpen, unanswered }
   `;
   const body = () => html`
     ${input && html`<${ToolInput} tool=${name} input=${input} />`}
-    ${result && html`<${Prose} text=${result.content} lines=${20} code />`}
+    ${result && html`<div><small>result</small><${Prose} text=${result.content} lines=${20} code /></div>`}
   `;
   return html`
     <${Fold} summary=${summary} body=${body} startsOpen=${startsOpen} />

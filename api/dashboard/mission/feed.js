@@ -5,6 +5,7 @@ import { useTail } from "../lib/live.js";
 import { atTask, inTab } from "../lib/route.js";
 import { Awaited, More, useFirst } from "../parts/blocks.js";
 import { Icon } from "../parts/icon.js";
+import { inWords } from "./rubric.js";
 
 const EVENTS_AT_FIRST = 2000;
 const MILESTONES = ["MissionStarted", "IterationStarted", "VerdictRecorded", "MissionEnded"];
@@ -16,9 +17,11 @@ export function Feed({ mission }) {
   const { items, error } = useTail(path("missions", mission.id, "feed"), mission.id, after);
   const [lines, more] = useFirst(items?.filter(({ version }) => version <= mission.version).reverse() ?? [], 200);
   if (!items) return html`<${Awaited} error=${error} />`;
+  const nextAmendment = (time) => mission.amendments.find(({ at }) => new Date(time) <= new Date(at));
+  const worded = (line) => ({ ...line, text: inWords(line.text, nextAmendment(line.time)?.before ?? mission.rubric) });
   return html`
     <ol class="feed">
-      ${lines.map((line) => html`<${Line} key=${line.version} ...${line} />`)}
+      ${lines.map((line) => html`<${Line} key=${line.version} ...${worded(line)} />`)}
     </ol>
     ${more || (after > 0 && html`<${More} label="Show earlier" onClick=${readEarlier} />`)}
   `;

@@ -42,7 +42,8 @@ async function readCharges(id, { after, charges } = { after: 0, charges: [] }) {
       if (type !== "missionlog.UsageCharged" && type !== "missionlog.UsagePriced") continue;
       const { tokens, cost } = found.at(-1) ?? { tokens: 0, cost: 0 };
       const used = sum(TOKENS.map((name) => data.usage?.[name] ?? 0));
-      found.push({ version: after, time, tokens: tokens + used, cost: cost + Number(data.credits ?? 0) });
+      const totals = { tokens: tokens + used, cost: cost + Number(data.credits ?? 0) };
+      found.push({ version: after, time, label: dateAndTime(time), ...totals });
     }
     more = next_cursor;
   }
@@ -54,12 +55,11 @@ function Spend({ mission }) {
   const { data, error } = useLive(id, (known) => readCharges(id, known), { ...PACE, subject: id });
   if (!data) return html`<${Awaited} error=${error} />`;
   const charges = data.charges.filter((charge) => charge.version <= version);
-  const moments = [{ time: created_at, tokens: 0, cost: 0 }, ...charges];
-  moments.push({ ...moments.at(-1), time: updated_at });
+  const moments = [{ time: created_at, label: dateAndTime(created_at), tokens: 0, cost: 0 }, ...charges];
+  moments.push({ ...moments.at(-1), time: updated_at, label: dateAndTime(updated_at) });
 
   function chart(title, field, format, ceiling) {
-    const points = moments.map((moment) => ({ x: Date.parse(moment.time), y: moment[field] }));
-    for (const end of [points[0], points.at(-1)]) end.label = dateAndTime(end.x);
+    const points = moments.map((moment) => ({ x: Date.parse(moment.time), y: moment[field], label: moment.label }));
     const unbounded = budget || budget_credits ? "" : ", with no budget";
     const summary = format(points.at(-1).y) + (ceiling ? ` of ${format(ceiling)}` : unbounded);
     const limit = ceiling > 0 && { value: ceiling, label: `Budget ${format(ceiling)}` };

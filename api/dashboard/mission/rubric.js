@@ -60,10 +60,13 @@ export function Checklist({ mission: { rubric, verdict, evidence_tasks } }) {
   `;
 }
 
-/** A verdict's sentences name criteria by id, as in "check c1 fails". This adds what each says. */
+const NAMED_CRITERIA = /\b(?:[Cc]heck|[Cc]riterion) c\d+\b(?! \()|\bcriteria \(c\d+(?:, c\d+)*\)/g;
+
+/** A verdict's sentences name criteria by id, as in "check c1 fails" or "criteria (c1, c2)". This adds what each says. */
 export function inWords(text, rubric) {
-  return text.replace(/\b(?:[Cc]heck|[Cc]riterion) (c\d+)\b(?! \()/g, (named, id) => {
+  function withWords(id) {
     const said = rubric.find((each) => each.id === id)?.text.replace(/\s+/g, " ");
-    return said ? `${named} (${said.length > 200 ? `${said.slice(0, 200)}…` : said})` : named;
-  });
+    return said ? `${id} (${said.length > 200 ? `${said.slice(0, 200)}…` : said})` : id;
+  }
+  return text.replace(NAMED_CRITERIA, (named) => named.replace(/c\d+/g, withWords));
 }

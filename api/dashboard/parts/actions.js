@@ -1,6 +1,7 @@
 // Buttons and forms that change something. Whatever the server refuses is shown in its own words.
 
 import { sender } from "../lib/api.js";
+import { leaveFocus } from "../lib/focus.js";
 import { html, useId, useLayoutEffect, useRef, useState } from "../lib/html.js";
 import { route } from "../lib/route.js";
 import { store } from "../lib/store.js";
@@ -90,10 +91,10 @@ export const reasonField = () => html`<${Field} label="Reason" name="reason" pla
 export function Dialog({ title, look, onClose, tools, children }) {
   const dialog = useRef(null);
   useLayoutEffect(() => {
-    const [element, opener] = [dialog.current, document.activeElement];
+    const [element, giveBack] = [dialog.current, leaveFocus()];
     element.showModal();
     element.querySelector("form :is(input, textarea)")?.focus();
-    return () => setTimeout(() => document.activeElement === document.body && opener.focus({ preventScroll: true }));
+    return giveBack;
   }, []);
   return html`
     <dialog ref=${dialog} class=${look} aria-label=${title} onClose=${onClose}>

@@ -1,6 +1,7 @@
 // Line and bar charts. The drawing stretches to its box, and the labels are text around it, so they keep their size.
 
-import { html } from "../lib/html.js";
+import { html, useState } from "../lib/html.js";
+import { directionOf } from "./arrows.js";
 
 const MOST_DOTS = 40;
 
@@ -16,7 +17,35 @@ function ticks(low, high) {
 
 const scale = (low, high) => (value) => (high === low ? 50 : (100 * (value - low)) / (high - low));
 
-function Frame({ title, summary, values, format, ends, limit, draw }) {
+/** Which of `readings` the pointer or the arrow keys have chosen, and the handlers of the plot that choose it. */
+function useReading(readings) {
+  const [index, setIndex] = useState(null);
+  const last = readings.length - 1;
+  function onKeyDown(event) {
+    const [step] = directionOf(event) || [];
+    if (!step) return;
+    event.preventDefault();
+    setIndex(Math.max(0, Math.min((index ?? last) + step, last)));
+  }
+  function point({ clientX, currentTarget }) {
+    const { left, width } = currentTarget.getBoundingClientRect();
+    const distance = (at) => Math.abs(readings[at].across - (100 * (clientX - left)) / width);
+    setIndex([...readings.keys()].reduce((best, at) => (distance(at) <= distance(best) ? at : best)));
+  }
+  const handlers = {
+    onKeyDown,
+    onPointerDown: point,
+    onPointerMove: point,
+    onPointerLeave: ({ pointerType }) => pointerType === "mouse" && setIndex(null),
+    onFocus: () => setIndex(index ?? last),
+    onBlur: () => setIndex(null),
+  };
+  return [readings[index], handlers];
+}
+
+/** `readings` are `{ across, y, label }`, where the first is a percentage of the plot's width. */
+function Frame({ title, summary, values, readings, format, limit, draw }) {
+  const [reading, handlers] = useReading(readings);
   const all = limit ? [...values, limit.value] : values;
   const marks = ticks(
     all.reduce((a, b) => Math.min(a, b)),
@@ -24,20 +53,22 @@ function Frame({ title, summary, values, format, ends, limit, draw }) {
   );
   const up = scale(marks[0], marks.at(-1));
   const at = (value) => ({ bottom: `${up(value)}%` });
+  const ends = reading ? [`${reading.label}: ${format(reading.y)}`] : [readings[0].label, readings.at(-1).label];
   return html`
     <figure class="chart" aria-label=${title}>
       <figcaption>
         <strong class="clip">${title}</strong>
         <span class="muted">${summary}</span>
       </figcaption>
-      <div class="plot">
+      <div class="plot" role="group" aria-label="Values of ${title}" tabindex="0" ...${handlers}>
         ${marks.map(
           (mark) => html`<div class="rule" style=${at(mark)} aria-hidden="true"><span>${format(mark)}</span></div>`,
         )}
         ${draw(up)}
+        ${reading && html`<div class="cursor" style=${{ left: `${reading.across}%` }} />`}
         ${limit && html`<div class="limit" style=${at(limit.value)}><span>${limit.label}</span></div>`}
       </div>
-      <div class="ends">
+      <div class="ends" aria-live="polite">
         ${[...new Set(ends)].map((end) => html`<span>${end}</span>`)}
       </div>
     </figure>
@@ -68,8 +99,8 @@ export function LineChart({ points, cumulative, format, ...frame }) {
       )}
     `;
   }
-  const ends = [points[0].label, points.at(-1).label];
-  return html`<${Frame} ...${frame} values=${points.map(({ y }) => y)} format=${format} ends=${ends} draw=${draw} />`;
+  const readings = points.map((point) => ({ ...point, across: across(point.x) }));
+  return html`<${Frame} ...${{ ...frame, values: points.map(({ y }) => y), readings, format, draw }} />`;
 }
 
 /** `bars` are `{ y, label }`. */
@@ -81,9 +112,6 @@ export function BarChart({ bars, format, ...frame }) {
       )}
     </div>
   `;
-  const [values, ends] = [
-    [0, ...bars.map(({ y }) => y)],
-    [bars[0].label, bars.at(-1).label],
-  ];
-  return html`<${Frame} ...${frame} values=${values} format=${format} ends=${ends} draw=${draw} />`;
+  const readings = bars.map((bar, index) => ({ ...bar, across: (100 * (index + 0.5)) / bars.length }));
+  return html`<${Frame} ...${{ ...frame, values: [0, ...bars.map(({ y }) => y)], readings, format, draw }} />`;
 }

@@ -46,7 +46,7 @@ export function Diff({ lines }) {
     <div class="diff">
       ${inGroups(first, LINES_A_GROUP).map((group) => {
         const draw = () => html`<${Lines} lines=${group} numbered />`;
-        return html`<${Lazy} height=${group.length * LINE_HEIGHT} draw=${draw} version=${lines} />`;
+        return html`<${Lazy} height=${group.length * LINE_HEIGHT} draw=${draw} version=${lines} isPlain />`;
       })}
     </div>
     ${more}

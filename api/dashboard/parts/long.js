@@ -24,9 +24,9 @@ function fillNext() {
 
 /**
  * A gap of about `height` pixels until it comes near the view, and from then on what `draw` gives. If `version` is
- * given, it is drawn again only when that changes.
+ * given, it is drawn again only when that changes. Tab stops at a gap, and so brings it near, unless it `isPlain` text.
  */
-export function Lazy({ height, atOnce, draw, version = {} }) {
+export function Lazy({ height, atOnce, draw, isPlain, version = {} }) {
   const [box, wasDrawn] = [useRef(null), useRef(false)];
   const [isNear, setNear] = useState(false);
   wasDrawn.current ||= isNear || atOnce;
@@ -47,7 +47,11 @@ export function Lazy({ height, atOnce, draw, version = {} }) {
   }, [wasDrawn.current]);
   const content = useMemo(() => wasDrawn.current && draw(), [wasDrawn.current, version]);
   const style = wasDrawn.current ? { containIntrinsicBlockSize: `auto ${height}px` } : { height: `${height}px` };
-  return html`<div ref=${box} class=${wasDrawn.current ? "drawn" : ""} style=${style}>${content}</div>`;
+  const isStop = (!wasDrawn.current && !isPlain) || box.current === document.activeElement;
+  const tabindex = isStop ? 0 : undefined;
+  return html`
+    <div ref=${box} class=${wasDrawn.current ? "drawn" : ""} style=${style} tabindex=${tabindex}>${content}</div>
+  `;
 }
 
 /** A ref for what a link points to. While `isTarget`, and again when `also` changes, it is brought into view. */

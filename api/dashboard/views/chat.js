@@ -6,6 +6,7 @@ import { identity, mayOperate } from "../lib/session.js";
 import { Attention } from "../mission/attention.js";
 import { Controls } from "../mission/controls.js";
 import { Button } from "../parts/actions.js";
+import { moveAmongLinks, stopAt } from "../parts/arrows.js";
 import { Ago, More, Problem } from "../parts/blocks.js";
 import { Composer, Messages } from "../parts/conversation.js";
 import { options, useNames } from "../parts/names.js";
@@ -25,12 +26,20 @@ export function Chat({ place }) {
 
 function Conversations({ current }) {
   const { items = [], error, showMore } = usePages("conversations", {}, { restMs: 1000 });
+  const names = items.map(({ name }) => name);
+  const tabindexOf = stopAt(current, names);
   return html`
-    <nav class="conversations" aria-label="Conversations">
+    <nav class="conversations" aria-label="Conversations" onKeyDown=${moveAmongLinks}>
       <${Problem} error=${error} />
       ${items.map(
         ({ name, title, updated_at }) => html`
-          <a key=${name} class="row" href=${addressOf(name)} aria-current=${name === current ? "true" : undefined}>
+          <a
+            key=${name}
+            class="row"
+            href=${addressOf(name)}
+            tabindex=${tabindexOf(name)}
+            aria-current=${name === current ? "true" : undefined}
+          >
             <strong class="clip" title=${title}>${title || name}</strong>
             <span class="row-facts"><span class="clip">${name}</span><${Ago} time=${updated_at} /></span>
           </a>

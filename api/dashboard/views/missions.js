@@ -6,6 +6,7 @@ import { address, go, nearby, replace } from "../lib/route.js";
 import { mayOperate } from "../lib/session.js";
 import { MissionPage } from "../mission/page.js";
 import { Button } from "../parts/actions.js";
+import { moveAmongLinks, stopAt } from "../parts/arrows.js";
 import { Ago, Awaited, Empty, More, Prose } from "../parts/blocks.js";
 import { Icon } from "../parts/icon.js";
 import { options, useNamed } from "../parts/names.js";
@@ -136,13 +137,23 @@ function Rows({ missions, place }) {
     shown.current = rows;
   }
   const { view, agent, q, tab } = place;
+  const ids = shown.current.map(({ id }) => id);
+  const tabindexOf = stopAt(place.mission, ids);
+  // On a phone the list comes back in the mission's place, and the focus goes to the row that had opened it.
+  const opened = useRef(null);
+  useLayoutEffect(() => {
+    const row = element.current.querySelectorAll("a")[ids.indexOf(opened.current)];
+    if (!place.mission && !sideBySide.matches) row?.focus();
+    opened.current = place.mission;
+  }, [place.mission]);
   return html`
-    <ul ref=${element} class="rows">
+    <ul ref=${element} class="rows" onKeyDown=${moveAmongLinks}>
       ${shown.current.map(
         (mission) => html`
           <li key=${mission.id}>
             <a
               class="row"
+              tabindex=${tabindexOf(mission.id)}
               href=${address({ view, agent, q, mission: mission.id, tab })}
               aria-current=${mission.id === place.mission ? "true" : undefined}
             >
