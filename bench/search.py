@@ -9,7 +9,7 @@ import uvloop
 from bench import standins
 from bench.engines import engine_on
 from bench.serving import Served, new_store, print_figures
-from bench.wide import EVENTS_A_MISSION, timed
+from bench.wide.stopwatch import timed
 from missionlog.domain.shared.access import Actor
 from missionlog.store.log import search_index
 
@@ -21,6 +21,9 @@ async def fill(store, events):
         await standins.Starter(engine).run(actor=Actor("rare", "default", "operator"))
         await standins.fill(engine, events // EVENTS_A_MISSION // 2)
         await search_index.catch_up(engine.database)  # the last few seconds' worth
+
+
+EVENTS_A_MISSION = 25
 
 
 def main():
