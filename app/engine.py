@@ -253,6 +253,8 @@ class Engine(Core):
             async with asyncio.timeout(HAND_BACK_S):
                 await self.writer.submit(lambda tx: None)  # claims that are being written start their jobs first
                 await self.runner.hand_back()
+                if self.is_for_one_command:  # it may not have lived for a tick, and must free a killed run's leases
+                    await self.timers.ring_due()
                 await self._leftovers.clear()
         self._end_intake()
         await self._stop(*(running.task for running in self.runner.running.values() if running.task))

@@ -25,6 +25,7 @@ class Timers:
         self._heap: list[tuple[datetime, str]] = []
         self._renewals: dict[str, dict[str, datetime]] = {}
         self._met_outage = False
+        self._ringing = asyncio.Lock()
         self.spared: Callable[[], set[str]] = set  # leases that this process is about to give back
         self.expired_leases = 0
 
@@ -51,6 +52,11 @@ class Timers:
         while True:
             if self._met_outage:
                 await self._let_holders_go_first()
+            await asyncio.sleep(0 if await self.ring_due() == RINGS_AT_ONCE else TICK_S)
+
+    async def ring_due(self) -> int:
+        """Waits for any alarms that are ringing already. Gives the number that it rang itself."""
+        async with self._ringing:
             now, rung = self._writer.clock(), list[str]()
             while self._heap and self._heap[0][0] <= now and len(rung) < RINGS_AT_ONCE:
                 at, stream_id = heapq.heappop(self._heap)
@@ -64,7 +70,7 @@ class Timers:
                 for stream_id in rung:
                     self.arm(stream_id, now)
                 raise
-            await asyncio.sleep(0 if len(rung) == RINGS_AT_ONCE else TICK_S)
+            return len(rung)
 
     async def _let_holders_go_first(self) -> None:
         """While the database could not be written, as on a full disk, no holder could renew a lease or hand it back.
