@@ -32,6 +32,7 @@ def test_every_operation_has_a_short_id_a_typed_result_and_what_all_routes_share
             assert {"401", "403", "404", "409", "413", "422", "503"} <= operation["responses"].keys(), path
     for kind, name in re.findall(r"#/components/(\w+)/([^\"]+)", json.dumps(document)):
         assert name.isalnum() and name in document["components"][kind]
+    assert {"goal", "task", "checks"} & set(document["components"]["schemas"]["Context"]["required"]) == {"goal"}
 
 
 def test_a_generated_typescript_client_drives_a_mission(server, tmp_path):
