@@ -17,7 +17,7 @@ from missionlog.agents.checks.base import CheckRun, Measured, Measurer
 from missionlog.agents.files import git, ignores
 from missionlog.agents.files.pool import for_jobs
 from missionlog.agents.tools.confined import FileError, open_regular
-from missionlog.agents.tools.finder import GLOB_FLAGS
+from missionlog.agents.tools.glob_rules import GLOB_FLAGS
 from missionlog.domain.mission.checks.base import Finding
 from missionlog.domain.mission.checks.unchanged import UnchangedCheck
 from missionlog.domain.mission.rubric import Criterion

@@ -1,5 +1,6 @@
 """Lists and searches files. It runs as a process of its own, because a regular expression cannot be interrupted."""
 
+import gc
 import json
 import os
 import re
@@ -9,10 +10,9 @@ from codecs import BOM_UTF8
 from collections.abc import Iterable, Iterator
 from io import StringIO
 from itertools import islice
+from operator import itemgetter
 from pathlib import Path
 from typing import Literal
-
-from wcmatch import glob as globs
 
 from missionlog.agents.secrets.known import Secrets
 from missionlog.agents.tools.confined import TO_READ, FileError, Mount, Root, View, explained
@@ -22,7 +22,6 @@ MAX_LINES = 500
 MATCH_CHARS = 300
 USUAL_BYTES = 2**16
 MAX_FILE_BYTES = 16 * 2**20
-GLOB_FLAGS = globs.GLOBSTAR | globs.DOTGLOB | globs.BRACE
 _NOT_ENTERED = {".git", ".venv", "node_modules", "__pycache__", ".mypy_cache", ".pytest_cache", ".ruff_cache"}
 # With these, a pattern could match a line and not the whole text, or be far slower on the whole.
 _NEEDS_LINES = re.compile(r"\\[AZzD]|\(\?(<?!|>|\(|[-\w]*s|\w*-\w*m)|\[\^|[*+?}]\+")
@@ -48,7 +47,7 @@ def _entries(root: Root, place: str, folder: int) -> list[tuple[str, Kind]]:
             entries[mounted.name] = "folder" if root.real(mounted).is_dir() else "other"
     if root.hidden and str(root.hidden) == _within(place, root.hidden.name):
         entries.pop(root.hidden.name, None)
-    return sorted(entries.items())
+    return sorted(entries.items(), key=itemgetter(0))  # strings compare faster than pairs
 
 
 def _kind_of(entry: os.DirEntry[str]) -> Kind:
@@ -85,7 +84,9 @@ def _matching(root: Root, place: Path, glob: str | None) -> Iterable[File]:
     files, start = _files_under(root, str(place)), _within(str(place), "")
     if not glob:
         return files
-    match = globs.compile(glob.removeprefix("./"), flags=GLOB_FLAGS | globs.MATCHBASE).match
+    from missionlog.agents.tools.glob_rules import at_any_depth  # here, as it is a quarter of this process's start
+
+    match = at_any_depth(glob)
     return (file for file in files if match(file[0]) or (start and match(file[0].removeprefix(start))))
 
 
@@ -153,6 +154,7 @@ def find(root: Root, path: str, glob: str | None, pattern: str | None, max_chars
 
 
 def main() -> None:
+    gc.disable()  # a search makes no cycles
     query = json.load(sys.stdin)
     signal.alarm(query["timeout_s"])  # ends this process, also when the engine is no longer there to do it
     mounts = {Path(place): Mount(Path(source), is_writable=False) for place, source in query["mounts"].items()}
@@ -168,6 +170,7 @@ def main() -> None:
         print(fault, file=sys.stderr)
         sys.exit(os.EX_TEMPFAIL)
     sys.stdout.buffer.write(found.encode(errors="replace"))
+    gc.freeze()  # or the interpreter would walk every object as it ends
 
 
 if __name__ == "__main__":
