@@ -1,14 +1,16 @@
 import os
 import random
+import zlib
+from base64 import b85decode, b85encode
 
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from missionlog.domain.mission.files import paths
+from missionlog.domain.mission.files import base85, paths
 from missionlog.domain.mission.files.blame import LineAuthors
 from missionlog.domain.mission.files.changes import FileChange, FileVersion, inverse, net
-from missionlog.domain.mission.files.diffs import as_git_sees, named_only, text_patch
+from missionlog.domain.mission.files.diffs import BinaryHunk, as_git_sees, named_only, text_patch
 from missionlog.domain.mission.files.lines import matching_lines
 from tests.support.trees import FORTY_LINES, read_tree, sh, work, write
 
@@ -24,6 +26,19 @@ def test_any_name_is_unicode_and_gives_its_bytes_back(raw):
 def test_a_bad_path_is_refused(path):
     with pytest.raises(ValueError, match="path"):
         FileChange(path=path)
+
+
+@pytest.mark.parametrize("content", [b"", b"a", b"\xff" * 20_000, random.Random(1).randbytes(50_001)], ids=len)
+def test_base_85_is_the_standard_librarys(content):
+    assert base85.encode(content) == b85encode(content, pad=True)
+
+
+def test_a_binary_hunk_deflates_the_pieces_that_shrink():
+    noise, hunk = random.Random(1).randbytes(50_000), BinaryHunk()
+    pieces = [noise, bytes(500_000), noise[::-1], b"end"]
+    patch = b"".join(map(hunk.add, pieces)) + hunk.end()
+    assert zlib.decompress(b"".join(b85decode(line[1:]) for line in patch.split())) == b"".join(pieces)
+    assert len(patch) < 3 * len(noise)
 
 
 sides = st.sampled_from([None, *(FileVersion(kind="directory", mode=mode) for mode in (1, 2, 3))])

@@ -1,11 +1,10 @@
 """A change as a patch in git's format."""
 
 import zlib
-from base64 import b85encode
 from collections.abc import Iterator
-from io import BytesIO
 from string import ascii_lowercase, ascii_uppercase
 
+from missionlog.domain.mission.files import base85
 from missionlog.domain.mission.files.changes import FileChange, FileVersion, is_directory
 from missionlog.domain.mission.files.lines import matching_lines, text_lines
 from missionlog.domain.mission.files.paths import to_bytes
@@ -13,6 +12,8 @@ from missionlog.domain.mission.files.paths import to_bytes
 CONTEXT_LINES = 3
 _BINARY_LINE_BYTES, _BINARY_LINE_CHARS = 52, 65
 _BINARY_LINE_LENGTHS = (" " + ascii_uppercase + ascii_lowercase).encode()  # a line starts with its length as a letter
+_ZLIB_HEADER = b"\x78\x01"
+_SAMPLE_BYTES = 4096
 
 
 def as_git_sees(change: FileChange) -> list[FileChange]:
@@ -66,31 +67,33 @@ def heading(change: FileChange) -> bytes:
 
 
 class BinaryHunk:
-    """A whole content in git's binary patch format, a piece at a time: deflated, and then in lines of base 85."""
+    """A whole content in git's binary patch format, a piece at a time: deflated, and then in lines of base 85.
+
+    Each piece is deflated by itself, so that one which would not shrink, as in an archive or a video, is only copied.
+    """
 
     def __init__(self) -> None:
-        self._deflater, self._left = zlib.compressobj(1), b""
+        self._left, self._checksum = _ZLIB_HEADER, zlib.adler32(b"")
 
     def add(self, piece: bytes) -> bytes:
-        deflated = self._left + self._deflater.compress(piece)
+        sample = piece[:: max(1, len(piece) // _SAMPLE_BYTES) | 1] + piece[:_SAMPLE_BYTES]
+        deflater = zlib.compressobj(1 if len(zlib.compress(sample, 1)) < len(sample) else 0, wbits=-zlib.MAX_WBITS)
+        deflated = self._left + deflater.compress(piece) + deflater.flush(zlib.Z_SYNC_FLUSH)
         whole = len(deflated) - len(deflated) % _BINARY_LINE_BYTES
-        self._left = deflated[whole:]
+        self._left, self._checksum = deflated[whole:], zlib.adler32(piece, self._checksum)
         return _binary_lines(deflated[:whole])
 
     def end(self) -> bytes:
-        return _binary_lines(self._left + self._deflater.flush()) + b"\n"
+        last_block = zlib.compress(b"", wbits=-zlib.MAX_WBITS)
+        return _binary_lines(self._left + last_block + self._checksum.to_bytes(4)) + b"\n"
 
 
 def _binary_lines(deflated: bytes) -> bytes:
-    """A few hundred lines at a time, as `b85encode` is slow to start and takes much memory for a long input."""
-    lines = []
-    for start in range(0, len(deflated), 500 * _BINARY_LINE_BYTES):
-        some = deflated[start : start + 500 * _BINARY_LINE_BYTES]
-        encoded = BytesIO(b85encode(some, pad=True))
-        for left in range(len(some), 0, -_BINARY_LINE_BYTES):
-            length = _BINARY_LINE_LENGTHS[min(left, _BINARY_LINE_BYTES)]
-            lines.append(b"%c%s\n" % (length, encoded.read(_BINARY_LINE_CHARS)))
-    return b"".join(lines)
+    encoded, (count, rest) = base85.encode(deflated), divmod(len(deflated), _BINARY_LINE_BYTES)
+    end = count * _BINARY_LINE_CHARS
+    lines = [encoded[start : start + _BINARY_LINE_CHARS] for start in range(0, end, _BINARY_LINE_CHARS)]
+    whole = b"z%s\n" % b"\nz".join(lines) if lines else b""
+    return whole + b"%c%s\n" % (_BINARY_LINE_LENGTHS[rest], encoded[end:]) if rest else whole
 
 
 def _names(change: FileChange) -> tuple[bytes, bytes]:
