@@ -125,15 +125,16 @@ def wide(server, count):
     return batch(server, "Translate the manual", tasks, max_parallel=count)
 
 
-def researched(server, directory):
-    """A gain, a loss, and a second gain."""
+def researched(server, api, directory):
+    """A gain, a loss, and a second gain, which a model makes and so has a cost."""
     repo = repository(directory / "repo", {"value": "1\n"})
-    tries = {"double": 2, "undo": 0, "triple": 3}
+    commands = [{"key": key, "run": f"echo {value} > value"} for key, value in {"double": 2, "undo": 0}.items()]
+    api.scripts["worker"] = by_turn(call("shell", command="echo 3 > value"), finish())
     return server.run(
         goal="Raise the ranking score",
         research={"repo": str(repo), "score": "cat value", "direction": "maximize"},
         rubric=[{"text": "It has risen", "check": {"metric": "score", "op": ">", "value": 1}}],
-        tasks=[{"key": key, "run": f"echo {value} > value"} for key, value in tries.items()],
+        tasks=[*commands, {"key": "triple", "prompt": "Triple it", "depends_on": ["undo"]}],
         max_parallel=1,
     )
 

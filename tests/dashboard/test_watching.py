@@ -3,6 +3,7 @@
 import time
 
 from playwright.sync_api import expect
+from pytest import approx
 
 from tests.dashboard import scenes
 from tests.dashboard.audit import OVERFLOWING, Audit
@@ -87,19 +88,24 @@ def test_results_artifacts_transcripts_stalls_and_experiments_are_shown(server, 
     go(page, f"mission={scenes.stalled(server).id}&tab=feed")
     expect(page.locator(".feed .warning")).to_contain_text("[STALL WARNING]")
 
-    go(page, f"mission={scenes.researched(server, tmp_path).id}&tab=experiments")
+    research = scenes.researched(server, api, tmp_path)
+    go(page, f"mission={research.id}&tab=experiments")
     nodes = group(page, "Experiment tree").locator(".node")
     expect(nodes).to_contain_text(["Baseline · 1", "Kept · 2", "Dropped · 0", "Kept · 3"])
     baseline, double, undo, triple = (node.bounding_box()["x"] for node in nodes.all())
     assert baseline < double < undo == triple
+    audit = Audit(page)
+    audit("experiments")
     link(page, "Progress").click()
     dots = page.get_by_role("figure", name="Best score so far").get_by_role("img")
     expect(dots).to_have_count(4)
     assert [dot.get_attribute("title")[-1] for dot in dots.all()] == ["1", "2", "2", "3"]
-    expect(
-        group(page, "Measurements").locator("tbody tr").nth(1).locator("td:nth-child(n+3):not(:last-child)")
-    ).to_have_text(["0", "\u2013", "0"])
-    Audit(page)("research")
+    scores, costs = (group(page, "Measurements").locator(f"td:nth-child({column})") for column in (3, 5))
+    expect(scores).to_have_text(["2", "0", "3"])
+    spent = float(research.tasks[-1].credits)
+    assert spent > 0.01
+    assert [float(each) for each in costs.all_inner_texts()] == [0, 0, approx(spent, abs=0.005)]
+    audit("research")
     link(group(page, "Measurements"), "undo").click()
     assert "number=2" in page.url  # not its key, which a later experiment may take
     expect(section(page, "Command")).to_contain_text("echo 0")
