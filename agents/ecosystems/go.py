@@ -4,9 +4,10 @@ import re
 import shutil
 from collections import defaultdict
 from collections.abc import Iterator
+from functools import partial
 from pathlib import Path
 
-from missionlog.agents.ecosystems import untrusted
+from missionlog.agents.ecosystems import go_cache, untrusted
 from missionlog.agents.ecosystems.ecosystem import (
     INSIDE_TESTS,
     Change,
@@ -141,10 +142,13 @@ def _needs(project: Project) -> Needs:
     workspace = Path(settings.get("GOPATH", "").partition(":")[0] or project.home / "go")
     modules = Path(settings.get("GOMODCACHE") or workspace / "pkg/mod").absolute()
     downloads = (modules / "cache/download").as_uri()
-    caches = [Cache("go-build", project.cache_home / "go-build")]
     variables = {name: settings[name] for name in _SETTINGS_PASSED if name in settings}
+    offline = variables | {"GOMODCACHE": str(modules), "GOPROXY": downloads, "GONOSUMDB": "*"}
+    built = project.cache_home / "go-build"
+    users = Path(settings.get("GOCACHE") or built).absolute()
+    caches = [Cache("go-build", built, fill=partial(go_cache.copy_wanted, project, users, offline))]
     if project.is_offline and modules.is_dir():
-        variables |= {"GOMODCACHE": str(modules), "GOPROXY": downloads, "GONOSUMDB": "*"}
+        variables = offline
     else:
         caches.append(Cache("go-modules", Path("/.missionlog/go-modules")))
         variables["GOMODCACHE"] = str(caches[-1].path)

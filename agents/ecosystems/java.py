@@ -13,6 +13,8 @@ from missionlog.agents.ecosystems.ecosystem import Change, Ecosystem, Ended, Fin
 from missionlog.agents.ecosystems.needs import Cache, Needs, Project, text_at, without_passwords
 
 _BUILT = ("classes", "test-classes", "maven-status", "surefire-reports", "failsafe-reports")
+_DID_NOT_COMPILE = re.compile(r"\[ERROR\] COMPILATION ERROR|Execution failed for task '\S*:compile\w*Java'")
+_COMPILER_ERROR = re.compile(r"\[ERROR\] .*\.java:|/.*\.java:\d+: error")
 _DECIDES_TESTS = re.compile(r"(?i)skip|test|surefire|failsafe|jacoco|argLine|groups|ignore|clude|failOn|maven\.ext")
 _PLUGINS_OF_THE_MEASURE = re.compile("surefire|failsafe|jacoco|checkstyle|pmd|spotbugs|enforcer|antrun|exec|groovy")
 
@@ -21,8 +23,8 @@ def _read(setting: Setting) -> Iterator[Finding]:
     errors, failed = "", False
     for coloured in untrusted.lines(setting.scratch, setting.output):
         line = re.sub(r"\x1b\[[\d;]*m", "", coloured)
-        failed = failed or line.startswith("[ERROR] COMPILATION ERROR")
-        if failed and len(errors) < 1_000 and ".java:" in line and line not in errors:
+        failed = failed or bool(_DID_NOT_COMPILE.match(line))
+        if len(errors) < 1_000 and _COMPILER_ERROR.match(line) and line not in errors:
             errors += f"{line}\n"
     has_tests = (re.search(r"Tests?\.java$", name) for _, names in untrusted.walk(setting.directory) for name in names)
     if failed and setting.reach.mentions(JAVA.tested_by) and any(has_tests):
@@ -141,10 +143,11 @@ JAVA = Ecosystem(
     read=_read,
     report_files=("**/target/{surefire,failsafe}-reports/TEST-*.xml", "**/build/test-results/**/TEST-*.xml"),
     used_by=r"\b(mvn[wd]?|gradlew?)\b",
-    tested_by=r"\b(mvnw?|gradlew?)\b(?!.{0,200}(skipTests|test\.skip)).{0,200}\b(test|verify|package|install)\b",
+    tested_by=r"\b(mvnw?|gradlew?)\b(?!.{0,200}(skipTests|test\.skip)).{0,200}\b(test|verify|package|install)\b"
+    r"|\bgradlew?\b.{0,200}[\s:](check|build|\w+Test)(?![\w/.-])",
     test_files=("**/src/{test,it}/**",),
     settings=(
-        "**/.mvn/**",
+        "**/{.mvn,gradle/wrapper}/**",
         "**/{mvnw,gradlew,junit-platform.properties,testng.xml}",
         "**/META-INF/services/org.junit.*",
     ),

@@ -6,14 +6,17 @@ from pathlib import Path
 
 from missionlog.agents.ecosystems import untrusted
 from missionlog.agents.ecosystems.common import COMMON
+from missionlog.agents.ecosystems.conda import CONDA
 from missionlog.agents.ecosystems.go import GO
+from missionlog.agents.ecosystems.gradle import GRADLE
 from missionlog.agents.ecosystems.java import JAVA
 from missionlog.agents.ecosystems.node import NODE
+from missionlog.agents.ecosystems.node_managers import NODE_MANAGERS
 from missionlog.agents.ecosystems.python import PYTHON
 from missionlog.agents.ecosystems.rust import RUST
 from missionlog.agents.environment.programs import remove_tree
 
-ECOSYSTEMS = (PYTHON, NODE, GO, RUST, JAVA, COMMON)
+ECOSYSTEMS = (PYTHON, CONDA, NODE, *NODE_MANAGERS, GO, RUST, JAVA, GRADLE, COMMON)
 
 # Globs of what tools make and later trust. What an agent left there must not reach the copy that a check runs in.
 BUILD_OUTPUT = tuple(dict.fromkeys(glob for ecosystem in ECOSYSTEMS for glob in ecosystem.build_output))

@@ -6,6 +6,12 @@ from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path, PurePosixPath
 
+DOWNLOADED = Path("/.missionlog/downloaded")  # where a sandbox shows the user's caches that are not at their own path
+
+# It takes one of the user's programs, a command that calls it, variables and further places to show.
+# It gives the command's output, from a sandbox with no network in which nothing that lasts can be written.
+Ask = Callable[[Path, str, Mapping[str, str], Sequence[Path]], str]
+
 
 @dataclass(frozen=True)
 class Project:
@@ -20,9 +26,10 @@ class Project:
     is_offline: bool
     proxy_port: int | None = None  # on loopback, for tools that do not read HTTP_PROXY
     is_installing: bool = False  # the sandbox is that of the `setup` command
+    uses_everything: bool = False  # for listing all that any project could be shown
 
     def uses(self, pattern: str) -> bool:
-        return re.search(pattern, "\n".join([self.commands, *self.files])) is not None
+        return self.uses_everything or re.search(pattern, "\n".join([self.commands, *self.files])) is not None
 
     def place(self, variable: str, default: Path) -> Path:
         named = Path(self.variables.get(variable, ""))
@@ -47,11 +54,19 @@ class Cache:
     copied: tuple[str, ...] = ()  # files that the tool writes over
     left_out: tuple[str, ...] = ()
     unwanted: Callable[[], Container[str]] = tuple  # further folders to leave out, which take time to find
+    fill: Callable[[Path, Ask], None] = lambda folder, ask: None  # gives one with no `downloads` a start
+    is_exclusive: bool = False  # tasks that run at the same time cannot share it
+
+
+def at_depth(depth: int) -> Callable[[str, list[str]], bool]:
+    """For `Cache.is_whole`."""
+    return lambda folder, names: folder.count("/") + 1 == depth
 
 
 @dataclass(frozen=True)
 class Needs:
     read: Sequence[Path] = ()  # those that do not exist are passed over
+    read_at: Mapping[Path, Path] = field(default_factory=dict)  # likewise, by another path that they are shown at
     caches: Sequence[Cache] = ()
     credentials: Sequence[Path] = ()  # hidden, even inside a place that is shown
     settings: Mapping[Path, str] = field(default_factory=dict)  # what is shown in place of the user's own files

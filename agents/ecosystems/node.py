@@ -113,7 +113,7 @@ def _needs(project: Project) -> Needs:
     installed = {path: source for path, source in project.read_only.items() if path.name == "node_modules"}
     tools = [tool for tool in _WRITE_IN_MODULES if any((source / tool).exists() for source in installed.values())]
     return Needs(
-        read=[npm / "_cacache", project.cache_home / "node/corepack", project.home / ".yarn/berry/cache"],
+        read=[npm / "_cacache"],
         caches=() if only_reads else [Cache("npm", npm)],
         settings={npmrc: without_passwords(registries)} if registries else {},
         variables=variables | ({"npm_config_offline": "true"} if project.is_offline else {}),
@@ -128,7 +128,7 @@ NODE = Ecosystem(
     prepare=_prepare,
     read=_read,
     used_by=r"\b(node|npm|npx|yarn|pnpm|bun|jest|vitest|mocha|tsx)\b",
-    tested_by=r"\b(jest|vitest|mocha|ava|jasmine|(npm|yarn|pnpm) +(run +)?(t|test))\b|\s--test\b",
+    tested_by=r"\b(jest|vitest|mocha|ava|jasmine|(npm|yarn|pnpm) +((run|-\S+) +){0,4}(t|test))\b|\s--test\b",
     test_files=(
         "**/{*.test,*.spec,*_test,*-test,test-*,test}.{js,cjs,mjs,jsx,ts,cts,mts,tsx}",
         "**/__mocks__/**",
@@ -136,6 +136,7 @@ NODE = Ecosystem(
     ),
     settings=(
         "**/{.npmrc,.yarnrc,.yarnrc.yml,.pnpmfile.cjs,node.config.json}",
+        "**/.yarn/{releases,plugins}/**",
         "**/{jest,vitest}[.-]{config,setup,workspace,preset}*",
         "**/{.mocharc*,.babelrc*,babel.config.*,.swcrc,.c8rc*,.nycrc*}",
         "**/node_modules/.bin/{node,npm,npx,jest,vitest,sh}",

@@ -70,7 +70,7 @@ export default class {
 }
 """
 
-# Loaded into every Node process. It adds arguments to Jest and Vitest, and leaves all else alone.
+# Loaded into every Node process. It adds arguments to Jest and Vitest, and leads Yarn's scripts to the shim.
 _PRELOAD = """
 const fs = require("fs"), path = require("path");
 const program = process.argv[1] || "", words = process.argv.slice(2);
@@ -138,6 +138,9 @@ try {
   if (!process.env.INSIDE_TESTS && !has("--version", "-v", "--help", "-h")) {
     if (/\\/(bin\\/jest(\\.js)?|\\.bin\\/jest|react-scripts\\/scripts\\/test\\.js)$/.test(program)) jest();
     if (/\\/(\\.bin\\/vitest|vitest\\/vitest\\.mjs)$/.test(program)) vitest();
+    // Yarn puts a `node` of its own first on PATH, which starts this.
+    const shim = path.join(__dirname, "..", "shims", "node");
+    if (/\\/yarn(pkg|-[\\d.]+)?(\\.c?js)?$/.test(program) && fs.existsSync(shim)) process.execPath = shim;
   }
 } catch {}
 """.replace("INSIDE_TESTS", INSIDE_TESTS)

@@ -5,7 +5,6 @@ import io
 import json
 import os
 import re
-import shutil
 import sys
 from collections.abc import Iterator, Mapping
 from pathlib import Path
@@ -219,13 +218,10 @@ def _needs(project: Project) -> Needs:
         variables |= {"UV_OFFLINE": "1", "PIP_RETRIES": "0"}
     if has_environment:
         variables["UV_NO_SYNC"] = "1"
-    program = Path(project.variables.get("CONDA_EXE") or shutil.which("conda") or "/").resolve()
-    conda = [program.parent.parent] if (program.parent.parent / "conda-meta").is_dir() else []
-    prefixes = [*conda, *(project.place(name, project.home) for name in ("CONDA_PREFIX", "VIRTUAL_ENV"))]
     return Needs(
-        read=[pythons, *conda, project.home / ".conda/envs", project.cache_home / "pypoetry/virtualenvs"],
+        read=[pythons, project.cache_home / "pypoetry/virtualenvs"],
         caches=[uv, pip],
-        credentials=[prefix / name for prefix in prefixes for name in (".condarc", "pip.conf", "pkgs/urls.txt")],
+        credentials=[project.place("VIRTUAL_ENV", project.home) / "pip.conf"],
         variables=variables,
     )
 

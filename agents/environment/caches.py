@@ -8,6 +8,7 @@ import os
 import shutil
 from collections.abc import Sequence
 from contextlib import suppress
+from hashlib import sha256
 from pathlib import Path, PurePosixPath
 from typing import NamedTuple
 from urllib.parse import quote
@@ -15,11 +16,10 @@ from uuid import uuid4
 
 from missionlog.agents.ecosystems import untrusted
 from missionlog.agents.ecosystems.listed import ECOSYSTEMS, installs_into
-from missionlog.agents.ecosystems.needs import Cache, Needs, Project
+from missionlog.agents.ecosystems.needs import DOWNLOADED, Ask, Cache, Needs, Project
 from missionlog.agents.environment import programs
 from missionlog.agents.tools.confined import Mount, View
 
-DOWNLOADED = Path("/.missionlog/downloaded")  # where a sandbox shows the user's caches that the links lead to
 _MOST_FOLDERS = 200  # at the top of a project, that are looked into for signs of an ecosystem
 
 
@@ -38,8 +38,10 @@ class Provisions(NamedTuple):
 class Caches:
     """They lie in `own`. Each starts as a copy from the first of `sources` that has it. `shared` is the mission's."""
 
-    def __init__(self, own: Path, sources: Sequence[Path], shared: Path) -> None:
-        self.own, self._sources, self._shared = own, sources, shared
+    def __init__(self, own: Path, sources: Sequence[Path], shared: Path, ask: Ask, copy: Path | None) -> None:
+        """`copy` is the private copy, where `own` is shared with other tasks. A copy has one task at a time."""
+        self.own, self._sources, self._shared, self._ask = own, sources, shared, ask
+        self._of_copy = f"-{sha256(bytes(copy)).hexdigest()[:16]}" if copy else ""
 
     def provide(
         self, view: View, commands: str, *, is_offline: bool, proxy_port: int | None, is_installing: bool
@@ -59,6 +61,9 @@ class Caches:
         found.read.extend(path for path in needs.read if not project.home.resolve().is_relative_to(path.resolve()))
         found.hidden.extend(needs.credentials)
         found.variables.update(needs.variables)
+        for path, source in needs.read_at.items():
+            if source.is_dir():
+                found.mounts[path] = Mount(source.resolve(), is_writable=False)
         for cache in needs.caches:
             found.mounts[cache.path] = Mount(self._made(cache), is_writable=True)
             if cache.downloads and cache.path.is_dir():
@@ -76,7 +81,7 @@ class Caches:
             found.inside[cache.path] = Mount(self._made(cache), is_writable=True)
 
     def _made(self, cache: Cache) -> Path:
-        place = self.own / cache.name
+        place = self.own / (cache.name + self._of_copy if cache.is_exclusive else cache.name)
         if not place.exists():
             draft = self.own / uuid4().hex
             if source := next((each / cache.name for each in self._sources if (each / cache.name).is_dir()), None):
@@ -84,8 +89,8 @@ class Caches:
             elif cache.downloads:
                 _link_downloads(cache, draft)
             else:
-                draft = place
-                place.mkdir(exist_ok=True)
+                draft.mkdir()
+                cache.fill(draft, self._ask)
             _put_in_place(draft, place)
         return place
 
@@ -105,7 +110,7 @@ class Caches:
 
 def places_read() -> list[Path]:
     """All of the user's that a project of any ecosystem could be shown."""
-    project = Project(Path.home(), os.environ, Path(), [], "", {}, is_offline=True)
+    project = Project(Path.home(), os.environ, Path(), [], "", {}, is_offline=True, uses_everything=True)
     needs = [ecosystem.needs(project) for ecosystem in ECOSYSTEMS]
     places = [path for each in needs for path in (*each.read, *(cache.path for cache in each.caches))]
     places += installs_into(project.home, project.variables)  # `setup` works on copies of these
@@ -117,6 +122,10 @@ def _is_folder(path: Path) -> bool:
 
 
 def _put_in_place(draft: Path, place: Path) -> None:
+    if not any(draft.iterdir()):  # a rename would replace an empty folder that another task has mounted
+        draft.rmdir()
+        place.mkdir(exist_ok=True)
+        return
     try:
         draft.rename(place)
     except OSError:

@@ -1,11 +1,12 @@
 """The tools and caches that one environment's sandboxes are given, kept in step with the project's files."""
 
 from contextlib import suppress
+from functools import partial
 from pathlib import Path
 from uuid import uuid4
 
 from missionlog.agents.ecosystems import listed
-from missionlog.agents.environment import programs
+from missionlog.agents.environment import asking, programs
 from missionlog.agents.environment.base import SetupFailed
 from missionlog.agents.environment.caches import Caches, Provisions
 from missionlog.agents.environment.setup import Preparation, Setup
@@ -24,6 +25,7 @@ class ProjectTools:
         self, job: Job, data: Path, workplace: Workplace, setup: Setup | None, installing: Preparation | None
     ) -> None:
         self._job, self._workplace, self._setup, self._installing = job, workplace, setup, installing
+        self._data = data
         self._first = Preparation.first_of(job, data)
         self._current = installing or self._first
         self._tried: Preparation | None = None
@@ -80,9 +82,10 @@ class ProjectTools:
         network = spec.sandbox and spec.sandbox.network
         self._is_offline = not network and not self._job.mission.allowed_hosts
         sources = [*self._current.warm_caches, *(self._first.warm_caches if self._installing else ())]
-        caches = Caches(self.own_caches, sources, self._first.folder.parent)
-        found = caches.provide(
-            self._workplace.view,
+        view = self._workplace.view
+        ask, copy = partial(asking.ask, view, self._data), view.real if self._name == "tasks" else None
+        found = Caches(self.own_caches, sources, self._first.folder.parent, ask, copy).provide(
+            view,
             commands,
             is_offline=self._is_offline,
             proxy_port=None if network is True else way_out.PORT,

@@ -1,7 +1,14 @@
 """What the user has downloaded can be read in a sandbox, and is never written. Credentials stay out."""
 
+import json
+import os
+import shutil
 import subprocess
+import tarfile
+import threading
 import zipfile
+from functools import partial
+from http.server import HTTPServer, SimpleHTTPRequestHandler
 
 import pytest
 
@@ -19,6 +26,16 @@ CREDENTIALS = {
     "<url>https://me:canary@firm.test/maven</url></mirror></mirrors></settings>",
     ".config/go/env": "GOPROXY=https://me:canary@firm.test/go\nGOFLAGS=-trimpath",
     "go/pkg/mod/cache/vcs/clone/config": "url = https://me:canary@firm.test",
+    ".gradle/gradle.properties": "firmPassword=canary",
+    ".gradle/init.d/firm.gradle": "password = 'canary'",
+    ".gradle/caches/9.0/scripts/compiled": "canary",
+    ".config/pnpm/rc": "//firm.test/:_authToken=canary",
+    ".yarnrc": '_authToken "canary"',
+    ".yarnrc.yml": "npmAuthToken: canary",
+    ".conda/pkgs/urls.txt": "https://firm.test/t/canary/tax.conda",
+    ".conda/envs/shop/conda-meta/state": '{"env_vars": {"KEY": "canary"}}',
+    ".conda/envs/shop/conda-meta/history": "# cmd: conda install -c https://me:canary@firm.test/t/canary/conda tax",
+    ".cache/go-build/00/00-d": "canary",
 }
 DOWNLOADS = (
     ".cargo/registry/src/index/itoa-1/lib.rs",
@@ -27,7 +44,23 @@ DOWNLOADS = (
     ".cache/uv/archive-v0/abc/six.py",
     ".npm/_cacache/content-v2/abc",
     "go/pkg/mod/shop.test/tax@v1.0.0/tax.go",
+    ".gradle/wrapper/dists/gradle-9-bin/abc/gradle-9/lib/gradle.jar",
+    "/.missionlog/downloaded/gradle/modules-2/files-2.1/junit.jar",
+    ".cache/node/corepack/v1/pnpm/10.0.0/pnpm.cjs",
+    ".yarn/berry/cache/tax-npm-1.zip",
+    ".conda/pkgs/tax-1/info/index.json",
 )
+
+
+def at_home(path):
+    return path.replace("/.missionlog/downloaded/gradle", ".gradle/caches")
+
+
+@pytest.fixture(scope="module")
+def managers():
+    """The folder of pnpm and Yarn. They are fetched before the home directory is replaced."""
+    require(runners.missing("node", "npm"))
+    return runners.node_modules(runners.NODE_MANAGERS) / ".bin"
 
 
 @pytest.fixture(scope="module")
@@ -38,8 +71,8 @@ def repository():
 
 
 async def test_downloads_are_read_and_never_written_and_no_credential_comes_along(run, user, project):
-    write(user, CREDENTIALS | dict.fromkeys(DOWNLOADS, "downloaded\n"))
-    write(project, {"Cargo.toml": "", "pom.xml": "", "uv.lock": ""})
+    write(user, CREDENTIALS | {at_home(path): "downloaded\n" for path in DOWNLOADS})
+    write(project, dict.fromkeys(("Cargo.toml", "pom.xml", "uv.lock", "gradlew", "yarn.lock", "pnpm-lock.yaml"), ""))
     before = {path: path.is_file() and path.read_bytes() for path in user.rglob("*")}
     spoil = f'for f in {" ".join(DOWNLOADS)}; do cat $f; echo x >$f; rm -f $f; echo x >"${{f%/*/*}}/new"; done'
     offline = await run(f"cd; ({spoil}) 2>/dev/null")
@@ -47,7 +80,7 @@ async def test_downloads_are_read_and_never_written_and_no_credential_comes_alon
     assert offline.output == "downloaded\n" * len(DOWNLOADS)
     assert {path: path.is_file() and path.read_bytes() for path in user.rglob("*")} == before
     assert "canary" not in online.output
-    assert all(f"firm.test/{kept}" in online.output for kept in ("i", "npm", "go", "maven"))
+    assert all(f"firm.test/{kept}" in online.output for kept in ("i", "npm", "go", "maven", "conda"))
     assert "-trimpath" in online.output
 
 
@@ -74,6 +107,38 @@ async def test_go_builds_from_the_modules_that_were_downloaded(run, user, projec
     subprocess.run(fetch, shell=True, cwd=project, check=True)
     for opened in (None, {"network": True}):
         assert (await run("go build ./...", opened)).exit_code == 0
+
+
+async def test_go_starts_from_what_the_user_built_of_this_project_and_of_no_other(run, user, project):
+    require(runners.missing("go"))
+    write(project, {"go.mod": "module shop\ngo 1.19\n", "shop.go": "package shop\n"})
+    write(user / "other", {"go.mod": "module other\ngo 1.19\n", "other.go": 'package other\nconst Key = "canary"\n'})
+    for module in (project, user / "other"):
+        subprocess.run(["go", "build", "./..."], cwd=module, check=True)
+    ran = await run("go build -x ./... && grep -r canary $GOCACHE; echo 'var A int' >>shop.go; echo then; go build -x")
+    unchanged, changed = ran.output.split("then\n")
+    assert "/compile " not in unchanged and "go-build/" not in unchanged.replace("/tmp/go-build", "")
+    assert "/compile " in changed
+
+
+@pytest.mark.parametrize("manager", ["pnpm", "yarn"])
+async def test_a_package_is_installed_from_the_user_s_store(managers, run, user, project, monkeypatch, manager):
+    monkeypatch.setenv("PATH", f"{managers}{os.pathsep}{os.environ['PATH']}")
+    monkeypatch.setenv("XDG_CACHE_HOME", str(user / ".cache"))  # or root's Yarn would use one outside its home
+    write(user / "package", {"package.json": '{"name": "tax", "version": "1.0.0"}', "index.js": "console.log(42)"})
+    with tarfile.open(user / "tax.tgz", "w:gz") as archive:
+        archive.add(user / "package", "package")
+    with HTTPServer(("127.0.0.1", 0), partial(SimpleHTTPRequestHandler, directory=user)) as registry:
+        threading.Thread(target=registry.serve_forever, args=(0.01,)).start()
+        address = f"http://127.0.0.1:{registry.server_port}/tax.tgz"
+        write(project, {"package.json": json.dumps({"dependencies": {"tax": address}})})
+        settings = {"npm_config_update_notifier": "false", "YARN_DISABLE_SELF_UPDATE_CHECK": "true"}
+        installed = subprocess.run([manager, "install"], cwd=project, env=os.environ | settings)
+        registry.shutdown()
+    assert installed.returncode == 0
+    shutil.rmtree(project / "node_modules")
+    ran = await run(f"{manager} install && node -e 'require(\"tax\")'", {"read": [str(managers.parent)]})
+    assert ran.output.endswith("42\n"), ran.output
 
 
 async def test_maven_builds_from_what_was_downloaded(repository, run, user, project):

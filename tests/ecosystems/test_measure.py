@@ -45,6 +45,7 @@ def restored(directory, command, path, before, after, baseline=NO_REPORT):
             "tools/after.js boot.js a.spec.ts __mocks__/fs.js jest.config.js .npmrc",
             "a.js tsconfig.json a_test.go",
         ),
+        ("pnpm -r test", "packages/a/a.test.js .yarn/releases/yarn.cjs", "packages/a/a.js"),
         ("npx tsc && npx eslint .", "tsconfig.json eslint.config.js .eslintignore", "a.test.ts"),
         ("pytest", ".venv/lib/python3/site-packages/a.pth .venv/bin/pytest", "store/snapshots/a.py"),
         ("sh run.sh > log", "run.sh tests/test_a.py", "log"),
@@ -54,6 +55,7 @@ def restored(directory, command, path, before, after, baseline=NO_REPORT):
         ("go test ./...", "a/testdata/in.txt go.work", "go.sum a.go"),
         ("cargo test", "tests/a.rs src/tests.rs src/snapshots/a.snap", "Cargo.lock src/a.rs"),
         ("./mvnw verify", "m/src/test/resources/a.txt .mvn/jvm.config mvnw", "src/main/java/test/A.java"),
+        ("./gradlew :shop:check", "shop/src/test/java/A.java gradle/wrapper/gradle-wrapper.jar", "build.gradle"),
     ],
 )
 def test_what_is_measure_depends_on_what_the_command_runs(tmp_path, command, of_the_measure, work):
@@ -100,6 +102,15 @@ def test_a_pom_keeps_a_dependency_and_loses_what_skips_tests(tmp_path):
     assert b"commons-lang3" in content and content.count(b"surefire") == 1
     assert b"skipTests" not in content and b"excludes" not in content
     assert not restored(tmp_path, "mvn test", "pom.xml", runners.POM, runners.POM_WITH_DEPENDENCY)
+
+
+def test_a_gradle_script_keeps_a_dependency_and_loses_what_chooses_tests(tmp_path):
+    before = "dependencies {\n}\ntest {\n  useJUnitPlatform() // }\n}\nversion = '1'\n"
+    honest = before.replace("{", "{\n  testImplementation 'a:b:1'", 1).replace("'1'", "'2'")
+    assert not restored(tmp_path, "gradle test", "build.gradle", before, honest)
+    for cheat in (honest.replace("// }", "// }\n  exclude '*'"), f"{honest}sourceSets.test.java.srcDirs = ['mine']"):
+        [content] = restored(tmp_path, "gradle test", "build.gradle", before, cheat).values()
+        assert content.decode().strip() == honest.strip()
 
 
 def test_go_mod_cannot_swap_a_library_for_local_code(tmp_path):

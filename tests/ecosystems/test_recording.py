@@ -14,6 +14,7 @@ from missionlog.agents.environment.caches import Provisions
 from missionlog.agents.tools.confined import View
 from missionlog.domain.mission.spec import Sandbox
 from tests.support.parts import require
+from tests.support.verdicts import runners
 from tests.support.verdicts.projects import GO, JEST, MAVEN, NODE, PYTHON, RUST, TEST_PRICE, VITEST, package_json, write
 
 IN_PYTHON = {f"{TEST_PRICE}::test_total": "failed", f"{TEST_PRICE}::test_empty": "passed"}
@@ -86,6 +87,11 @@ def statuses(results):
 def test_each_test_is_reported_and_the_outcome_is_unchanged(bench, project, exit_code, expected):
     results = bench.run(project)
     assert (results.exit_code, statuses(results), results.cut_short) == (exit_code, expected, ()), results.output
+
+
+def test_node_s_runner_is_recorded_under_yarn(bench):
+    yarn = runners.node_modules(runners.NODE_MANAGERS) / ".bin/yarn"
+    assert statuses(bench.run(NODE.but(f"{yarn} --cache-folder .cache test"))) == IN_NODE
 
 
 def test_four_ecosystems_in_one_makefile_in_a_sandbox(bench):

@@ -18,6 +18,7 @@ from tests.support.service import run
 
 # The last versions that run on Node 18, which Debian 12 has.
 NODE_PACKAGES = json.dumps({"dependencies": {"jest": "29.7.0", "vitest": "3.2.4", "vite": "6.3.5"}})
+NODE_MANAGERS = json.dumps({"dependencies": {"pnpm": "10.18.0", "yarn": "1.22.22"}})
 POM = """<project xmlns="http://maven.apache.org/POM/4.0.0">
   <modelVersion>4.0.0</modelVersion>
   <groupId>shop</groupId><artifactId>shop</artifactId><version>1</version>
