@@ -3,8 +3,9 @@
 import errno
 import os
 import stat
+import sys
 from collections.abc import Callable, Iterator, Mapping
-from contextlib import contextmanager, suppress
+from contextlib import ExitStack, contextmanager, suppress
 from io import BytesIO
 from pathlib import Path
 from typing import Literal
@@ -45,7 +46,8 @@ class Disk:
         on_secret: OnSecret = "seal",
     ) -> None:
         self.root, self.contents, self.secrets, self._on_secret = root, contents, secrets, on_secret
-        self._partial = partial  # the name of a file while it is written
+        self._partial = partial  # starts the name of a file while it is written
+        self._drafts: dict[str, bytes] = {}  # those names, by path
 
     def place(self, path: str) -> Path:
         """For mounts and for other programs. Opening this would follow links."""
@@ -137,21 +139,50 @@ class Disk:
                 last_check()
                 self.create(folder, name, version)
             else:
-                partial = self._partial.encode()
-                try:
-                    self.create(folder, partial, version, durable=True)
+                with self.drafts({} if path in self._drafts else {path: version}):
+                    draft = self._drafts[path]
                     with suppress(FileNotFoundError, PermissionError):  # root must not take over the user's file
                         owner = os.lstat(name, dir_fd=folder)
                         if (owner.st_uid, owner.st_gid) != (os.getuid(), os.getgid()):
-                            os.chown(partial, owner.st_uid, owner.st_gid, dir_fd=folder, follow_symlinks=False)
+                            os.chown(draft, owner.st_uid, owner.st_gid, dir_fd=folder, follow_symlinks=False)
                     last_check()
-                    os.replace(partial, name, src_dir_fd=folder, dst_dir_fd=folder)
-                finally:
-                    with suppress(FileNotFoundError):
-                        os.unlink(partial, dir_fd=folder)
+                    os.replace(draft, name, src_dir_fd=folder, dst_dir_fd=folder)
+
+    @contextmanager
+    def drafts(self, versions: Mapping[str, FileVersion]) -> Iterator[None]:
+        """Puts each version on the disk beside its path, so that in this block `write` has only to rename it.
+
+        Waiting for the disk takes most of a write's time, and here the files wait together.
+        """
+        with ExitStack() as cleanup:
+            written: list[int] = []
+
+            def start_saving(descriptor: int) -> None:
+                written.append(cleanup.enter_context(open(os.dup(descriptor), "wb")).fileno())
+                if sys.platform == "linux":
+                    os.posix_fadvise(descriptor, 0, 0, os.POSIX_FADV_DONTNEED)  # it starts the write, and does not wait
+
+            for path, version in versions.items():
+                folder, _ = cleanup.enter_context(self.writable_parent(path))
+                self._drafts[path] = f"{self._partial}-{len(self._drafts)}".encode()
+                cleanup.callback(self._drop_draft, folder, path)
+                self.create(folder, self._drafts[path], version, when_written=start_saving)
+            for descriptor in written:
+                os.fsync(descriptor)
+            yield
+
+    def _drop_draft(self, folder: int, path: str) -> None:
+        with suppress(FileNotFoundError):
+            os.unlink(self._drafts.pop(path), dir_fd=folder)
 
     def create(
-        self, folder: int, name: bytes, version: FileVersion, *, mtime_ns: int | None = None, durable: bool = False
+        self,
+        folder: int,
+        name: bytes,
+        version: FileVersion,
+        *,
+        mtime_ns: int | None = None,
+        when_written: Callable[[int], None] | None = None,
     ) -> None:
         """Where nothing is, or for a directory also where one is."""
         if version.kind == "link":
@@ -175,8 +206,8 @@ class Disk:
                 os.fchmod(file.fileno(), version.mode)
                 if mtime_ns is not None:
                     os.utime(file.fileno(), ns=(mtime_ns, mtime_ns))
-                if durable:
-                    os.fsync(file)
+                if when_written:
+                    when_written(file.fileno())
 
     def remove(self, path: str) -> None:
         """A file, a link or an empty directory, if it is there."""
@@ -231,8 +262,9 @@ class Disk:
 
     def remove_partial(self, folder: str) -> None:
         """What a crash during `write` left."""
-        if self.status(path := paths.join(folder, self._partial)):
-            self.remove(path)
+        for name in self.names(folder):
+            if self._partial in (name, name.rpartition("-")[0]):
+                self.remove(paths.join(folder, name))
 
     @contextmanager
     def writable_parent(self, path: str) -> Iterator[tuple[int, bytes]]:

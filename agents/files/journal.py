@@ -6,9 +6,10 @@ belongs to a merge that has touched nothing if the log lacks it, and otherwise t
 
 import errno
 import os
-from collections.abc import Sequence
-from contextlib import suppress
+from collections.abc import Iterator, Sequence
+from contextlib import ExitStack, suppress
 from hashlib import sha256
+from itertools import groupby, islice
 from pathlib import Path
 from typing import Protocol
 
@@ -19,8 +20,11 @@ from missionlog.agents.files.disk import GONE, Disk, Unrecordable, unless_gone
 from missionlog.agents.files.index import stamp_of
 from missionlog.agents.secrets.known import Secrets
 from missionlog.domain.mission.files import paths
-from missionlog.domain.mission.files.changes import FileChange, inverse, is_directory
+from missionlog.domain.mission.files.changes import FileChange, inverse, is_directory, is_file
 from missionlog.domain.shared.fields import Value
+
+WRITES_AT_ONCE = 32  # each holds two descriptors
+SMALL_BYTES = 2**20
 
 
 class Merge(Value):
@@ -109,10 +113,15 @@ class Journal:
             try:
                 for folder in folders:
                     disk.remove_partial(folder)
-                for step in steps[progress.tell() :]:
-                    path = step.path
-                    _take(disk, step)
-                    progress.write(b".")
+                for batch in _batches(steps[progress.tell() :]):
+                    with ExitStack() as ahead:
+                        small = {step.path: step.after for step in batch if step.after and _is_small_write(step)}
+                        with suppress(OSError, FilesError):  # the step that is at fault meets it again, and names it
+                            ahead.enter_context(disk.drafts(small))
+                        for step in batch:
+                            path = step.path
+                            _take(disk, step)
+                            progress.write(b".")
             except (_Outdated, OSError, FilesError) as error:
                 failure = error
                 progress.truncate(0)
@@ -149,6 +158,17 @@ def _steps(changes: Sequence[FileChange]) -> list[FileChange]:
         if change.after:
             writes.append(change)
     return removals[::-1] + writes
+
+
+def _is_small_write(step: FileChange) -> bool:
+    return is_file(step.after) and step.after.size <= SMALL_BYTES
+
+
+def _batches(steps: Sequence[FileChange]) -> Iterator[list[FileChange]]:
+    """Small files are batched only with each other, so the steps that make their folders have been taken."""
+    for _, run in groupby(steps, key=_is_small_write):
+        while batch := list(islice(run, WRITES_AT_ONCE)):
+            yield batch
 
 
 def _take(disk: Disk, step: FileChange) -> None:

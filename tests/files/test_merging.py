@@ -170,6 +170,20 @@ def test_a_full_disk_leaves_the_merge_absent(files, directory, log, open_copy, m
     assert (read_tree(directory), log.merges) == (first, [])
 
 
+def test_a_disk_that_fills_among_many_drafts_is_left_with_none(files, directory, log, open_copy, monkeypatch):
+    changes, real = work(open_copy(), "for n in $(seq 10 80); do echo $n > $n; done"), Disk.create
+
+    def create_until_full(disk, folder, name, version, **options):
+        real(disk, folder, name, version, **options)
+        if disk.contents.read(version) == b"50\n":
+            raise OSError(errno.ENOSPC, "No space left on device")
+
+    monkeypatch.setattr(Disk, "create", create_until_full)
+    with pytest.raises(FilesError, match=r"50 could not be written.*No space"):
+        files.merge(changes, log)
+    assert (read_tree(directory), log.merges) == ({}, [])
+
+
 KILLED_WHILE_WRITING = """
 import os, sys, types
 from pathlib import Path
