@@ -30,6 +30,7 @@ from missionlog.projections.queries import file_blame, file_changes, file_diff, 
 from missionlog.projections.queries.file_contents import RecordedContents
 from missionlog.projections.queries.file_history import FileHistory, file_history
 from missionlog.projections.queries.history import as_it_was
+from missionlog.store.blobs.contents import read_in_slices
 
 
 class _FilePathConvertor(PathConvertor):
@@ -184,8 +185,8 @@ async def get_artifact(caller: Reader, mission_id: str, sha256: str) -> Response
         if artifact.sha256 == sha256:
             if is_purged(mission, sha256):
                 raise Conflict(f"artifact {artifact.name!r} was purged")
-            contents = RecordedContents(caller.services.database, mission, {})
-            answer = await download(artifact.name, contents.in_pieces(sha256))
+            slices = read_in_slices(caller.services.database, caller.stream(mission_id), sha256, artifact.size or 0)
+            answer = await download(artifact.name, slices, artifact.size)
             return await _on_record(caller, mission_id, "artifact", artifact.name, answer)
     raise NotFound(f"the mission has no artifact with the sha256 {sha256[:100]!r}")
 

@@ -101,9 +101,31 @@ async def read(
     for piece in pieces.get(content, [content]):
         found = (await database.blobs(owner, [piece])).get(piece)
         if found is None:
-            raise Conflict(
-                f"the content {content} is not in the store: it was purged, or else run `missionlog verify --store`"
-            )
+            raise _absent(content)
         if sha256(found).hexdigest() != piece:
-            raise Conflict(f"the content {content} is damaged in the store; run `missionlog verify --store`")
+            raise _damaged(content)
         yield found
+
+
+async def read_in_slices(database: Database, owner: str, content: str, size: int) -> AsyncIterator[bytes]:
+    """Of a content that is one blob, as an artifact is. The last slice is given only if they add up to the hash."""
+    digest, chosen = sha256(), (blobs.c.owner == owner) & (blobs.c.sha256 == content)
+    for start in range(0, size, PIECE_BYTES):
+        rows = await database.query(sql.select(sql.func.substr(blobs.c.content, start + 1, PIECE_BYTES)).where(chosen))
+        if not rows:
+            raise _absent(content)
+        found = rows[0][0] or b""
+        digest.update(found)
+        if start + PIECE_BYTES >= size and digest.hexdigest() != content:
+            raise _damaged(content)
+        yield found
+
+
+def _absent(content: str) -> Conflict:
+    return Conflict(
+        f"the content {content} is not in the store: it was purged, or else run `missionlog verify --store`"
+    )
+
+
+def _damaged(content: str) -> Conflict:
+    return Conflict(f"the content {content} is damaged in the store; run `missionlog verify --store`")
