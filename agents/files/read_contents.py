@@ -21,9 +21,14 @@ class ReadContents:
         return self._contents.folder / f"{self._prefix}{uuid4().hex}"
 
     def add(self, content: bytes) -> None:
+        rest = len(content).to_bytes(_LENGTH_BYTES) + content
         try:
-            with open(os.open(self._file, os.O_WRONLY | os.O_CREAT | os.O_APPEND, 0o600), "wb") as file:
-                file.write(len(content).to_bytes(_LENGTH_BYTES) + content)
+            descriptor = os.open(self._file, os.O_WRONLY | os.O_CREAT | os.O_APPEND, 0o600)
+            try:
+                while rest:  # a file object would triple the system calls
+                    rest = rest[os.write(descriptor, rest) :]
+            finally:
+                os.close(descriptor)
         except OSError:
             self._file = self._new_file()
             raise

@@ -23,7 +23,7 @@ from missionlog.agents.tools.mcp_servers import Servers
 from missionlog.agents.tools.using import use_files, use_shell
 from missionlog.agents.workplaces.base import CallName, to_the_end
 from missionlog.domain.mission.outcomes import Cycle, NeedsApproval, ToolCall, Wait
-from missionlog.domain.mission.rules import durations, stalls, waits
+from missionlog.domain.mission.rules import stalls, waits
 from missionlog.domain.mission.session import Entry
 from missionlog.domain.mission.state.people import Approval
 from missionlog.domain.shared.wording import brief
@@ -223,11 +223,11 @@ def cycle_of(reply: Block, results: list[Block]) -> Cycle:
     said = text_of(reply)
     progress = next((result["progress"] for result in reversed(results) if "progress" in result), None)
     calls = [(call["name"], call["input"]) for call in calls_in(reply)]
-    results_text = "\n".join(result["content"] for result in results) or said
+    digest, durations = stalls.digest_and_durations("\n".join(result["content"] for result in results) or said)
     names = brief(", ".join(name for name, _ in calls))
     return Cycle(
         progress=stalls.written_progress(said) if progress is None else progress,
         calls=f"{names} #{stalls.digest(as_data(calls))[:8]}" if calls else None,
-        results=stalls.digest(results_text),
-        durations=durations.readings(results_text),
+        results=digest,
+        durations=durations,
     )

@@ -73,6 +73,10 @@ class Root:
     def real(self, place: Path) -> Path:
         return Path(self._real(place))
 
+    def glance(self, name: str) -> os.stat_result:
+        """Good only for a guess at the cost of a read, as it does not check where the name leads."""
+        return os.lstat(self._real(name.removeprefix(self._shown)))
+
     def locate(self, name: str) -> Path:
         """Where `name` really is, relative to the root. Links are followed here, and never afterwards."""
         found = self._resolved(name)

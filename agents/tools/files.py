@@ -56,9 +56,10 @@ class Files:
 
     def is_quick_to_read(self, path: str) -> bool:
         """If so, handing the read to a thread would cost more than the read does. This does not block."""
-        with suppress(OSError, ValueError, FileError):
+        with suppress(OSError, ValueError):
             if local_disks.are_all_local():
-                return os.lstat(self._root.real(self._root.locate(path))).st_size <= QUICK_BYTES
+                found = self._root.glance(path)
+                return stat.S_ISREG(found.st_mode) and found.st_size <= QUICK_BYTES
         return False
 
     def read(self, path: str, offset: int = 1, limit: int | None = None, max_chars: int = ANSWER_CHARS) -> str:
@@ -79,8 +80,7 @@ class Files:
             f"{number}\t{line}" if len(line) <= width else f"{number}\t{_cut(line, width)}"
             for number, line in enumerate(_lines(content, offset - 1, wanted), offset)
         ]
-        sizes = list(accumulate(len(line) + 1 for line in numbered))
-        shown = numbered[: max(1, bisect_right(sizes, max_chars))]
+        shown = _as_many_as_fit(numbered, max_chars)
         if (following := offset + len(shown)) <= count:
             shown.append(f"[… lines {following} to {count} omitted: read on with offset={following}]")
         return "\n".join(shown)
@@ -235,6 +235,14 @@ def _lines(content: bytes, skipped: int, count: int) -> list[str]:
     """Only those that are wanted: a list of millions of short lines is many times the size of their file."""
     wanted = b"".join(islice(BytesIO(content.removeprefix(BOM_UTF8)), skipped, skipped + count))
     return text_of(wanted).removesuffix("\n").split("\n")
+
+
+def _as_many_as_fit(lines: list[str], max_chars: int) -> list[str]:
+    """One at least."""
+    if sum(map(len, lines)) + len(lines) <= max_chars:
+        return lines
+    sizes = list(accumulate(len(line) + 1 for line in lines))
+    return lines[: max(1, bisect_right(sizes, max_chars))]
 
 
 def _cut(line: str, width: int) -> str:

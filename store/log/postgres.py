@@ -12,6 +12,7 @@ import psycopg
 from eventsourcing.persistence import DatabaseError, InterfaceError, StoredEvent
 from eventsourcing.postgres import PostgresApplicationRecorder, PostgresDatastore
 from psycopg.conninfo import conninfo_to_dict, make_conninfo
+from psycopg.pq.abc import PGconn
 from psycopg.rows import dict_row, tuple_row
 from psycopg.sql import SQL
 from sqlalchemy import Connection, ExceptionContext, create_engine, event
@@ -228,12 +229,33 @@ class PostgresRecorder(PostgresApplicationRecorder, Recorder):
             with suppress(psycopg.OperationalError):
                 async with await psycopg.AsyncConnection.connect(self.conninfo, autocommit=True) as connection:
                     await connection.execute(LISTEN)
-                    while True:
-                        on_commit()  # for what came before the LISTEN, or was lost by a connection pooler
-                        async for notice in connection.notifies(timeout=POLL_S):
-                            if notice.payload != self._name:
-                                on_commit()
+                    await self._hear(connection.pgconn, on_commit)
             await asyncio.sleep(POLL_S)
+
+    async def _hear(self, connection: PGconn, on_commit: Callable[[], None]) -> None:
+        """Until the connection is lost. Each commit of our own is heard too, so hearing one wakes no task."""
+        loop, socket = asyncio.get_running_loop(), connection.socket
+        lost: asyncio.Future[None] = loop.create_future()
+
+        def read() -> None:
+            try:
+                connection.consume_input()
+            except psycopg.OperationalError:
+                loop.remove_reader(socket)
+                lost.set_result(None)
+                return
+            writers = {notice.extra.decode(errors="replace") for notice in iter(connection.notifies, None)}
+            if writers - {self._name}:
+                on_commit()
+
+        loop.add_reader(socket, read)
+        try:
+            while not lost.done():
+                on_commit()  # for what came before the LISTEN, or was lost by a connection pooler
+                await asyncio.wait([lost], timeout=POLL_S)
+        finally:
+            if not lost.done():  # or the number may be another socket's by now
+                loop.remove_reader(socket)
 
     def close(self) -> None:
         self.engine.dispose()

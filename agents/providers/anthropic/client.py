@@ -27,6 +27,7 @@ from missionlog.agents.providers.provider import (
 )
 from missionlog.domain.mission.outcomes import ProviderRefused
 
+MESSAGES = "/v1/messages"
 CONNECT_TIMEOUT_S = 10
 REFRESH_TIMEOUT_S = 60
 MISSHAPEN = (ValueError, LookupError, TypeError, AttributeError, RecursionError)  # the SDK checks no event's shape
@@ -39,6 +40,7 @@ class AnthropicProvider:
         self._config = config
         self._is_cloud = config.provider in platforms.CLOUDS
         self._made: anthropic.AsyncAnthropic | None = None
+        self._address = MESSAGES
 
     @property
     def _client(self) -> anthropic.AsyncAnthropic:
@@ -47,6 +49,8 @@ class AnthropicProvider:
                 raise Stop(ProviderRefused(error=f"no model can be called: {remedy}, and start missionlog again"))
             with self._signing_in():
                 self._made = platforms.client_for(self._config)
+            if not self._is_cloud:  # or the SDK would join the two for each call; a cloud's client goes by the path
+                self._address = str(self._made.base_url).rstrip("/") + MESSAGES
             _closers.add(closer := asyncio.create_task(_close_with_the_loop(self._made)))
             closer.add_done_callback(_closers.discard)
             weakref.finalize(self, _close_soon, closer)  # as when a workspace has replaced its key
@@ -87,7 +91,7 @@ class AnthropicProvider:
         options: anthropic.RequestOptions = {"timeout": timeout, "headers": headers}
         answer: Any = httpx2.Response if stream else object
         with self._signing_in():
-            return await client.post("/v1/messages", **sent, options=options, cast_to=answer, stream=stream)
+            return await client.post(self._address, **sent, options=options, cast_to=answer, stream=stream)
 
     @asynccontextmanager
     async def events(

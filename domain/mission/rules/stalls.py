@@ -20,7 +20,17 @@ _WRITTEN_PROGRESS = re.compile(r"\[PROGRESS:\s{0,3}(100|\d{1,2}(?:\.\d{1,3})?)\s
 
 def digest(text: str) -> str:
     """Equal for two texts that differ only in durations and timestamps."""
-    return sha256(durations.masked(text).encode(errors="replace")).hexdigest()[:16]
+    return _hash(durations.masked(text))
+
+
+def digest_and_durations(text: str) -> tuple[str, durations.Readings]:
+    """Most texts have no duration, and those are searched only once."""
+    masked = durations.masked(text)
+    return _hash(masked), () if masked == text else durations.readings(text)
+
+
+def _hash(text: str) -> str:
+    return sha256(text.encode(errors="replace")).hexdigest()[:16]
 
 
 def written_progress(text: str) -> float | None:
