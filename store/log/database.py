@@ -1,4 +1,4 @@
-"""The database as the event loop sees it: every call runs on a thread, and fails in one way."""
+"""The database as the event loop sees it: no call blocks it, and every call fails in one way."""
 
 import asyncio
 import sqlite3
@@ -95,8 +95,7 @@ class Database:
 
     async def append(self, read: Mapping[str, int], rows: Sequence[EventRow], blobs: Blobs) -> AppendOutcome:
         with as_unavailable():
-            loop = asyncio.get_running_loop()
-            return await loop.run_in_executor(self._write_thread, self.recorder.append, read, rows, blobs)
+            return await self.recorder.append_from_loop(self._write_thread, read, rows, blobs)
 
     async def head(self) -> int:
         return await self.run(self.recorder.max_notification_id) or 0

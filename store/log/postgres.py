@@ -1,10 +1,10 @@
-"""The log in PostgreSQL. An append is one round trip."""
+"""The log in PostgreSQL."""
 
 import asyncio
 import secrets
-import select
 import threading
 from collections.abc import Callable, Iterator, Mapping, Sequence
+from concurrent.futures import Executor
 from contextlib import contextmanager, suppress
 from typing import Any
 
@@ -17,8 +17,9 @@ from psycopg.rows import dict_row, tuple_row
 from psycopg.sql import SQL
 from sqlalchemy import Connection, ExceptionContext, create_engine, event
 
-from missionlog.store.errors import Unavailable, Uncertain
-from missionlog.store.log.postgres_sessions import CONNECTION_DEFAULTS, connect, must_keep_sessions
+from missionlog.store.errors import Unavailable
+from missionlog.store.log.postgres_append import APPEND, APPEND_LOCK, CREATE_APPEND, Appender, arguments_of
+from missionlog.store.log.postgres_sessions import CONNECTION_DEFAULTS, connect, is_dead, must_keep_sessions
 from missionlog.store.log.recorder import (
     CHANGES_AFTER,
     CHANGES_BETWEEN,
@@ -32,48 +33,10 @@ from missionlog.store.log.recorder import (
     changes_from,
 )
 from missionlog.store.tables.schema import EVENTS
-from missionlog.store.tables.schema import blobs as blob_table
 
-APPEND_LOCK = 0x6D6C6F67_01
 SCHEMA_LOCK = 0x6D6C6F67_02
 POLL_S = 1.0
 LISTEN = f"LISTEN {EVENTS}"  # every version has said it so
-
-# A function, because each statement in one takes a new snapshot: the versions are read after the lock is held.
-# The advisory lock makes position order commit order, as the library's table lock does, without blocking autovacuum.
-# Plans are cached for the connection's life, and one made on an empty table would scan it for ever.
-CREATE_APPEND = f"""
-CREATE OR REPLACE FUNCTION missionlog_append(
-    writer text, read_ids text[], read_versions bigint[], ids text[], versions bigint[], topics text[], states bytea[],
-    blob_owners text[], blob_hashes text[], blob_contents bytea[], OUT stale text[], OUT head bigint
-) LANGUAGE plpgsql SET enable_seqscan = off SET jit = off SET plan_cache_mode = force_generic_plan AS $$
-BEGIN
-    IF cardinality(ids) > 0 THEN
-        PERFORM pg_advisory_xact_lock({APPEND_LOCK});
-    END IF;
-    SELECT array_agg(id) INTO stale FROM unnest(read_ids, read_versions) AS seen(id, version)
-    WHERE version <> coalesce(
-        (SELECT originator_version FROM {EVENTS} WHERE originator_id = id ORDER BY originator_version DESC LIMIT 1), 0
-    );
-    IF stale IS NULL AND cardinality(ids) > 0 THEN
-        IF cardinality(blob_owners) > 0 THEN
-            INSERT INTO {blob_table.name} SELECT * FROM unnest(blob_owners, blob_hashes, blob_contents)
-            AS blob(owner, sha256, content) WHERE content IS NOT NULL ON CONFLICT DO NOTHING;
-            DELETE FROM {blob_table.name} AS kept USING unnest(blob_owners, blob_hashes, blob_contents)
-            AS blob(owner, sha256, content)
-            WHERE blob.content IS NULL AND kept.owner = blob.owner AND kept.sha256 = blob.sha256;
-        END IF;
-        INSERT INTO {EVENTS} (originator_id, originator_version, topic, state)
-        SELECT * FROM unnest(ids, versions, topics, states);
-        head := lastval();
-        PERFORM pg_notify('{EVENTS}', writer);
-    END IF;
-END $$
-"""
-APPEND = (
-    "SELECT * FROM missionlog_append(%s, %b::text[], %b::bigint[], %b::text[], %b::bigint[], %b::text[], "
-    "%b::bytea[], %b::text[], %b::text[], %b::bytea[])"
-)
 
 LEAP = f"""
 SELECT setval(counter, greatest(%s, nextval(counter)), false)
@@ -93,16 +56,6 @@ def _drop_if_read_only(context: ExceptionContext) -> None:
         context.is_disconnect = True
 
 
-def _is_dead(connection: psycopg.Connection[Any]) -> bool:
-    """An idle connection has nothing to read but a goodbye. An append sent into one would be left in doubt."""
-    if not connection.closed:
-        poll = select.poll()
-        poll.register(connection, select.POLLIN)
-        if poll.poll(0):
-            connection.close()
-    return connection.closed
-
-
 class _Datastore(PostgresDatastore):
     """One connection for each of our few threads.
 
@@ -118,7 +71,7 @@ class _Datastore(PostgresDatastore):
     def get_connection(self) -> Iterator[psycopg.Connection[Any]]:
         thread = threading.get_ident()
         connection = self._connections.get(thread)
-        if connection is None or _is_dead(connection):
+        if connection is None or is_dead(connection):
             connection = self._connections[thread] = connect(self._conninfo, row_factory=dict_row)
         try:
             yield connection
@@ -137,7 +90,7 @@ class PostgresRecorder(PostgresApplicationRecorder, Recorder):
         except psycopg.ProgrammingError:  # its text would repeat the password
             raise Unavailable("the database URL cannot be read; write postgresql://USER:PASSWORD@HOST/NAME") from None
         self.conninfo = make_conninfo("", **{**CONNECTION_DEFAULTS, **given, "client_encoding": "UTF8"})
-        self._name = secrets.token_hex(4)
+        self._name, self._appender = secrets.token_hex(4), Appender(self.conninfo)
         must_keep_sessions(self.conninfo)
         with connect(self.conninfo) as connection:
             schema = connection.execute("SELECT current_schema()").fetchall()[0][0]
@@ -162,25 +115,20 @@ class PostgresRecorder(PostgresApplicationRecorder, Recorder):
     def append(
         self, read: Mapping[str, int], rows: Sequence[EventRow], blobs: Blobs, first_position: int = 0
     ) -> AppendOutcome:
-        columns = [list(column) for column in zip(*rows, strict=True)] or [[], [], [], []]
-        stored_blobs = [[owner for owner, _ in blobs], [sha for _, sha in blobs], list(blobs.values())]
-        with self.datastore.get_connection() as connection:
-            try:
-                cursor = connection.cursor(row_factory=tuple_row)
-                if first_position:
-                    cursor.execute(LEAP, [first_position])
-                cursor.execute(APPEND, [self._name, list(read), list(read.values()), *columns, *stored_blobs])
-            except psycopg.Error as error:
-                failure = Uncertain if connection.broken else Unavailable
-                connection.close()  # as in `_drop_if_read_only`
-                raise failure(f"PostgreSQL did not take the commit: {error}") from error
-            stale, head = cursor.fetchall()[0]
-        return AppendOutcome(stale or (), head or 0)
+        with self.engine.begin() as connection:
+            if first_position:
+                connection.exec_driver_sql(LEAP, (first_position,))
+            return self.append_in(connection, read, rows, blobs)
 
-    def append_in(self, connection: Connection, read: Mapping[str, int], rows: Sequence[EventRow]) -> AppendOutcome:
-        columns = [list(column) for column in zip(*rows, strict=True)]
-        arguments: tuple[Any, ...] = (self._name, list(read), list(read.values()), *columns, [], [], [])
-        stale, head = connection.exec_driver_sql(APPEND, arguments).one()
+    async def append_from_loop(
+        self, thread: Executor, read: Mapping[str, int], rows: Sequence[EventRow], blobs: Blobs
+    ) -> AppendOutcome:
+        return await self._appender.append(thread, arguments_of(self._name, read, rows, blobs))
+
+    def append_in(
+        self, connection: Connection, read: Mapping[str, int], rows: Sequence[EventRow], blobs: Blobs | None = None
+    ) -> AppendOutcome:
+        stale, head = connection.exec_driver_sql(APPEND, arguments_of(self._name, read, rows, blobs or {})).one()
         return AppendOutcome(stale or (), head or 0)
 
     def identity(self) -> str:
@@ -258,5 +206,6 @@ class PostgresRecorder(PostgresApplicationRecorder, Recorder):
                 loop.remove_reader(socket)
 
     def close(self) -> None:
+        self._appender.close()
         self.engine.dispose()
         self.datastore.close()

@@ -1,5 +1,6 @@
 """Connecting to PostgreSQL, with a session that is set up as the log needs it."""
 
+import select
 from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Any
@@ -66,3 +67,13 @@ def must_keep_sessions(conninfo: str) -> None:
 
 def _server_process(connection: psycopg.Connection[Any]) -> int:
     return int(connection.execute("SELECT pg_backend_pid()", prepare=False).fetchall()[0][0])
+
+
+def is_dead(connection: psycopg.Connection[Any]) -> bool:
+    """An idle connection has nothing to read but a goodbye. An append sent into one would be left in doubt."""
+    if not connection.closed:
+        poll = select.poll()
+        poll.register(connection, select.POLLIN)
+        if poll.poll(0):
+            connection.close()
+    return connection.closed

@@ -1,7 +1,9 @@
 """What missionlog adds to the `eventsourcing` recorders. Both databases keep this one contract."""
 
+import asyncio
 from abc import abstractmethod
 from collections.abc import Callable, Mapping, Sequence
+from concurrent.futures import Executor
 from contextlib import AbstractContextManager
 from typing import NamedTuple
 
@@ -63,6 +65,12 @@ class Recorder(ApplicationRecorder):
         Positions rise in commit order, so a reader that asks for `> last` never skips an event. They leap to
         `first_position`, if that is given.
         """
+
+    async def append_from_loop(
+        self, thread: Executor, read: Mapping[str, int], rows: Sequence[EventRow], blobs: Blobs
+    ) -> AppendOutcome:
+        """As `append`, with all that blocks done on `thread`."""
+        return await asyncio.get_running_loop().run_in_executor(thread, self.append, read, rows, blobs)
 
     @abstractmethod
     def append_in(self, connection: Connection, read: Mapping[str, int], rows: Sequence[EventRow]) -> AppendOutcome:

@@ -119,6 +119,24 @@ async def test_no_follower_skips_an_append_that_held_its_transaction_open(postgr
     database.close()
 
 
+async def test_an_append_that_was_given_up_leaves_no_answer_for_the_next(postgres):
+    url = postgres.new_database()
+    with closing(Database(url)) as database:
+        with psycopg.connect(url) as slow:
+            slow.execute("SELECT missionlog_append('', '{}', '{}', '{a}', '{1}', '{Noted}', '{a1}', '{}', '{}', '{}')")
+            given_up = asyncio.create_task(database.append({"a": 0}, rows("a", 1), {}))
+            while not slow.execute("SELECT count(*) FROM pg_locks WHERE NOT granted").fetchone()[0]:
+                await asyncio.sleep(0.01)
+            given_up.cancel()
+            await asyncio.wait([given_up])
+        large = {("b", "h"): b"x" * 2**24}  # more than a socket takes at once
+        first, second = await asyncio.gather(
+            database.append({"b": 0}, rows("b", 1), large), database.append({"b": 0}, rows("b", 1), {})
+        )
+        assert (list(first.stale), list(second.stale)) == ([], ["b"])
+        assert await database.blobs("b", ["h"]) == {"h": large["b", "h"]}
+
+
 @pytest.mark.parametrize("isolation", ["repeatable read", "serializable"])
 async def test_an_append_sees_what_was_committed_while_it_waited_whatever_the_databases_isolation(postgres, isolation):
     url = with_setting(postgres, "default_transaction_isolation", isolation)
