@@ -53,7 +53,8 @@ def claim(
         job = current.state.job
         claimed = conversation.ClassificationStarted(job=job, lease_hash=lease_hash, lease_s=lease_s, holder=tx.actor)
     else:
-        tx.emit(stream, delays.end(current.state, "workspace") if lane == due.MODEL_PLAN else [])
+        if lane == due.MODEL_PLAN:
+            tx.emit(stream, delays.end(current.state, "workspace"))
         claimed = jobs.claim(current.state, lane, lease_hash, lease_s, tx.actor, directory)
     tx.emit(stream, [claimed])
     if lane.by != "external":

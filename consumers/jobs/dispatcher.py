@@ -7,6 +7,7 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from datetime import datetime
 from functools import partial
+from itertools import count
 from typing import Any
 
 from missionlog.agents.job import Executor
@@ -54,6 +55,9 @@ class Dispatcher:
         self.pools = pools
         self._pool_of = {lane: pool for pool in pools for lane in pool.executors}
         self.is_open = True
+        # These leases never leave this process, so there is no secret behind their hashes. They need only differ.
+        self._lease_numbers = count(secrets.randbits(127))
+        self._due_in_batch: dict[str, tuple[Stream, list[Lane]]] = {}
 
     def note(self, stream: Stream) -> None:
         if self._enqueue(stream, self._lanes(stream.state, self._writer.clock())):
@@ -86,11 +90,19 @@ class Dispatcher:
     def claim(self, batch: Batch) -> Callable[[], None]:
         if self._scope is not None:
             self._scope.update(filter(has_jobs, batch.read))
+        self._due_in_batch.clear()
         for stream in batch.changed.values():
             if has_jobs(stream.id):
-                self._enqueue(stream, self._lanes(stream.state, batch.now))
+                self._enqueue(stream, self._lanes_in_batch(stream, batch.now))
         claims = [claim for pool in self.pools if self.is_open and pool.queue for claim in self._fill(pool, batch)]
         return lambda: self._start(claims, batch)
+
+    def _lanes_in_batch(self, stream: Stream, now: datetime) -> list[Lane]:
+        """A batch has one time, so the answer holds until the stream changes."""
+        known = self._due_in_batch.get(stream.id)
+        if known is None or known[0] is not stream:
+            known = self._due_in_batch[stream.id] = stream, self._lanes(stream.state, now)
+        return known[1]
 
     def _fill(self, pool: Pool, batch: Batch) -> list[Claim]:
         claims: list[Claim] = []
@@ -145,17 +157,17 @@ class Dispatcher:
         return any(lane in pool.executors for lane in self._lanes(stream.state, self._writer.clock()))
 
     def _claim_one(self, pool: Pool, stream_id: str, tx: Tx) -> Claim | None:
-        state = tx.stream(stream_id).state
-        lane = next((lane for lane in self._lanes(state, tx.now) if lane in pool.executors), None)
+        stream = tx.stream(stream_id)
+        state = stream.state
+        lane = next((lane for lane in self._lanes_in_batch(stream, tx.now) if lane in pool.executors), None)
         if lane is None or stream_id in self._parking.parked or stream_id in self._host_faults.held:
             return None
         directory = None
         if touches_files(lane) and state.directory is None:
             directory = self._config.volume.own_directory(state.id)
-        # The lease never leaves this process, so there is no secret behind its hash.
-        proof = jobs.claim(tx, stream_id, lane, secrets.token_hex(16), self._config.lease_s, directory)
+        proof = jobs.claim(tx, stream_id, lane, f"{next(self._lease_numbers):032x}", self._config.lease_s, directory)
         stream = tx.stream(stream_id)
-        self._enqueue(stream, self._lanes(stream.state, tx.now))
+        self._enqueue(stream, self._lanes_in_batch(stream, tx.now))
         return pool, pool.executors[lane], proof
 
     def _start(self, claims: list[Claim], batch: Batch) -> None:
