@@ -84,20 +84,24 @@ def test_a_conversation_with_too_many_images_is_begun_anew(api, server, spec, tm
     assert "40 by 30" in api.of("handover")[0].text and not shown(api.of("worker")[1])
 
 
-def test_an_mcp_result_shows_its_images(api, server, spec):
+def test_an_mcp_result_shows_its_images_and_pdfs(api, server, spec):
     require(None if find_spec("mcp") else "the mcp package is not installed: pip install '.[mcp]'")
     notes = {"command": sys.executable, "args": [str(Path(__file__).parents[2] / "support/messages_mcp.py")]}
     server.client.save_agent({"name": "noter", "mcp_servers": {"notes": notes}, "allow": ["*"]})
     Image.new("RGB", (40, 30)).save(image := BytesIO(), "GIF")
+    Image.new("RGB", (40, 30)).save(page := BytesIO(), "PDF")
+    pdf = {"uri": "file:///b.pdf", "mimeType": "application/pdf", "blob": b64encode(page.getvalue()).decode()}
     parts = [
         {"type": "image", "mimeType": "image/png", "data": b64encode(image.getvalue()).decode()},
         {"type": "resource", "resource": {"uri": "file:///a.pdf", "mimeType": "application/pdf", "blob": "bm9uZQ=="}},
         {"type": "image", "mimeType": "image/png", "data": "A"},
+        {"type": "resource", "resource": pdf},
     ]
     api.scripts["worker"] = by_turn(call("notes__echo", parts=parts), finish())
     server.run(**spec | {"agent": "noter"})
     told = api.of("worker")[1]
-    assert [Image.open(opened(source)).size for source in shown(told)] == [(40, 30)]
+    picture, document = map(opened, shown(told))
+    assert Image.open(picture).size == (40, 30) and len(PdfReader(document).pages) == 1
     assert "attachment 2 cannot be shown" in told.last and "[image content is not shown]" in told.last
 
 
