@@ -37,7 +37,7 @@ def test_an_erased_canary_is_in_no_table_or_file_and_the_store_still_verifies(
     client.add_webhook(f"http://127.0.0.1:{free_port()}/down", allow_private=True)
     other = full_of("bystander", server, client)
     given = {f"{CANARY}.txt": client.upload(CANARY.encode()).id}
-    shell = server.run(goal="Copy", files=given, tasks=[{"key": "copy", "run": "cat *.txt | tee copy.txt"}])
+    shell = server.run(goal="Copy", files=given, tasks=[{"key": "copy", "run": "cat can*.txt | tee copy.txt"}])
     mission = full_of(CANARY, server, client)
     with_a_snapshot(server, mission)
     eventually(lambda: "MissionSettled" in owed(server, mission))

@@ -19,15 +19,9 @@ CLOUDS: dict[str, Any] = {
 REWRITE_THE_BODY = ("bedrock", "vertex")  # their clients move the model from the body to the address
 
 
-class _Client(anthropic.AsyncAnthropic):
-    def platform_headers(self) -> dict[str, str]:
-        """These only describe this machine, and each header of a request is copied and checked five times."""
-        return {}
-
-
 def client_for(config: ModelConfig) -> anthropic.AsyncAnthropic:
     """The clouds' clients have the same `post`, and no `models`."""
-    make = CLOUDS.get(config.provider, _Client)
+    make = CLOUDS.get(config.provider, anthropic.AsyncAnthropic)  # a subclass would not look for a saved profile
     options: dict[str, Any] = {} if config.provider in CLOUDS else _anthropic_options(config)
     if config.provider == "bedrock":
         options["middleware"] = [_pass_on]  # with any middleware, the SDK turns AWS's frames into the usual events
