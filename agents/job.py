@@ -33,7 +33,7 @@ from missionlog.projections.queries.briefing import briefing
 from missionlog.store.blobs import contents
 from missionlog.store.errors import Unavailable
 from missionlog.store.log.sessions import read_session
-from missionlog.store.log.streams import workspace_of, workspace_stream
+from missionlog.store.log.streams import session_stream, workspace_of, workspace_stream
 from missionlog.store.tables import secret_values
 
 T = TypeVar("T")
@@ -48,6 +48,7 @@ class Claimed:
         self._writer, self._jobs, self._holder = writer, jobs, holder
         self.proof = proof
         self.stream, self.id = proof.stream, proof.job
+        self.streams = [self.stream]  # those that it writes to
         self.lease: Lease = state.leases[proof.job]
         self.last_usage: Usage | None = None  # is charged in the commit that takes the outcome
         self.is_draining = False  # its process is about to end, so it starts no further call or command
@@ -118,6 +119,7 @@ class Job(Claimed):
 
     def __init__(self, writer: Writer, jobs: Jobs, proof: LeaseProof, holder: str, state: Any) -> None:
         super().__init__(writer, jobs, proof, holder, state)
+        self.streams.append(session_stream(self.stream, session_of(state, self.id)))
         self.claimed: Mission = state  # as it was at the claim
         self.mission: Mission = state  # as it was at the last `record`
         self.directory_here: Path | None = None  # for a job that may run on another volume than the directory's

@@ -5,6 +5,7 @@ import logging
 from collections import deque
 from collections.abc import Callable, Iterable
 from datetime import datetime
+from functools import partial
 from typing import Any, NamedTuple, Protocol, TypeVar
 
 from missionlog.commands.runtime.batch import Batch, NotLoaded, Tx
@@ -41,8 +42,11 @@ class QueuedCommand(NamedTuple):
     correlation: str
     token: TokenUsed | None
     answer: asyncio.Future[Any]
+    releases: list[Callable[[], None]]  # of the streams that were loaded for it
 
     def settle(self, value: Any, error: Exception | None = None) -> None:
+        while self.releases:
+            self.releases.pop()()
         if self.answer.cancelled():
             return
         if error:
@@ -71,7 +75,7 @@ class Writer:
     ) -> asyncio.Future[T]:
         """The answer comes after the commit. So does a refusal, which may have rested on stale state."""
         answer = asyncio.get_running_loop().create_future()
-        self._queue.append(QueuedCommand(decide, actor, correlation, token, answer))
+        self._queue.append(QueuedCommand(decide, actor, correlation, token, answer, []))
         self._work.set()
         return answer
 
@@ -136,6 +140,8 @@ class Writer:
                 answer = batch.decide(command.decide, command.actor, command.correlation, command.token)
                 decided.append((command, answer, None))
             except NotLoaded as missing:
+                self.repository.hold(missing.stream)
+                command.releases.append(partial(self.repository.release, missing.stream))
                 waiting.setdefault(missing.stream, []).append(command)
             except Exception as error:  # a refusal, or a fault: either way it is this command's alone
                 decided.append((command, None, error))

@@ -72,7 +72,9 @@ class Runner:
     async def _run(
         self, running: Running, executor: Executor, earlier: Running | None, free_slot: Callable[[Running], None]
     ) -> None:
-        job = running.job
+        job, repository = running.job, self._writer.repository
+        for stream in job.streams:
+            repository.hold(stream)
         try:
             if earlier and earlier.task:  # leases fence the log, not files: two attempts must not overlap
                 earlier.stop("another attempt has started")
@@ -87,6 +89,8 @@ class Runner:
             free_slot(running)  # before the commit, so that the same commit can claim the next job
             await self._finish(job, outcome, running.host_fault)
         finally:
+            for stream in job.streams:
+                repository.release(stream)
             if self.running.get(job.proof[:2]) is running:
                 del self.running[job.proof[:2]]
             running.task = None  # a cycle would leave the mission's old state to the garbage collector

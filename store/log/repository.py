@@ -62,10 +62,12 @@ class Repository:
         self.database, self._snapshots = database, snapshots
         self._first_read = snapshots.every if snapshots else NO_LIMIT
         self._cache: LRUCache[str, Stream] = LRUCache(CACHE_BYTES, _weight)
+        self._holders: dict[str, int] = {}
+        self._held: dict[str, Stream] = {}  # beside the cache, and not counted in it
 
     def cached(self, stream_id: str) -> Stream | None:
         try:
-            return self._cache[stream_id]
+            return self._held.get(stream_id) or self._cache[stream_id]
         except KeyError:
             return None
 
@@ -73,15 +75,33 @@ class Repository:
         known = self.cached(stream.id)
         if known and known.version >= stream.version:
             return known
-        self._cache[stream.id] = stream
+        if stream.id in self._holders:
+            self._held[stream.id] = stream
+        else:
+            self._cache[stream.id] = stream
         if self._snapshots:
             self._snapshots.save_if_due(stream)
         return stream
 
+    def hold(self, stream_id: str) -> None:
+        """Once loaded, it stays until `release`. Streams that are all in use would otherwise evict each other."""
+        self._holders[stream_id] = self._holders.get(stream_id, 0) + 1
+        if stream_id in self._cache:
+            self._held[stream_id] = self._cache.pop(stream_id)
+
+    def release(self, stream_id: str) -> None:
+        self._holders[stream_id] -= 1
+        if not self._holders[stream_id]:
+            del self._holders[stream_id]
+            if stream := self._held.pop(stream_id, None):
+                self._cache[stream_id] = stream
+
     def forget(self, stream_id: str) -> None:
+        self._held.pop(stream_id, None)
         self._cache.pop(stream_id, None)
 
     def forget_all(self) -> None:
+        self._held.clear()
         self._cache.clear()
 
     async def get(self, stream_id: str) -> Stream:

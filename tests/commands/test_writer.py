@@ -20,7 +20,7 @@ from missionlog.commands.runtime.requests import Key, Request
 from missionlog.domain.mission.spec import MissionSpec, TaskSpec
 from missionlog.domain.shared.errors import Conflict, Invalid, Refusal
 from missionlog.store.errors import Unavailable, Uncertain
-from missionlog.store.log import codec
+from missionlog.store.log import codec, repository
 from missionlog.store.log.repository import fold
 from missionlog.store.log.streams import Stream, mission_stream
 from tests.support.servers import EXTERNAL
@@ -214,3 +214,12 @@ def test_two_writers_on_one_database_behave_as_one(database_url, logged_errors):
         for engine in engines:
             runner.run(engine.__aexit__())
         runner.close()
+
+
+async def test_a_command_that_reads_more_than_the_cache_holds_is_answered(database_url, monkeypatch):
+    monkeypatch.setattr(repository, "CACHE_BYTES", 32_000)
+    async with Engine(Settings(database_url=database_url), roles={"api"}) as engine, asyncio.timeout(10):
+        missions = [await engine.missions.start(request(), StartMission(WAITING)) for _ in range(50)]
+        streams = [mission_stream("default", mission.id) for mission in missions]
+        assert await engine.writer.submit(lambda tx: [tx.stream(each).state for each in streams]) == missions
+        assert sum(engine.repository.cached(each) is not None for each in streams) <= 32

@@ -7,7 +7,9 @@ import sqlalchemy as sql
 
 from missionlog.domain.mission.outcomes import Done, Result
 from missionlog.domain.mission.rules.due import Lane
+from missionlog.domain.mission.session import Entry
 from missionlog.store.log import repository
+from missionlog.store.log.repository import fold
 from missionlog.store.tables.schema import EVENTS
 from tests.support.postgres import Postgres
 from tests.support.servers import eventually
@@ -108,6 +110,24 @@ def test_more_waiting_missions_than_the_cache_holds_all_finish(start_server, mon
     worker.held = False
     eventually(lambda: server.client.stats().by_status == {"completed": 120})
     assert len(worker.started) == 120
+
+
+def test_more_running_sessions_than_the_cache_holds_all_finish_and_none_is_replayed(start_server, monkeypatch):
+    monkeypatch.setattr(repository, "CACHE_BYTES", 32_000)
+    everyone, loaded = asyncio.Barrier(60), []
+    monkeypatch.setattr(repository, "fold", lambda stream, events: loaded.append(stream.id) or fold(stream, events))
+
+    async def worker(job):
+        for turn in range(4):
+            await everyone.wait()
+            await job.record(Entry("note", {"text": str(turn)}))
+        return Done(result=Result(summary="Noted"))
+
+    server = start_server(executors={TASK: worker}, worker_slots=60, sweep_s=0)
+    for number in range(60):
+        batch(server.client, str(number))
+    eventually(lambda: server.client.stats().by_status == {"completed": 60})
+    assert not [stream for stream in loaded if stream.startswith("session/")]
 
 
 def test_only_a_process_on_the_directorys_volume_takes_its_file_touching_jobs(start_server, tmp_path):
