@@ -14,6 +14,7 @@ from missionlog.commands.runtime.writer import Writer
 from missionlog.domain.mission.state.mission import Mission
 from missionlog.domain.shared.errors import Erased
 from missionlog.store.errors import HostFault
+from missionlog.store.log.repository import STREAMS_A_QUERY
 from missionlog.store.log.streams import mission_stream
 
 PAUSE_S = 15
@@ -35,11 +36,17 @@ class Leftovers:
             pause_s = min(2 * pause_s, PAUSE_S)
 
     async def clear(self) -> None:
-        for workspace, name, directory in await for_jobs.run("", folders.noted_in_use, self._data):
-            stream = await self._writer.repository.get(mission_stream(workspace, name))
-            mission: Mission | None = stream.state
-            if not stream.version:  # it may be another database's
+        noted = await for_jobs.run("", folders.noted_in_use, self._data)
+        for start in range(0, len(noted), STREAMS_A_QUERY):
+            await self._clear_some(noted[start : start + STREAMS_A_QUERY])
+
+    async def _clear_some(self, noted: list[tuple[str, str, Path]]) -> None:
+        loaded = await self._writer.repository.refresh([mission_stream(*each[:2]) for each in noted])
+        for workspace, name, directory in noted:
+            stream = loaded.streams.get(mission_stream(workspace, name))
+            if not stream or not stream.version:  # it is damaged, or may be another database's
                 continue
+            mission: Mission | None = stream.state
             if mission is None or mission.lifecycle.purged:  # the first once it is erased
                 await for_jobs.run(name, folders.purge, self._data, workspace, name)
             elif mission.settled and not mission.leases:

@@ -39,7 +39,7 @@ async def _show(caller: Caller, offer: Offer) -> m.ClaimedJob:
     database, mission, lease = caller.services.database, offer.mission, offer.lease
     saved = mission.work.checkpoints.get(lease.job)
     checkpoint = (await database.blobs(offer.stream, [saved])).get(saved) if saved else None
-    return m.ClaimedJob(
+    return m.ClaimedJob.model_construct(  # checking every task of a long mission again would double the time
         id=f"{mission.id}.{lease.job}",
         lease=offer.secret,
         kind=lease.kind,

@@ -94,7 +94,7 @@ def _plain(value: Any) -> Any:
 
 def dumps(value: Any) -> bytes:
     try:
-        return orjson.dumps(value, _plain)
+        return bytes(memoryview(orjson.dumps(value, _plain)))  # orjson's own keeps room for eight times as much
     except orjson.JSONEncodeError as error:
         raise Invalid(f"this cannot be stored as JSON: {error}") from None
 
