@@ -31,7 +31,6 @@ MESSAGES = "/v1/messages"
 CONNECT_TIMEOUT_S = 10
 REFRESH_TIMEOUT_S = 60
 MISSHAPEN = (ValueError, LookupError, TypeError, AttributeError, RecursionError)  # the SDK checks no event's shape
-SMALL_BODY_BYTES = 2**18  # up to this, joining a body's pieces costs less than sending each
 _closers: set[asyncio.Task[None]] = set()
 
 
@@ -78,15 +77,15 @@ class AnthropicProvider:
 
     async def _post(self, body: Sequence[bytes], silence_s: float, betas: Sequence[str], stream: bool) -> Any:
         """Gives the response, unread, if it is a stream, and otherwise its JSON."""
-        client, size = self._client, sum(map(len, body))
+        client = self._client
         headers = {"anthropic-beta": ",".join(betas)} if betas else {}
         sent: dict[str, Any]
         if self._config.provider in platforms.REWRITE_THE_BODY:
             sent = {"body": orjson.loads(b"".join(body))}
-        elif self._is_cloud or size <= SMALL_BODY_BYTES:  # a cloud's client may sign the body
+        elif self._is_cloud:  # its client may sign the body
             sent = {"content": b"".join(body)}
         else:
-            sent, headers["content-length"] = {"content": _Pieces(body)}, str(size)
+            sent, headers["content-length"] = {"content": _Pieces(body)}, str(sum(map(len, body)))
         timeout = httpx2.Timeout(silence_s, connect=CONNECT_TIMEOUT_S)
         options: anthropic.RequestOptions = {"timeout": timeout, "headers": headers}
         answer: Any = httpx2.Response if stream else object
@@ -210,7 +209,7 @@ class AnthropicProvider:
 
 
 class _Pieces:
-    """A body that can be sent more than once, as after a redirect."""
+    """A body that is never copied whole, and that can be sent more than once, as after a redirect."""
 
     def __init__(self, pieces: Sequence[bytes]) -> None:
         self._pieces = pieces
