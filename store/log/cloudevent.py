@@ -89,4 +89,4 @@ def to_message(stored: StoredEvent, max_payload_bytes: int = MAX_PAYLOAD_BYTES) 
         del event["data"]
         kind = kind_of(str(stored.originator_id))
         event["dataref"] = f"/v1/{kind}s/{event['subject']}/events/{stored.originator_version}"
-    return codec.dumps(event)
+    return orjson.dumps(event)
