@@ -1,6 +1,7 @@
 """Being the planner, a worker or the evaluator from outside."""
 
 from dataclasses import replace
+from typing import cast
 
 import orjson
 from fastapi import Request
@@ -42,7 +43,7 @@ async def _show(caller: Caller, offer: Offer) -> m.ClaimedJob:
     return m.ClaimedJob.model_construct(  # checking every task of a long mission again would double the time
         id=f"{mission.id}.{lease.job}",
         lease=offer.secret,
-        kind=lease.kind,
+        kind=cast(b.ExternalKind, lease.kind),
         mission_id=mission.id,
         iteration=mission.iteration,
         task=mission.graph.tasks[lease.task].spec if lease.task else None,
