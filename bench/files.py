@@ -68,8 +68,9 @@ class FilesBench:
     def calls(self, tree):
         writes = [model.call("shell", command=ONE_FILE.format(n)) for n in range(CALLS + 1)]
         empty = [model.call("report_progress", percent=n + 1) for n in range(CALLS)]
-        mission, gaps = self.run(tree, writes + empty)
+        # First, or they would run while the copies of the other mission are being removed.
         _, searches = self.run(tree, [model.call("search_files", pattern=f"no such text {n}") for n in range(3)])
+        mission, gaps = self.run(tree, writes + empty)
         log_bytes = drain(self.client.export(mission))
         self.client.undo(mission)
         with TemporaryDirectory() as scratch:
