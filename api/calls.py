@@ -4,7 +4,7 @@ import asyncio
 import re
 from collections.abc import Callable, Coroutine
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from enum import Enum
 from functools import cached_property
 from pathlib import Path
@@ -15,6 +15,7 @@ from fastapi import Depends, Query
 from fastapi.routing import APIRoute
 from fastapi.security import HTTPBearer
 
+from missionlog.api.open_lists import OpenLists
 from missionlog.api.openapi import operation_id
 from missionlog.api.unknown_input import KnownInput
 from missionlog.commands.handlers import idempotency
@@ -58,6 +59,7 @@ class Services:
     quotas: Quotas
     closing: asyncio.Event  # set when the server wants long requests to end
     work: "WorkServices | None" = None  # a command that only reads has no need of them
+    open_lists: OpenLists = field(default_factory=OpenLists)
 
 
 class Caller(NamedTuple):

@@ -57,6 +57,11 @@ class _Selection(NamedTuple):
             return self.history.of_task(self.number)
         return self.history.standing() if self.task is None else self.history.of_key(self.task)
 
+    def listed(self, net: bool) -> file_changes.Listed:
+        if net:
+            return file_changes.net_changes(self.work)
+        return file_changes.every_change(self.work if self.number else self.history, self.task)
+
     def edits(self, path: str) -> file_blame.Edits:
         """Those of the task, and failing that those of the directory."""
         return (self.work.of_path(path) if self.task else []) or self.history.of_directory().of_path(path)
@@ -90,14 +95,17 @@ async def list_changes(
     limit: Limit = 200,
 ) -> m.ChangePage:
     """Every recorded change, oldest first, whether or not it was merged."""
-    chosen = await _select(caller, mission_id, task, at, task_number)
-
-    def page() -> m.ChangePage:
-        history = chosen.work if task_number else chosen.history
-        listed = file_changes.net_changes(chosen.work) if net else file_changes.every_change(history, task)
-        return file_changes.page(chosen.then, chosen.history, listed, cursor, limit)
-
-    return await asyncio.to_thread(page)
+    now, open_lists = await caller.mission(mission_id), caller.services.open_lists
+    key = (now.workspace, now.id, now.version, now.updated_at, task, task_number, at, net)
+    if opened := open_lists.take(key):
+        chosen, listed = opened
+    else:
+        chosen = await _select(caller, mission_id, task, at, task_number)
+        listed = await asyncio.to_thread(chosen.listed, net)
+    page = await asyncio.to_thread(file_changes.page, chosen.then, chosen.history, listed, cursor, limit)
+    if page.next_cursor:
+        open_lists.keep(key, (chosen, listed))
+    return page
 
 
 @router.get("/diff", **A_DOWNLOAD)

@@ -5,6 +5,9 @@ import shutil
 
 import pytest
 
+from missionlog.api import open_lists
+from missionlog.api.routes import files
+from missionlog.projections.queries.file_history import file_history
 from missionlog.store.blobs import contents
 from tests.support.file_work import work
 from tests.support.servers import EXTERNAL, refusal
@@ -176,3 +179,19 @@ def test_blame_names_the_task_the_call_and_what_the_model_said(server, project):
     assert blamed() == {"x": lines["x"]}
     client.undo(mission.id, redo=True)
     assert blamed() == lines
+
+
+def test_paging_reads_the_history_once_and_still_shows_what_happens_between_pages(with_agents, project, monkeypatch):
+    monkeypatch.setattr(open_lists, "KEPT_S", 60)
+    server, reads = with_agents(), []
+    mission = work(server, project, one="touch 1 2 3")
+    monkeypatch.setattr(files, "file_history", lambda *arguments: reads.append(1) or file_history(*arguments))
+
+    def page(cursor):
+        query = {"limit": 1, "cursor": cursor} if cursor else {"limit": 1}
+        [change] = server.client.http.get(f"/missions/{mission.id}/changes", params=query).json()["items"]
+        return change["path"], change["undone"]
+
+    assert ([page(None), page("1")], len(reads)) == ([("1", False), ("2", False)], 1)
+    server.client.undo(mission.id)
+    assert page("2") == ("3", True)
