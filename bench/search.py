@@ -13,6 +13,8 @@ from bench.wide.stopwatch import timed
 from missionlog.domain.shared.access import Actor
 from missionlog.store.log import search_index
 
+EVENTS_A_MISSION = 25
+
 
 async def fill(store, events):
     """The rare actor's mission is halfway through the log."""
@@ -21,9 +23,6 @@ async def fill(store, events):
         await standins.Starter(engine).run(actor=Actor("rare", "default", "operator"))
         await standins.fill(engine, events // EVENTS_A_MISSION // 2)
         await search_index.catch_up(engine.database)  # the last few seconds' worth
-
-
-EVENTS_A_MISSION = 25
 
 
 def main():

@@ -37,7 +37,7 @@ class Leftovers:
 
     async def clear(self) -> None:
         noted = await for_jobs.run("", folders.noted_in_use, self._data)
-        for start in range(0, len(noted), STREAMS_A_QUERY):
+        for start in range(0, len(noted), STREAMS_A_QUERY):  # or all of their states would be in memory at once
             await self._clear_some(noted[start : start + STREAMS_A_QUERY])
 
     async def _clear_some(self, noted: list[tuple[str, str, Path]]) -> None:

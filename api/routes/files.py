@@ -68,9 +68,9 @@ class _Selection(NamedTuple):
 
 
 async def _select(
-    caller: Caller, mission_id: str, task: str | None, at: str | None, number: int | None = None
+    caller: Caller, now: Mission, task: str | None, at: str | None, number: int | None = None
 ) -> _Selection:
-    repository, now = caller.services.repository, await caller.mission(mission_id)
+    repository = caller.services.repository
     if number is not None:
         if task is not None:
             raise Invalid("give task or task_number, not both")
@@ -100,7 +100,7 @@ async def list_changes(
     if opened := open_lists.take(key):
         chosen, listed = opened
     else:
-        chosen = await _select(caller, mission_id, task, at, task_number)
+        chosen = await _select(caller, now, task, at, task_number)
         listed = await asyncio.to_thread(chosen.listed, net)
     page = await asyncio.to_thread(file_changes.page, chosen.then, chosen.history, listed, cursor, limit)
     if page.next_cursor:
@@ -118,7 +118,7 @@ async def get_diff(
     binary: Annotated[bool, Query(description="If false, large and binary files are only named")] = True,
 ) -> Response:
     """A patch for `git apply`: what the mission has changed in its directory, or all that one task did."""
-    chosen = await _select(caller, mission_id, task, at, task_number)
+    chosen = await _select(caller, await caller.mission(mission_id), task, at, task_number)
     must_have_contents(chosen.now)
     contents = RecordedContents(caller.services.database, chosen.now, chosen.history.pieces)
     name = f"{chosen.now.id}.diff"
@@ -136,7 +136,7 @@ async def list_patches(
     at: At = None,
 ) -> m.Page[m.FilePatch]:
     """The diffs of some of the files that `/changes?net=true` lists, each with the calls that made it."""
-    chosen = await _select(caller, mission_id, task, at, task_number)
+    chosen = await _select(caller, await caller.mission(mission_id), task, at, task_number)
     must_have_contents(chosen.now)
     contents = RecordedContents(caller.services.database, chosen.now, chosen.history.pieces)
     return m.Page(items=await file_patches.patches(contents, chosen.then, chosen.history, chosen.work, paths))
@@ -156,7 +156,7 @@ async def _file(
     caller: Caller, mission_id: str, path: str, task: str | None, at: str | None, task_number: int | None
 ) -> Response:
     _must_be_valid(path)
-    chosen = await _select(caller, mission_id, task, at, task_number)
+    chosen = await _select(caller, await caller.mission(mission_id), task, at, task_number)
     must_have_contents(chosen.now)
     history = chosen.history
     if edits := chosen.edits(path):
@@ -177,7 +177,7 @@ async def _file(
 async def get_blame(caller: Reader, mission_id: str, path: str, task: Words = None, at: At = None) -> m.Blame:
     """Each line of the file as the mission, or one task, left it, with the change that brought it in."""
     _must_be_valid(path)
-    chosen = await _select(caller, mission_id, task, at)
+    chosen = await _select(caller, await caller.mission(mission_id), task, at)
     must_have_contents(chosen.now)
     if not (edits := chosen.edits(path)):
         raise NotFound(f"no change to {path!r} in the mission's directory is on record{_unmerged_hint(chosen, path)}")

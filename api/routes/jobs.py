@@ -40,7 +40,7 @@ async def _show(caller: Caller, offer: Offer) -> m.ClaimedJob:
     database, mission, lease = caller.services.database, offer.mission, offer.lease
     saved = mission.work.checkpoints.get(lease.job)
     checkpoint = (await database.blobs(offer.stream, [saved])).get(saved) if saved else None
-    return m.ClaimedJob.model_construct(  # checking every task of a long mission again would double the time
+    return m.ClaimedJob.model_construct(  # a long mission has many tasks, and these are checked already
         id=f"{mission.id}.{lease.job}",
         lease=offer.secret,
         kind=cast(b.ExternalKind, lease.kind),
