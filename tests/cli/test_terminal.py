@@ -120,6 +120,14 @@ def test_run_asks_about_a_plan_an_approval_a_stall_a_budget_and_a_rubric(termina
     assert run.wait() == 0
 
 
+def test_run_shows_the_money_spent_while_a_task_is_still_running(terminal, served, mission_file):
+    run = terminal("run", mission_file(tasks=[{"key": "a"}], **EXTERNAL), "--budget", "$5")
+    job = served.claim("task")
+    run.expect(r"\$0\.00 of \$5\.00")
+    served.client.heartbeat(job, usage={"model": "claude-sonnet-4-5", "output_tokens": 100_000})
+    run.expect(r"100,000 tokens, \$1\.50 of \$5\.00")
+
+
 def test_a_question_that_is_answered_elsewhere_is_withdrawn(terminal, mission_file, here):
     run = terminal("run", mission_file(tasks=[{"key": "a", "run": "true"}]), "--propose")
     run.expect("l/e/s/c/q")

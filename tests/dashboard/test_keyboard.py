@@ -4,9 +4,12 @@ import re
 
 from playwright.sync_api import expect
 
+from missionlog.agents.environment import sandbox
 from tests.dashboard import scenes
 from tests.dashboard.audit import Audit
 from tests.dashboard.using import badge, button, form, go, group, heading, link, rows, section
+from tests.support.messages import by_turn, call, finish
+from tests.support.parts import require
 
 MOST_STOPS = 60
 FOCUS_IS_SHOWN = """() => document.activeElement !== document.body && document.activeElement.checkVisibility()
@@ -128,3 +131,54 @@ def test_approvals_graphs_charts_and_long_transcripts_are_worked_by_keys(server,
     expect(page.get_by_text("make 13")).to_be_visible()
     use(page.locator("summary"), most=1)
     expect(page.get_by_text("built part 13.")).to_be_visible()
+
+
+def send(page, name):
+    use(button(form(page), name))
+    keeps_focus(page, form(page))
+
+
+def test_files_are_uploaded_and_changes_are_undone_and_continued_by_keys(server, api, visit):
+    require(sandbox.unavailable())
+    api.scripts["worker"] = by_turn(call("shell", command="cp given.txt copy.txt"), finish())
+    page = visit()
+    keys = page.keyboard
+    use(button(page, "Start a mission"))
+    expect(form(page).get_by_label("Goal")).to_be_focused()
+    keys.type("Copy the file")
+    with page.expect_file_chooser() as chooser:
+        use(form(page).get_by_label("Files"))
+    chooser.value.set_files({"name": "given.txt", "mimeType": "text/plain", "buffer": b"given\n"})
+    send(page, "Launch")
+    expect(badge(page)).to_have_text("Satisfied")
+    [mission] = server.client.missions()
+    assert b"".join(server.client.file(mission.id, "copy.txt")) == b"given\n"
+
+    use(link(page, "Changes"))
+    for name, is_undone in (("Undo", True), ("Redo", False)):
+        use(button(page, name))
+        send(page, name)
+        assert bool(server.client.mission(mission.id).undone) is is_undone
+
+    use(button(page, "Continue"), "Shift+Tab")
+    expect(form(page).get_by_label("Goal")).to_be_focused()
+    keys.type("Copy it again")
+    send(page, "Continue")
+    expect(heading(page)).to_have_text("Copy it again")
+
+
+def test_a_schedule_is_added_paused_and_deleted_by_keys(server, visit):
+    page = visit(page="schedules")
+    use(button(page, "New schedule"))
+    for label, text in (("Goal", "Write the digest"), ("When", "30 6 1 1 *")):
+        tab_to(form(page).get_by_label(label))
+        page.keyboard.press("Control+A")
+        page.keyboard.type(text)
+    send(page, "Add schedule")
+    card = group(page, "Write the digest")
+    use(button(card, "Pause"))
+    expect(button(card, "Resume")).to_be_focused()
+    assert [each.paused for each in server.client.schedules()] == [True]
+    use(button(card, "Delete"), most=2)
+    send(page, "Delete")
+    assert not list(server.client.schedules())
