@@ -39,6 +39,7 @@ def test_a_real_agent_mends_a_project_through_a_killed_engine_and_a_spent_budget
         "pytest -q",
         "touch sleeping; sleep 600",
         "rm sleeping; echo 'ANSWER = 42' > answer.py",
+        "cat answer.py",
     ]
 
     def guest(request):
@@ -46,7 +47,7 @@ def test_a_real_agent_mends_a_project_through_a_killed_engine_and_a_spent_budget
             return model.text("A title")
         if not steps:
             return model.text("It is mended.")
-        if len(steps) == 1:  # the budget runs out with this reply
+        if len(steps) == 1:  # the budget runs out with this reply, so its call may be cancelled before it runs
             server.client.set_budget(mission.id, "$0.01")
         return model.call(shell, command=steps.pop(0), description="A step")
 
