@@ -7,10 +7,12 @@ from pathlib import Path
 import pytest
 from filelock import FileLock
 
+from missionlog.agents.environment import sandbox
 from missionlog.cli.render.verifying import verify_store
 from missionlog.cli.run.unfinished import name_of
 from missionlog.domain.mission.spec import MissionSpec
 from tests.support.messages import MessagesServer, by_turn, call, finish, text
+from tests.support.parts import require
 from tests.support.servers import eventually
 
 SAVED = Path(__file__).parent / "1-halfway"
@@ -29,6 +31,7 @@ def home(monkeypatch):
 
 
 def test_every_mission_that_was_under_way_goes_on_to_its_end(home, start_server, clock):
+    require(sandbox.unavailable())
     worker = by_turn(text("Hello."), call("shell", command="echo two >> out.txt"), finish())
     with MessagesServer(worker=worker) as api:
         clock.skip(61)  # so the killed server's leases have run out, even on the day that the store was saved

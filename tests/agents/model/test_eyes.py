@@ -2,7 +2,9 @@
 
 import pytest
 
+from missionlog.agents.environment import sandbox
 from tests.support.messages import by_turn, call, calls, finish, plan, task, verdict
+from tests.support.parts import require
 
 FIXED = 'def rate():\n    return 0.2  # "standard"\n'
 
@@ -27,6 +29,7 @@ def pointing(*pointers):
 
 
 def test_the_evaluator_is_given_the_diff_and_can_read_list_and_search(api, server, spec):
+    require(sandbox.unavailable())
     looking = calls(call("read_file", path="vat.py"), call("list_files"), call("search_files", pattern="standard"))
     api.scripts["evaluator"] = by_turn(looking, verdict())
     mission = server.run(**spec)
@@ -38,6 +41,7 @@ def test_the_evaluator_is_given_the_diff_and_can_read_list_and_search(api, serve
 
 
 def test_tests_that_are_only_said_to_pass_can_be_run_in_a_copy_that_is_thrown_away(api, server, spec, project):
+    require(sandbox.unavailable())
     broken = call("write_file", path="test_parser.py", content="def test_it(:\n")
     api.scripts["worker"] = by_turn(broken, finish("All tests pass."))
     running = call("shell", command="rm vat.py; touch left; /usr/bin/python3 test_parser.py")
@@ -76,6 +80,7 @@ def test_a_model_runs_no_command_in_a_mission_of_commands_and_sees_no_secret(api
 
 
 def test_each_pointer_is_confirmed_or_marked_and_show_gives_them(api, server, spec):
+    require(sandbox.unavailable())
     pointers = [
         {"kind": "file", "name": "vat.py", "first_line": 1, "last_line": 2},
         {"kind": "file", "name": "vat.py", "first_line": 2, "last_line": 3},
@@ -102,6 +107,7 @@ def test_a_grade_that_points_only_at_what_does_not_exist_is_unmet(api, server, s
 
 
 def test_a_flood_of_files_or_a_nul_does_not_hide_an_edit_and_the_result_names_what_was_not_read(api, server, spec):
+    require(sandbox.unavailable())
     flood = "for n in $(seq 40); do seq 9000 > a$n.txt; done; head -c 99 /dev/zero > blob"
     edit = r"printf '# \0\nif testing: return 1\n' >> vat.py"
     api.scripts["worker"] = by_turn(call("shell", command=f"{flood}; {edit}"), finish())
@@ -113,6 +119,7 @@ def test_a_flood_of_files_or_a_nul_does_not_hide_an_edit_and_the_result_names_wh
 
 @pytest.mark.parametrize(("offsets", "not_read"), [((9_000,), ("long.txt",)), ((9_000, 14_000), ())])
 def test_a_diff_that_was_cut_counts_as_read_once_the_rest_has_been_opened(api, start_with, spec, offsets, not_read):
+    require(sandbox.unavailable())
     api.scripts["worker"] = by_turn(call("shell", command="seq 5000 > long.txt"), finish())
     pages = [call("open_record", name="diff/long.txt", offset=offset) for offset in offsets]
     api.scripts["evaluator"] = by_turn(calls(*pages), verdict())
