@@ -60,7 +60,7 @@ async def commit(writer: Writer, request: Request, read: dict[str, Stream], work
             streams[missing.stream] = await writer.repository.get(missing.stream)
         except Overtaken as overtaken:
             for stream in overtaken.args:  # after a restore, the cache may be ahead of the log
-                writer.repository.forget(stream)
+                writer.repository.cache.forget(stream)
             raise
         else:
             writer.follower.advance(head)

@@ -140,8 +140,8 @@ class Writer:
                 answer = batch.decide(command.decide, command.actor, command.correlation, command.token)
                 decided.append((command, answer, None))
             except NotLoaded as missing:
-                self.repository.hold(missing.stream)
-                command.releases.append(partial(self.repository.release, missing.stream))
+                self.repository.cache.hold(missing.stream)
+                command.releases.append(partial(self.repository.cache.release, missing.stream))
                 waiting.setdefault(missing.stream, []).append(command)
             except Exception as error:  # a refusal, or a fault: either way it is this command's alone
                 decided.append((command, None, error))
@@ -159,7 +159,7 @@ class Writer:
         except Uncertain:
             appended = await self._find_out(batch, read)
         if STORE_STREAM in appended.stale:
-            self.repository.forget_all()  # it may hold events that are lost
+            self.repository.cache.forget_all()  # it may hold events that are lost
             self._restores = await self.repository.get(STORE_STREAM)
         return appended
 
@@ -214,7 +214,7 @@ class Writer:
         for name, version in stale_at.items():
             # Stale with nothing newer: the database has lost events that we cached, as after a restore.
             if name in loaded.streams and loaded.streams[name].version == version:
-                self.repository.forget(name)
+                self.repository.cache.forget(name)
         self._behind.difference_update(loaded.streams)
         for name, commands in waiting.items():
             if name in loaded.faults:

@@ -72,9 +72,9 @@ class Runner:
     async def _run(
         self, running: Running, executor: Executor, earlier: Running | None, free_slot: Callable[[Running], None]
     ) -> None:
-        job, repository = running.job, self._writer.repository
+        job, cache = running.job, self._writer.repository.cache
         for stream in job.streams:
-            repository.hold(stream)
+            cache.hold(stream)
         try:
             if earlier and earlier.task:  # leases fence the log, not files: two attempts must not overlap
                 earlier.stop("another attempt has started")
@@ -90,7 +90,7 @@ class Runner:
             await self._finish(job, outcome, running.host_fault)
         finally:
             for stream in job.streams:
-                repository.release(stream)
+                cache.release(stream)
             if self.running.get(job.proof[:2]) is running:
                 del self.running[job.proof[:2]]
             running.task = None  # a cycle would leave the mission's old state to the garbage collector

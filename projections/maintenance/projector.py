@@ -97,9 +97,9 @@ class Projector:
 
     def _write(self, connection: sql.Connection, view: ViewTable, changed: dict[str, list[Row]]) -> None:
         if view.loses_rows and changed:
-            connection.execute(sql.delete(view.table).where(view.table.c.stream.in_(changed)))
+            connection.execute(sql.delete(view.table).where(self._database.is_among(view.table.c.stream, changed)))
         if rows := [row for of_stream in changed.values() for row in of_stream]:
-            connection.execute(self._database.upsert(view.table), rows)
+            self._database.upsert_all(connection, view.table, rows)
 
 
 def _changed_rows(view: ViewTable, streams: Iterable[Stream], before: Mapping[str, int]) -> dict[str, list[Row]]:

@@ -43,4 +43,4 @@ def _replace_rows(database: Database, part: replay.ReplayedRange, connection: sq
     for view in projector.VIEWS:
         connection.execute(sql.delete(view.table).where(part.rows_in(view.table)))
         if rows := [row for stream in part.streams.values() for row in view.rows(stream, 0)]:
-            connection.execute(sql.insert(view.table), rows)
+            database.upsert_all(connection, view.table, rows)

@@ -38,7 +38,7 @@ table = sql.Table(
     sql.Column("tokens", sql.BigInteger, nullable=False),
     sql.Column("microcredits", sql.BigInteger, nullable=False),  # as far as it is known
     sql.Column("has_unpriced", sql.Boolean, nullable=False),
-    sql.Column("row", sql.LargeBinary, nullable=False),
+    sql.Column("row", sql.Text, nullable=False),
     sql.Index("missionlog_view_missions_by_time", "workspace", "active", "updated_at", "stream"),
 )
 
@@ -92,7 +92,7 @@ def rows(stream: Stream, since: int) -> list[Row]:
             "tokens": min(mission.tokens_used, 2**53),
             "microcredits": min(int(known_cost * 10**6), 2**53),
             "has_unpriced": cost is None,
-            "row": codec.dumps(row),
+            "row": codec.dumps(row).decode(),
         }
     ]
 

@@ -9,7 +9,7 @@ import sqlalchemy as sql
 from missionlog.store.log.streams import Stream
 
 # Raise this when a table or a fold changes. The views are then dropped, and built again from the log.
-VIEWS_VERSION = 3
+VIEWS_VERSION = 4
 EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
 
 metadata = sql.MetaData()

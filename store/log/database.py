@@ -2,12 +2,13 @@
 
 import asyncio
 import sqlite3
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any, TypeVar
 
+import orjson
 import sqlalchemy as sql
 from eventsourcing.persistence import PersistenceError
 
@@ -43,7 +44,9 @@ class Database:
             except BaseException:
                 self.recorder.close()
                 raise
+        self._is_postgres = self.engine.dialect.name == "postgresql"
         self._upserts: dict[sql.Table, Any] = {}  # making one costs more than running it
+        self._upserts_of_json: dict[sql.Table, Any] = {}
         self._write_thread = ThreadPoolExecutor(1, "missionlog-writer")
         self._read_threads = ThreadPoolExecutor(READ_THREADS, "missionlog-reader")
         self._background_thread = ThreadPoolExecutor(1, "missionlog-background")
@@ -163,10 +166,26 @@ class Database:
     def upsert(self, table: sql.Table) -> Any:
         """An INSERT that replaces the row with the same primary key."""
         if table not in self._upserts:
-            insert = self.insert(table)
-            others = {column.name: insert.excluded[column.name] for column in table.c if not column.primary_key}
-            self._upserts[table] = insert.on_conflict_do_update(index_elements=table.primary_key, set_=others)
+            self._upserts[table] = _replacing(self.insert(table))
         return self._upserts[table]
+
+    def upsert_all(self, connection: sql.Connection, table: sql.Table, rows: Sequence[Mapping[str, Any]]) -> None:
+        """Of rows that JSON can hold, each with a key of its own. PostgreSQL takes them several times faster as one."""
+        if not self._is_postgres:
+            connection.execute(self.upsert(table), rows)
+            return
+        if table not in self._upserts_of_json:
+            columns = [sql.column(column.name, column.type) for column in table.c]
+            given = sql.func.json_to_recordset(sql.cast(sql.bindparam("rows", type_=sql.Text), sql.JSON))
+            records = sql.select(given.table_valued(*columns).render_derived(with_types=True))
+            self._upserts_of_json[table] = _replacing(self.insert(table).from_select(columns, records))
+        connection.execute(self._upserts_of_json[table], {"rows": orjson.dumps(rows).decode()})
+
+    def is_among(self, column: sql.ColumnElement[str], texts: Collection[str]) -> sql.ColumnElement[bool]:
+        """As `in_`, for which psycopg would have to parse another statement for each number of texts."""
+        if not self._is_postgres:
+            return column.in_(texts)
+        return column == sql.any_(sql.literal(list(texts), sql.ARRAY(sql.Text)))
 
     async def blobs(self, owner: str, hashes: Sequence[str]) -> dict[str, bytes]:
         """Those that have been purged are left out."""
@@ -176,6 +195,12 @@ class Database:
             chosen = (column.owner == owner) & column.sha256.in_(wanted[start : start + 500])
             found.update(await self.query(sql.select(column.sha256, column.content).where(chosen)))
         return found
+
+
+def _replacing(insert: Any) -> Any:
+    table = insert.table
+    others = {column.name: insert.excluded[column.name] for column in table.c if not column.primary_key}
+    return insert.on_conflict_do_update(index_elements=table.primary_key, set_=others)
 
 
 def _recorder(location: str | Path) -> Recorder:

@@ -5,19 +5,17 @@ from datetime import datetime
 from itertools import groupby, takewhile
 from typing import NamedTuple
 
-from cachetools import LRUCache
-
 from missionlog.domain.conversation.conversation import MessagesErased
 from missionlog.store.audit import chain
 from missionlog.store.errors import Undecodable
 from missionlog.store.log import codec
+from missionlog.store.log.cache import StreamCache
 from missionlog.store.log.database import Database
 from missionlog.store.log.recorder import NO_LIMIT
 from missionlog.store.log.snapshots import Snapshots
 from missionlog.store.log.stored import StoredEvent
 from missionlog.store.log.streams import Stream
 
-CACHE_BYTES = 16 * 2**20  # as stored; the state takes about twice that
 STREAMS_A_QUERY = 500
 UNKNOWN_VERSION = 2**62  # for `at_least`, when only the database can tell
 
@@ -51,58 +49,22 @@ def fold_on(database: Database, stream: Stream, events: Sequence[StoredEvent]) -
     return fold(stream, events)
 
 
-def _weight(stream: Stream) -> int:
-    """Capped, so that a very large mission stays cached instead of being replayed for every command."""
-    return min(stream.size + 500, CACHE_BYTES // 32)
-
-
 class Repository:
     def __init__(self, database: Database, snapshots: Snapshots | None = None) -> None:
         """Without `snapshots`, every stream is replayed from its first event, as a check or a rebuild needs."""
         self.database, self._snapshots = database, snapshots
         self._first_read = snapshots.every if snapshots else NO_LIMIT
-        self._cache: LRUCache[str, Stream] = LRUCache(CACHE_BYTES, _weight)
-        self._holders: dict[str, int] = {}
-        self._held: dict[str, Stream] = {}  # beside the cache, and not counted in it
-
-    def cached(self, stream_id: str) -> Stream | None:
-        try:
-            return self._held.get(stream_id) or self._cache[stream_id]
-        except KeyError:
-            return None
+        self.cache = StreamCache()
+        self.cached = self.cache.get
 
     def keep(self, stream: Stream) -> Stream:
         known = self.cached(stream.id)
         if known and known.version >= stream.version:
             return known
-        if stream.id in self._holders:
-            self._held[stream.id] = stream
-        else:
-            self._cache[stream.id] = stream
+        self.cache.put(stream)
         if self._snapshots:
             self._snapshots.save_if_due(stream)
         return stream
-
-    def hold(self, stream_id: str) -> None:
-        """Once loaded, it stays until `release`. Streams that are all in use would otherwise evict each other."""
-        self._holders[stream_id] = self._holders.get(stream_id, 0) + 1
-        if stream_id in self._cache:
-            self._held[stream_id] = self._cache.pop(stream_id)
-
-    def release(self, stream_id: str) -> None:
-        self._holders[stream_id] -= 1
-        if not self._holders[stream_id]:
-            del self._holders[stream_id]
-            if stream := self._held.pop(stream_id, None):
-                self._cache[stream_id] = stream
-
-    def forget(self, stream_id: str) -> None:
-        self._held.pop(stream_id, None)
-        self._cache.pop(stream_id, None)
-
-    def forget_all(self) -> None:
-        self._held.clear()
-        self._cache.clear()
 
     async def get(self, stream_id: str) -> Stream:
         """The stream with every event committed so far, by any process."""

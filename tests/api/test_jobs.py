@@ -4,7 +4,7 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
-from missionlog.store.log import repository
+from missionlog.store.log import cache
 from tests.support.servers import EXTERNAL, PATIENCE_S, eventually, refusal
 
 MISSION = {"goal": "Write the report", "rubric": "The report exists", "evaluate_on": "idle", **EXTERNAL}
@@ -234,7 +234,7 @@ def test_a_long_poll_sleeps_while_only_jobs_that_it_cannot_take_are_due(server):
 
 
 def test_claims_reach_more_missions_than_the_cache_holds(start_server, monkeypatch):
-    monkeypatch.setattr(repository, "CACHE_BYTES", 32_000)
+    monkeypatch.setattr(cache, "CACHE_BYTES", 32_000)
     server = start_server()
     waiting = {batch(server, "a").id for _ in range(80)}
     while waiting:

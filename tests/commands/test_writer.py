@@ -20,7 +20,7 @@ from missionlog.commands.runtime.requests import Key, Request
 from missionlog.domain.mission.spec import MissionSpec, TaskSpec
 from missionlog.domain.shared.errors import Conflict, Invalid, Refusal
 from missionlog.store.errors import Unavailable, Uncertain
-from missionlog.store.log import codec, repository
+from missionlog.store.log import cache, codec
 from missionlog.store.log.repository import fold
 from missionlog.store.log.streams import Stream, mission_stream
 from tests.support.servers import EXTERNAL
@@ -99,7 +99,7 @@ async def test_a_commit_whose_answer_was_lost_takes_effect_once(engine, landed):
 @pytest.mark.parametrize("part", ["append", "claim", "load"])
 async def test_a_fault_that_nobody_foresaw_is_the_answer_and_no_command_hangs(engine, part, logged_errors):
     mission = await engine.missions.start(request(), StartMission(WAITING))
-    engine.repository.forget(mission_stream("default", mission.id))
+    engine.repository.cache.forget(mission_stream("default", mission.id))
 
     def broken(*_):
         raise MemoryError
@@ -217,7 +217,7 @@ def test_two_writers_on_one_database_behave_as_one(database_url, logged_errors):
 
 
 async def test_a_command_that_reads_more_than_the_cache_holds_is_answered(database_url, monkeypatch):
-    monkeypatch.setattr(repository, "CACHE_BYTES", 32_000)
+    monkeypatch.setattr(cache, "CACHE_BYTES", 32_000)
     async with Engine(Settings(database_url=database_url), roles={"api"}) as engine, asyncio.timeout(10):
         missions = [await engine.missions.start(request(), StartMission(WAITING)) for _ in range(50)]
         streams = [mission_stream("default", mission.id) for mission in missions]

@@ -8,7 +8,7 @@ import sqlalchemy as sql
 from missionlog.domain.mission.outcomes import Done, Result
 from missionlog.domain.mission.rules.due import Lane
 from missionlog.domain.mission.session import Entry
-from missionlog.store.log import repository
+from missionlog.store.log import cache, repository
 from missionlog.store.log.repository import fold
 from missionlog.store.tables.schema import EVENTS
 from tests.support.postgres import Postgres
@@ -102,7 +102,7 @@ def test_a_critical_task_and_another_workspaces_start_within_a_few_slots_of_5000
 
 
 def test_more_waiting_missions_than_the_cache_holds_all_finish(start_server, monkeypatch):
-    monkeypatch.setattr(repository, "CACHE_BYTES", 32_000)
+    monkeypatch.setattr(cache, "CACHE_BYTES", 32_000)
     worker = HeldWorker()
     server = start_server(executors={TASK: worker}, worker_slots=2, sweep_s=0)
     for number in range(120):
@@ -113,7 +113,7 @@ def test_more_waiting_missions_than_the_cache_holds_all_finish(start_server, mon
 
 
 def test_more_running_sessions_than_the_cache_holds_all_finish_and_none_is_replayed(start_server, monkeypatch):
-    monkeypatch.setattr(repository, "CACHE_BYTES", 32_000)
+    monkeypatch.setattr(cache, "CACHE_BYTES", 32_000)
     everyone, loaded = asyncio.Barrier(60), []
     monkeypatch.setattr(repository, "fold", lambda stream, events: loaded.append(stream.id) or fold(stream, events))
 

@@ -1,5 +1,6 @@
 """The views follow the log a change at a time."""
 
+import json
 import random
 from contextlib import suppress
 
@@ -28,7 +29,8 @@ def test_a_change_writes_only_the_rows_that_it_changes(start_server, database_ur
     @sql.event.listens_for(server.engine.database.engine, "before_execute")
     def count(connection, statement, rows, row, options):
         if isinstance(statement, sql.Insert):
-            written.extend([statement.table.name.removeprefix("missionlog_view_")] * (len(rows) or 1))
+            rows = json.loads(row["rows"]) if "rows" in row else rows or [row]
+            written.extend([statement.table.name.removeprefix("missionlog_view_")] * len(rows))
 
     client.approve(asked[0])
     client.stop_task(mission.id, "t1")
