@@ -51,6 +51,7 @@ class Claimed:
         self.streams = [self.stream]  # those that it writes to
         self.lease: Lease = state.leases[proof.job]
         self.last_usage: Usage | None = None  # is charged in the commit that takes the outcome
+        self.afterwards: Callable[[], Awaitable[None]] | None = None  # what follows from its outcome, once recorded
         self.is_draining = False  # its process is about to end, so it starts no further call or command
 
     def now(self) -> datetime:
@@ -99,10 +100,12 @@ class Claimed:
         return await self._submit(lambda tx: self._jobs.allow_call(tx, AllowCall(self.proof, call)))
 
     async def finish(self, outcome: Outcome) -> None:
-        await self._submit(lambda tx: self._jobs.finish(tx, FinishJob(self.proof, outcome, self.last_usage)))
+        await self._submit(partial(self._jobs.finish, command=FinishJob(self.proof, outcome, self.last_usage)))
+        if self.afterwards:
+            await self.afterwards()
 
-    async def _submit(self, command: Callable[[Tx], T]) -> T:
-        return await _patiently(lambda: self._writer.submit(command, self._holder))
+    def _submit(self, command: Callable[[Tx], T]) -> Awaitable[T]:
+        return _patiently(partial(self._writer.submit, command, self._holder))
 
 
 class Classification(Claimed):
@@ -125,12 +128,6 @@ class Job(Claimed):
         self.directory_here: Path | None = None  # for a job that may run on another volume than the directory's
         self.files: RecordedFiles | None = None  # once they have been opened
         self.spent_approvals: set[str] | None = None  # where commands need them: those whose command has been run
-        self.afterwards: Callable[[], Awaitable[None]] | None = None  # what follows from its outcome, once recorded
-
-    async def finish(self, outcome: Outcome) -> None:
-        await super().finish(outcome)
-        if self.afterwards:
-            await self.afterwards()
 
     async def latest(self) -> Mission:
         """The mission with all that any process has recorded."""
@@ -175,7 +172,7 @@ class Job(Claimed):
     async def record(self, *entries: Entry, usage: Usage | None = None, cycle: Cycle | None = None) -> None:
         """One checkpoint: all of it is durable when this returns. The usage counts even if the lease is lost."""
         self.mission = await self._submit(
-            lambda tx: self._jobs.report(tx, ReportOnJob(self.proof, usage, cycle, entries))
+            partial(self._jobs.report, command=ReportOnJob(self.proof, usage, cycle, entries))
         )
 
     async def open_files(self, data: Path, protected: Sequence[Path] = ()) -> RecordedFiles:

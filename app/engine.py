@@ -168,7 +168,7 @@ class Engine(Core):
         ]
 
     def _wakeups(self, listeners: list[Listener]) -> Wakeups:
-        return Wakeups(self.database, self.repository, self.parking, self.timers, listeners, self._scope)
+        return Wakeups(self.writer, self.parking, self.timers, listeners, self._scope)
 
     def _loops(self) -> list[Loop]:
         works, serves = bool(self.dispatcher.pools), "api" in self.roles

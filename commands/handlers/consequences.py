@@ -1,7 +1,6 @@
 """Writing a mission's events together with all that follows from them, in this and other streams."""
 
 from collections.abc import Callable, Sequence
-from decimal import Decimal
 
 from missionlog.commands.handlers import limits
 from missionlog.commands.runtime.batch import RefusalWithEvents, Tx
@@ -15,6 +14,7 @@ from missionlog.domain.mission.state.mission import Mission
 from missionlog.domain.shared.access import PLATFORM
 from missionlog.domain.shared.errors import Erased, NotFound, Refusal, Unaffordable
 from missionlog.domain.shared.event import Event
+from missionlog.domain.workspace.load import ZERO
 from missionlog.store.log.streams import account_stream, conversation_stream, subject_of
 
 Rule = Callable[[Mission], Sequence[Event]]
@@ -64,7 +64,10 @@ def _conclude(tx: Tx, stream: str, mission: Mission, written: list[Event], launc
     while events := advance(mission, tx.now) or (metered and _cover(tx, mission, written, launches)):
         mission = tx.emit(stream, events, PLATFORM)
         written += events
-    spent = sum((event.credits or Decimal(0) for event in written if isinstance(event, e.UsageCharged)), Decimal(0))
+    spent = ZERO
+    for event in written:
+        if type(event) is e.UsageCharged and event.credits:
+            spent += event.credits
     if (overspent := limits.count(tx, stream, spent)) and not (mission.pause or mission.ending):
         written.append(paused_at(overspent))
         mission = tx.emit(stream, written[-1:], PLATFORM)

@@ -67,19 +67,18 @@ class Batch:
         if tx.size > MAX_COMMAND_BYTES:
             raise Invalid(f"what one command stores is limited to {MAX_COMMAND_BYTES // 2**20} MiB")
         self.size += tx.size
-        self.changed.update(tx.changed)
+        self.changed |= tx.changed
         self.rows += tx.rows
-        self.blobs.update(tx.blobs)
+        self.blobs |= tx.blobs
 
 
 class Tx:
     """One command's view of the streams. A command may be decided several times, so it has no side effects."""
 
-    __slots__ = ("_batch", "actor", "blobs", "cause", "changed", "correlation", "now", "rows", "size", "token")
-
     def __init__(self, batch: Batch, actor: str, correlation: str, token: TokenUsed | None) -> None:
         self._batch = batch
         self.now = batch.now
+        self.default_limits = batch.default_limits  # the host's, for workspaces that have none of their own
         self.actor, self.token = actor, token
         self.correlation = correlation  # if empty, that of the first stream written to goes on
         self.cause: str | None = None
@@ -88,21 +87,19 @@ class Tx:
         self.blobs: dict[tuple[str, str], bytes | None] = {}
         self.size = 0
 
-    @property
-    def default_limits(self) -> WorkspaceLimits:
-        """The host's, for workspaces that have none of their own."""
-        return self._batch.default_limits
-
     def stream(self, stream_id: str, *, probably_new: bool = False) -> Stream:
         """With `probably_new`, one that is not in memory is taken to be empty, and the append checks the guess."""
+        if stream_id in self.changed:
+            return self.changed[stream_id]
         batch = self._batch
-        stream = self.changed.get(stream_id) or batch.changed.get(stream_id) or batch.read.get(stream_id)
-        if stream is None:
+        if stream_id in batch.changed:
+            return batch.changed[stream_id]
+        if stream_id not in batch.read:
             stream = batch.committed(stream_id) or (Stream(stream_id) if probably_new else None)
             if stream is None:
                 raise NotLoaded(stream_id)
             batch.read[stream_id] = stream
-        return stream
+        return batch.read[stream_id]
 
     def emit(self, stream_id: str, events: Sequence[Event], actor: str | None = None) -> Any:
         """Append events, each caused by the one before, and give the state after them."""
@@ -114,9 +111,9 @@ class Tx:
         evolve, now, time, actor = EVOLVE[kind_of(stream_id)], self.now, self._batch.time, actor or self.actor
         correlation = self.correlation = self.correlation or stream.correlation
         generation, generations = self._batch.generation, stream.generations
-        if generation:
+        if generation:  # the store has been restored
             self._complete_cause()
-        if generation != stream.generation:
+        if (generation or generations) and generation != stream.generation:
             generations += ((version + 1, generation),)
         for event in events:
             version += 1

@@ -59,8 +59,8 @@ class Dispatcher:
         self._lease_numbers = count(secrets.randbits(127))
         self._due_in_batch: dict[str, tuple[Stream, list[Lane]]] = {}
 
-    def note(self, stream: Stream) -> None:
-        if self._enqueue(stream, self._lanes(stream.state, self._writer.clock())):
+    def note(self, stream: Stream, due: list[Lane]) -> None:
+        if due and self._enqueue(stream, self._possible_here(stream.state, due)):
             self._writer.poke()
 
     def is_queued(self, stream_id: str) -> bool:
@@ -68,8 +68,10 @@ class Dispatcher:
 
     def _lanes(self, state: Any, now: datetime) -> list[Lane]:
         """The jobs that are due and that this process can do."""
-        if not (due := jobs.lanes_due(state, now)):
-            return due
+        due = jobs.lanes_due(state, now)
+        return self._possible_here(state, due) if due else due
+
+    def _possible_here(self, state: Any, due: list[Lane]) -> list[Lane]:
         lanes = [lane for lane in due if lane in self._pool_of]
         if lanes and isinstance(state, Mission) and state.directory and not self._config.volume.holds(state.directory):
             return [lane for lane in lanes if not touches_files(lane)]
@@ -92,8 +94,8 @@ class Dispatcher:
             self._scope.update(filter(has_jobs, batch.read))
         self._due_in_batch.clear()
         for stream in batch.changed.values():
-            if has_jobs(stream.id):
-                self._enqueue(stream, self._lanes_in_batch(stream, batch.now))
+            if has_jobs(stream.id) and (lanes := self._lanes_in_batch(stream, batch.now)):
+                self._enqueue(stream, lanes)
         claims = [claim for pool in self.pools if self.is_open and pool.queue for claim in self._fill(pool, batch)]
         return lambda: self._start(claims, batch)
 
@@ -167,7 +169,8 @@ class Dispatcher:
             directory = self._config.volume.own_directory(state.id)
         proof = jobs.claim(tx, stream_id, lane, f"{next(self._lease_numbers):032x}", self._config.lease_s, directory)
         stream = tx.stream(stream_id)
-        self._enqueue(stream, self._lanes_in_batch(stream, tx.now))
+        if lanes := self._lanes_in_batch(stream, tx.now):
+            self._enqueue(stream, lanes)
         return pool, pool.executors[lane], proof
 
     def _start(self, claims: list[Claim], batch: Batch) -> None:

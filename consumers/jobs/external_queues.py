@@ -3,7 +3,6 @@
 import asyncio
 from collections.abc import Awaitable, Callable, Iterator
 from contextlib import contextmanager, suppress
-from datetime import datetime
 from hashlib import sha256
 from typing import Any, NamedTuple
 
@@ -42,7 +41,7 @@ class ExternalQueues:
         self._polls: dict[Interest, set[asyncio.Event]] = {}
         self.is_open = True
 
-    def note(self, stream: Stream) -> None:
+    def note(self, stream: Stream, due: list[Lane]) -> None:
         mission = stream.state
         if not isinstance(mission, Mission):
             return
@@ -54,7 +53,7 @@ class ExternalQueues:
                     if not queue:  # or a queue for each mission would add up
                         del self._queues[name]
             return
-        for kind in self._enqueue(stream.id, mission, self._writer.clock()):
+        for kind in self._enqueue(stream.id, mission, due) if due else ():
             for mission_id, queue_name in (
                 (None, mission.spec.queue),
                 (mission.id, None),
@@ -63,8 +62,8 @@ class ExternalQueues:
                 for offered in self._polls.get((mission.workspace, kind, mission_id, queue_name), ()):
                     offered.set()
 
-    def _enqueue(self, stream_id: str, mission: Mission, now: datetime) -> list[JobKind]:
-        kinds = [lane.kind for lane in jobs_due(mission, now) if lane.by == "external"]
+    def _enqueue(self, stream_id: str, mission: Mission, due: list[Lane]) -> list[JobKind]:
+        kinds = [lane.kind for lane in due if lane.by == "external"]
         for kind in kinds:
             queue = self._queues.setdefault((mission.workspace, mission.spec.queue, kind), FairQueue())
             queue.add(stream_id, mission.workspace, mission.spec.priority)
@@ -130,7 +129,8 @@ class ExternalQueues:
                     job = next_job(read_mission(tx, stream_id), lane)
                     jobs.claim(tx, stream_id, lane, jobs.hash_lease(_secret(seed, stream_id, job)), claim.lease_s)
                     claimed.append([stream_id, job, tx.stream(stream_id).version])
-                    self._enqueue(stream_id, read_mission(tx, stream_id), tx.now)
+                    mission = read_mission(tx, stream_id)
+                    self._enqueue(stream_id, mission, jobs_due(mission, tx.now))
         except NotLoaded as missing:
             if not claimed:
                 raise

@@ -2,6 +2,7 @@
 
 from collections import OrderedDict
 from collections.abc import Container, Mapping
+from itertools import compress
 
 from missionlog.domain.mission.spec import Priority
 
@@ -18,7 +19,7 @@ class _Tenant:
         self.size = 0
 
     def pop(self) -> str:
-        waiting = [rank for rank, level in enumerate(self.levels) if level]
+        waiting = list(compress(_RANKS.values(), self.levels))
         chosen = waiting[0]
         for rank in waiting[1:]:
             if self.passed_over[rank] >= PASSED_OVER_AT_MOST and chosen == waiting[0]:

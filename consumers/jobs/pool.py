@@ -55,7 +55,8 @@ class Pool:
         self.held[workspace] -= 1
         if not self.held[workspace]:
             del self.held[workspace]
-        self.ask([])
+        if self.asked:
+            self.ask([])
 
     def ask(self, jobs: list[Running]) -> None:
         """These, and no others, hand themselves back before their next model call or command."""

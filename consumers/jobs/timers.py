@@ -29,8 +29,7 @@ class Timers:
         self.spared: Callable[[], set[str]] = set  # leases that this process is about to give back
         self.expired_leases = 0
 
-    def note(self, stream: Stream) -> None:
-        now = self._writer.clock()
+    def note(self, stream: Stream, now: datetime) -> None:
         at = jobs.next_alarm(stream.state, now, self._renewals.get(stream.id, {}))
         if at is None:
             self._alarms.pop(stream.id, None)
@@ -41,7 +40,7 @@ class Timers:
 
     def arm(self, stream_id: str, at: datetime) -> None:
         """An alarm only ever moves earlier. One that rings too early finds nothing to do, and is set again."""
-        if at < self._alarms.get(stream_id, at + timedelta.resolution):
+        if stream_id not in self._alarms or at < self._alarms[stream_id]:
             self._alarms[stream_id] = at
             heapq.heappush(self._heap, (at, stream_id))
 

@@ -6,32 +6,34 @@ So duplicates and restarts are harmless, whether the wake-ups come from the log 
 import asyncio
 from collections.abc import Callable, Mapping, Sequence
 
+from missionlog.commands.handlers import jobs
+from missionlog.commands.runtime.writer import Writer
 from missionlog.consumers.jobs.parking import Parking
 from missionlog.consumers.jobs.timers import Timers
+from missionlog.domain.mission.rules.due import Lane
 from missionlog.projections.maintenance.projector import Projector
 from missionlog.projections.views import due_jobs
-from missionlog.store.log.database import Database
 from missionlog.store.log.follower import Follower
-from missionlog.store.log.repository import STREAMS_A_QUERY, Repository
+from missionlog.store.log.repository import STREAMS_A_QUERY
 from missionlog.store.log.streams import Stream, has_jobs
 
-Listener = Callable[[Stream], None]
+Listener = Callable[[Stream, list[Lane]], None]  # it is shown a stream, and the jobs that are due in it
 FOLLOW_PAUSE_S = 0.01  # so that a busy neighbour's commits are read in batches
 
 
 class Wakeups:
     def __init__(
         self,
-        database: Database,
-        repository: Repository,
+        writer: Writer,
         parking: Parking,
         timers: Timers,
         listeners: Sequence[Listener],
         scope: set[str] | None = None,
     ) -> None:
         """With a `scope`, only those streams are woken."""
-        self._database, self._repository, self._parking, self._timers = database, repository, parking, timers
-        self._listeners, self._scope = [timers.note, *listeners], scope
+        self._writer, self._database, self._repository = writer, writer.database, writer.repository
+        self._parking, self._timers = parking, timers
+        self._listeners, self._scope = listeners, scope
         self._position: int | None = None
         self._reading = asyncio.Lock()
 
@@ -42,8 +44,11 @@ class Wakeups:
     def note(self, stream: Stream) -> None:
         if stream.state is not None and self._wants(stream.id):
             try:
+                now = self._writer.clock()
+                self._timers.note(stream, now)
+                due = jobs.lanes_due(stream.state, now)
                 for listener in self._listeners:
-                    listener(stream)
+                    listener(stream, due)
             except Exception as error:
                 self._parking.report(stream.id, error)
 

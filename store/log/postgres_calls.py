@@ -1,8 +1,8 @@
 """A prepared statement that runs on the event loop. Handing it to a thread and back would take as long as it does."""
 
 import asyncio
-import struct
-from collections.abc import Callable, Collection, Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
+from struct import Struct
 from typing import Any
 
 import psycopg
@@ -11,7 +11,8 @@ from psycopg.errors import error_from_result
 from psycopg.postgres import types
 
 _NAME = b"missionlog_call"
-_NULL = (-1).to_bytes(4, signed=True)
+_HEAD, _LENGTH, _BIGINT = Struct("!iiIii"), Struct("!i"), Struct("!q")
+_NULL = _LENGTH.pack(-1)
 
 
 class PreparedCall:
@@ -55,20 +56,18 @@ def _raise_if_failed(result: pq.abc.PGresult) -> None:
 
 
 def texts(items: Iterable[str]) -> bytes:
-    return _array("text", [each.encode() for each in items])
+    return _array("text", list(map(str.encode, items)))
 
 
 def bigints(items: Iterable[int]) -> bytes:
-    return _array("int8", [each.to_bytes(8, signed=True) for each in items])
+    return _array("int8", list(map(_BIGINT.pack, items)))
 
 
-def byte_strings(items: Collection[bytes | None]) -> bytes:
+def byte_strings(items: Sequence[bytes | None]) -> bytes:
     return _array("bytea", items)
 
 
-def _array(kind: str, items: Collection[bytes | None]) -> bytes:
-    """It has one dimension, may hold nulls, and is numbered from 1."""
-    parts = [struct.pack("!iiIii", 1, 1, types[kind].oid, len(items), 1)]
-    for each in items:
-        parts += (_NULL,) if each is None else (len(each).to_bytes(4), each)
-    return b"".join(parts)
+def _array(kind: str, items: Sequence[bytes | None]) -> bytes:
+    """It has one dimension, may hold nulls, and is numbered from 1. Each item follows its length."""
+    parts = [_NULL if each is None else _LENGTH.pack(len(each)) + each for each in items]
+    return b"".join([_HEAD.pack(1, 1, types[kind].oid, len(items), 1), *parts])

@@ -21,6 +21,8 @@ def pages_in(value: object) -> list[str]:
 
 def unverified(mission: Mission, result: Result, fetched: Collection[str]) -> tuple[str, ...]:
     """`fetched` are the pages that the task itself fetched. One that an earlier task fetched and cited counts too."""
+    if not result.citations:
+        return ()
     doubtful = [page for page in pages_in(result.citations) if page not in fetched]
     for task in mission.graph if doubtful and mission.planning.has_model_task else ():
         if task.result and task.result.citations:

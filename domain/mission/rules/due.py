@@ -33,7 +33,7 @@ Renewals = Mapping[str, datetime]  # lease hash -> the expiry that its last hear
 
 
 def jobs_due(mission: Mission, now: datetime) -> list[Lane]:
-    if not (owed := jobs_owed(mission)) or mission.pause or mission.budget_is_spent:
+    if not (owed := jobs_owed(mission)) or mission.lifecycle.pause or mission.budget_is_spent:
         return []
     return [lane for lane, start in owed if start is None or start <= now]
 
@@ -49,7 +49,7 @@ def jobs_owed(mission: Mission) -> list[tuple[Lane, datetime | None]]:
     if spec.research and not mission.findings.baseline:
         is_owed = not mission.lifecycle.proposed and not _is_taken(mission, BASELINE)
         return [(BASELINE, retry_at.get("baseline"))] if is_owed else []
-    baseline_ends = _baseline_awaited_until(mission)
+    baseline_ends = None if mission.judging.endings or graph.running else _baseline_awaited_until(mission)
     if baseline_ends and not _is_taken(mission, BASELINE):
         owed.append((BASELINE, retry_at.get("baseline")))
     if mission.planning.owed and spec.planner != "repeat" and not mission.lease_of_kind("plan"):
@@ -76,11 +76,12 @@ def _later(one: datetime | None, other: datetime | None) -> datetime | None:
 
 
 def _baseline_awaited_until(mission: Mission) -> datetime | None:
-    """While the `run` checks' baseline is owed: work starts from its output, but does not wait long for it.
+    """Before the first task, while the `run` checks' baseline is owed: work starts from its output.
 
-    The same job runs `setup`, and nothing may be spent before that is known to work.
+    It does not wait long for that, unless there is a `setup`: the same job runs it, and nothing may be spent before
+    that is known to work.
     """
-    if mission.judging.endings or mission.graph.running or mission.judging.baseline_tried or mission.lifecycle.fork:
+    if mission.judging.baseline_tried or mission.lifecycle.fork:
         return None
     if mission.spec.research or mission.lifecycle.awaits_launch:
         return None
@@ -104,9 +105,11 @@ def _is_taken(mission: Mission, lane: Lane) -> bool:
 
 def evaluation_owed(mission: Mission) -> bool:
     judging = mission.judging
+    if not (mission.is_idle or _interim_is_of_use(mission)):
+        return False
     if mission.spec.kind == "batch" or judging.held or judging.proposal or mission.lifecycle.awaits_launch:
         return False
-    return (mission.is_idle or _interim_is_of_use(mission)) and not mission.lease_of_kind("evaluation")
+    return not mission.lease_of_kind("evaluation")
 
 
 def _interim_is_of_use(mission: Mission) -> bool:

@@ -120,11 +120,11 @@ class Graph(Struct, frozen=True, gc=False):
     completed: int = 0
 
     def __iter__(self) -> Iterator[Task]:
-        return (self.tasks[number] for number in range(1, len(self.tasks) + 1))
+        return map(self.tasks.__getitem__, range(1, len(self.tasks) + 1))
 
     def current(self) -> list[Task]:
         """The newest task for each key, in the order of planning."""
-        return [task for task in self if self.newest[task.spec.key] == task.number]
+        return [self.tasks[number] for number in sorted(self.newest.values())]
 
     def last_to_report(self, metric: str) -> list[Task]:
         """Of the tasks that are newest for their key, those of the latest iteration in which one reported it."""
