@@ -5,6 +5,7 @@ import os
 import shutil
 from collections.abc import Sequence
 from contextlib import suppress
+from functools import partial
 from pathlib import Path
 
 from cachetools import LRUCache
@@ -38,14 +39,14 @@ _told: LRUCache[tuple[str, tuple[str, ...]], list[str]] = LRUCache(4_096)  # by 
 async def of(job: Job, data: Path, *, is_confined: bool) -> list[str]:
     if job.mission.start.confined:
         return list(_OF_A_TENANT)
-    read_only: list[Unrecorded] = []
+    hosts = job.mission.allowed_hosts
+    described = partial(describe, job.mission.spec, is_confined=is_confined, hosts=hosts)
+    lines: list[str] = []
     if job.mission.directory:
         with suppress(FilesError, GitError):  # the job's first use of the files says what is wrong
             files = await open_files(job, data)
-            read_only = await files.run(files.on_disk.read_only)
-    hosts = job.mission.allowed_hosts
-    lines = await asyncio.to_thread(describe, job.mission.spec, read_only, is_confined=is_confined, hosts=hosts)
-    _told[job.stream, hosts] = lines
+            lines = await files.run(lambda: described(files.on_disk.read_only()))
+    _told[job.stream, hosts] = lines = lines or await asyncio.to_thread(described, [])
     return lines
 
 

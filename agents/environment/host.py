@@ -46,6 +46,7 @@ class Host:
     def __init__(self, config: HostConfig) -> None:
         self.config = config
         self._recorders = Recorders(config.home)
+        self._has_tried_sandbox = False
         self.recover()
 
     def recover(self) -> None:
@@ -55,7 +56,7 @@ class Host:
     @asynccontextmanager
     async def environment(self, job: Job) -> AsyncIterator[Environment]:
         """A task's. Any other job gets a throwaway or, where tasks work in place, the directory itself."""
-        mission, is_confined = job.mission, await _is_confined(job)
+        mission, is_confined = job.mission, await self._is_confined(job)
         needs_copy = is_confined or mission.spec.research is not None
         workplace: Workplace
         if not job.lease.task:
@@ -90,7 +91,7 @@ class Host:
         Where commands need approval, those in `approved` may be run any number of times: the caller has obtained it.
         """
         self._find_directory(job)
-        is_confined = await _is_confined(job)
+        is_confined = await self._is_confined(job)
         workplace = self._throwaway(job, put_back, commit, is_confined)
         async with self.environment_on(workplace, job, is_confined, read, approved) as environment:
             yield environment
@@ -106,7 +107,7 @@ class Host:
     async def set_up(self, job: Job) -> None:
         """Runs the mission's `setup`, if it has one that has not run on these files. Raises `SetupFailed`."""
         if setup := self._setup(job):
-            if why := await asyncio.to_thread(sandbox.unavailable):
+            if why := await self._why_no_sandbox():
                 raise SetupFailed(f"the setup command runs only in a sandbox, and {why}")
             await setup.make(await setup.wanted())
 
@@ -124,7 +125,19 @@ class Host:
 
     async def needs_approval(self, job: Job) -> bool:
         """As the job's environments will say, for asking before one is opened."""
-        return _wants_sandbox(job) and not await _is_confined(job)
+        return _wants_sandbox(job) and not await self._is_confined(job)
+
+    async def _is_confined(self, job: Job) -> bool:
+        """It holds for the whole job, as no model task starts while a command runs unconfined."""
+        if job.mission.start.confined:  # where no sandbox can start, its commands are refused
+            return True
+        return _wants_sandbox(job) and not await self._why_no_sandbox()
+
+    async def _why_no_sandbox(self) -> str | None:
+        if not self._has_tried_sandbox:  # only the first try blocks
+            await asyncio.to_thread(sandbox.unavailable)
+            self._has_tried_sandbox = True
+        return sandbox.unavailable()
 
     def plain_variables(self, job: Job) -> dict[str, str]:
         """Those that each of the job's commands is given."""
@@ -142,7 +155,7 @@ class Host:
             self._find_directory(job)
         except FilesError:  # they would be those of another machine
             return []
-        return await facts.of(job, self.config.home, is_confined=await _is_confined(job))
+        return await facts.of(job, self.config.home, is_confined=await self._is_confined(job))
 
     async def facts_for_message(self, job: Classification) -> list[str]:
         return await asyncio.to_thread(lambda: facts.of_a_message(job, is_confined=not sandbox.unavailable()))
@@ -209,10 +222,3 @@ def _wants_sandbox(job: Job) -> bool:
     role = _GUEST_ROLES.get(job.lease.kind)
     has_guest = role is not None and mission.profile.guest_for(role) is not None
     return (mission.expects_model_work or has_guest) and mission.spec.sandbox is not False
-
-
-async def _is_confined(job: Job) -> bool:
-    """It holds for the whole job, as no model task starts while a command runs unconfined."""
-    if job.mission.start.confined:  # where no sandbox can start, its commands are refused
-        return True
-    return _wants_sandbox(job) and not await asyncio.to_thread(sandbox.unavailable)

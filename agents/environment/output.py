@@ -62,6 +62,8 @@ class Mask:
         return Mask(variables, {**self._names, **names_by_value})
 
     def text(self, text: str) -> str:
+        if not self._names:
+            return text
         pieces, done = [], 0
         for start, end, value in self._stretches(text):
             pieces += [text[done:start], f"[masked ${self._names[value]}]"]

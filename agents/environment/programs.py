@@ -5,6 +5,7 @@ import os
 import shutil
 import subprocess
 import sys
+from contextlib import suppress
 from functools import cache
 from pathlib import Path
 
@@ -26,6 +27,9 @@ def script(name: str, *arguments: str) -> list[str]:
 
 def remove_tree(path: Path) -> None:
     """One that a command could write to. Python's own ways break on a deep tree, or follow a link to change a mode."""
+    with suppress(OSError):  # an empty one is not worth two programs
+        path.rmdir()
+        return
     script = 'rm -rf "$0" || { chmod -R u+rwx "$0"; rm -rf "$0"; }'
     subprocess.run(["/bin/sh", "-c", script, path.absolute()], env={"PATH": SYSTEM_PATH}, stderr=subprocess.DEVNULL)
 

@@ -9,6 +9,8 @@ from concurrent.futures import Future, ThreadPoolExecutor
 from functools import partial
 from typing import Any, ParamSpec, TypeVar
 
+from missionlog.agents.files import local_disks
+
 P = ParamSpec("P")
 T = TypeVar("T")
 Work = tuple[Callable[[], Any], Future[Any]]
@@ -34,6 +36,12 @@ class FilePool:
             return await asyncio.wrap_future(answer)
         finally:
             answer.cancel()  # for when no thread could be started
+
+    async def run_quick(self, owner: str, work: Callable[P, T], /, *args: P.args, **kwargs: P.kwargs) -> T:
+        """For a few system calls, which take less time than a thread's waking does, unless a disk may hang."""
+        if local_disks.are_all_local():
+            return work(*args, **kwargs)
+        return await self.run(owner, work, *args, **kwargs)
 
     def _work(self) -> None:
         while taken := self._take():

@@ -67,7 +67,7 @@ class RecordedFiles:
     ) -> "RecordedFiles":
         """A directory that is in the log is made, or brought up to date."""
         stream = mission_stream(mission.workspace, mission.id)
-        on_disk = await pool.run(stream, MissionFiles, data, mission.workspace, mission.id, directory, protected)
+        on_disk = await pool.run_quick(stream, MissionFiles, data, mission.workspace, mission.id, directory, protected)
         files = cls(writer, pool, mission, on_disk, directory)
         await files.restore_directory()
         return files
@@ -75,6 +75,9 @@ class RecordedFiles:
     async def run(self, work: Callable[P, T], /, *args: P.args, **kwargs: P.kwargs) -> T:
         """For what blocks, as every method of `on_disk` does."""
         return await self._pool.run(self._stream, work, *args, **kwargs)
+
+    async def run_quick(self, work: Callable[P, T], /, *args: P.args, **kwargs: P.kwargs) -> T:
+        return await self._pool.run_quick(self._stream, work, *args, **kwargs)
 
     async def fetched(self, history: FileHistory) -> list[FileChange]:
         """The changes, once their contents are on this host."""
@@ -86,7 +89,7 @@ class RecordedFiles:
         if not self._is_in_log:
             return None
         mission: Mission = (await self._writer.repository.get(self._stream)).state
-        wanted, have = mission.files.directory_changed_at, await self.run(self.on_disk.restored_version)
+        wanted, have = mission.files.directory_changed_at, await self.run_quick(self.on_disk.restored_version)
         if (have is None or have < wanted) and not mission.lifecycle.purged:
             changes = await self.fetched((await self.history(mission, after=have or 0)).of_directory())
             if have and not all(mission.files.merges.values()):

@@ -61,8 +61,12 @@ class CallQueue:
 
     async def wait_for_turn(self, place: Place, job: WaitingJob, leaves_at: float) -> float | None:
         """Gives None when the call may start. If that will not be by `leaves_at`, gives the time to come back."""
+        now = job.now().timestamp()
+        self._pace.forget_if_idle(now)
+        if not self._waiters and self._earliest_start(place) <= now:
+            self._start(place, now)
+            return None
         waiter = Waiter(place, job, leaves_at, asyncio.get_running_loop().create_future())
-        self._pace.forget_if_idle(job.now().timestamp())
         self._waiters.append(waiter)
         self._serve()
         return await waiter.answer
@@ -109,7 +113,9 @@ class CallQueue:
             return
         now = self._waiters[0].job.now().timestamp()
         while (first := self._first(now)) and self._earliest_start(first.place) <= now:
-            self._start(first, now)
+            self._waiters.remove(first)
+            self._start(first.place, now)
+            first.answer.set_result(None)
         for waiter in [waiter for waiter in self._waiters if self._must_leave(waiter, first, now)]:
             self._send_away(waiter, waiter is first, now)
         times = [time for each in self._waiters for time in (self._earliest_start(each.place), each.leaves_at)]
@@ -136,17 +142,15 @@ class CallQueue:
         kept_until = -math.inf if place is self._kept_for else self._kept_until
         return max(self._pace.opens_at, place.not_before, kept_until)
 
-    def _start(self, waiter: Waiter, now: float) -> None:
-        self._waiters.remove(waiter)
+    def _start(self, place: Place, now: float) -> None:
         self._kept_for, self._kept_until = None, -math.inf
         self._pace.call_started(now)
-        waiter.place.started_at = now
+        place.started_at = now
         for other in self._waiters:
-            if other.place.workspace == waiter.place.workspace:
+            if other.place.workspace == place.workspace:
                 other.place.workspace_served_at = now
-            if other.place.mission == waiter.place.mission:
+            if other.place.mission == place.mission:
                 other.place.mission_served_at = now
-        waiter.answer.set_result(None)
 
     def _down_for(self, now: float) -> float:
         return 0 if self._pace.down_since is None else now - self._pace.down_since

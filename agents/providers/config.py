@@ -1,6 +1,7 @@
 """The settings of model calls, and what a provider says of a model."""
 
 from dataclasses import dataclass, field, replace
+from functools import cached_property
 from typing import Any
 
 from missionlog.agents.providers.storable import storable
@@ -47,7 +48,7 @@ class ModelConfig:
     effort: str | None = None
     facts: ModelFacts = ModelFacts()
 
-    @property
+    @cached_property
     def key(self) -> str:
         """One that was read from a file often ends in a newline, which no header can hold."""
         return (self.api_key or "").strip()
@@ -62,7 +63,7 @@ class ModelConfig:
         """The value as the log and the provider will take it, without the key."""
         return storable(value, self.key if len(self.key) >= SHORTEST_SECRET else None)
 
-    @property
+    @cached_property
     def reply_tokens(self) -> int:
         return min(filter(None, (self.max_tokens, self.facts.max_tokens)), default=FALLBACK_MAX_TOKENS)
 
@@ -70,7 +71,7 @@ class ModelConfig:
     def window_tokens(self) -> int:
         return min(filter(None, (self.context_tokens, self.facts.context_tokens)), default=FALLBACK_CONTEXT_TOKENS)
 
-    @property
+    @cached_property
     def prompt_tokens(self) -> int:
         """How large a prompt may grow. It leaves room for the reply, and for sizes being estimates."""
         window = self.window_tokens

@@ -17,7 +17,7 @@ def definitions(names: Iterable[str], uses: int) -> list[Block]:
 
 
 def uses_in(tools: Sequence[Block], name: str | None = None) -> int:
-    return sum(tool.get("max_uses", 0) for tool in tools if name in (None, tool["name"]))
+    return sum([tool["max_uses"] for tool in tools if "max_uses" in tool and name in (None, tool["name"])])
 
 
 def most_input_with(tools: Sequence[Block], prompt_tokens: int) -> int:

@@ -1,7 +1,5 @@
 """What a recorded reply holds, and how it stopped."""
 
-from itertools import dropwhile
-
 from missionlog.agents.providers import web
 from missionlog.agents.providers.provider import THINKING, Block
 
@@ -13,7 +11,10 @@ _ENDED = ("end_turn", "stop_sequence")
 def kept(reply: Block) -> list[Block]:
     """What goes back to the model. The API takes no message that ends in thinking."""
     content = [] if reply["stop_reason"] in _DISCARDED else reply["content"]
-    return list(dropwhile(lambda block: block["type"] in THINKING, reversed(content)))[::-1]
+    end = len(content)
+    while end and content[end - 1]["type"] in THINKING:
+        end -= 1
+    return list(content[:end])
 
 
 def calls_in(reply: Block) -> list[Block]:

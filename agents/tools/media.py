@@ -1,9 +1,9 @@
 """Images and PDFs, which a tool's result shows to the model beside its text."""
 
 import json
+import os
 import subprocess
 from collections.abc import Sequence
-from pathlib import PurePath
 
 from missionlog.agents.environment import programs
 from missionlog.agents.providers.config import ModelConfig
@@ -19,7 +19,7 @@ MAX_ATTACHED = 8  # to one result of an MCP tool
 
 
 def is_media(path: str) -> bool:
-    return PurePath(path).suffix.lower() in SUFFIXES
+    return os.path.splitext(path)[1].lower() in SUFFIXES
 
 
 def show(

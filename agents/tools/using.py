@@ -1,7 +1,6 @@
 """Running the tools that work on files, for whichever role has them."""
 
 from collections.abc import Awaitable, Callable
-from functools import partial
 
 from missionlog.agents.environment.base import Environment
 from missionlog.agents.providers.config import ModelConfig
@@ -18,14 +17,16 @@ def use_files(files: Files, tool: t.Tool, config: ModelConfig) -> tuple[str, Blo
     if isinstance(tool, t.ReadFile) and media.is_media(tool.path):
         return media.show(tool.path, files.content(tool.path), config, tool.offset, tool.limit)
     room = config.page_chars - _MARKS_CHARS
-    methods: dict[type[t.Tool], Callable[..., str]] = {
-        t.ReadFile: partial(files.read, max_chars=room),
-        t.WriteFile: files.write,
-        t.EditFile: files.edit,
-        t.ListFiles: partial(files.list, max_chars=room),
-        t.SearchFiles: partial(files.search, max_chars=room),
-    }
-    return methods[type(tool)](**tool.model_dump()), {}
+    match tool:
+        case t.ReadFile():
+            return files.read(tool.path, tool.offset, tool.limit, room), {}
+        case t.WriteFile():
+            return files.write(**vars(tool)), {}
+        case t.EditFile():
+            return files.edit(**vars(tool)), {}
+        case t.ListFiles():
+            return files.list(**vars(tool), max_chars=room), {}
+    return files.search(**vars(tool), max_chars=room), {}
 
 
 async def use_shell(

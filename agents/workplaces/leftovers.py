@@ -58,7 +58,9 @@ class Leftovers:
                     log.warning("the copies of mission %s could not be removed: %s", name, error)
 
     async def _clear_after(self, mission: Mission, directory: Path) -> None:
-        on_disk = await for_jobs.run(mission.id, MissionFiles, self._data, mission.workspace, mission.id, directory)
+        on_disk = await for_jobs.run_quick(
+            mission.id, MissionFiles, self._data, mission.workspace, mission.id, directory
+        )
         files = RecordedFiles(self._writer, for_jobs, mission, on_disk, directory)
         recorder = DirectoryRecorder(self._data)
         recorder.use(files)

@@ -47,7 +47,7 @@ class PrivateWorkplace(Workplace):
         await self._read_history()
         if job.mission.spec.research:
             self.commit = await self.files.run(ExperimentRefs(self._data, job.mission).start_of, job)
-        has_copy = await self.files.run(self.files.on_disk.has_copy, self._owner)
+        has_copy = await self.files.run_quick(self.files.on_disk.has_copy, self._owner)
         if self.commit or self.recorded or has_copy:
             await self.before_writing()
 

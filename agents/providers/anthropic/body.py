@@ -1,5 +1,6 @@
 """The body of a request to the Messages API."""
 
+from functools import lru_cache
 from typing import Any
 
 import anthropic
@@ -44,7 +45,13 @@ def body_of(config: ModelConfig, request: ModelRequest, max_tokens: int) -> list
         fields["output_config"] = output
     if betas_of(config, request):
         fields["context_management"] = {"edits": [_clearing(config)]}
-    return [b'{"messages":[', *request.encoded, orjson.dumps(recent)[1:] + b"," + orjson.dumps(fields)[1:]]
+    return [b'{"messages":[', *request.encoded, orjson.dumps(recent)[1:], _shared(b"," + orjson.dumps(fields)[1:])]
+
+
+@lru_cache(maxsize=32)
+def _shared(settings: bytes) -> bytes:
+    """Most calls that are under way have the same instructions and tools, and need only one copy of them."""
+    return settings
 
 
 def _with_breakpoints(messages: list[Block], mark: Block) -> list[Block]:

@@ -4,6 +4,7 @@ import asyncio
 import weakref
 from collections.abc import AsyncIterator, Iterator, Sequence
 from contextlib import aclosing, asynccontextmanager, contextmanager
+from functools import lru_cache
 from typing import Any
 
 import anthropic
@@ -30,6 +31,7 @@ from missionlog.domain.mission.outcomes import ProviderRefused
 MESSAGES = "/v1/messages"
 CONNECT_TIMEOUT_S = 10
 REFRESH_TIMEOUT_S = 60
+ONE_WRITE_BYTES = 2**18  # up to this size, joining the pieces of a body costs less than writing each
 MISSHAPEN = (ValueError, LookupError, TypeError, AttributeError, RecursionError)  # the SDK checks no event's shape
 _closers: set[asyncio.Task[None]] = set()
 
@@ -86,8 +88,14 @@ class AnthropicProvider:
             sent = {"content": b"".join(body)}
         else:
             sent, headers["content-length"] = {"content": _Pieces(body)}, str(sum(map(len, body)))
-        timeout = httpx2.Timeout(silence_s, connect=CONNECT_TIMEOUT_S)
-        options: anthropic.RequestOptions = {"timeout": timeout, "headers": headers}
+        # The SDK would work out a default for each of the last three. The API has no use for the key.
+        options: anthropic.RequestOptions = {
+            "timeout": _timeout(silence_s),
+            "headers": headers,
+            "params": {},
+            "max_retries": 0,
+            "idempotency_key": "",
+        }
         answer: Any = httpx2.Response if stream else object
         with self._signing_in():
             return await client.post(self._address, **sent, options=options, cast_to=answer, stream=stream)
@@ -124,11 +132,12 @@ class AnthropicProvider:
     async def _read(self, events: Events, streamed: StreamedReply, progress: CallProgress) -> ModelReply:
         has_begun = False
         try:
-            async for event in events:
-                streamed.take(event)
-                if event["type"] == "message_start":
-                    has_begun = True
-                    progress.reply_began()
+            async for arrived in events:
+                for event in arrived:
+                    streamed.take(event)
+                    if event["type"] == "message_start":
+                        has_begun = True
+                        progress.reply_began()
             if streamed.stop_reason:
                 return streamed.reply(self._config.storable)
             fault = "the stream ended before the reply did"
@@ -209,14 +218,22 @@ class AnthropicProvider:
 
 
 class _Pieces:
-    """A body that is never copied whole, and that can be sent more than once, as after a redirect."""
+    """A body of which no copy is kept, and that can be sent more than once, as after a redirect."""
 
     def __init__(self, pieces: Sequence[bytes]) -> None:
         self._pieces = pieces
 
     async def __aiter__(self) -> AsyncIterator[bytes]:
-        for piece in self._pieces:
-            yield piece
+        if sum(map(len, self._pieces)) <= ONE_WRITE_BYTES:
+            yield b"".join(self._pieces)
+        else:
+            for piece in self._pieces:
+                yield piece
+
+
+@lru_cache(maxsize=16)
+def _timeout(silence_s: float) -> httpx2.Timeout:
+    return httpx2.Timeout(silence_s, connect=CONNECT_TIMEOUT_S)
 
 
 async def _close_with_the_loop(client: anthropic.AsyncAnthropic) -> None:

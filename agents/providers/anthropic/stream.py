@@ -20,7 +20,7 @@ _COUNTS = {
     "cache_read_input_tokens": "cache_read_tokens",
     "cache_creation_input_tokens": "cache_write_tokens",
 }
-_PIECES = ("text", "thinking", "signature", "partial_json")
+_PIECES = {"text", "thinking", "signature", "partial_json"}
 
 
 class StreamedReply:
@@ -34,24 +34,24 @@ class StreamedReply:
 
     def take(self, event: Block) -> None:
         match event["type"]:
+            case "content_block_delta":
+                self._take_piece(event["index"], event["delta"])
             case "message_start":
                 self._count(event["message"].get("usage") or {})
             case "content_block_start":
                 block = event["content_block"]
                 self._blocks[event["index"]] = {name: value for name, value in block.items() if value is not None}
-            case "content_block_delta":
-                self._take_piece(event["index"], event["delta"])
             case "message_delta":
                 self._count(event.get("usage") or {})
                 if reason := event["delta"].get("stop_reason"):
                     self.stop_reason, self._stop_details = str(reason), event["delta"].get("stop_details") or {}
 
     def _take_piece(self, index: int, delta: Block) -> None:
-        if "citation" in delta:
-            self._blocks[index].setdefault("citations", []).append(delta["citation"])
-        for name in _PIECES:
-            if piece := delta.get(name):
+        for name, piece in delta.items():
+            if name in _PIECES and piece:
                 self._pieces[index, name].append(str(piece))
+            elif name == "citation":
+                self._blocks[index].setdefault("citations", []).append(piece)
 
     def _count(self, usage: Block) -> None:
         """Each figure is a running total, and may be absent."""
