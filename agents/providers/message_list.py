@@ -5,7 +5,7 @@ import orjson
 from missionlog.agents.providers.provider import Block
 
 KEPT_OPEN = 4  # the last message can still grow, and a provider marks the last two of the user's for its cache
-PIECE_BYTES = 2**17  # each turn copies the last piece, and sends each with a write of its own
+PIECE_BYTES = 2**18  # a piece of this size grows no further
 
 
 class MessageList:
@@ -19,5 +19,11 @@ class MessageList:
             blocks = self.recent.pop()["content"] + blocks
         self.recent.append({"role": role, "content": blocks})
         if len(self.recent) > KEPT_OPEN:
-            begun = self.encoded.pop() if self.encoded and len(self.encoded[-1]) < PIECE_BYTES else b""
-            self.encoded.append(b"".join((begun, orjson.dumps(self.recent.pop(0)), b",")))
+            self._encode(self.recent.pop(0))
+
+    def _encode(self, message: Block) -> None:
+        """Only pieces of about one size are joined. So there are few to send, and little is copied in a turn."""
+        piece = orjson.dumps(message) + b","
+        while self.encoded and len(self.encoded[-1]) < min(2 * len(piece), PIECE_BYTES):
+            piece = self.encoded.pop() + piece
+        self.encoded.append(piece)

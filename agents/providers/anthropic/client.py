@@ -31,7 +31,6 @@ from missionlog.domain.mission.outcomes import ProviderRefused
 MESSAGES = "/v1/messages"
 CONNECT_TIMEOUT_S = 10
 REFRESH_TIMEOUT_S = 60
-ONE_WRITE_BYTES = 2**18  # up to this size, joining the pieces of a body costs less than writing each
 MISSHAPEN = (ValueError, LookupError, TypeError, AttributeError, RecursionError)  # the SDK checks no event's shape
 _closers: set[asyncio.Task[None]] = set()
 
@@ -224,11 +223,8 @@ class _Pieces:
         self._pieces = pieces
 
     async def __aiter__(self) -> AsyncIterator[bytes]:
-        if sum(map(len, self._pieces)) <= ONE_WRITE_BYTES:
-            yield b"".join(self._pieces)
-        else:
-            for piece in self._pieces:
-                yield piece
+        for piece in self._pieces:
+            yield piece
 
 
 @lru_cache(maxsize=16)
