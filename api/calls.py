@@ -27,7 +27,7 @@ from missionlog.commands.runtime.writer import Writer
 from missionlog.domain.mission.state.mission import Mission
 from missionlog.domain.shared.access import Actor, Power
 from missionlog.domain.shared.errors import Conflict, Unauthenticated
-from missionlog.domain.shared.fields import MAX_OBJECT_KEYS, NAME, PRINTABLE
+from missionlog.domain.shared.fields import MAX_OBJECT_KEYS, MAX_SEARCH_CHARS, NAME, PRINTABLE
 from missionlog.domain.shared.limits import refuse_huge
 from missionlog.domain.shared.surrogates import without_lone_surrogates
 from missionlog.projections.maintenance.projector import Projector
@@ -175,6 +175,6 @@ Admin = Annotated[Caller, Depends(Authorised("administer"))]
 Limit = Annotated[int, Query(ge=1, le=1000)]
 Cursor = Annotated[str | None, Query(max_length=1000)]
 After = Annotated[int, Query(ge=0, lt=2**53, description="A version; 0 is the start")]
-Words = Annotated[str | None, Query(pattern=PRINTABLE, max_length=1000)]
+Words = Annotated[str | None, Query(pattern=PRINTABLE, max_length=MAX_SEARCH_CHARS)]
 OptionalName = Annotated[str | None, Query(pattern=NAME)]
 PathName = Annotated[str, fastapi.Path(pattern=NAME)]

@@ -8,7 +8,6 @@ from functools import partial
 from pathlib import Path
 from typing import Any, Self
 
-from missionlog.api.calls import Services
 from missionlog.app import tenancy
 from missionlog.app.prices import load_prices
 from missionlog.app.settings import Settings
@@ -58,20 +57,6 @@ class Core:
         self.workspaces = Workspaces(self.writer, self.token, tenancy.issuer_of(settings))
         self.closing = asyncio.Event()
         self._tasks: list[asyncio.Task[None]] = []
-
-    def services(self) -> Services:
-        return Services(
-            home=self.settings.home,
-            database=self.database,
-            repository=self.repository,
-            follower=self.follower,
-            writer=self.writer,
-            projector=self.projector,
-            missions=self.missions,
-            workspaces=self.workspaces,
-            quotas=self.missions.quotas,
-            closing=self.closing,
-        )
 
     def _loops(self) -> list[Loop]:
         return [self.writer.run, self.follower.run, partial(self.restores.run, self.follower)]

@@ -21,6 +21,7 @@ from missionlog.api.work import WorkServices
 from missionlog.app.core import Core, Loop, keep_running, utc_now
 from missionlog.app.executors import executors as usual_executors
 from missionlog.app.executors import model_config
+from missionlog.app.services import services_of
 from missionlog.app.settings import ROLES, Role, Settings
 from missionlog.commands.handlers.conversations import Conversations
 from missionlog.commands.handlers.forks import Forks
@@ -149,7 +150,7 @@ class Engine(Core):
             open_files=self.directories.open,
             catch_up=lambda: self.log_wakeups.catch_up(self.projector),
         )
-        return replace(super().services(), work=work)
+        return replace(services_of(self), work=work)
 
     def _pools(self, executors: Mapping[Lane, Executor]) -> list[Pool]:
         executors = {lane: counting.if_there_is_room(self.missions.quotas, run) for lane, run in executors.items()}

@@ -21,6 +21,14 @@ class MessageList:
         if len(self.recent) > KEPT_OPEN:
             self._encode(self.recent.pop(0))
 
+    def take_back(self, count: int) -> None:
+        """The last blocks that were added. They must all be of the recent messages."""
+        while count:
+            last = self.recent.pop()
+            if kept := last["content"][:-count]:
+                self.recent.append(last | {"content": kept})
+            count -= len(last["content"]) - len(kept)
+
     def _encode(self, message: Block) -> None:
         """Only pieces of about one size are joined. So there are few to send, and little is copied in a turn."""
         piece = orjson.dumps(message) + b","

@@ -48,6 +48,7 @@ class Chat:
         self.prompts: list[Block] = []
         self._media: list[Block] = []
         self._after_reply = 0  # the place in `context`
+        self._dropped_to = 0  # likewise
         self._messages = MessageList()
         self._fallback: str | None = None  # a model that has declined would go on declining this conversation
         self._cached: CachedCall | None = None
@@ -82,9 +83,16 @@ class Chat:
         turn = self.context[max(self._after_reply - 1, 0) :]
         if (revised := replay.revised_by(entry, turn)) != turn:
             self.context[-len(turn) :] = revised
-            self._messages, self._media = MessageList(), []
-            for each in self.context:
+            self._messages.take_back(sum(len(replay.blocks_of(each)) for each in turn))
+            del self._media[len(self._media) - sum(len(each.data.get("media", ())) for each in turn) :]
+            for each in revised:
                 self._add_to_messages(each)
+
+    def drop_old_results(self) -> None:
+        """Those before the last reply lose their text here, as the encoded messages hold it a second time."""
+        for entry in self.context[self._dropped_to : self._after_reply]:
+            replay.drop_text(entry)
+        self._dropped_to = self._after_reply
 
     def aside(self, thread: str, gateway: Gateway) -> "Chat":
         return Chat(self.job, gateway, self.session, thread)

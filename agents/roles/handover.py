@@ -32,7 +32,8 @@ async def _ask_for_notes(chat: Chat, task: str) -> ModelReply:
     """It is a call of its own, on a copy that is cut to fit, so it works even when the context has overflowed."""
     gateway = await chat.answering_gateway()
     config = gateway.config
-    log = "\n".join(filter(None, map(_told, chat.context[1:])))
+    recorded = await Chat.of(chat.job, chat.gateway)  # with the results that the worker's own has dropped
+    log = "\n".join(filter(None, map(_told, recorded.context[1:])))
     room = min(len(log), config.prompt_tokens * 2)
     while True:
         question = paragraphs(

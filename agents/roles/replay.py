@@ -39,10 +39,20 @@ def _media_block(media: Block) -> Block:
 def size_in_prompt(entry: Entry) -> int:
     """In bytes of text. An image or a PDF counts as text of as many tokens, as its own bytes say nothing of those."""
     data = entry.data
+    if "dropped_bytes" in data:
+        return int(data["dropped_bytes"])
     if "media" in data:
         return size_of(data["content"]) + CHARS_A_TOKEN * sum(media["tokens"] for media in data["media"])
     size = size_of(data if "system" in data else blocks_of(entry))
     return min(size, CHARS_A_TOKEN * data["tokens"]) if data.get("tokens") else size
+
+
+def drop_text(entry: Entry) -> None:
+    """From a result in memory, which then cannot go back to the model."""
+    if entry.kind == "tool_result":
+        entry.data["dropped_bytes"] = size_in_prompt(entry)
+        del entry.data["content"]
+        entry.data.pop("seen", None)
 
 
 def counted_tokens(entry: Entry) -> int:

@@ -63,6 +63,7 @@ class WorkerLoop:
             if chat.is_full and chat.replies:
                 await self._prompter.start_afresh()
             await self._take_turn()
+            chat.drop_old_results()
 
     async def _take_turn(self) -> None:
         try:

@@ -49,7 +49,7 @@ async def list_missions(
 ) -> m.Page[m.MissionRow]:
     """By the time of their last update. `q` finds words in the id, the title and the start of the goal."""
     await caller.services.projector.catch_up()
-    wanted = mission_list.MissionFilter(view, agent, owner, status, q, [parse_pair(pair) for pair in metadata])
+    wanted = mission_list.MissionFilter(view=view, agent=agent, owner=owner, status=status, q=q, metadata=metadata)
     return await mission_list.page(caller.services.database, caller.workspace, wanted, cursor, limit, order)
 
 

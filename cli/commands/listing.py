@@ -2,14 +2,14 @@
 
 import sys
 from itertools import islice
-from typing import get_args
+from typing import Any, get_args
 
 import click
 
 from missionlog.cli.commands import options
 from missionlog.cli.commands.group import Commands
 from missionlog.cli.commands.options import metadata_filter
-from missionlog.cli.local.connection import connect_for_json
+from missionlog.cli.local.connection import connect_for_json, has_server
 from missionlog.cli.render import cells
 from missionlog.cli.render.terminal import (
     day_and_time,
@@ -52,11 +52,10 @@ def ls(
     """List missions, the one that changed last first."""
     if status is not None and status not in STATUSES:
         raise Invalid(f"--status: there is no status {status!r}; there are {', '.join(STATUSES)}")
-    with connect_for_json() as client:
-        view = None if active is None else "active" if active else "history"
-        filters = {"view": view, "agent": agent, "owner": owner, "status": status, "q": words}
-        found = client.each_json("/missions", **filters, metadata=written_pairs(metadata_filter(metadata)))
-        missions, has_more = list(islice(found, limit)), next(found, None)
+    view = None if active is None else "active" if active else "history"
+    filters = {"view": view, "agent": agent, "owner": owner, "status": status, "q": words}
+    found = _missions(filters | {"metadata": written_pairs(metadata_filter(metadata))}, limit + 1)
+    missions, has_more = found[:limit], len(found) > limit
     if as_json:
         print_json(missions)
     else:
@@ -75,6 +74,15 @@ def ls(
         print_table(("Id", "Status", "Iter.", "Tokens", "Title"), rows, if_empty)
     if has_more:
         print(f"There are more than these {limit}; raise --limit to see them.", file=sys.stderr)
+
+
+def _missions(filters: dict[str, Any], limit: int) -> list[dict[str, Any]]:
+    if has_server():
+        with connect_for_json() as client:
+            return list(islice(client.each_json("/missions", **filters), limit))
+    from missionlog.cli.local.own_engine import list_missions  # a command that has a server should not pay for it
+
+    return list_missions(filters, limit)
 
 
 @app.command()

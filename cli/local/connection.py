@@ -59,6 +59,11 @@ def local_server(location: Location) -> LocalServer | None:
     return None
 
 
+def has_server() -> bool:
+    location = Location.from_environment()
+    return bool(location.url or local_server(location))
+
+
 @contextmanager
 def connect_for_json() -> Iterator[JsonClient]:
     """For a command that only prints what it is told. It starts sooner than one that needs the models."""

@@ -32,6 +32,7 @@ MAX_TOKENS = 10**15
 MAX_REPORTED_TOKENS = 10**10  # in one report, so that no sum of reports outgrows 64 bits
 MAX_OBJECT_KEYS = 10_000
 MAX_JSON_VALUES = 400_000
+MAX_SEARCH_CHARS = 1_000
 
 # Names become parts of stream ids, paths and topics.
 NAME = r"^[A-Za-z0-9_][A-Za-z0-9_.:@+-]{0,99}$"
@@ -113,6 +114,7 @@ Prose = Annotated[Text, AfterValidator(not_blank)]
 Argument = Annotated[Prose, AfterValidator(without_nul)]
 Name = Annotated[str, Field(pattern=NAME)]
 Line = Annotated[str, Field(pattern=PRINTABLE, min_length=1, max_length=500)]
+SearchText = Annotated[str, Field(pattern=PRINTABLE, max_length=MAX_SEARCH_CHARS)]
 TaskKey = Annotated[str, Field(pattern=TASK_KEY, min_length=1, max_length=200)]
 Variable = Annotated[str, Field(pattern=VARIABLE, max_length=200)]
 Json = Annotated[Any, AfterValidator(storable_json)]

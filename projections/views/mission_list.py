@@ -4,16 +4,18 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import datetime
 from decimal import Decimal
-from typing import Any, Literal
+from typing import Annotated, Any, Literal
 
 import orjson
 import sqlalchemy as sql
+from pydantic import Field
 
 from missionlog.contracts.models import MissionRow, Page, Stats
 from missionlog.domain.billing import credits
-from missionlog.domain.mission.metadata import Pair
+from missionlog.domain.mission.metadata import MAX_PAIRS, Pair, parse_pair
 from missionlog.domain.mission.rules.lifecycle import result_of
-from missionlog.domain.mission.state.mission import ACTIVE_STATUSES, Mission
+from missionlog.domain.mission.state.mission import ACTIVE_STATUSES, Mission, Status
+from missionlog.domain.shared.fields import Name, SearchText, Value
 from missionlog.projections.queries.paging import Order, in_order, next_cursor
 from missionlog.projections.views import daily_spend, metadata_index
 from missionlog.projections.views.view import Row, ViewTable, metadata, microseconds
@@ -105,21 +107,20 @@ def _folded(text: str) -> str:
     return text.casefold().replace("\0", " ")
 
 
-@dataclass(frozen=True)
-class MissionFilter:
+class MissionFilter(Value):
     view: Literal["active", "history"] | None = None
-    agent: str | None = None
-    owner: str | None = None
-    status: str | None = None
-    q: str | None = None
-    metadata: Sequence[Pair] = ()
+    agent: Name | None = None
+    owner: SearchText | None = None
+    status: Status | None = None
+    q: SearchText | None = None
+    metadata: Annotated[list[str], Field(max_length=MAX_PAIRS)] = []  # each is KEY=VALUE
 
 
 async def page(
     database: Database, workspace: str, wanted: MissionFilter, cursor: str | None, limit: int, order: Order = "newest"
 ) -> Page[MissionRow]:
     query = sql.select(table.c.row).where(table.c.workspace == workspace)
-    query = query.where(*metadata_index.has_all(table.c.stream, workspace, wanted.metadata))
+    query = query.where(*metadata_index.has_all(table.c.stream, workspace, map(parse_pair, wanted.metadata)))
     for column in ("agent", "owner", "status"):
         if (value := getattr(wanted, column)) is not None:
             query = query.where(table.c[column] == value)
