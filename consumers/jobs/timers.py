@@ -4,6 +4,7 @@ import asyncio
 import heapq
 from collections.abc import Callable
 from datetime import datetime, timedelta
+from operator import attrgetter
 
 from missionlog.commands.handlers import jobs
 from missionlog.commands.runtime.writer import Writer
@@ -15,6 +16,7 @@ from missionlog.store.tables import heartbeats
 TICK_S = 0.05
 RINGS_AT_ONCE = 500
 AFTER_OUTAGE_S = 1.5
+_HOLDER = attrgetter("holder")
 
 
 class Timers:
@@ -35,7 +37,7 @@ class Timers:
             self._alarms.pop(stream.id, None)
             self._renewals.pop(stream.id, None)
         else:
-            orphaned = any(map(self._is_dead, {lease.holder for lease in stream.state.leases.values()}))
+            orphaned = any(map(self._is_dead, set(map(_HOLDER, stream.state.leases.values()))))
             self.arm(stream.id, now if orphaned else at)
 
     def arm(self, stream_id: str, at: datetime) -> None:

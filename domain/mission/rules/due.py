@@ -2,6 +2,8 @@
 
 from collections.abc import Mapping
 from datetime import datetime, timedelta
+from functools import partial
+from operator import attrgetter
 from typing import NamedTuple
 
 from missionlog.domain.mission.events import JobKind
@@ -165,7 +167,8 @@ def nudge_time(mission: Mission) -> datetime | None:
 
 def next_alarm(mission: Mission, now: datetime, renewals: Renewals) -> datetime | None:
     """When time alone will next change something."""
-    times = [lease_ends(lease, renewals) if renewals else lease.expires_at for lease in mission.leases.values()]
+    ends = partial(lease_ends, renewals=renewals) if renewals else attrgetter("expires_at")
+    times: list[datetime] = list(map(ends, mission.leases.values()))
     if mission.graph.alarms:
         times.append(mission.graph.alarms[0][0].at)
     if nudge_at := nudge_time(mission):
