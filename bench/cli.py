@@ -18,7 +18,7 @@ from tempfile import TemporaryDirectory
 MISSIONLOG = str(Path(sys.executable).with_name("missionlog"))
 FLOOR = "import gc; gc.disable(); import {}; gc.freeze()"
 CLIENT_LIBRARIES = "click, httpcore2, httpx2, rich.table"
-SERVER_LIBRARIES = "eventsourcing.sqlite, fastapi, pydantic_settings, sqlalchemy.dialects.sqlite, uvicorn, uvloop"
+STORE_LIBRARIES = "eventsourcing.sqlite, pydantic_settings, sqlalchemy.dialects.sqlite"
 
 
 def environment(home):
@@ -62,8 +62,9 @@ def main():
         Path(home, "mission.yaml").write_text("goal: Do nothing\ntasks: [{key: nothing, run: 'true'}]\n")
         alone = {
             "run_one_task_ms": [MISSIONLOG, "run", "mission.yaml"],
+            "python_alone_ms": [*python, "pass"],
             "ls_own_engine_ms": [MISSIONLOG, "ls"],
-            "floor_own_engine_ms": [*python, FLOOR.format(f"{CLIENT_LIBRARIES}, {SERVER_LIBRARIES}")],
+            "floor_own_engine_ms": [*python, FLOOR.format(f"{CLIENT_LIBRARIES}, {STORE_LIBRARIES}")],
         }
         with_server = {
             "python_ms": [*python, "pass"],

@@ -70,7 +70,7 @@ def rows(figures):
             ">= 0.3",
         ),
         row("`ls` with a server, against a bare Python start (ms)", cli["ls_ms"], cli["python_ms"], "<= 15"),
-        row("`ls` with none", cli["ls_own_engine_ms"], cli["python_ms"], "<= 50"),
+        row("`ls` with none", cli["ls_own_engine_ms"], cli["python_alone_ms"], "<= 50"),
         row("A search for a rare actor, against a page (ms)", search["actor_ms"], search["page_ms"], "<= 5"),
     ]
 

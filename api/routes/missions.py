@@ -10,7 +10,7 @@ from missionlog.commands.messages.missions import CancelMissions, ContinueMissio
 from missionlog.contracts import models as m
 from missionlog.contracts.audit import Continuation
 from missionlog.contracts.bodies import CancelMatching
-from missionlog.domain.mission.metadata import MAX_PAIRS, pairs_of, parse_pair
+from missionlog.domain.mission.metadata import MAX_PAIRS, pairs_of
 from missionlog.domain.mission.spec import MissionSpec
 from missionlog.domain.mission.state.mission import Status
 from missionlog.projections.queries import detail, history, paging

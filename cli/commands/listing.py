@@ -26,7 +26,7 @@ from missionlog.domain.shared.errors import Invalid
 app = Commands()
 STATUSES = [name for group in get_args(Status) for name in get_args(group)]
 limit_option = click.option(
-    "--limit", type=click.IntRange(min=1), default=50, show_default=True, help="The most to list."
+    "--limit", type=click.IntRange(1, 10**9), default=50, show_default=True, help="The most to list."
 )
 
 

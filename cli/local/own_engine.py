@@ -15,7 +15,6 @@ if TYPE_CHECKING:
 
 # Events reach Kafka through a server, as a passing command would leave the relay half way.
 _WORKING_ROLES: frozenset[Role] = ROLES - {"relay"}
-_MOST_ROWS = 2**31  # more than any store has, and less than a database refuses
 
 
 def own_engine(works: bool, only_reads: bool) -> "OnThread[Any]":
@@ -41,7 +40,7 @@ def list_missions(filters: dict[str, Any], limit: int) -> list[dict[str, Any]]:
     async def read() -> list[dict[str, Any]]:
         async with Core(_set_up()) as core:
             await core.projector.catch_up()
-            page = await mission_list.page(core.database, HOST_WORKSPACE, wanted, None, min(limit, _MOST_ROWS))
+            page = await mission_list.page(core.database, HOST_WORKSPACE, wanted, None, limit)
         return [row.model_dump(mode="json") for row in page.items]
 
     return asyncio.run(read())

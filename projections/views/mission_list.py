@@ -1,7 +1,6 @@
 """The ACTIVE and HISTORY lists, and the fleet's figures."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
 from datetime import datetime
 from decimal import Decimal
 from typing import Annotated, Any, Literal
@@ -113,7 +112,7 @@ class MissionFilter(Value):
     owner: SearchText | None = None
     status: Status | None = None
     q: SearchText | None = None
-    metadata: Annotated[list[str], Field(max_length=MAX_PAIRS)] = []  # each is KEY=VALUE
+    metadata: Annotated[Sequence[str], Field(max_length=MAX_PAIRS)] = ()  # each is KEY=VALUE
 
 
 async def page(

@@ -3,6 +3,7 @@ import re
 import pytest
 
 from missionlog.cli import application
+from missionlog.client import Client
 from missionlog.domain.mission.known_guests import KNOWN_GUESTS
 from tests.support import messages as model
 from tests.support.commands import Started, missionlog
@@ -78,6 +79,36 @@ def test_help_explains_a_command():
 def test_a_search_that_finds_nothing_does_not_deny_that_there_are_missions(here, served):
     start(served)
     assert here("ls", "zebra").out == "No mission fits.\n"
+
+
+@pytest.mark.parametrize(
+    ("arguments", "count"),
+    [
+        ((), 3),
+        (("--active",), 2),
+        (("--limit", 2), 2),
+        (("--status", "cancelled"), 1),
+        (("ZÈBRE",), 1),
+        (("--metadata", "team=red", "--agent", "default"), 1),
+    ],
+)
+def test_the_list_is_the_same_with_no_server(here, served, monkeypatch, arguments, count):
+    start(served, goal="Count each zèbre")
+    start(served, metadata={"team": "red"})
+    served.client.cancel(start(served).id)
+    served.client.save_workspace("other")
+    with Client(served.url, served.client.make_token("operator", workspace="other").token) as other:
+        other.start({"goal": "Theirs", "tasks": [{"key": "a"}], **EXTERNAL})
+    from_server = here("ls", "--json", *arguments)
+    monkeypatch.delenv("MISSIONLOG_URL")
+    assert here("ls", "--json", *arguments) == from_server
+    assert len(from_server.json) == count
+
+
+@pytest.mark.parametrize(("option", "value"), [("--agent", "a b"), ("--owner", "\x01"), ("--limit", 10**30)])
+def test_a_bad_filter_is_named_with_no_server(here, option, value):
+    done = here("ls", option, value)
+    assert done.code == 2 and option.removeprefix("--") in done.err
 
 
 def test_a_fork_reads_its_rubric_from_a_file(here, served, tmp_path):

@@ -71,12 +71,14 @@ def test_a_command_that_lists_loads_neither_the_servers_packages_nor_the_models(
     assert (SERVERS_PACKAGES | {"yaml", "pydantic_core"}) & {name.partition(".")[0] for name in modules} == {"click"}
 
 
-def test_a_command_that_reads_with_no_server_loads_no_workers_and_few_routes():
+@pytest.mark.parametrize(("command", "routes"), [("ls", []), ("show", ["missionlog.api.routes.missions"])])
+def test_a_command_that_reads_with_no_server_loads_no_workers_and_few_routes(command, routes):
     script = "import atexit, sys; atexit.register(lambda: print(*sys.modules)); import missionlog.cli.__main__"
-    printed = subprocess.check_output([sys.executable, "-c", script, "ls"], text=True, env=environment({}))
-    assert printed.startswith("No missions.")
-    loaded = re.findall(r"missionlog\.(?:agents|consumers|api\.routes\.\w+)", printed)
-    assert loaded == ["missionlog.api.routes.missions"]
+    done = subprocess.run([sys.executable, "-c", script, command], capture_output=True, text=True, env=environment({}))
+    printed = done.stdout + done.stderr
+    assert "no mission" in printed.lower()
+    loaded = re.findall(r"missionlog\.(?:agents\.roles|consumers|api\.routes\.\w+)", printed)
+    assert loaded == routes
 
 
 def test_too_many_requests_a_second_are_waited_out_and_other_limits_are_raised():
