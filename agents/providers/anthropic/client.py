@@ -15,6 +15,7 @@ from missionlog.agents.providers.anthropic import models, platforms
 from missionlog.agents.providers.anthropic.body import betas_of, body_of
 from missionlog.agents.providers.anthropic.errors import NOT_THE_API, meaning_of
 from missionlog.agents.providers.anthropic.events import Events
+from missionlog.agents.providers.anthropic.http import Pieces
 from missionlog.agents.providers.anthropic.stream import KeptReply, StreamedReply
 from missionlog.agents.providers.config import ModelConfig, ModelFacts
 from missionlog.agents.providers.errors import PassingFault, Stop
@@ -86,7 +87,7 @@ class AnthropicProvider:
         elif self._is_cloud:  # its client may sign the body
             sent = {"content": b"".join(body)}
         else:
-            sent, headers["content-length"] = {"content": _Pieces(body)}, str(sum(map(len, body)))
+            sent, headers["content-length"] = {"content": Pieces(body)}, str(sum(map(len, body)))
         # The SDK would work out a default for each of the last three. The API has no use for the key.
         options: anthropic.RequestOptions = {
             "timeout": _timeout(silence_s),
@@ -214,17 +215,6 @@ class AnthropicProvider:
             return ProviderHealth("broken", "ANTHROPIC_BASE_URL ends in /v1, which the SDK adds by itself. Remove it")
         # A local server need not list its models.
         return ProviderHealth("ok", f"ANTHROPIC_BASE_URL answers, but cannot confirm the key or {model}")
-
-
-class _Pieces:
-    """A body of which no copy is kept, and that can be sent more than once, as after a redirect."""
-
-    def __init__(self, pieces: Sequence[bytes]) -> None:
-        self._pieces = pieces
-
-    async def __aiter__(self) -> AsyncIterator[bytes]:
-        for piece in self._pieces:
-            yield piece
 
 
 @lru_cache(maxsize=16)

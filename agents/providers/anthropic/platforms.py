@@ -7,6 +7,7 @@ from typing import Any
 import anthropic
 import httpx2
 
+from missionlog.agents.providers.anthropic.http import HttpClient
 from missionlog.agents.providers.config import ModelConfig
 
 API_URL = "https://api.anthropic.com"
@@ -26,7 +27,7 @@ def client_for(config: ModelConfig) -> anthropic.AsyncAnthropic:
     if config.provider == "bedrock":
         options["middleware"] = [_pass_on]  # with any middleware, the SDK turns AWS's frames into the usual events
     # The gate decides when to try again.
-    client: anthropic.AsyncAnthropic = make(**options, max_retries=0, http_client=anthropic.DefaultAioHttpClient())
+    client: anthropic.AsyncAnthropic = make(**options, max_retries=0, http_client=HttpClient())
     return client
 
 
