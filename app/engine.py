@@ -124,7 +124,8 @@ class Engine(Core):
         self.log_wakeups = self._wakeups(offers) if self.uses_kafka else self.wakeups
         self.sweeper = Sweeper(self.writer, self.projector, self.wakeups, self.dispatcher, self.timers)
         self.writer.claimer = self.dispatcher
-        self.writer.listeners.append(self.wakeups.note)
+        if pools or offers:  # any other process runs no timers either
+            self.writer.listeners.append(self.wakeups.note)
         if self.traces:
             self.writer.on_commit.append(self.traces.note_commit)
 

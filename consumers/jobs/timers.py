@@ -23,6 +23,7 @@ class Timers:
     def __init__(self, writer: Writer, commands: jobs.Jobs, parking: Parking, is_dead: Callable[[str], bool]) -> None:
         """`is_dead` knows of holders that have certainly died, whose leases need not be waited out."""
         self._writer, self._commands, self._parking, self._is_dead = writer, commands, parking, is_dead
+        self._noted: dict[str, tuple[Stream, datetime]] = {}
         self._alarms: dict[str, datetime] = {}
         self._heap: list[tuple[datetime, str]] = []
         self._renewals: dict[str, dict[str, datetime]] = {}
@@ -32,6 +33,19 @@ class Timers:
         self.expired_leases = 0
 
     def note(self, stream: Stream, now: datetime) -> None:
+        """Its alarm is set only at the next tick, as that takes a look at each of its leases."""
+        if stream.id not in self._noted or stream.version >= self._noted[stream.id][0].version:
+            self._noted[stream.id] = stream, now
+
+    def _set_alarms(self) -> None:
+        noted, self._noted = self._noted, {}
+        for stream, noted_at in noted.values():
+            try:
+                self._set_alarm(stream, noted_at)
+            except Exception as error:
+                self._parking.report(stream.id, error)
+
+    def _set_alarm(self, stream: Stream, now: datetime) -> None:
         at = jobs.next_alarm(stream.state, now, self._renewals.get(stream.id, {}))
         if at is None:
             self._alarms.pop(stream.id, None)
@@ -47,7 +61,7 @@ class Timers:
             heapq.heappush(self._heap, (at, stream_id))
 
     def is_armed(self, stream_id: str) -> bool:
-        return stream_id in self._alarms
+        return stream_id in self._alarms or stream_id in self._noted
 
     async def run(self) -> None:
         while True:
@@ -58,6 +72,7 @@ class Timers:
     async def ring_due(self) -> int:
         """Waits for any alarms that are ringing already. Gives the number that it rang itself."""
         async with self._ringing:
+            self._set_alarms()
             now, rung = self._writer.clock(), list[str]()
             while self._heap and self._heap[0][0] <= now and len(rung) < RINGS_AT_ONCE:
                 at, stream_id = heapq.heappop(self._heap)
