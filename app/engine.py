@@ -124,7 +124,8 @@ class Engine(Core):
         self.log_wakeups = self._wakeups(offers) if self.uses_kafka else self.wakeups
         self.sweeper = Sweeper(self.writer, self.projector, self.wakeups, self.dispatcher, self.timers)
         self.writer.claimer = self.dispatcher
-        if pools or offers:  # any other process runs no timers either
+        self._works_or_serves = bool(pools) or "api" in self.roles
+        if self._works_or_serves:  # elsewhere no timers run, so what is noted for them would pile up
             self.writer.listeners.append(self.wakeups.note)
         if self.traces:
             self.writer.on_commit.append(self.traces.note_commit)
@@ -175,7 +176,7 @@ class Engine(Core):
     def _loops(self) -> list[Loop]:
         works, serves = bool(self.dispatcher.pools), "api" in self.roles
         loops = super()._loops()
-        if works or serves:
+        if self._works_or_serves:
             loops.append(partial(recover_merges, self.writer, for_jobs, self.settings.home))
             purges = PurgeWatch(self.database, self.repository, self.directories, self.settings.home)
             loops.append(partial(purges.run, self.follower))
@@ -186,7 +187,7 @@ class Engine(Core):
         if works:
             loops += [self.runner.watch_for_stops, self.runner.renew_leases, self.fairness.run]
             loops.append(partial(self.host_faults.run, self.wakeups.wake))
-        if (works or serves) and self._scope is None:
+        if self._works_or_serves and self._scope is None:
             loops.append(self.volume_watch.run)
         if works and self.settings.sweep_s and self._scope is None:
             loops.append(partial(self.sweeper.run, self.settings.sweep_s))

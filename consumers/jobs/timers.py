@@ -33,7 +33,7 @@ class Timers:
         self.expired_leases = 0
 
     def note(self, stream: Stream, now: datetime) -> None:
-        """Its alarm is set only at the next tick, as that takes a look at each of its leases."""
+        """Finding its alarm looks at every lease, so that is done once a tick, for the newest state."""
         if stream.id not in self._noted or stream.version >= self._noted[stream.id][0].version:
             self._noted[stream.id] = stream, now
 
@@ -41,7 +41,7 @@ class Timers:
         noted, self._noted = self._noted, {}
         for stream, noted_at in noted.values():
             try:
-                self._set_alarm(stream, noted_at)
+                self._set_alarm(stream, noted_at)  # a later time would miss a job that has become due since
             except Exception as error:
                 self._parking.report(stream.id, error)
 

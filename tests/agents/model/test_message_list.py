@@ -9,21 +9,21 @@ from hypothesis import strategies as st
 from missionlog.agents.providers.message_list import PIECE_BYTES, MessageList
 from tests.support.messages import call, finish
 
-ADDITIONS = st.lists(st.tuples(st.sampled_from(["user", "assistant"]), st.integers(1, 3), st.integers(0, PIECE_BYTES)))
+ADDITIONS = st.tuples(st.sampled_from(["user", "assistant"]), st.integers(1, 3), st.integers(0, PIECE_BYTES))
 
 
 def sent(messages):
     return orjson.loads(b"[" + b"".join(messages.encoded) + orjson.dumps(messages.recent)[1:])
 
 
-@given(ADDITIONS.filter(bool), st.integers(0, 4))
+@given(st.lists(ADDITIONS, min_size=1), st.integers(0, 3))
 def test_it_holds_what_was_added_and_not_taken_back(additions, taken_back):
     messages, blocks = MessageList(), []
     for role, count, size in additions:
         new = [{"number": len(blocks) + offset, "text": "x" * size} for offset in range(count)]
         messages.add(role, new)
         blocks += [(role, block) for block in new]
-    taken_back = min(taken_back, len(blocks) - 1, 3)
+    taken_back = min(taken_back, len(blocks) - 1)
     messages.take_back(taken_back)
 
     by_role = groupby(blocks[: len(blocks) - taken_back], key=lambda pair: pair[0])
