@@ -51,4 +51,5 @@ def _set_up() -> Settings:
     settings.make_home()
     log = RotatingFileHandler(settings.home / "engine.log", maxBytes=2**22, backupCount=1, delay=True)
     logging.basicConfig(handlers=[log], format="%(asctime)s %(process)d %(levelname)s %(name)s: %(message)s")
+    logging.raiseExceptions = False  # or on a full disk, each line that is not written prints a long traceback
     return settings

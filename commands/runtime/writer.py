@@ -69,6 +69,7 @@ class Writer:
         self._behind: set[str] = set()
         self._restores = Stream(STORE_STREAM)  # each commit checks that there has been no other
         self._loads: set[asyncio.Task[None]] = set()
+        self._outage = ""  # the cause that was last reported, until events are written again
 
     def submit(
         self, decide: Callable[[Tx], T], actor: str = PLATFORM, correlation: str = "", token: TokenUsed | None = None
@@ -102,7 +103,9 @@ class Writer:
             start_jobs = self.claimer.claim(batch) if self.claimer else None
             appended = await self._append(batch)
         except Exception as error:  # whatever it is, no command is left without an answer
-            if not isinstance(error, Unavailable):
+            if isinstance(error, Unavailable):
+                self._report_outage(error)
+            else:
                 log.exception("a commit broke")
             for command, _, _ in decided:
                 command.settle(None, error)
@@ -117,6 +120,7 @@ class Writer:
         for stream in batch.changed.values():
             self.repository.keep(stream)
         if appended.head:
+            self._outage = ""
             self.follower.wrote(len(batch.rows), appended.head)
         for command, value, refusal in decided:
             command.settle(value, refusal)
@@ -125,6 +129,12 @@ class Writer:
         for observer in self.on_commit if batch.rows else ():
             observer(batch)
         return self._tell((batch.read | batch.changed).values())
+
+    def _report_outage(self, error: Unavailable) -> None:
+        """Jobs try again in silence, so otherwise a mission would stand still with nothing to say why."""
+        if str(error) != self._outage:
+            self._outage = str(error)
+            log.warning("%s", error)
 
     def _committed(self, stream_id: str) -> Stream | None:
         if stream_id in self._behind:
@@ -174,6 +184,7 @@ class Writer:
                         return AppendOutcome((), 0)  # where it landed is left for the follower to find
                 return appended
             except Unavailable as error:
+                self._report_outage(error)
                 if not isinstance(error, Uncertain):
                     while self._queue:  # these have not been tried, so they can be told at once
                         self._queue.popleft().settle(None, error)
