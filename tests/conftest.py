@@ -4,6 +4,7 @@ import os
 import pytest
 from hypothesis import HealthCheck, settings
 
+from missionlog.app.server import quiet_garbage_collector
 from tests.support import postgres as postgres_part
 from tests.support.messages import MessagesServer
 from tests.support.parts import require
@@ -11,6 +12,11 @@ from tests.support.servers import Clock, Server
 
 settings.register_profile("seeded", derandomize=True, deadline=None, suppress_health_check=list(HealthCheck))
 settings.load_profile("seeded")
+
+
+def pytest_collection_finish():
+    """As in `serve`. Otherwise a twelfth of these processes' time goes to walking modules and collected tests."""
+    quiet_garbage_collector()
 
 
 @pytest.fixture(autouse=True, scope="session")

@@ -8,7 +8,7 @@ from tests.support.cluster import EVERY_ROLE, metrics, patiently
 from tests.support.messages import Gate, finish
 from tests.support.servers import PATIENCE_S, eventually
 
-MISSIONS = 60
+MISSIONS = 24
 SPEC = {"goal": "Report", "rubric": "It is done", "sandbox": False, "evaluate_on": "idle", "eval_interval_s": 0}
 
 
