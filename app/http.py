@@ -30,12 +30,19 @@ async def serving(app: ASGIApp, listener: socket.socket) -> AsyncIterator[None]:
     server = uvicorn.Server(config)
     server.lifespan = config.lifespan_class(config)
     await server.startup([listener])
-    ticking = asyncio.create_task(server.main_loop())  # keeps the Date header current
+    ticking = asyncio.create_task(_keep_date_current(server))
     try:
         yield
     finally:
         ticking.cancel()
         await _shut_down(server, listener)
+
+
+async def _keep_date_current(server: uvicorn.Server) -> None:
+    """For the Date header. The server's own loop would wake the process ten times as often."""
+    while True:
+        await server.on_tick(0)
+        await asyncio.sleep(1)
 
 
 async def _shut_down(server: uvicorn.Server, listener: socket.socket) -> None:

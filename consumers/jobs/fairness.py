@@ -33,7 +33,8 @@ class Fairness:
 
     async def run(self) -> None:
         while True:
-            await asyncio.sleep(LOOK_EVERY_S)
+            is_quiet = not any(pool.busy or pool.queue or pool.at_limit for pool in self._dispatcher.pools)
+            await asyncio.sleep(ASK_AFTER_S if is_quiet else LOOK_EVERY_S)
             for pool in self._dispatcher.pools:
                 if pool.at_limit:
                     await self._look_for_freed_slots(pool)

@@ -58,12 +58,14 @@ class Runner:
         self._writer, self._commands, self._holder, self._host_faults = writer, commands, holder, host_faults
         self.is_draining = False
         self.running: dict[tuple[str, str], Running] = {}
+        self._has_jobs = asyncio.Event()  # so that an idle process sleeps
 
     def start(self, executor: Executor, proof: LeaseProof, state: Any, free_slot: Callable[[Running], None]) -> Running:
         kind = Job if isinstance(state, Mission) else Classification
         job = kind(self._writer, self._commands, proof, self._holder, state)
         earlier = self.running.get(proof[:2])
         running = self.running[proof[:2]] = Running(job, job.lease.started_at)
+        self._has_jobs.set()
         if self.is_draining:
             running.drain()
         running.task = asyncio.create_task(self._run(running, executor, earlier, free_slot))
@@ -93,6 +95,8 @@ class Runner:
                 cache.release(stream)
             if self.running.get(job.proof[:2]) is running:
                 del self.running[job.proof[:2]]
+            if not self.running:
+                self._has_jobs.clear()
             running.task = None  # a cycle would leave the mission's old state to the garbage collector
 
     async def _work(self, running: Running, executor: Executor) -> Outcome:
@@ -140,6 +144,7 @@ class Runner:
     async def watch_for_stops(self) -> None:
         """Reads the database, not Kafka, so that a cancel reaches its jobs while the broker is down."""
         while True:
+            await self._has_jobs.wait()
             await asyncio.sleep(WATCH_S)
             working = [running for running in self.running.values() if running.is_working]
             streams, _ = await self._writer.repository.refresh(list({running.job.stream for running in working}))
@@ -156,6 +161,7 @@ class Runner:
 
     async def renew_leases(self) -> None:
         while True:
+            await self._has_jobs.wait()
             now = self._writer.clock()
             owed = [each for each in self.running.values() if _lease_used(each, now) * RENEWALS_A_LEASE >= 1]
             if owed:

@@ -3,6 +3,7 @@
 import asyncio
 import heapq
 from collections.abc import Callable
+from contextlib import suppress
 from datetime import datetime, timedelta
 from operator import attrgetter
 
@@ -14,6 +15,7 @@ from missionlog.store.log.streams import Stream
 from missionlog.store.tables import heartbeats
 
 TICK_S = 0.05
+LONGEST_SLEEP_S = 0.25  # the clock may leap, as when a laptop wakes
 RINGS_AT_ONCE = 500
 AFTER_OUTAGE_S = 1.5
 _HOLDER = attrgetter("holder")
@@ -29,6 +31,7 @@ class Timers:
         self._renewals: dict[str, dict[str, datetime]] = {}
         self._met_outage = False
         self._ringing = asyncio.Lock()
+        self._news = asyncio.Event()  # a stream was noted, or an alarm set
         self.spared: Callable[[], set[str]] = set  # leases that this process is about to give back
         self.expired_leases = 0
 
@@ -36,6 +39,7 @@ class Timers:
         """Finding its alarm looks at every lease, so that is done once a tick, for the newest state."""
         if stream.id not in self._noted or stream.version >= self._noted[stream.id][0].version:
             self._noted[stream.id] = stream, now
+            self._news.set()
 
     def _set_alarms(self) -> None:
         noted, self._noted = self._noted, {}
@@ -59,6 +63,7 @@ class Timers:
         if stream_id not in self._alarms or at < self._alarms[stream_id]:
             self._alarms[stream_id] = at
             heapq.heappush(self._heap, (at, stream_id))
+            self._news.set()
 
     def is_armed(self, stream_id: str) -> bool:
         return stream_id in self._alarms or stream_id in self._noted
@@ -67,7 +72,15 @@ class Timers:
         while True:
             if self._met_outage:
                 await self._let_holders_go_first()
+            self._news.clear()
             await asyncio.sleep(0 if await self.ring_due() == RINGS_AT_ONCE else TICK_S)
+            await self._until_news_or_an_alarm()
+
+    async def _until_news_or_an_alarm(self) -> None:
+        left_s = (self._heap[0][0] - self._writer.clock()).total_seconds() if self._heap else LONGEST_SLEEP_S
+        with suppress(TimeoutError):
+            async with asyncio.timeout(min(left_s, LONGEST_SLEEP_S)):
+                await self._news.wait()
 
     async def ring_due(self) -> int:
         """Waits for any alarms that are ringing already. Gives the number that it rang itself."""
