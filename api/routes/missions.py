@@ -15,6 +15,7 @@ from missionlog.domain.mission.spec import MissionSpec
 from missionlog.domain.mission.state.mission import Status
 from missionlog.projections.queries import detail, history, paging
 from missionlog.projections.views import mission_list
+from missionlog.store.errors import DISK_FULL, says_disk_is_full
 from missionlog.store.log.streams import subject_of
 
 router = token_router(tags=["missions"])
@@ -65,7 +66,11 @@ async def cancel_missions(caller: Operator, body: CancelMatching) -> m.Cancelled
 
 @router.get("/missions/{mission_id}")
 async def get_mission(caller: Reader, mission_id: str, at: At = None) -> m.MissionView:
-    return detail.show(await history.as_it_was(caller.services.repository, await caller.mission(mission_id), at))
+    shown = detail.show(await history.as_it_was(caller.services.repository, await caller.mission(mission_id), at))
+    if (outage := caller.services.writer.outage) and at is None and not shown.settled:  # no event can tell of this
+        cause = DISK_FULL if says_disk_is_full(outage) else "it cannot be written to"
+        return shown.model_copy(update={"waiting_for": [f"the database: {cause}", *shown.waiting_for]})
+    return shown
 
 
 @router.get("/missions/{mission_id}/tasks")

@@ -69,6 +69,7 @@ class MissionWatcher:
         self._live: Live | None = None
         self._faults = _UnseenFaults()
         self._shown_version = self._told_version = 0
+        self._shown_waits: list[str] = []
         self._last_warning = ""
         self._is_pausing = self._was_asked = False
 
@@ -135,6 +136,9 @@ class MissionWatcher:
                 mission = self._client.mission(mission_id)
                 if mission.version != self._shown_version:
                     self._show(mission)
+                elif mission.waiting_for != self._shown_waits:  # as when no event can be written
+                    self._warn("\n".join(views.waits(mission)))
+                self._shown_waits = mission.waiting_for
                 return mission
             except (ApiError, Unreachable) as error:
                 if getattr(error, "status", 503) != 503 or self._signals or time.monotonic() > deadline:

@@ -2,6 +2,7 @@
 
 import asyncio
 import logging
+import time
 from collections import deque
 from collections.abc import Callable, Iterable
 from datetime import datetime
@@ -25,6 +26,7 @@ Clock = Callable[[], datetime]
 MAX_COMMANDS = 256
 MAX_BATCH_BYTES = 16 * 2**20  # a batch takes no more commands once it holds this much
 RETRY_S = 0.2
+OUTAGE_LASTS_S = 2  # after the last failure; with nothing left to write, no success would end it
 
 log = logging.getLogger(__name__)
 
@@ -69,7 +71,7 @@ class Writer:
         self._behind: set[str] = set()
         self._restores = Stream(STORE_STREAM)  # each commit checks that there has been no other
         self._loads: set[asyncio.Task[None]] = set()
-        self._outage = ""  # the cause that was last reported, until events are written again
+        self._outage, self._outage_until = "", 0.0
 
     def submit(
         self, decide: Callable[[Tx], T], actor: str = PLATFORM, correlation: str = "", token: TokenUsed | None = None
@@ -120,7 +122,7 @@ class Writer:
         for stream in batch.changed.values():
             self.repository.keep(stream)
         if appended.head:
-            self._outage = ""
+            self._outage_until = 0
             self.follower.wrote(len(batch.rows), appended.head)
         for command, value, refusal in decided:
             command.settle(value, refusal)
@@ -130,11 +132,16 @@ class Writer:
             observer(batch)
         return self._tell((batch.read | batch.changed).values())
 
+    @property
+    def outage(self) -> str | None:
+        """Why events cannot be written at present. It may name hosts."""
+        return self._outage if time.monotonic() < self._outage_until else None
+
     def _report_outage(self, error: Unavailable) -> None:
         """Jobs try again in silence, so otherwise a mission would stand still with nothing to say why."""
-        if str(error) != self._outage:
-            self._outage = str(error)
+        if str(error) != self.outage:
             log.warning("%s", error)
+        self._outage, self._outage_until = str(error), time.monotonic() + OUTAGE_LASTS_S
 
     def _committed(self, stream_id: str) -> Stream | None:
         if stream_id in self._behind:

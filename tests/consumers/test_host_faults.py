@@ -7,6 +7,7 @@ import shlex
 import time
 
 import httpx2
+import psycopg
 import pytest
 
 from missionlog.agents.environment import health, sandbox
@@ -97,6 +98,34 @@ def test_a_full_sqlite_disk_is_named_and_a_lease_that_it_outlasts_costs_no_attem
         eventually(lambda: readiness(server) == (200, None))
         ended = server.client.wait(mission.id, timeout_s=PATIENCE_S)
         assert (ended.status, ended.tasks[0].attempts) == ("completed", 1), ended.tasks[0].error
+
+
+def set_read_only(url, setting):
+    with psycopg.connect(url, autocommit=True, options="-c default_transaction_read_only=off") as admin:
+        admin.execute(f"ALTER DATABASE {admin.info.dbname} SET default_transaction_read_only = {setting}")
+        others = "pg_stat_activity WHERE datname = current_database() AND pid <> pg_backend_pid()"
+        admin.execute(f"SELECT pg_terminate_backend(pid) FROM {others}")
+
+
+def test_a_command_that_follows_a_mission_is_told_when_the_servers_database_takes_no_writes(
+    start_server, postgres, tmp_path, caplog
+):
+    server = start_server(database_url=(url := postgres.new_database()))
+    waits = "echo >> started; until [ -e go ]; do sleep 0.05; done"
+    (tmp_path / "mission.yaml").write_text(f"goal: Work\ntasks: [{{key: work, run: '{waits}'}}]")
+    env = {"MISSIONLOG_URL": server.url, "MISSIONLOG_TOKEN": server.token}
+    with commands.Started("run", "mission.yaml", env=env, cwd=tmp_path) as run:
+        run.expect("Task work started")
+        eventually((tmp_path / "started").exists)
+        set_read_only(url, "on")
+        (tmp_path / "go").touch()
+        run.expect("It waits for the database: it cannot be written to")
+        assert "read-only transaction" in caplog.text
+
+        set_read_only(url, "off")
+        assert run.wait().code == 0
+    ended = server.client.mission(next(server.client.missions()).id)
+    assert (ended.waiting_for, ended.tasks[0].attempts, (tmp_path / "started").read_text()) == ([], 1, "\n")
 
 
 def commands_running(server):

@@ -5,11 +5,13 @@ from collections import Counter
 
 import sqlalchemy as sql
 
+from missionlog.commands.handlers import jobs
 from missionlog.domain.mission.outcomes import Done, Result
 from missionlog.domain.mission.rules.due import Lane
 from missionlog.domain.mission.session import Entry
 from missionlog.store.log import cache, repository
 from missionlog.store.log.repository import fold
+from missionlog.store.log.streams import mission_stream
 from missionlog.store.tables.schema import EVENTS
 from tests.support.postgres import Postgres
 from tests.support.servers import eventually
@@ -66,6 +68,25 @@ def test_a_job_that_outlasts_three_leases_runs_once(start_server, database_url):
         eventually(lambda before=renewed_at: running.renewed_at > before)
     worker.held = False
     assert (server.wait(mission).tasks[0].attempts, len(worker.started)) == (1, 1)
+
+
+def test_the_alarm_of_a_mission_that_changes_often_is_worked_out_once_and_from_its_newest_state(server, monkeypatch):
+    """Working it out looks at every lease, of which a wide mission has thousands."""
+    mission = server.client.start({"goal": "Wait", "tasks": [{"key": "a"}], "worker": "external"})
+    engine, stream_id, looked_at = server.engine, mission_stream("default", mission.id), []
+    older = server.call(engine.repository.get(stream_id))
+    server.client.pause(mission.id)
+    newer = server.call(engine.repository.get(stream_id))
+
+    async def note_many_times():
+        await engine.timers.ring_due()
+        monkeypatch.setattr(jobs, "next_alarm", lambda state, *_: looked_at.append(state))
+        for stream in (older, newer, older) * 50:
+            engine.timers.note(stream, server.clock())
+        await engine.timers.ring_due()
+
+    server.call(note_many_times())
+    assert looked_at == [newer.state]
 
 
 def test_a_process_that_stops_hands_its_jobs_back_at_no_cost_of_an_attempt(start_server):
