@@ -108,7 +108,7 @@ class Engine(Core):
         self.host_faults = HostFaults(self.writer, settings.home)
         self.volume_watch = VolumeWatch(self.writer, self.projector, settings.lease_s)
         self.runner = Runner(self.writer, self.jobs, self._presence.name, self.host_faults)
-        self.timers.spared = self.runner.being_handed_back
+        self.timers.spared = self.runner.leases
         config = DispatcherConfig(self._presence.name, self.volume, settings.lease_s)
         pools = self._pools({**usual_executors(model_config(settings), host), **(executors or {})})
         self.dispatcher = Dispatcher(

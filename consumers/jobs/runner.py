@@ -155,9 +155,9 @@ class Runner:
                 if lease is None or lease.hash != lease_hash or lease.interrupted:
                     running.stop("interrupted")
 
-    def being_handed_back(self) -> set[str]:
-        """The leases that an outage has outlasted. Their jobs are to be released, which costs no attempt."""
-        return {each.job.lease.hash for each in self.running.values() if each.stop_reason == NOT_RENEWED}
+    def leases(self) -> set[str]:
+        """Their hashes. If a sleep or an outage outlasts one, it is renewed or released, which costs no attempt."""
+        return {each.job.lease.hash for each in self.running.values()}
 
     async def renew_leases(self) -> None:
         while True:

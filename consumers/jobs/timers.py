@@ -2,7 +2,8 @@
 
 import asyncio
 import heapq
-from collections.abc import Callable
+import time
+from collections.abc import Callable, Mapping
 from contextlib import suppress
 from datetime import datetime, timedelta
 from operator import attrgetter
@@ -10,6 +11,7 @@ from operator import attrgetter
 from missionlog.commands.handlers import jobs
 from missionlog.commands.runtime.writer import Writer
 from missionlog.consumers.jobs.parking import Parking
+from missionlog.domain.mission.rules.due import lease_ends
 from missionlog.store.errors import Unavailable
 from missionlog.store.log.streams import Stream
 from missionlog.store.tables import heartbeats
@@ -17,6 +19,7 @@ from missionlog.store.tables import heartbeats
 TICK_S = 0.05
 LONGEST_SLEEP_S = 0.25  # the clock may leap, as when a laptop wakes
 RINGS_AT_ONCE = 500
+HELD_UP_S = 0.2
 AFTER_OUTAGE_S = 1.5
 _HOLDER = attrgetter("holder")
 
@@ -32,7 +35,7 @@ class Timers:
         self._met_outage = False
         self._ringing = asyncio.Lock()
         self._news = asyncio.Event()  # a stream was noted, or an alarm set
-        self.spared: Callable[[], set[str]] = set  # leases that this process is about to give back
+        self.spared: Callable[[], set[str]] = set  # this process's own leases, whose holder is plainly alive
         self.expired_leases = 0
 
     def note(self, stream: Stream, now: datetime) -> None:
@@ -70,8 +73,6 @@ class Timers:
 
     async def run(self) -> None:
         while True:
-            if self._met_outage:
-                await self._let_holders_go_first()
             self._news.clear()
             await asyncio.sleep(0 if await self.ring_due() == RINGS_AT_ONCE else TICK_S)
             await self._until_news_or_an_alarm()
@@ -101,26 +102,38 @@ class Timers:
                 raise
             return len(rung)
 
-    async def _let_holders_go_first(self) -> None:
-        """While the database could not be written, as on a full disk, no holder could renew a lease or hand it back.
+    async def _let_holders_go_first(self, began: float) -> None:
+        """While the database refused calls or held them up, no holder could renew a lease or hand it back.
 
         A lease that ran out meanwhile would cost an attempt, so they get a moment once a write has gone through.
         """
         await heartbeats.renew(self._writer.database, {"trial": self._writer.clock()})
-        await asyncio.sleep(AFTER_OUTAGE_S)
+        if self._met_outage or time.monotonic() - began > HELD_UP_S:
+            await asyncio.sleep(AFTER_OUTAGE_S)
         self._met_outage = False
 
+    async def _read_renewals(self, streams: Mapping[str, Stream], now: datetime) -> None:
+        leases = {name: [lease.hash for lease in stream.state.leases.values()] for name, stream in streams.items()}
+        hashes = [lease for held in leases.values() for lease in held]
+        renewed = await heartbeats.renewals(self._writer.database, hashes)
+        soon = now + timedelta(seconds=AFTER_OUTAGE_S)
+        for lease in self.spared().intersection(hashes) if hashes else ():
+            renewed[lease] = max(renewed.get(lease, soon), soon)
+        for name, held in leases.items():
+            self._renewals[name] = {lease: renewed[lease] for lease in held if lease in renewed}
+
+    def _has_lapsed_lease(self, stream: Stream, now: datetime) -> bool:
+        return any(lease_ends(lease, self._renewals[stream.id]) <= now for lease in stream.state.leases.values())
+
     async def _ring(self, stream_ids: list[str]) -> None:
+        began = time.monotonic()
         now = self._writer.clock()  # before the heartbeats are read, so that none is judged by a later time
         streams, faults = await self._writer.repository.refresh(stream_ids)
         streams = {name: stream for name, stream in streams.items() if not stream.is_erased}
-        leases = {name: [lease.hash for lease in stream.state.leases.values()] for name, stream in streams.items()}
-        renewed = await heartbeats.renewals(
-            self._writer.database, [lease for held in leases.values() for lease in held]
-        )
-        renewed |= dict.fromkeys(self.spared() if leases else (), now + timedelta(seconds=AFTER_OUTAGE_S))
-        for name, held in leases.items():
-            self._renewals[name] = {lease: renewed[lease] for lease in held if lease in renewed}
+        await self._read_renewals(streams, now)
+        if any(self._has_lapsed_lease(stream, now) for stream in streams.values()):
+            await self._let_holders_go_first(began)
+            await self._read_renewals(streams, now)
         # The writer shows each stream to `note` afterwards, which sets the next alarm.
         answers = await asyncio.gather(*(self._tick(name, now) for name in streams), return_exceptions=True)
         for name, answer in (*zip(streams, answers, strict=True), *faults.items()):

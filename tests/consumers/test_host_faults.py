@@ -4,7 +4,9 @@ import errno
 import os
 import resource
 import shlex
+import sqlite3
 import time
+from contextlib import closing
 
 import httpx2
 import psycopg
@@ -218,6 +220,24 @@ def test_a_lease_that_ran_out_while_nothing_could_be_written_is_not_taken_from_i
         clock.skip(3600)
         eventually(lambda: refused)
     time.sleep(1)  # in which a timer that did not hold back would try again
+    server.client.complete(job, {"summary": "done"})
+    assert server.wait(mission).status == "completed"
+
+
+def test_a_lease_that_ran_out_while_writes_were_held_up_is_not_taken_from_its_holder_at_once(
+    start_server, database_url, home, monkeypatch, clock
+):
+    """No write fails here: each waits for the lock that another program holds."""
+    monkeypatch.setattr(timers, "AFTER_OUTAGE_S", 600)
+    server = start_server(database_url=database_url)
+    mission = server.client.start(one_task(**EXTERNAL))
+    job = server.claim("task", mission)
+    lock = "LOCK missionlog_events, missionlog_heartbeats IN SHARE MODE" if database_url else "BEGIN IMMEDIATE"
+    with closing(psycopg.connect(database_url) if database_url else sqlite3.connect(home / "missionlog.db")) as other:
+        other.execute(lock)
+        clock.skip(3600)
+        time.sleep(1.5)
+    time.sleep(0.5)  # in which a timer that did not hold back would end the lease
     server.client.complete(job, {"summary": "done"})
     assert server.wait(mission).status == "completed"
 

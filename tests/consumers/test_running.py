@@ -70,6 +70,22 @@ def test_a_job_that_outlasts_three_leases_runs_once(start_server, database_url):
     assert (server.wait(mission).tasks[0].attempts, len(worker.started)) == (1, 1)
 
 
+def test_a_job_goes_on_when_the_machine_wakes_from_a_sleep_that_outlasted_its_lease(start_server):
+    worker = HeldWorker()
+    server = start_server(executors={TASK: worker}, lease_s=300)
+    mission = batch(server.client, "sleep")
+    eventually(lambda: worker.started)
+
+    async def wake_with_the_timers_first():
+        await server.engine.timers.ring_due()
+        server.clock.skip(400)
+        await server.engine.timers.ring_due()
+
+    server.call(wake_with_the_timers_first())
+    worker.held = False
+    assert (server.wait(mission).tasks[0].attempts, len(worker.started)) == (1, 1)
+
+
 def test_the_alarm_of_a_mission_that_changes_often_is_worked_out_once_and_from_its_newest_state(server, monkeypatch):
     """Working it out looks at every lease, of which a wide mission has thousands."""
     mission = server.client.start({"goal": "Wait", "tasks": [{"key": "a"}], "worker": "external"})
