@@ -73,10 +73,10 @@ def _without_the_slash(last_segment: bytes, query: bytes) -> RedirectResponse:
     return RedirectResponse(target.decode("latin-1"))
 
 
-def create_app(services: Services, *, with_api: bool = True, lazily: bool = False) -> FastAPI:
+def create_app(services: Services, *, with_api: bool = True, for_one_command: bool = False) -> FastAPI:
     """A process without the `api` role serves only its probes.
 
-    Making every route takes longer than most commands, so an engine that serves one command makes them `lazily`.
+    Making every route takes longer than most commands, so an engine `for_one_command` makes each when it is needed.
     """
     # FastAPI silences this as it wraps a body's model, but ours are built later, at their first use.
     warnings.filterwarnings("ignore", "The 'alias' attribute", UnsupportedFieldAttributeWarning)
@@ -92,10 +92,10 @@ def create_app(services: Services, *, with_api: bool = True, lazily: bool = Fals
         max_body_size=MAX_BODY_BYTES,
     )
     app.state.services = services
-    handle_errors(app)
+    handle_errors(app, for_one_command)
     app.routes_to_add = [partial(_add_with_token, app, module) for module in ROUTERS if with_api]
     app.routes_to_add.append(partial(_add_public, app, with_api))
-    if not lazily:
+    if not for_one_command:
         app.add_routes()
     return app
 

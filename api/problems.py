@@ -37,7 +37,7 @@ def _try_again(cause: str) -> Response:
     return problem(503, f"{cause}; try again", {"Retry-After": "1"})
 
 
-def handle_errors(app: FastAPI) -> None:
+def handle_errors(app: FastAPI, for_one_command: bool) -> None:
     @app.exception_handler(Refusal)
     async def refused(http: Request, refusal: Refusal) -> Response:
         headers = {"WWW-Authenticate": "Bearer"} if refusal.status == 401 else None
@@ -69,7 +69,7 @@ def handle_errors(app: FastAPI) -> None:
     @app.exception_handler(Unavailable)
     async def unavailable(http: Request, error: Unavailable) -> Response:
         log.warning("%s", error)  # the cause names hosts, which are not for every tenant to see
-        if isinstance(error, HostFault):
+        if isinstance(error, HostFault) or for_one_command:  # whoever runs that command has the database's address
             return _try_again(str(error))
         cause = DISK_FULL if says_disk_is_full(str(error)) else await http.app.state.why_not_ready()
         return _try_again(f"the database is not available: {cause}" if cause else "the database is not available")

@@ -17,7 +17,7 @@ from missionlog.app.metrics import Metrics
 
 
 def _app_of(engine: Engine) -> FastAPI:
-    app = create_app(engine.services(), with_api="api" in engine.roles, lazily=engine.is_for_one_command)
+    app = create_app(engine.services(), with_api="api" in engine.roles, for_one_command=engine.is_for_one_command)
     app.include_router(metrics.router(Metrics(engine).scrape))
     return app
 

@@ -25,7 +25,7 @@ def own_engine(works: bool, only_reads: bool) -> "OnThread[Any]":
     settings = _set_up()
     if only_reads:
         core = Core(settings)
-        return OnThread(core, create_app(services_of(core), lazily=True))
+        return OnThread(core, create_app(services_of(core), for_one_command=True))
 
     from missionlog.app.engine import Engine  # it brings the agents, the sandbox and the files with it
     from missionlog.app.server import Background

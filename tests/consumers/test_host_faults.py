@@ -204,6 +204,17 @@ def test_a_request_that_meets_a_fault_of_the_host_is_told_the_cause(server, monk
     assert refused.status_code == 503 and "out of file descriptors" in refused.json()["detail"]
 
 
+@pytest.mark.parametrize("for_one_command", [True, False])
+def test_only_a_commands_own_engine_says_what_the_database_answered(start_server, monkeypatch, for_one_command):
+    async def refuse():
+        raise Unavailable("too many connections at db.internal")
+
+    server = start_server(own_missions_only=for_one_command)
+    monkeypatch.setattr(server.engine.database, "head", refuse)
+    refused = server.client.http.get("/missions")
+    assert (refused.status_code, "too many connections at db.internal" in refused.text) == (503, for_one_command)
+
+
 def test_a_lease_that_ran_out_while_nothing_could_be_written_is_not_taken_from_its_holder_at_once(
     server, monkeypatch, clock
 ):
