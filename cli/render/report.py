@@ -25,8 +25,15 @@ def report_ending(output: Console, mission: MissionView, client: Client) -> None
     if not mission.purged:
         _show_start_of_diff(output, mission, client)
     print_prose(output, *views.outcome(mission), *changes.summary(client, mission))
-    if mission.workdir and Path(mission.workdir) != Path.cwd():
+    if mission.workdir and not _is_current_directory(mission.workdir):
         output.print(styled(f"Working directory: {mission.workdir}"), soft_wrap=True)
+
+
+def _is_current_directory(path: str) -> bool:
+    try:
+        return Path(path) == Path.cwd()
+    except FileNotFoundError:  # the current one has been deleted, perhaps by a task that made it anew
+        return False
 
 
 def diff_fields(mission: MissionView, client: Client, notes: Notes) -> dict[str, str]:

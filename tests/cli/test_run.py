@@ -223,3 +223,12 @@ def test_commands_use_the_local_server_while_it_lives(mission_file, here, monkey
             server.kill()  # which leaves its address behind
             assert "set MISSIONLOG_TOKEN" in here("whoami").err
     assert len(here("ls", "--json").json) == 1
+
+
+def test_a_mission_is_reported_though_a_task_made_the_current_directory_anew(tmp_path):
+    (work := tmp_path / "work").mkdir()
+    renew = "cd ..; rmdir work; mkdir work; echo new > work/a"
+    (tmp_path / "mission.yaml").write_text(f"goal: Renew\nworkdir: {work}\ntasks: [{{key: renew, run: '{renew}'}}]")
+    ran = missionlog("run", tmp_path / "mission.yaml", cwd=work)
+    assert ran.code == 0, ran.err
+    assert f"Working directory: {work}" in ran.out
