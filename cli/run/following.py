@@ -70,7 +70,7 @@ class MissionWatcher:
         self._faults = _UnseenFaults()
         self._shown_version = self._told_version = 0
         self._shown_waits: list[str] = []
-        self._last_warning = ""
+        self._warned: deque[str] = deque(maxlen=3)  # in an outage, a few warnings come again and again, in turn
         self._is_pausing = self._was_asked = False
 
     def follow(self, mission: MissionView, after: int = 0) -> int:
@@ -146,9 +146,11 @@ class MissionWatcher:
                 self._warn(f"{error}. Trying again for {OUTAGE_S} s.")
 
     def _warn(self, text: str) -> None:
-        if text and text != self._last_warning:
+        if not text:
+            self._warned.clear()
+        elif text not in self._warned:
             print_prose(self.output, styled(text, "yellow"))
-        self._last_warning = text
+            self._warned.append(text)
 
     def _show(self, mission: MissionView) -> None:
         if items := list(self._client.feed(mission.id, self._told_version)):
