@@ -1,5 +1,6 @@
 """A fault of the host costs a mission nothing, is named, and is waited out."""
 
+import asyncio
 import errno
 import os
 import resource
@@ -247,7 +248,8 @@ def test_a_lease_that_ran_out_while_writes_were_held_up_is_not_taken_from_its_ho
     with closing(psycopg.connect(database_url) if database_url else sqlite3.connect(home / "missionlog.db")) as other:
         other.execute(lock)
         clock.skip(3600)
-        time.sleep(1.5)
+        for _ in range(3):  # on the engine's loop, so that its timers have had their turn however busy the machine is
+            server.call(asyncio.sleep(0.4))
     time.sleep(0.5)  # in which a timer that did not hold back would end the lease
     server.client.complete(job, {"summary": "done"})
     assert server.wait(mission).status == "completed"

@@ -2,10 +2,11 @@
 
 import asyncio
 from collections import Counter
+from types import SimpleNamespace
 
 import sqlalchemy as sql
 
-from missionlog.commands.handlers import jobs
+from missionlog.consumers.jobs import timers
 from missionlog.domain.mission.outcomes import Done, Result
 from missionlog.domain.mission.rules.due import Lane
 from missionlog.domain.mission.session import Entry
@@ -96,10 +97,11 @@ def test_the_alarm_of_a_mission_that_changes_often_is_worked_out_once_and_from_i
 
     async def note_many_times():
         await engine.timers.ring_due()
-        monkeypatch.setattr(jobs, "next_alarm", lambda state, *_: looked_at.append(state))
-        for stream in (older, newer, older) * 50:
-            engine.timers.note(stream, server.clock())
-        await engine.timers.ring_due()
+        with monkeypatch.context() as patch:
+            patch.setattr(timers, "jobs", SimpleNamespace(next_alarm=lambda state, *_: looked_at.append(state)))
+            for stream in (older, newer, older) * 50:
+                engine.timers.note(stream, server.clock())
+            await engine.timers.ring_due()
 
     server.call(note_many_times())
     assert looked_at == [newer.state]
