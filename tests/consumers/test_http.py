@@ -2,6 +2,7 @@
 
 import asyncio
 import signal
+from email.utils import parsedate_to_datetime
 
 import httpx2
 import pytest
@@ -31,3 +32,12 @@ async def test_it_takes_no_signal_and_answers_an_open_request_before_it_closes()
         assert may_answer.is_set() and (await answer).text == "answered"
         with pytest.raises(httpx2.ConnectError):
             await client.get(url)
+
+
+async def test_the_date_of_an_answer_moves_on():
+    listener, dates = listen("127.0.0.1", 0), set()
+    async with httpx2.AsyncClient() as client, serving(PlainTextResponse(""), listener), asyncio.timeout(PATIENCE_S):
+        while len(dates) < 2:
+            dates.add((await client.get(url_of(listener))).headers["date"])
+            await asyncio.sleep(0.1)
+    assert len(set(map(parsedate_to_datetime, dates))) == 2
