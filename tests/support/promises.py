@@ -44,6 +44,7 @@ class Evidence:
         events = [event for subjects in self.log.values() for stored in subjects.values() for event in stored]
         return {
             "missions": dict(Counter(mission["status"] for mission in self.missions.values())),
+            "pauses": dict(Counter(data["detail"] or data["reason"] for data in _data_of("MissionPaused", events))),
             "events": len(events),
             "leases_lost": sum(event["data"].get("error") == "its lease expired" for event in events),
             "duplicates_on_topics": sum(map(duplicates_in, self.heard.values())),
