@@ -9,6 +9,7 @@ import sqlite3
 import subprocess
 import sys
 from contextlib import closing
+from datetime import UTC, datetime
 from io import BytesIO
 from pathlib import Path
 
@@ -27,13 +28,15 @@ from missionlog.store.tables.schema import FORMAT_VERSION
 from tests.support.servers import refusal
 
 SAVED = sorted(store.parent for store in Path(__file__).parent.glob("*/store.db"))
+BEFORE_ANY_WAS_SAVED = datetime(2020, 1, 1, tzinfo=UTC)
 REMEDY = "add what is missing to make.py, and save a new folder with it"
 
 
 @pytest.fixture(params=SAVED, ids=lambda folder: folder.name)
-def saved(request, home):
+def saved(request, home, clock):
     """The folder, with a copy of its store in the data directory."""
     shutil.copy(request.param / "store.db", home / "missionlog.db")
+    clock.skip((BEFORE_ANY_WAS_SAVED - clock()).total_seconds())  # or a server would end the leases that it holds
     return request.param
 
 
